@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.22)
+project(ranksweep VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RANKSWEEP_CUDA "Build the CUDA back end when its headers are found" ON)
+option(RANKSWEEP_TESTS "Build the tests and the simulated GPU" ${PROJECT_IS_TOP_LEVEL})
+option(RANKSWEEP_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+if(RANKSWEEP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

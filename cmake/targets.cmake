@@ -1,0 +1,29 @@
+# Settings that every target of this project shares.
+#
+# Sources are compiled in unity batches, because parsing the same library headers again for each
+# small file would take most of the build and of clang-tidy's time. Names in anonymous namespaces
+# must therefore be unique within a target.
+function(ranksweep_configure_target target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow
+                                           -Wno-missing-field-initializers)
+  if(RANKSWEEP_WERROR)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12
+                                             POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+# A GoogleTest executable in build/tests, registered with CTest under its own name.
+function(ranksweep_add_unit_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES;LABELS" ${ARGN})
+  add_executable(${name} ${ARG_SOURCES})
+  ranksweep_configure_target(${name})
+  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
+  # Test bodies are not worth the optimiser's time.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABELS}" TIMEOUT 600)
+endfunction()
