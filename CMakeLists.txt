@@ -17,6 +17,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
+add_subdirectory(core)
+add_subdirectory(launcher)
+
 if(RANKSWEEP_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,119 @@
+#include "core/axes.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace ranksweep {
+namespace {
+
+template <typename Kind>
+bool is_kind(const Value& value) {
+  return std::holds_alternative<Kind>(value.storage());
+}
+
+/// A trailing comma is a slip of the hand; a hole in the middle may be a lost value.
+std::vector<std::string> list_items(std::string_view list) {
+  std::vector<std::string> items = split(list, ',');
+  if (items.size() > 1 && items.back().empty()) items.pop_back();
+  return items;
+}
+
+Value parse_by_kind(const Axis& axis, const std::string& text) {
+  if (axis.name == "dtype") return parse_data_type(text);
+  if (is_kind<std::string>(axis.full.front())) return text;
+  if (is_kind<bool>(axis.full.front())) {
+    if (const auto flag = parse_flag(text)) return *flag;
+    throw Error("bad value '{}' for {}; valid: true, false", text, axis.name);
+  }
+  if (std::any_of(axis.full.begin(), axis.full.end(), is_kind<double>)) {
+    if (const auto real = parse_real(text); real && *real >= axis.minimum) return *real;
+    throw Error("bad value '{}' for {}; valid: numbers from {}", text, axis.name, axis.minimum);
+  }
+  const auto whole = parse_size(text);
+  if (whole && static_cast<double>(*whole) >= axis.minimum) return *whole;
+  throw Error("bad value '{}' for {}; valid: whole numbers from {}, such as 4096, 4K or 1MiB", text,
+              axis.name, axis.minimum);
+}
+
+Value parse_axis_value(const Axis& axis, const std::string& text) {
+  Value value = parse_by_kind(axis, text);
+  if (axis.allowed.empty()) return value;
+  std::vector<std::string> texts;
+  for (const Value& allowed : axis.allowed) texts.push_back(allowed.text());
+  const std::vector<std::string_view> names(texts.begin(), texts.end());
+  return axis.allowed[index_of_name(axis.name, value.text(), names)];
+}
+
+}  // namespace
+
+Values doubling(std::int64_t first, std::int64_t last) {
+  Values values;
+  for (std::int64_t value = first; value > 0 && value <= last; value *= 2) {
+    values.emplace_back(value);
+    if (value > last / 2) break;
+  }
+  return values;
+}
+
+Values parse_axis_values(const Axis& axis, std::string_view list) {
+  if (!axis.allowed.empty() && lower_case(trim(list)) == "all") return axis.allowed;
+  Values values;
+  std::set<std::string> seen;
+  for (const std::string& item : list_items(list)) {
+    if (item.empty()) throw Error("the list '{}' for {} has an empty value", list, axis.name);
+    Value value = parse_axis_value(axis, item);
+    if (seen.insert(value.text()).second) values.push_back(std::move(value));
+  }
+  return values;
+}
+
+std::vector<int> parse_world_sizes(const std::vector<std::string>& lists) {
+  std::set<int> sizes;
+  for (const std::string& list : lists) {
+    for (const std::string& item : list_items(list)) {
+      const auto dash = item.find('-', 1);
+      const auto first = parse_integer(item.substr(0, dash));
+      const auto last = dash == std::string::npos ? first : parse_integer(item.substr(dash + 1));
+      if (!first || !last || *first < 1 || *last < *first || *last > max_world_size) {
+        throw Error(
+            "bad value '{}' for --num-gpu; valid: numbers from 1 to {}, as a list (2,4,8) or a "
+            "range (2-8)",
+            item, max_world_size);
+      }
+      for (auto size = *first; size <= *last; ++size) sizes.insert(static_cast<int>(size));
+    }
+  }
+  return {sizes.begin(), sizes.end()};
+}
+
+std::vector<Params> combinations(const std::vector<SweptAxis>& axes) {
+  std::size_t total = 1;
+  for (const SweptAxis& axis : axes) {
+    total *= axis.values.size();
+    if (total > max_rows) throw Error("the sweep has more than {} rows; narrow it", max_rows);
+  }
+  std::vector<std::size_t> fastest_first(axes.size());
+  std::iota(fastest_first.begin(), fastest_first.end(), 0);
+  std::stable_partition(fastest_first.begin(), fastest_first.end(), [&](std::size_t axis) {
+    return !is_kind<std::string>(axes[axis].values.front());
+  });
+
+  std::vector<Params> all(total);
+  std::vector<std::size_t> position(axes.size());
+  for (Params& params : all) {
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      params.set(axes[i].name, axes[i].values[position[i]]);
+    }
+    for (const std::size_t axis : fastest_first) {
+      if (++position[axis] < axes[axis].values.size()) break;
+      position[axis] = 0;
+    }
+  }
+  return all;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,130 @@
+#include "core/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <random>
+#include <sstream>
+
+#include "core/errors.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// Random, because hosts that share a file system do not have distinct process ids.
+fs::path sibling_of(const fs::path& path) {
+  std::random_device random;
+  return fmt::format("{}.{:08x}{:08x}.tmp", path.string(), random(), random());
+}
+
+/// Renaming over a link or a device such as /dev/null would replace the wrong thing.
+fs::path regular_file_behind(const fs::path& path) {
+  std::error_code ignored;
+  if (path.empty()) throw Error("cannot write a file with an empty name");
+  if (!fs::exists(path, ignored)) return path;
+  if (!fs::is_regular_file(path)) throw Error("cannot write {}: not a regular file", path.string());
+  if (access(path.c_str(), W_OK) != 0) throw_file_error("write", path);
+  return fs::canonical(path);
+}
+
+bool sync_to_disk(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const bool synced = fdatasync(descriptor) == 0;
+  close(descriptor);
+  return synced;
+}
+
+std::string rest_of(std::ifstream& in) {
+  std::ostringstream content;
+  content << in.rdbuf();
+  return std::move(content).str();
+}
+
+}  // namespace
+
+void throw_file_error(std::string_view action, const fs::path& path) {
+  const char* reason = std::strerror(errno);
+  throw Error("cannot {} {}: {}", action, path.string(), reason);
+}
+
+std::ifstream open_for_reading(const fs::path& path) {
+  std::ifstream in(path, std::ios::binary);
+  if (!in) throw_file_error("read", path);
+  if (fs::is_directory(path)) throw Error("cannot read {}: it is a directory", path.string());
+  return in;
+}
+
+std::string read_file(const fs::path& path) {
+  std::ifstream in = open_for_reading(path);
+  return rest_of(in);
+}
+
+std::string read_file_if_present(const fs::path& path) {
+  std::ifstream in(path, std::ios::binary);
+  return rest_of(in);
+}
+
+void replace_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {
+  const fs::path target = regular_file_behind(path);
+  const fs::path aside = sibling_of(target);
+  try {
+    std::ofstream out(aside, std::ios::binary);
+    if (out) write(out);
+    if (out) out.close();
+    if (!out || !sync_to_disk(aside) || rename(aside.c_str(), target.c_str()) != 0) {
+      throw_file_error("write", path);
+    }
+  } catch (...) {
+    unlink(aside.c_str());
+    throw;
+  }
+}
+
+void replace_file(const fs::path& path, std::string_view content) {
+  replace_file(path, [&](std::ostream& out) { out << content; });
+}
+
+void require_replaceable(const fs::path& path) {
+  const fs::path aside = sibling_of(regular_file_behind(path));
+  if (!std::ofstream(aside)) throw_file_error("write", path);
+  fs::remove(aside);
+}
+
+void append_to_file(const fs::path& path, std::string_view text, Durability durability) {
+  std::ofstream out(path, std::ios::binary | std::ios::app);
+  if (out << text) out.close();
+  if (!out || (durability == Durability::synced && !sync_to_disk(path))) {
+    throw_file_error("write", path);
+  }
+}
+
+std::vector<std::string> LineFollower::new_lines() {
+  // Opened each time, because NFS shows another host's writes only to a fresh open.
+  std::ifstream in(path_, std::ios::binary);
+  in.seekg(offset_);
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(in, line) && !in.eof();) {
+    offset_ += static_cast<std::streamoff>(line.size()) + 1;
+    lines.push_back(std::move(line));
+  }
+  return lines;
+}
+
+TemporaryDirectory::TemporaryDirectory(const fs::path& parent) {
+  std::error_code error;
+  fs::create_directories(parent, error);
+  if (error) throw Error("cannot create {}: {}", parent.string(), error.message());
+  std::string name = fs::absolute(parent / "ranksweep.XXXXXX");
+  if (mkdtemp(name.data()) == nullptr) throw_file_error("create a directory in", parent);
+  path_ = name;
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace ranksweep

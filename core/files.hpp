@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ranksweep {
+
+namespace fs = std::filesystem;
+
+/// Throws "cannot ACTION PATH: " and the text of errno.
+[[noreturn]] void throw_file_error(std::string_view action, const fs::path& path);
+
+std::ifstream open_for_reading(const fs::path& path);
+std::string read_file(const fs::path& path);
+/// Empty when the file cannot be read.
+std::string read_file_if_present(const fs::path& path);
+
+/// Writes aside, syncs and renames: readers and a full disk see the old file or the whole new one.
+void replace_file(const fs::path& path, const std::function<void(std::ostream&)>& write);
+void replace_file(const fs::path& path, std::string_view content);
+/// Throws unless `replace_file` would work. Leaves the file as it is.
+void require_replaceable(const fs::path& path);
+
+enum class Durability { buffered, synced };
+void append_to_file(const fs::path& path, std::string_view text, Durability durability);
+
+/// Follows a file that another process appends lines to.
+class LineFollower {
+ public:
+  explicit LineFollower(fs::path path) : path_(std::move(path)) {}
+  /// The whole lines added since the last call. A line without its end is left for later.
+  std::vector<std::string> new_lines();
+
+ private:
+  fs::path path_;
+  std::streamoff offset_ = 0;
+};
+
+/// A new directory in `parent`, removed with its contents on destruction.
+class TemporaryDirectory {
+ public:
+  explicit TemporaryDirectory(const fs::path& parent);
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
+  ~TemporaryDirectory();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace ranksweep

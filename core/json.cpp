@@ -1,0 +1,106 @@
+#include "core/json.hpp"
+
+#include <cmath>
+
+#include "core/errors.hpp"
+
+namespace ranksweep {
+
+RANKSWEEP_JSON_FIELDS(RankFigures, rank, host, median_us, min_us, max_us)
+RANKSWEEP_JSON_FIELDS(Speedup, over, ratio, low, high)
+RANKSWEEP_JSON_FIELDS(Warning, code, message)
+RANKSWEEP_JSON_FIELDS(LaunchSamples, batch, samples_us)
+RANKSWEEP_JSON_FIELDS(OutputStatistics, shape, dtype, mean, stddev)
+RANKSWEEP_JSON_FIELDS(Work, bytes, bus_factor, memory_bytes, flops, tokens, elements)
+
+namespace {
+
+/// JSON has no NaN or infinity, and counts read better without ".0".
+Json figures_json(const Figures& figures) {
+  Json json = Json::object();
+  for (const auto& [name, figure] : figures) {
+    if (!std::isfinite(figure)) continue;
+    json[name] = name.ends_with("_bytes") ? Json(std::llround(figure)) : Json(figure);
+  }
+  return json;
+}
+
+Json declared_work(const Work& work) {
+  Json json = Json::object();
+  const Json all = work;
+  for (const auto& field : all.items()) {
+    if (field.value() != 0) json[field.key()] = field.value();
+  }
+  return json;
+}
+
+void write_unless_empty(Json& json, const char* name, Json value) {
+  if (!value.empty() && value != "") json[name] = std::move(value);
+}
+
+}  // namespace
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void to_json(Json& json, const Params& params) {
+  json = Json::object();
+  for (const auto& entry : params) {
+    std::visit([&](const auto& held) { json[entry.first] = held; }, entry.second.storage());
+  }
+}
+
+void from_json(const Json& json, Params& params) {
+  for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
+    if (value.is_number_integer()) {
+      params.set(name, value.get<std::int64_t>());
+    } else if (value.is_number()) {
+      params.set(name, value.get<double>());
+    } else if (value.is_boolean()) {
+      params.set(name, value.get<bool>());
+    } else {
+      params.set(name, value.get<std::string>());
+    }
+  }
+}
+
+void to_json(Json& json, const Row& row) {
+  json = Json::object();
+  json["benchmark"] = row.benchmark;
+  json["variant"] = row.variant;
+  json["backend"] = row.backend;
+  json["world_size"] = row.world_size;
+  json["params"] = row.params;
+  write_unless_empty(json, "mode", row.mode);
+  write_unless_empty(json, "cache", row.cache);
+  json["status"] = row.status;
+  json["message"] = row.message;
+  json["check"] = row.check;
+  write_unless_empty(json, "latency_us", figures_json(row.latency_us));
+  write_unless_empty(json, "ranks", row.ranks);
+  write_field(json, "slowest_rank", row.slowest_rank);
+  write_unless_empty(json, "work", declared_work(row.work));
+  write_unless_empty(json, "metrics", figures_json(row.metrics));
+  write_field(json, "speedup", row.speedup);
+  json["warnings"] = row.warnings;
+  write_unless_empty(json, "outputs", row.outputs);
+  write_unless_empty(json, "launches", row.launches);
+}
+
+void from_json(const Json& json, Row& value) {
+  json.at("benchmark").get_to(value.benchmark);
+  json.at("variant").get_to(value.variant);
+  json.at("backend").get_to(value.backend);
+  json.at("status").get_to(value.status);
+  const Json& world_size = json.at("world_size");
+  if (!world_size.is_number_integer() || world_size < 1 || world_size > INT32_MAX) {
+    throw Error("bad world_size {}", dump(world_size));
+  }
+  world_size.get_to(value.world_size);
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, params, mode, cache, message,
+                                           check, latency_us, ranks, slowest_rank, work, metrics,
+                                           speedup, warnings, outputs, launches))
+}
+
+}  // namespace ranksweep

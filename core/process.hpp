@@ -1,0 +1,68 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ranksweep {
+
+using Variables = std::map<std::string, std::string>;
+
+std::optional<std::string> variable(const char* name);
+Variables all_variables();
+std::string host_name();
+std::filesystem::path own_executable();
+/// Searches PATH as a shell would.
+std::optional<std::filesystem::path> find_program(const std::string& name);
+
+struct Command {
+  std::vector<std::string> words;
+  /// Added to this process's variables.
+  Variables variables = {};
+  /// The child's standard input and output; -1 is /dev/null.
+  int input = -1;
+  int output = -1;
+  /// -1 leaves the child this process's standard error.
+  int errors = -1;
+  /// Keeps a terminal's Ctrl-C from reaching the child.
+  bool detached = false;
+};
+
+/// Starts it with no signal blocked or ignored, and without a shell.
+pid_t spawn(const Command& command);
+/// The exit status, or 128 + the signal that ended it.
+int wait_for(pid_t child);
+int shell_status(int wait_status);
+/// "SIGSEGV (Segmentation fault)"
+std::string describe_signal(int signal);
+
+struct Finished {
+  int status;
+  /// Standard output and error together.
+  std::string output;
+};
+
+Finished run_to_end(const std::vector<std::string>& words, const Variables& variables = {});
+
+/// Both ends close on exec and on destruction.
+class Pipe {
+ public:
+  Pipe();
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+  ~Pipe();
+
+  int read_end() const { return ends_[0]; }
+  int write_end() const { return ends_[1]; }
+  void close_read_end();
+  void close_write_end();
+
+ private:
+  int ends_[2]{-1, -1};
+};
+
+}  // namespace ranksweep

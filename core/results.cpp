@@ -1,0 +1,37 @@
+#include "core/results.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace ranksweep {
+
+bool is_broken(Status status) {
+  return status == Status::wrong || status == Status::failed || status == Status::timeout;
+}
+
+void Row::warn(Warning warning) {
+  const auto same_code = [&](const Warning& other) { return other.code == warning.code; };
+  if (std::none_of(warnings.begin(), warnings.end(), same_code)) {
+    warnings.push_back(std::move(warning));
+  }
+}
+
+std::string case_identity(const Row& row) {
+  // The unit separator cannot be typed, so no name or value can imitate another identity.
+  std::vector<std::string> params;
+  for (const auto& [name, value] : row.params) params.push_back(name + '\x1f' + value.text());
+  std::sort(params.begin(), params.end());
+  return fmt::format("{}\x1f{}\x1f{}\x1f{}", row.benchmark, row.backend, row.world_size,
+                     join(params, "\x1f"));
+}
+
+std::string row_identity(const Row& row) { return case_identity(row) + '\x1f' + row.variant; }
+
+std::string describe(const Row& row) {
+  return fmt::format("{}/{}, {}{}{}", row.benchmark, row.variant,
+                     count_of(static_cast<std::size_t>(row.world_size), "rank"),
+                     row.params.empty() ? "" : ", ", format_params(row.params));
+}
+
+}  // namespace ranksweep

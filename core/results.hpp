@@ -1,0 +1,146 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ranksweep/value.hpp>
+#include <ranksweep/work.hpp>
+
+#include "core/names.hpp"
+
+namespace ranksweep {
+
+constexpr int result_format_version = 1;
+
+enum class Status { ok, skipped, wrong, failed, timeout, planned };
+enum class Check { passed, failed, unchecked };
+
+template <>
+struct Names<Status> {
+  static constexpr auto what = "status";
+  static constexpr auto all = name_list("ok", "skipped", "wrong", "failed", "timeout", "planned");
+};
+
+template <>
+struct Names<Check> {
+  static constexpr auto what = "check";
+  static constexpr auto all = name_list("passed", "failed", "unchecked");
+};
+
+/// Wrong, failed or timed out.
+bool is_broken(Status status);
+
+/// Numbers by name. What was not measured is absent.
+using Figures = std::map<std::string, double, std::less<>>;
+using TextByName = std::map<std::string, std::string>;
+
+struct RankFigures {
+  int rank = 0;
+  std::string host;
+  double median_us = 0;
+  double min_us = 0;
+  double max_us = 0;
+};
+
+struct Speedup {
+  std::string over;
+  double ratio = 0;
+  /// The 95% interval; absent with too few samples for one.
+  std::optional<double> low;
+  std::optional<double> high;
+};
+
+struct Warning {
+  std::string code;
+  std::string message;
+};
+
+struct LaunchSamples {
+  std::int64_t batch = 0;
+  std::vector<double> samples_us;
+};
+
+struct OutputStatistics {
+  std::vector<std::int64_t> shape;
+  std::string dtype;
+  double mean = 0;
+  double stddev = 0;
+};
+
+/// One variant of one case.
+struct Row {
+  std::string benchmark;
+  std::string variant;
+  std::string backend;
+  int world_size = 0;
+  Params params;
+  /// Empty where unknown, as in an imported log.
+  std::string mode;
+  std::string cache;
+
+  Status status = Status::planned;
+  std::string message;
+  Check check = Check::unchecked;
+  /// median, min, max, mean, p20, p80 and any further quantiles.
+  Figures latency_us;
+  std::vector<RankFigures> ranks;
+  std::optional<int> slowest_rank;
+  Work work;
+  Figures metrics;
+  std::optional<Speedup> speedup;
+  std::vector<Warning> warnings;
+  std::vector<OutputStatistics> outputs;
+  std::vector<LaunchSamples> launches;
+
+  /// Adds a warning unless there is one with its code.
+  void warn(Warning warning);
+};
+
+/// Equal for rows that differ at most in their variant, whatever the order of their parameters.
+std::string case_identity(const Row& row);
+/// Equal for rows that measure the same thing.
+std::string row_identity(const Row& row);
+/// "all_reduce/nccl, 4 ranks, bytes=4 KiB dtype=bf16"
+std::string describe(const Row& row);
+
+/// Where one rank of one world size ran.
+struct RankPlacement {
+  int world_size = 0;
+  int rank = 0;
+  std::string host;
+  std::string device;
+  std::string pci_address;
+  /// The CPUs it may run on, as a list such as "0-3,8".
+  std::string cpus;
+};
+
+struct Environment {
+  std::vector<std::string> hosts;
+  /// One name for each GPU, or each host's CPU model.
+  std::vector<std::string> devices;
+  TextByName versions;
+  TextByName variables;
+  std::vector<std::string> command;
+  std::vector<RankPlacement> ranks;
+};
+
+struct KernelCacheUse {
+  int compiled = 0;
+  int reused = 0;
+  double seconds = 0;
+};
+
+/// A result file.
+struct Results {
+  bool complete = false;
+  Environment environment;
+  /// The build and the options that bear on the figures; `--resume` requires the same ones.
+  TextByName settings;
+  std::optional<KernelCacheUse> kernel_cache;
+  std::vector<Row> rows;
+};
+
+}  // namespace ranksweep

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranksweep/value.hpp>
+
+namespace ranksweep {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+/// Trimmed pieces, empty ones included.
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
+
+std::optional<std::int64_t> parse_integer(std::string_view text);
+/// Finite numbers only.
+std::optional<double> parse_real(std::string_view text);
+/// 4096, 4K, 4KiB, 4 kB, 1.5M: suffixes are powers of 1024, and the result must be whole.
+std::optional<std::int64_t> parse_size(std::string_view text);
+std::optional<bool> parse_flag(std::string_view text);
+
+/// "4 KiB" where that is exact, else "4100 B".
+std::string format_size(std::int64_t bytes);
+/// "1.5 GiB": rounded, for messages.
+std::string format_rough_size(double bytes);
+/// A parameter's value for people: "bytes" is shown as a size.
+std::string format_param(std::string_view name, const Value& value);
+/// "bytes=4 KiB dtype=bf16"
+std::string format_params(const Params& params);
+/// "1 rank", "2 ranks"
+std::string count_of(std::size_t count, std::string_view noun);
+/// The words of a command, quoted so that a shell reads them back unchanged.
+std::string shell_quoted(const std::vector<std::string>& words);
+/// The last `count` lines that are not blank.
+std::string last_lines(std::string_view text, std::size_t count);
+
+/// Where `text` stands in `names`, ignoring letter case and '-' against '_'. Throws with `what`
+/// and the valid names when it does not.
+std::size_t index_of_name(std::string_view what, std::string_view text,
+                          std::span<const std::string_view> names);
+
+}  // namespace ranksweep

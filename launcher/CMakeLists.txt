@@ -1,0 +1,2 @@
+add_subdirectory(report)
+add_subdirectory(analysis)
