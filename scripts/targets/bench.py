@@ -1,0 +1,59 @@
+"""What the groups of scripts/bench share. Each has `measure(bench) -> Iterator[Figure]`."""
+
+import json
+import math
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+RANKSWEEP = ROOT / "build/bin/ranksweep"
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Figure:
+    """A measured value and the range it should lie in."""
+
+    name: str
+    value: float
+    at_least: float = -math.inf
+    at_most: float = math.inf
+
+    @property
+    def met(self) -> bool:
+        return self.at_least <= self.value <= self.at_most
+
+    def __str__(self) -> str:
+        bounds = [(">=", self.at_least), ("<=", self.at_most)]
+        target = ", ".join(f"{sign} {bound:g}" for sign, bound in bounds if math.isfinite(bound))
+        verdict = "" if not target else "met" if self.met else "MISSED"
+        return f"  {self.name:<66} {self.value:>9.4g}  {target:<14} {verdict}".rstrip()
+
+
+def timed(*command: str | Path, env: dict[str, str] | None = None) -> tuple[float, str]:
+    """The wall time in seconds and the output of a command that must succeed."""
+    start = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
+    if done.returncode != 0:
+        raise RuntimeError(f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}")
+    return time.perf_counter() - start, done.stdout
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    osu: Path | None
+
+    def timed_sweep(self, args: str, env: dict[str, str] | None = None) -> tuple[float, list[Row]]:
+        """The wall time and the rows of `ranksweep run ARGS`, on CPU ranks unless ARGS differ."""
+        result = self.scratch / "result.json"
+        backend = [] if "--backend" in args else ["--backend", "host"]
+        seconds, _ = timed(RANKSWEEP, "run", *backend, *args.split(), "--json", result, env=env)
+        return seconds, json.loads(result.read_text())["results"]
+
+    def sweep(self, args: str) -> list[Row]:
+        return self.timed_sweep(args)[1]

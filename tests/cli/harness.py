@@ -1,0 +1,103 @@
+"""Runs the real executables as a user would."""
+
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("RANKSWEEP_BUILD", ROOT / "build")).resolve()
+RANKSWEEP = BUILD / "bin/ranksweep"
+TEST_BENCHMARKS = BUILD / "tests/test_benchmarks"
+SIMULATOR = BUILD / "sim"
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    document: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.document["results"]
+
+    def row(self, **wanted: Any) -> Row:
+        """The one row whose fields or parameters have the given values."""
+        (row,) = [r for r in self.rows if wanted.items() <= {**r, **r["params"]}.items()]
+        return row
+
+
+def words(args: tuple[str | Path | list[str], ...]) -> list[str]:
+    """Text is split as a shell would split it; paths and lists are taken as they are."""
+    result: list[str] = []
+    for arg in args:
+        if isinstance(arg, str):
+            result += shlex.split(arg)
+        else:
+            result += arg if isinstance(arg, list) else [str(arg)]
+    return result
+
+
+def warning_codes(row: Row) -> set[str]:
+    return {warning["code"] for warning in row["warnings"]}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """An executable, with the directory, variables and back end that it runs with."""
+
+    directory: Path
+    env: dict[str, str]
+    executable: Path = RANKSWEEP
+    backend: str = "host"
+    run_options: str = ""
+    # What starts it, such as mpirun.
+    prefix: str = ""
+
+    def using(self, **changes: Any) -> "Tool":
+        return replace(self, **changes)
+
+    def with_env(self, **variables: object) -> "Tool":
+        return self.using(env=self.env | {name: str(value) for name, value in variables.items()})
+
+    def start(self, *args: str | Path | list[str], **options: Any) -> subprocess.Popen[str]:
+        command = words((self.prefix, self.executable, *args))
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            command, cwd=self.directory, env=self.env, errors="replace", **(streams | options)
+        )
+
+    def __call__(self, *args: str | Path | list[str], status: int | None = 0) -> Outcome:
+        """Runs a command line to its end and asserts its exit status, unless that is None."""
+        return finish(self.start(*args), status)
+
+    @property
+    def result_file(self) -> Path:
+        return self.directory / "result.json"
+
+    def run_words(self, *args: str | Path | list[str]) -> list[str]:
+        fixed = f"--backend {self.backend} {self.run_options} --json"
+        return words(("run", *args, fixed, self.result_file))
+
+    def run(self, *args: str | Path | list[str], status: int | None = 0) -> Outcome:
+        """`run ARGS`, with its result file read back."""
+        outcome = self(self.run_words(*args), status=status)
+        if self.result_file.exists():
+            outcome.document = json.loads(self.result_file.read_text())
+        return outcome
+
+
+def finish(process: subprocess.Popen[str], status: int | None = 0) -> Outcome:
+    try:
+        stdout, stderr = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert status in (None, process.returncode), f"status {process.returncode}\n{stdout}{stderr}"
+    return Outcome(process.returncode, stdout, stderr)

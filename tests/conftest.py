@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import SIMULATOR, TEST_BENCHMARKS, Tool
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--real-gpus", type=int, default=0, help="use this many real GPUs")
+    parser.addoption("--require-cuda", action="store_true", help="fail where CUDA tests would skip")
+
+
+@pytest.fixture(scope="session")
+def cache_home(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """One kernel cache for all tests, also when several processes run them."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+
+
+@pytest.fixture
+def ranksweep(tmp_path: Path, cache_home: Path) -> Tool:
+    """The executable with the built-in benchmarks, on CPU ranks."""
+    env = {name: value for name, value in os.environ.items() if name != "CI"}
+    # Tests run side by side, so ranks share cores that each launcher takes for its own.
+    env |= {"XDG_CACHE_HOME": str(cache_home), "OMPI_MCA_mpi_yield_when_idle": "1"}
+    return Tool(tmp_path, env)
+
+
+def on_cuda(tool: Tool, config: pytest.Config) -> Tool:
+    if not (SIMULATOR / "libcuda.so.1").exists():
+        (pytest.fail if config.getoption("--require-cuda") else pytest.skip)("a host-only build")
+    if config.getoption("--real-gpus"):
+        return tool.using(backend="cuda", run_options="--share-gpus")
+    paths = [str(SIMULATOR), *filter(None, [tool.env.get("LD_LIBRARY_PATH")])]
+    return tool.using(backend="cuda").with_env(LD_LIBRARY_PATH=":".join(paths), RANKSWEEP_SIM_GPUS=8)
+
+
+@pytest.fixture
+def simulated(ranksweep: Tool, pytestconfig: pytest.Config) -> Tool:
+    """The same on eight simulated GPUs, for what only the simulator can show."""
+    if pytestconfig.getoption("--real-gpus"):
+        pytest.skip("needs the simulated GPU")
+    return on_cuda(ranksweep, pytestconfig)
+
+
+@pytest.fixture(params=["host", pytest.param("cuda", marks=pytest.mark.gpu)])
+def either(request: pytest.FixtureRequest, ranksweep: Tool) -> Tool:
+    """The same on each back end in turn."""
+    return ranksweep if request.param == "host" else on_cuda(ranksweep, request.config)
+
+
+@pytest.fixture
+def misbehaving(either: Tool) -> Tool:
+    """The executable with the benchmarks of tests/benchmarks, on each back end in turn."""
+    return either.using(executable=TEST_BENCHMARKS)
