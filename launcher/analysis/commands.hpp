@@ -1,0 +1,13 @@
+#pragma once
+
+namespace CLI {
+class App;
+}
+
+namespace ranksweep {
+
+/// Adds the subcommands that work on results. The one that is chosen runs while `app` parses, sets
+/// `status`, and throws Error for bad input.
+void add_analysis_commands(CLI::App& app, int& status);
+
+}  // namespace ranksweep

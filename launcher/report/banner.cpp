@@ -1,0 +1,55 @@
+#include <set>
+
+#include <fmt/format.h>
+
+#include "launcher/report/display.hpp"
+#include "launcher/report/notes.hpp"
+#include "launcher/report/table.hpp"
+
+namespace ranksweep {
+
+std::vector<std::string> values_in_use(const Results& results, std::string Row::*field) {
+  std::set<std::string> values;
+  for (const Row& row : results.rows) values.insert(row.*field);
+  values.erase("");
+  return {values.begin(), values.end()};
+}
+
+std::vector<Fact> main_facts(const Results& results) {
+  const Environment& environment = results.environment;
+  std::vector<std::string> backends = values_in_use(results, &Row::backend);
+  for (std::string& backend : backends) {
+    if (backend == name_of(Backend::host)) backend += " (CPU ranks: these are not GPU figures)";
+  }
+  std::string devices = counted_names(environment.devices);
+  if (environment.hosts.size() > 1) devices += " on " + count_of(environment.hosts.size(), "host");
+
+  std::vector<std::string> versions;
+  for (const auto& [name, version] : environment.versions) {
+    versions.push_back(fmt::format("{} {}", name, version));
+  }
+  std::vector<std::string> method;
+  for (const auto& mode : values_in_use(results, &Row::mode)) method.push_back(mode + " mode");
+  for (const auto& cache : values_in_use(results, &Row::cache)) method.push_back(cache + " cache");
+  const auto launches = results.settings.find("launches");
+  if (launches != results.settings.end() && launches->second != "1") {
+    method.push_back(launches->second + " launches");
+  }
+
+  std::vector<Fact> facts{{"back end", join(backends)},
+                          {"devices", devices},
+                          {"versions", join(versions)},
+                          {"timing", join(method)}};
+  std::erase_if(facts, [](const Fact& fact) { return fact.value.empty(); });
+  return facts;
+}
+
+std::string banner(const Results& results) {
+  std::string text;
+  for (const Fact& fact : main_facts(results)) {
+    text += wrapped(fmt::format("{:<9} {}", fact.name, printable(fact.value)));
+  }
+  return text;
+}
+
+}  // namespace ranksweep
