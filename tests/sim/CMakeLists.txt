@@ -1,0 +1,40 @@
+# Stand-ins for NVIDIA's libraries, for tests only. See docs/simulated-gpu.md.
+add_custom_target(ranksweep_sim)
+
+# Builds sim/lib<name>.so.<version>, which is also its SONAME.
+function(ranksweep_add_sim_library name version)
+  set(target ranksweep_sim_${name})
+  add_library(${target} SHARED ${ARGN})
+  ranksweep_configure_target(${target})
+  target_link_libraries(${target} PRIVATE ranksweep_cuda_headers fmt::fmt Threads::Threads)
+  if(NOT name STREQUAL "cuda")
+    target_link_libraries(${target} PRIVATE ranksweep_sim_cuda)
+  endif()
+  # Optimised in every build type, or interpreted kernels would outlast the tests' time limits.
+  target_compile_options(${target} PRIVATE -O2 -fopenmp-simd -fno-math-errno -ffp-contract=off
+                                           -fno-semantic-interposition)
+  # Stream threads run this code until the process ends, even after dlclose.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} SUFFIX .so.${version} BUILD_RPATH_USE_ORIGIN ON
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
+  add_dependencies(ranksweep_sim ${target})
+endfunction()
+
+ranksweep_add_sim_library(cuda 1
+  device/context.cpp device/memory.cpp device/operation.cpp device/settings.cpp
+  device/shared_file.cpp device/stream.cpp
+  driver/allocations.cpp driver/copies.cpp driver/cubin.cpp driver/devices.cpp driver/errors.cpp
+  driver/events.cpp driver/modules.cpp driver/streams.cpp
+  ptx/accessor.cpp ptx/atomics.cpp ptx/builder.cpp ptx/comparisons.cpp ptx/conversions.cpp
+  ptx/grid.cpp ptx/integers.cpp ptx/loads_and_stores.cpp ptx/matrices.cpp ptx/moves.cpp
+  ptx/reals.cpp ptx/source.cpp ptx/statement.cpp ptx/synchronisation.cpp ptx/translate.cpp
+  ptx/warp.cpp)
+set_target_properties(ranksweep_sim_cuda PROPERTIES UNITY_BUILD_BATCH_SIZE 15)
+
+ranksweep_add_sim_library(nccl 2
+  nccl/collectives.cpp nccl/communicator.cpp nccl/error.cpp nccl/fabric.cpp nccl/reduction.cpp
+  nccl/api.cpp)
+ranksweep_add_sim_library(cupti 13 libraries/cupti.cpp)
+ranksweep_add_sim_library(nvidia-ml 1 libraries/nvml.cpp)
+ranksweep_add_sim_library(cublas 13 libraries/cublas.cpp)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+
+#include "tests/sim/device/l2_cache.hpp"
+
+namespace sim {
+
+// The primary context of one visible device.
+struct Context {
+  CUdevice device = 0;
+  int gpu = 0;
+  int architecture = 0;
+  std::atomic<int> retains = 0;
+  L2Cache l2;
+};
+
+void initialise();
+void require_initialised();
+
+Context& primary_context(CUdevice device);
+void set_current_context(CUcontext handle);
+// Throws if this thread has none, or if the device has faulted.
+Context& current_context();
+
+// After a fault on the device, every call in the process that needs a context fails the same way.
+void set_sticky_error(CUresult code);
+CUresult sticky_error();
+void require_no_fault();
+
+}  // namespace sim

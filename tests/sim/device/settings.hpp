@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sim {
+
+inline constexpr std::size_t l2_bytes = 256 << 10;
+inline constexpr std::size_t default_shared_bytes = 48 << 10;
+inline constexpr std::size_t opt_in_shared_bytes = 227 << 10;
+inline constexpr int max_block_threads = 1024;
+// Reads as NaN or as a huge number in every floating-point type.
+inline constexpr int poison_byte = 0x7f;
+
+struct InjectedError {
+  int rank;
+  std::size_t bytes;
+};
+
+// The environment, read once. A "gpu" is a physical index, which CUDA_VISIBLE_DEVICES leaves alone.
+struct Settings {
+  std::vector<int> architectures;  // one for each gpu
+  std::vector<int> visible_gpus;
+  std::size_t memory_bytes;
+  std::uint32_t seed;
+  bool peer_access;
+  bool launch_blocking;
+  bool virtual_clock;
+  std::uint64_t launch_gap_ns;
+  int nccl_version;
+  std::optional<InjectedError> nccl_error;
+  std::string nccl_host;
+  int throttled_gpu;
+  int foreign_process_gpu;
+  bool cupti_busy;
+};
+
+const Settings& settings();
+
+std::string pci_bus_id(int gpu);
+CUuuid gpu_uuid(int gpu);
+
+}  // namespace sim

@@ -1,0 +1,122 @@
+// Initialisation, device properties and contexts.
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "tests/sim/device/settings.hpp"
+#include "tests/sim/device/stream.hpp"
+#include "tests/sim/driver/call.hpp"
+
+using namespace sim;
+
+namespace {
+
+int device_attribute(const Context& context, CUdevice_attribute attribute) {
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return context.architecture / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return context.architecture % 10;
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return l2_bytes;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 4;
+    case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return 32;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return max_block_threads;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return default_shared_bytes;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return opt_in_shared_bytes;
+    default:
+      throw Failure(CUDA_ERROR_NOT_SUPPORTED, fmt::format("device attribute {} is not simulated",
+                                                          static_cast<int>(attribute)));
+  }
+}
+
+void copy_text(const std::string& text, char* buffer, int length) {
+  require(buffer != nullptr && length > 0, CUDA_ERROR_INVALID_VALUE);
+  std::snprintf(buffer, static_cast<std::size_t>(length), "%s", text.c_str());
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned flags) {
+  return driver_call([&] {
+    require(flags == 0, CUDA_ERROR_INVALID_VALUE);
+    initialise();
+  });
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  return driver_call([&] { out(version) = CUDA_VERSION; });
+}
+
+// NVRTC crashes if the symbol is missing, but copes with a refusal.
+CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*id*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return driver_call([&] {
+    require_initialised();
+    out(count) = static_cast<int>(settings().visible_gpus.size());
+  });
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return driver_call([&] { out(device) = primary_context(ordinal).device; });
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
+  return driver_call([&] {
+    primary_context(device);
+    copy_text("Simulated GPU", name, length);
+  });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  return driver_call([&] { out(value) = device_attribute(primary_context(device), attribute); });
+}
+
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  return driver_call([&] { out(uuid) = gpu_uuid(primary_context(device).gpu); });
+}
+
+CUresult cuDeviceGetPCIBusId(char* id, int length, CUdevice device) {
+  return driver_call([&] { copy_text(pci_bus_id(primary_context(device).gpu), id, length); });
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
+  return driver_call([&] {
+    primary_context(device);
+    out(bytes) = settings().memory_bytes;
+  });
+}
+
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
+  return driver_call([&] {
+    out(can) = primary_context(device).gpu != primary_context(peer).gpu && settings().peer_access;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
+  return driver_call([&] {
+    Context& context = primary_context(device);
+    out(handle) = reinterpret_cast<CUcontext>(&context);
+    ++context.retains;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  return driver_call([&] {
+    Context& context = primary_context(device);
+    require(context.retains > 0, CUDA_ERROR_INVALID_CONTEXT, "the context is not retained");
+    --context.retains;
+  });
+}
+
+CUresult cuCtxSetCurrent(CUcontext handle) {
+  return driver_call([&] { set_current_context(handle); });
+}
+
+CUresult cuCtxSynchronize() {
+  return context_call([](Context& context) {
+    forbid_any_capture("cuCtxSynchronize");
+    wait_for_streams(context);
+  });
+}

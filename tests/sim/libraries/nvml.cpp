@@ -1,0 +1,102 @@
+// NVML. The CUDA toolkit ships no nvml.h, so its types and codes are spelled out here.
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "tests/sim/device/memory.hpp"
+#include "tests/sim/device/settings.hpp"
+
+namespace {
+
+enum Result { success, uninitialised, invalid_argument, not_found = 6, insufficient_size = 7 };
+
+// A handle is the address of the GPU's entry in the settings.
+using Device = const int*;
+
+struct ProcessInfo {
+  unsigned pid;
+  std::uint64_t bytes;
+  unsigned gpu_instance = ~0U;
+  unsigned compute_instance = ~0U;
+};
+
+std::atomic<int> users = 0;
+
+template <class T, class Reading>
+int read_device(Device device, T* value, const Reading& reading) {
+  if (users == 0) return uninitialised;
+  if (device == nullptr || value == nullptr) return invalid_argument;
+  *value = reading(static_cast<int>(device - sim::settings().architectures.data()));
+  return success;
+}
+
+bool is_throttled(int gpu) { return gpu == sim::settings().throttled_gpu; }
+
+}  // namespace
+
+extern "C" {
+
+int nvmlInit_v2() {
+  ++users;
+  return success;
+}
+
+int nvmlShutdown() {
+  if (users == 0) return uninitialised;
+  --users;
+  return success;
+}
+
+// Finds GPUs that CUDA_VISIBLE_DEVICES hides, too.
+int nvmlDeviceGetHandleByPciBusId_v2(const char* id, Device* device) {
+  if (users == 0) return uninitialised;
+  if (id == nullptr || device == nullptr) return invalid_argument;
+  const auto& gpus = sim::settings().architectures;
+  for (std::size_t gpu = 0; gpu < gpus.size(); ++gpu) {
+    if (!std::string(id).ends_with(sim::pci_bus_id(static_cast<int>(gpu)))) continue;
+    *device = &gpus[gpu];
+    return success;
+  }
+  return not_found;
+}
+
+int nvmlDeviceGetClockInfo(Device device, int clock, unsigned* megahertz) {
+  constexpr int memory_clock = 2;
+  return read_device(device, megahertz, [&](int gpu) {
+    if (clock == memory_clock) return 2600U;
+    return is_throttled(gpu) ? 990U : 1980U;
+  });
+}
+
+int nvmlDeviceGetTemperature(Device device, int /*sensor*/, unsigned* celsius) {
+  return read_device(device, celsius, [](int gpu) { return is_throttled(gpu) ? 90U : 40U; });
+}
+
+// A healthy GPU reports "idle", because a non-zero mask does not mean throttling.
+int nvmlDeviceGetCurrentClocksEventReasons(Device device, unsigned long long* reasons) {
+  constexpr unsigned idle = 0x1, software_thermal = 0x20;
+  return read_device(device, reasons,
+                     [&](int gpu) { return is_throttled(gpu) ? software_thermal : idle; });
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(Device device, unsigned long long* reasons) {
+  return nvmlDeviceGetCurrentClocksEventReasons(device, reasons);
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, void* entries) {
+  int gpu = 0;
+  if (const int result = read_device(device, &gpu, [](int index) { return index; })) return result;
+  if (count == nullptr) return invalid_argument;
+  const unsigned room = entries != nullptr ? *count : 0;
+  *count = gpu == sim::settings().foreign_process_gpu ? 2 : 1;
+  if (room < *count) return insufficient_size;
+  auto* processes = static_cast<ProcessInfo*>(entries);
+  processes[0] = {static_cast<unsigned>(getpid()), sim::allocated_bytes(gpu)};
+  // One more than the largest process id that Linux gives out.
+  if (*count == 2) processes[1] = {(1U << 22) + 1, std::uint64_t{1} << 30};
+  return success;
+}
+
+}  // extern "C"

@@ -1,0 +1,183 @@
+// The functions that libnccl exports.
+
+#include <utility>
+
+#include "tests/sim/device/handles.hpp"
+#include "tests/sim/nccl/communicator.hpp"
+#include "tests/sim/nccl/error.hpp"
+
+using namespace sim;
+using namespace sim::nccl;
+
+namespace {
+
+using Communicators = Handles<ncclComm_t, Communicator>;
+
+// The calls of a group that share a communicator and a stream.
+struct Batch {
+  std::shared_ptr<Communicator> communicator;
+  std::shared_ptr<Stream> stream;
+  std::vector<Call> calls;
+};
+
+thread_local int group_depth = 0;
+thread_local std::vector<Batch> group;
+
+template <class Body>
+ncclResult_t nccl_call(const Body& body) {
+  try {
+    body();
+    return ncclSuccess;
+  } catch (const Error& error) {
+    report(error.what());
+    return error.code;
+  } catch (const Failure& failure) {
+    report("Cuda failure " + std::to_string(failure.code) + " " + failure.what());
+    return failure.code == CUDA_ERROR_INVALID_HANDLE ? ncclInvalidArgument : ncclUnhandledCudaError;
+  }
+}
+
+void submit_group() {
+  const auto batches = std::exchange(group, {});
+  require_no_fault();
+  for (const Batch& batch : batches) {
+    expect(batch.stream->capture() == batches.front().stream->capture(), ncclInvalidUsage,
+           "the streams of a group must be all uncaptured or all in one capture");
+  }
+  for (const Batch& batch : batches) batch.communicator->submit(batch.calls, *batch.stream);
+}
+
+ncclResult_t enqueue(const Signature& signature, const void* input, void* output, ncclComm_t comm,
+                     cudaStream_t handle, int peer = 0) {
+  return nccl_call([&] {
+    const Call call{signature, reinterpret_cast<std::uint64_t>(input),
+                    reinterpret_cast<std::uint64_t>(output), peer};
+    const auto communicator = Communicators::get(comm);
+    const auto stream = Stream::find(handle);
+    communicator->validate(call);
+    if (signature.count == 0) return;
+    auto batch = std::find_if(group.begin(), group.end(), [&](const Batch& candidate) {
+      return candidate.communicator == communicator && candidate.stream == stream;
+    });
+    if (batch == group.end()) batch = group.insert(batch, {communicator, stream});
+    batch->calls.push_back(call);
+    if (group_depth == 0) submit_group();
+  });
+}
+
+void retire(ncclComm_t comm) {
+  expect(!Communicators::get(comm)->has_live_graphs(), ncclInvalidUsage,
+         "a graph that captured this communicator is still alive: real NCCL would hang here");
+  Communicators::remove(comm);
+}
+
+}  // namespace
+
+ncclResult_t ncclGetVersion(int* version) {
+  return nccl_call([&] {
+    expect(version != nullptr, ncclInvalidArgument, "a null output pointer");
+    *version = settings().nccl_version;
+  });
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+  return nccl_call([&] {
+    expect(id != nullptr, ncclInvalidArgument, "a null output pointer");
+    *id = Fabric::create();
+  });
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank) {
+  return nccl_call([&] {
+    expect(comm != nullptr && rank >= 0 && rank < ranks && ranks <= Fabric::max_ranks,
+           ncclInvalidArgument, "invalid rank, or more than 64 ranks");
+    *comm = nullptr;
+    forbid_unsafe_call("ncclCommInitRank");
+    *comm = Communicators::add(std::make_shared<Communicator>(current_context(), id, ranks, rank));
+  });
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  return nccl_call([&] {
+    if (comm != nullptr) retire(comm);
+  });
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  return nccl_call([&] {
+    if (comm == nullptr) return;
+    Communicators::get(comm)->abort();
+    retire(comm);
+  });
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) {
+  return nccl_call([&] {
+    expect(error != nullptr, ncclInvalidArgument, "a null output pointer");
+    *error = Communicators::get(comm)->async_error();
+  });
+}
+
+const char* ncclGetErrorString(ncclResult_t result) {
+  switch (result) {
+    case ncclSuccess: return "no error";
+    case ncclUnhandledCudaError: return "unhandled cuda error";
+    case ncclSystemError: return "unhandled system error";
+    case ncclInvalidArgument: return "invalid argument";
+    case ncclInvalidUsage: return "invalid usage";
+    default: return "unknown result code";
+  }
+}
+
+const char* ncclGetLastError(ncclComm_t /*comm*/) {
+  thread_local std::string message;
+  message = last_report();
+  return message.c_str();
+}
+
+ncclResult_t ncclGroupStart() {
+  ++group_depth;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclGroupEnd() {
+  return nccl_call([] {
+    expect(group_depth > 0, ncclInvalidUsage, "ncclGroupEnd: not in a group call");
+    if (--group_depth == 0) submit_group();
+  });
+}
+
+ncclResult_t ncclAllReduce(const void* input, void* output, size_t count, ncclDataType_t type,
+                           ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
+  return enqueue({Kind::all_reduce, type, count, op}, input, output, comm, stream);
+}
+
+ncclResult_t ncclAllGather(const void* input, void* output, size_t count, ncclDataType_t type,
+                           ncclComm_t comm, cudaStream_t stream) {
+  return enqueue({Kind::all_gather, type, count}, input, output, comm, stream);
+}
+
+ncclResult_t ncclReduceScatter(const void* input, void* output, size_t count, ncclDataType_t type,
+                               ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
+  return enqueue({Kind::reduce_scatter, type, count, op}, input, output, comm, stream);
+}
+
+ncclResult_t ncclBroadcast(const void* input, void* output, size_t count, ncclDataType_t type,
+                           int root, ncclComm_t comm, cudaStream_t stream) {
+  return enqueue({Kind::broadcast, type, count, ncclSum, root}, input, output, comm, stream);
+}
+
+ncclResult_t ncclReduce(const void* input, void* output, size_t count, ncclDataType_t type,
+                        ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream) {
+  return enqueue({Kind::reduce, type, count, op, root}, input, output, comm, stream);
+}
+
+ncclResult_t ncclSend(const void* input, size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
+  return enqueue({Kind::send_receive, type, count}, input, nullptr, comm, stream, peer);
+}
+
+ncclResult_t ncclRecv(void* output, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+                      cudaStream_t stream) {
+  return enqueue({Kind::send_receive, type, count}, nullptr, output, comm, stream, peer);
+}

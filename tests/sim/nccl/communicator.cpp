@@ -1,0 +1,93 @@
+#include "tests/sim/nccl/communicator.hpp"
+
+#include <array>
+
+#include "tests/sim/device/waiting.hpp"
+#include "tests/sim/nccl/collectives.hpp"
+#include "tests/sim/nccl/error.hpp"
+#include "tests/sim/nccl/reduction.hpp"
+
+namespace sim::nccl {
+namespace {
+
+constexpr std::array kernel_names{"AllReduce", "AllGather", "ReduceScatter",
+                                  "Broadcast", "Reduce",    "SendRecv"};
+
+bool is_reduction(Kind kind) {
+  return kind == Kind::all_reduce || kind == Kind::reduce_scatter || kind == Kind::reduce;
+}
+
+std::size_t counted_bytes(const Call& call) {
+  return call.signature.count * element_bytes(call.signature.type);
+}
+
+}  // namespace
+
+void Communicator::validate(const Call& call) const {
+  const Signature& signature = call.signature;
+  const auto is_rank = [&](int rank) { return rank >= 0 && rank < fabric_.ranks(); };
+  expect(is_rank(signature.root) && is_rank(call.peer), ncclInvalidArgument,
+         "invalid root or peer");
+  expect(signature.op >= ncclSum && signature.op <= ncclAvg, ncclInvalidArgument,
+         "invalid reduction operation");
+  const bool has_fp8 = settings().nccl_version >= 22400;
+  expect(signature.type >= 0 && signature.type < (has_fp8 ? ncclNumTypes : ncclFloat8e4m3),
+         ncclInvalidArgument, "invalid data type");
+  expect(signature.type < ncclFloat8e4m3 || !is_reduction(signature.kind) ||
+             context_.architecture >= 90,
+         ncclInvalidArgument, "FP8 reduction support begins with sm90 capable devices");
+}
+
+void Communicator::submit(const std::vector<Call>& calls, Stream& stream) {
+  std::vector<Call> point_to_point;
+  for (const Call& call : calls) {
+    const Signature& signature = call.signature;
+    const bool scales = signature.op == ncclAvg && signature.type >= ncclFloat16;
+    if (signature.kind == Kind::send_receive) {
+      point_to_point.push_back(call);
+    } else if (fabric_.ranks() > 1 || scales || is_doomed(call)) {
+      submit_kernel({call}, stream);
+    } else if (call.input != call.output) {
+      stream.submit(device_copy(call.output, call.input, counted_bytes(call)));
+    }
+  }
+  if (!point_to_point.empty()) submit_kernel(point_to_point, stream);
+}
+
+void Communicator::submit_kernel(const std::vector<Call>& calls, Stream& stream) {
+  const Kind kind = calls.front().signature.kind;
+  // A one-rank collective never reaches the planner, which is what ties a graph to a communicator.
+  const bool planned = fabric_.ranks() > 1 || kind == Kind::send_receive;
+  stream.submit(
+      {OperationKind::kernel,
+       std::string("ncclDevKernel_") + kernel_names.at(static_cast<std::size_t>(kind)), 0,
+       [self = shared_from_this(), calls](Execution& execution) { self->run(calls, execution); }},
+      planned ? graph_token_ : nullptr);
+}
+
+bool Communicator::is_doomed(const Call& call) const {
+  const auto& injected = settings().nccl_error;
+  return injected && injected->rank == fabric_.rank() && injected->bytes == counted_bytes(call);
+}
+
+void Communicator::run(const std::vector<Call>& calls, Execution& execution) {
+  if (fabric_.aborted()) return;
+  try {
+    for (const Call& call : calls) {
+      expect(!is_doomed(call), ncclSystemError,
+             "the error that RANKSWEEP_SIM_NCCL_ERROR asked for");
+    }
+    if (calls.front().signature.kind == Kind::send_receive) {
+      run_sends_and_receives(fabric_, calls, execution);
+    } else {
+      run_collective(fabric_, calls.front(), execution);
+    }
+  } catch (const Error& error) {
+    report(error.what());
+    async_error_ = error.code;
+    // A real kernel keeps spinning after an error, so a bare stream synchronisation never returns.
+    for (Backoff backoff; !fabric_.aborted();) backoff.pause();
+  }
+}
+
+}  // namespace sim::nccl

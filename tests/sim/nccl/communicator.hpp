@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tests/sim/device/stream.hpp"
+#include "tests/sim/nccl/fabric.hpp"
+
+namespace sim::nccl {
+
+class Communicator : public std::enable_shared_from_this<Communicator> {
+ public:
+  Communicator(const Context& context, const ncclUniqueId& id, int ranks, int rank)
+      : context_(context), fabric_(id, ranks, rank, context.gpu) {}
+
+  void validate(const Call& call) const;
+  // Queues the calls of one group: an operation for each collective, then one for all the sends
+  // and receives.
+  void submit(const std::vector<Call>& calls, Stream& stream);
+
+  ncclResult_t async_error() const { return async_error_; }
+  bool has_live_graphs() const { return graph_token_.use_count() > 1; }
+  void abort() { fabric_.abort(); }
+
+ private:
+  void submit_kernel(const std::vector<Call>& calls, Stream& stream);
+  bool is_doomed(const Call& call) const;
+  void run(const std::vector<Call>& calls, Execution& execution);
+
+  const Context& context_;
+  Fabric fabric_;
+  std::atomic<ncclResult_t> async_error_ = ncclSuccess;
+  std::shared_ptr<const void> graph_token_ = std::make_shared<int>();
+};
+
+}  // namespace sim::nccl
