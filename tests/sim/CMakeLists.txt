@@ -38,3 +38,19 @@ ranksweep_add_sim_library(nccl 2
 ranksweep_add_sim_library(cupti 13 libraries/cupti.cpp)
 ranksweep_add_sim_library(nvidia-ml 1 libraries/nvml.cpp)
 ranksweep_add_sim_library(cublas 13 libraries/cublas.cpp)
+
+find_library(RANKSWEEP_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13
+  HINTS ${RANKSWEEP_nvrtc_INCLUDE_DIR}/../lib64 ${RANKSWEEP_nvrtc_INCLUDE_DIR}/../lib)
+if(NOT RANKSWEEP_NVRTC_LIBRARY)
+  message(STATUS "ranksweep: libnvrtc not found, so the simulated GPU's own tests are left out")
+  return()
+endif()
+ranksweep_add_unit_test(sim_test LABELS cuda
+  SOURCES tests/rig.cpp tests/arithmetic_test.cpp tests/cooperation_test.cpp tests/driver_test.cpp
+          tests/libraries_test.cpp tests/nccl_test.cpp
+  LIBRARIES ranksweep_cuda_headers ranksweep_sim_cuda ranksweep_sim_nccl ranksweep_sim_cupti
+            ranksweep_sim_nvidia-ml ranksweep_sim_cublas ${RANKSWEEP_NVRTC_LIBRARY})
+target_compile_definitions(sim_test PRIVATE CUDA_INCLUDE_DIR="${RANKSWEEP_cuda_INCLUDE_DIR}")
+# An RPATH, unlike a RUNPATH, wins over real libraries on LD_LIBRARY_PATH.
+target_link_options(sim_test PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(sim_test PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR}/sim)

@@ -143,7 +143,7 @@ Kernel Builder::finish() {
   kernel_.code.push_back({.flow = Flow::exit});
   kernel_.shared_bytes = align_up(kernel_.shared_bytes, 16);
   kernel_.local_bytes = align_up(kernel_.local_bytes, 16);
-  kernel_.constants[static_cast<std::size_t>(~dynamic_shared_)].fill(kernel_.shared_bytes);
+  kernel_.constants.begin()[~dynamic_shared_].fill(kernel_.shared_bytes);
   return std::move(kernel_);
 }
 

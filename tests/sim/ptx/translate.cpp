@@ -71,7 +71,7 @@ class Translator {
     }
   }
 
-  void translate_instruction(Statement statement) {
+  void translate_instruction(const Statement& statement) {
     builder_.begin(statement);
     if (translate_control(statement)) return;
     for (const auto decode :
