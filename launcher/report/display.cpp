@@ -105,10 +105,8 @@ std::string markdown_text(std::string_view text) {
   return escaped;
 }
 
-std::string markdown_row(const std::vector<std::string>& cells) {
-  std::string line = "|";
-  for (const std::string& cell : cells) line += " " + markdown_text(cell) + " |";
-  return line + '\n';
+std::string with_unit(const std::string& name, const std::string& unit) {
+  return unit.empty() || unit.starts_with('/') ? name + unit : name + " (" + unit + ")";
 }
 
 std::string format_figure(double figure) {

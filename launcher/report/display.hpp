@@ -23,8 +23,9 @@ std::string wrapped(std::string_view text, std::size_t indent = 0);
 
 /// Text that Markdown shows as it is, also in a table's cell.
 std::string markdown_text(std::string_view text);
-std::string markdown_row(const std::vector<std::string>& cells);
 
+/// "busbw (GB/s)", "tokens/s"
+std::string with_unit(const std::string& name, const std::string& unit);
 /// Three to six significant digits in at most `figure_width` characters, a sign apart.
 std::string format_figure(double figure);
 /// "8 x NVIDIA H100, NVIDIA A100"

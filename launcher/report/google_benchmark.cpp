@@ -38,7 +38,7 @@ Json series_point(const Row& row, double latency_us) {
   point["cpu_time"] = latency_us;
   point["time_unit"] = "us";
   for (const auto& [name, figure] : row.metrics) {
-    if (!point.contains(name)) point[name] = figure;
+    point.emplace(printable(name), figure);
   }
   return point;
 }
@@ -47,8 +47,8 @@ Json series_point(const Row& row, double latency_us) {
 
 void write_google_benchmark(std::ostream& out, const Results& results) {
   Json context;
-  context["host_name"] = join(results.environment.hosts);
-  for (const Fact& fact : main_facts(results)) context[fact.name] = fact.value;
+  context["host_name"] = printable(join(results.environment.hosts));
+  for (const Fact& fact : main_facts(results)) context[fact.name] = printable(fact.value);
   context["rows"] = totals(results);
   out << "{\"context\": " << dump(context) << ",\n \"benchmarks\": [";
   const char* separator = "\n  ";

@@ -49,17 +49,23 @@ std::string leading_columns(const Row& row) try {
   return "";
 }
 
-/// Says what nccl-tests' own lines cannot. `import` reads the first three fields back.
+/// With what nccl-tests' own lines cannot say, for people and for `import`.
 std::string table_label(const Row& row) {
-  std::string label = fmt::format("# ranksweep variant {} backend {} ranks {}", row.variant,
-                                  row.backend, row.world_size);
+  std::string label =
+      fmt::format("# Collective test starting: {}_perf\n", printable(row.benchmark));
+  const auto add = [&](const std::string& name, const std::string& value) {
+    label += printable(fmt::format("# ranksweep {}={}", name, value)) + '\n';
+  };
+  add("variant", row.variant);
+  add("backend", row.backend);
+  add("ranks", std::to_string(row.world_size));
   for (const auto& [name, value] : row.params) {
     constexpr auto in_columns = name_list("bytes", "dtype", "op", "root", "placement");
     if (std::count(in_columns.begin(), in_columns.end(), name) == 0) {
-      label += fmt::format(" {}={}", name, value.text());
+      add("param " + name, value.text());
     }
   }
-  return printable(label) + "\n# Collective test starting: " + printable(row.benchmark) + "_perf\n";
+  return label;
 }
 
 /// The N of "N wrong elements".
@@ -109,18 +115,18 @@ void write_nccl_head(std::ostream& out, const Results& results, const Rows& rows
 
 void write_nccl_footer(std::ostream& out, const Results& results, const Rows& rows) {
   std::vector<double> bandwidths;
-  std::size_t broken = 0;
+  std::size_t wrong = 0;
   bool finished = true;
   for (const Row* row : rows) {
-    broken += is_broken(row->status) ? 1 : 0;
-    finished &= row->status != Status::planned;
+    wrong += row->status == Status::wrong ? 1 : 0;
+    finished &= row->status == Status::ok || row->status == Status::skipped;
     if (shown_latency(results, *row)) {
       bandwidths.push_back(figure_of(row->metrics, "busbw_gb_per_s").value_or(0));
     }
   }
-  // As in nccl-tests, a run that was cut short has no footer, so nothing takes it for a pass.
-  if (!finished || (broken == 0 && bandwidths.empty())) return;
-  out << fmt::format("# Out of bounds values : {} {}\n", broken, broken == 0 ? "OK" : "FAILED");
+  // As in nccl-tests, a run that crashed or was cut has no footer, so nothing takes it for a pass.
+  if (wrong == 0 && !finished) return;
+  out << fmt::format("# Out of bounds values : {} {}\n", wrong, wrong == 0 ? "OK" : "FAILED");
   if (!bandwidths.empty()) out << fmt::format("# Avg bus bandwidth    : {:g}\n", mean(bandwidths));
   out << "#\n# Collective test concluded: " << printable(rows.front()->benchmark) << "_perf\n#\n";
 }

@@ -11,16 +11,6 @@
 namespace ranksweep {
 namespace {
 
-/// "copy/memcpy, 2 ranks, bytes=4 KiB" for one row, "5 rows of all_reduce/push" for several.
-std::string name_rows(const Rows& rows) {
-  if (rows.size() == 1) return describe(*rows.front());
-  Groups<bool> seen;
-  for (const Row* row : rows) seen[row->benchmark + "/" + row->variant] = true;
-  std::vector<std::string> names;
-  for (const auto& entry : seen) names.push_back(entry.first);
-  return fmt::format("{} of {}", count_of(rows.size(), "row"), join(names));
-}
-
 Notes broken_rows(const Results& results) {
   // One compile error fails many rows; its log is worth reading once.
   Groups<std::vector<std::string>> by_message;
@@ -28,7 +18,7 @@ Notes broken_rows(const Results& results) {
     if (!is_broken(row.status)) continue;
     by_message[row.message].push_back(fmt::format("{}: {}", name_of(row.status), describe(row)));
   }
-  Notes notes{"Broken"};
+  Notes notes{broken_title};
   for (const auto& [message, rows] : by_message) notes.entries.push_back({rows, message});
   return notes;
 }
@@ -85,21 +75,29 @@ Notes planned_rows(const Results& results) {
 
 }  // namespace
 
+std::string name_rows(const Rows& rows) {
+  if (rows.size() == 1) return describe(*rows.front());
+  Groups<bool> seen;
+  for (const Row* row : rows) seen[row->benchmark + "/" + row->variant] = true;
+  std::vector<std::string> names;
+  for (const auto& entry : seen) names.push_back(entry.first);
+  return fmt::format("{} of {}", count_of(rows.size(), "row"), join(names));
+}
+
 std::vector<Notes> problems(const Results& results) {
-  // The worst comes last, where a terminal leaves it in view.
-  std::vector<Notes> all{planned_rows(results), skipped_rows(results), warned_rows(results),
-                         broken_rows(results)};
+  std::vector<Notes> all{broken_rows(results), warned_rows(results), skipped_rows(results),
+                         planned_rows(results)};
   std::erase_if(all, [](const Notes& notes) { return notes.entries.empty(); });
   return all;
 }
 
-std::string legend(const Results& results) {
+std::string legend(const Rows& rows) {
   bool warned = false;
   bool unclear = false;
-  for (const Row& row : results.rows) {
-    if (row.status != Status::ok) continue;
-    warned |= !row.warnings.empty();
-    unclear |= row.speedup && !is_clear(*row.speedup);
+  for (const Row* row : rows) {
+    if (row->status != Status::ok) continue;
+    warned |= !row->warnings.empty();
+    unclear |= row->speedup && !is_clear(*row->speedup);
   }
   std::vector<std::string> marks;
   if (unclear) {

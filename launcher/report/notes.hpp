@@ -15,8 +15,8 @@ struct Fact {
 
 /// The back end, devices, versions and way of timing, as far as they are known.
 std::vector<Fact> main_facts(const Results& results);
-/// The distinct values of one field of the rows, sorted.
-std::vector<std::string> values_in_use(const Results& results, std::string Row::*field);
+/// Everything known that bears on the figures, one thing to a name.
+std::vector<Fact> all_facts(const Results& results);
 
 struct Note {
   /// What the text is about, a line each.
@@ -25,17 +25,21 @@ struct Note {
   std::string text;
 };
 
+constexpr const char* broken_title = "Broken";
+
 struct Notes {
   std::string title;
   std::vector<Note> entries;
 };
 
+/// "copy/memcpy, 2 ranks, bytes=4 KiB" for one row, "5 rows of all_reduce/push" for several.
+std::string name_rows(const Rows& rows);
 /// Which variant is fastest over which range.
 Notes winners(const Results& results, const std::vector<Section>& sections);
-/// Broken rows, warnings, skips and rows that did not run; only the kinds that occur.
+/// Broken rows, warnings, skips and rows that did not run, in that order, where there are any.
 std::vector<Notes> problems(const Results& results);
 /// Explains the marks that tables of these rows have.
-std::string legend(const Results& results);
+std::string legend(const Rows& rows);
 /// "12 rows: 11 ok, 1 skipped"
 std::string totals(const Results& results);
 

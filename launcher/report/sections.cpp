@@ -65,6 +65,13 @@ Rows rows_of(const Results& results) {
   return rows;
 }
 
+Rows rows_of(const Section& section) {
+  Rows rows;
+  for (const Rows& variants : section.cases)
+    rows.insert(rows.end(), variants.begin(), variants.end());
+  return rows;
+}
+
 std::vector<Section> sections_of(const Rows& rows) {
   return sections_along(rows, [](const std::string&) { return true; });
 }
@@ -74,9 +81,7 @@ std::vector<Section> curves_of(const Section& section) {
   const bool has_sizes = std::count(section.axes.begin(), section.axes.end(), "bytes") > 0;
   const std::string axis = has_sizes ? "bytes" : section.axes.front();
   std::multimap<double, const Row*> rising;
-  for (const Rows& variants : section.cases) {
-    for (const Row* row : variants) rising.emplace(row->params.at(axis).as<double>(), row);
-  }
+  for (const Row* row : rows_of(section)) rising.emplace(row->params.at(axis).as<double>(), row);
   Rows rows;
   for (const auto& entry : rising) rows.push_back(entry.second);
   return sections_along(rows, [&](const std::string& name) { return name == axis; });

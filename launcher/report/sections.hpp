@@ -22,6 +22,8 @@ struct Section {
   std::vector<Rows> cases;
 };
 
+Rows rows_of(const Section& section);
+
 /// In the order of their first rows. Depends on identities alone, so rows may change afterwards.
 std::vector<Section> sections_of(const Rows& rows);
 /// Sections along one axis each, the size if that varies, with their cases in rising order.

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "launcher/report/display.hpp"
-#include "launcher/report/notes.hpp"
+#include "launcher/report/sheet.hpp"
 
 namespace ranksweep {
 namespace {
@@ -163,6 +163,14 @@ std::vector<std::size_t> axis_widths_of(const Section& section) {
 
 }  // namespace
 
+std::string banner(const Results& results) {
+  std::string text;
+  for (const Fact& fact : main_facts(results)) {
+    text += wrapped(fmt::format("{:<9} {}", fact.name, printable(fact.value)));
+  }
+  return text;
+}
+
 Table::Table(const Results& results)
     : results_(results), sections_(sections_of(rows_of(results))), chooser_(results) {
   for (std::size_t i = 0; i < sections_.size(); ++i) {
@@ -189,12 +197,10 @@ std::string Table::lines_of(const Section& section, const Rows& variants) {
   if (current_ != &section) {
     current_ = &section;
     chooser_ = ColumnChooser(results_);
-    for (const Rows& rows : section.cases) {
-      for (const Row* row : rows) chooser_.consider(*row);
-    }
+    for (const Row* row : rows_of(section)) chooser_.consider(*row);
     axis_widths_ = axis_widths_of(section);
     header_.clear();
-    text = '\n' + wrapped(section.title);
+    text = '\n' + wrapped(printable(section.title));
   }
   // A case can bring a figure that none before it had, as when those were skipped.
   for (const Row* row : variants) chooser_.consider(*row);
@@ -208,16 +214,12 @@ std::string Table::lines_of(const Section& section, const Rows& variants) {
 
 std::string Table::summary() const {
   std::string text;
-  if (const std::string marks = legend(results_); !marks.empty()) text = '\n' + wrapped(marks);
-  std::vector<Notes> all = problems(results_);
-  all.insert(all.begin(), winners(results_, sections_));
-  for (const Notes& notes : all) {
-    if (!notes.entries.empty()) text += '\n' + wrapped(notes.title);
-    for (const Note& note : notes.entries) {
-      for (const std::string& subject : note.subjects) text += wrapped(printable(subject), 2);
-      text += wrapped(note.text, note.subjects.empty() ? 2 : 4);
-    }
-  }
+  if (const std::string marks = legend(rows_of(results_)); !marks.empty())
+    text = '\n' + wrapped(marks);
+  text += as_text(winners(results_, sections_));
+  // The worst comes last, where a terminal leaves it in view.
+  const std::vector<Notes> all = problems(results_);
+  for (auto notes = all.rbegin(); notes != all.rend(); ++notes) text += as_text(*notes);
   return text + '\n' + wrapped(totals(results_));
 }
 

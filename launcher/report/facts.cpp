@@ -4,9 +4,9 @@
 
 #include "launcher/report/display.hpp"
 #include "launcher/report/notes.hpp"
-#include "launcher/report/table.hpp"
 
 namespace ranksweep {
+namespace {
 
 std::vector<std::string> values_in_use(const Results& results, std::string Row::*field) {
   std::set<std::string> values;
@@ -14,6 +14,8 @@ std::vector<std::string> values_in_use(const Results& results, std::string Row::
   values.erase("");
   return {values.begin(), values.end()};
 }
+
+}  // namespace
 
 std::vector<Fact> main_facts(const Results& results) {
   const Environment& environment = results.environment;
@@ -44,12 +46,25 @@ std::vector<Fact> main_facts(const Results& results) {
   return facts;
 }
 
-std::string banner(const Results& results) {
-  std::string text;
-  for (const Fact& fact : main_facts(results)) {
-    text += wrapped(fmt::format("{:<9} {}", fact.name, printable(fact.value)));
+std::vector<Fact> all_facts(const Results& results) {
+  const Environment& environment = results.environment;
+  std::vector<Fact> facts{{"back end", join(values_in_use(results, &Row::backend))},
+                          {"devices", counted_names(environment.devices)},
+                          {"hosts", counted_names(environment.hosts)},
+                          {"mode", join(values_in_use(results, &Row::mode))},
+                          {"cache", join(values_in_use(results, &Row::cache))}};
+  std::erase_if(facts, [](const Fact& fact) { return fact.value.empty(); });
+  for (const auto& [name, version] : environment.versions) {
+    facts.push_back({name + " version", version});
   }
-  return text;
+  for (const auto& [name, value] : results.settings) {
+    const bool rows_say_it = name == "mode" || name == "cache";
+    if (!rows_say_it && !value.empty()) facts.push_back({name, value});
+  }
+  for (const auto& [name, value] : environment.variables) {
+    facts.push_back({name, value.empty() ? "(empty)" : value});
+  }
+  return facts;
 }
 
 }  // namespace ranksweep
