@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/statistics.hpp"
+
+namespace ranksweep {
+
+/// What two sets of launches say about a change. It works on logarithms, because noise grows with
+/// the figure: all values must be positive, and each side needs two.
+class WelchTest {
+ public:
+  WelchTest(std::span<const double> before, std::span<const double> after);
+
+  double p_value() const;
+  /// 95%, in percent of `before`.
+  Interval interval() const;
+  /// The same change and spread, had each side had this many launches.
+  WelchTest with_launches(int launches) const;
+
+ private:
+  struct Side {
+    double variance;
+    double count;
+    double squared_error() const { return variance / count; }
+  };
+
+  double standard_error() const;
+  double degrees_of_freedom() const;
+
+  double log_ratio_;
+  Side before_;
+  Side after_;
+};
+
+/// Whether all are positive and finite.
+bool have_logarithms(std::span<const double> values);
+/// Exact where all values are equal.
+double geometric_mean(std::span<const double> values);
+
+/// Holm's step-down rule: which tests are significant, if the chance of any false alarm among all
+/// of them is to stay below `alpha`.
+std::vector<bool> holm_significant(const std::vector<double>& p_values, double alpha);
+
+}  // namespace ranksweep

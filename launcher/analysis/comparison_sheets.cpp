@@ -1,0 +1,157 @@
+#include "launcher/analysis/comparison_sheets.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "launcher/report/display.hpp"
+#include "launcher/report/groups.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// In the order of Metric.
+constexpr auto metric_titles = name_list("latency (us)", "tokens/s", "peak memory (MiB)");
+
+std::string_view title_of(Metric metric) { return metric_titles.at(std::size_t(metric)); }
+
+std::string percent_text(double pct) {
+  if (std::abs(pct) < 0.05) return "0.0%";
+  return std::abs(pct) < 1e5 ? fmt::format("{:+.1f}%", pct) : fmt::format("{:+.1e}%", pct);
+}
+
+/// With no more decimals than the figure that it is a change of.
+std::string delta_text(double delta, const std::string& before) {
+  if (before.find('e') != std::string::npos || std::abs(delta) >= 1e6) {
+    return (delta < 0 ? "" : "+") + format_figure(delta);
+  }
+  const std::size_t point = before.find('.');
+  return fmt::format("{:+.{}f}", delta, point == std::string::npos ? 0 : before.size() - point - 1);
+}
+
+std::vector<std::string> change_cells(const Change& change) {
+  const double scale = change.metric == Metric::peak_memory_bytes ? 0x1p-20 : 1;
+  const auto figure = [&](std::optional<double> value) {
+    return value ? format_figure(*value * scale) : "-";
+  };
+  const auto pct = change.pct_change();
+  std::string verdict(name_of(change.verdict));
+  if (change.launches_needed) verdict += fmt::format(" ({})", *change.launches_needed);
+  return {figure(change.before),
+          figure(change.after),
+          change.delta() ? delta_text(*change.delta() * scale, figure(change.before)) : "-",
+          pct ? percent_text(*pct) : "-",
+          change.interval
+              ? percent_text(change.interval->low) + " to " + percent_text(change.interval->high)
+              : "",
+          verdict};
+}
+
+ChangeSheet change_sheet(const Section& section, Metric metric,
+                         std::vector<const Change*> changes) {
+  Sheet sheet{fmt::format("{}: {}", section.title, title_of(metric))};
+  // Memory is the same to the byte in most comparisons, and would double their length.
+  const auto unchanged = [](const Change* change) { return change->delta() == 0; };
+  if (metric == Metric::peak_memory_bytes && changes.size() > 1 &&
+      std::all_of(changes.begin(), changes.end(), unchanged)) {
+    return {{fmt::format("Peak memory is unchanged in these {} rows.", changes.size())}};
+  }
+  sheet.heads = section.axes;
+  sheet.heads.insert(sheet.heads.end(),
+                     {"variant", "before", "after", "delta", "change", "95% interval", "verdict"});
+  sheet.text_columns = {section.axes.size(), sheet.heads.size() - 1};
+  for (const Change* change : changes) {
+    std::vector<std::string>& line =
+        sheet.lines.emplace_back(identity_cells(section, *change->row));
+    for (std::string& cell : change_cells(*change)) line.push_back(std::move(cell));
+  }
+  return {std::move(sheet), std::move(changes)};
+}
+
+}  // namespace
+
+std::vector<ChangeSheet> change_sheets(const Comparison& comparison) {
+  Rows rows;
+  std::map<const Row*, std::vector<const Change*>> of_row;
+  for (const Change& change : comparison.changes) {
+    if (of_row[change.row].empty()) rows.push_back(change.row);
+    of_row[change.row].push_back(&change);
+  }
+  std::vector<ChangeSheet> sheets;
+  for (const Section& section : sections_of(rows)) {
+    std::array<std::vector<const Change*>, metric_titles.size()> by_metric;
+    for (const Row* row : rows_of(section)) {
+      for (const Change* change : of_row[row])
+        by_metric.at(std::size_t(change->metric)).push_back(change);
+    }
+    for (const auto& changes : by_metric) {
+      if (!changes.empty()) sheets.push_back(change_sheet(section, changes[0]->metric, changes));
+    }
+  }
+  return sheets;
+}
+
+Sheet difference_sheet(const Comparison& comparison) {
+  Sheet sheet{"What differs between the runs", {"", "before", "after"}, {0, 1, 2}};
+  for (const Difference& difference : comparison.differences) {
+    const auto or_none = [](const std::string& value) { return value.empty() ? "-" : value; };
+    sheet.lines.push_back({difference.name, or_none(difference.before), or_none(difference.after)});
+  }
+  return sheet;
+}
+
+Notes verdict_reasons(const Comparison& comparison) {
+  struct Reason {
+    const Change* first = nullptr;
+    Rows rows;
+  };
+  Groups<Reason> reasons;
+  int most_needed = 0;
+  for (const Change& change : comparison.changes) {
+    most_needed = std::max(most_needed, change.launches_needed.value_or(0));
+    if (change.message.empty()) continue;
+    Reason& reason = reasons[fmt::format("{} {}", name_of(change.verdict), change.message)];
+    if (reason.rows.empty()) reason.first = &change;
+    if (reason.rows.empty() || reason.rows.back() != change.row) reason.rows.push_back(change.row);
+  }
+  Notes notes{"Reasons"};
+  for (const auto& entry : reasons) {
+    const auto& [first, rows] = entry.second;
+    notes.entries.push_back(
+        {{fmt::format("{}: {}", name_of(first->verdict), name_rows(rows))}, first->message});
+  }
+  if (most_needed > 0) {
+    notes.entries.push_back(
+        {{"inconclusive (N)"},
+         fmt::format("about N launches a side would settle that row, and {} all of them",
+                     most_needed)});
+  }
+  return notes;
+}
+
+std::string outcome_line(const Comparison& comparison) {
+  std::array<std::size_t, Names<Verdict>::all.size()> counts{};
+  for (const Change& change : comparison.changes) ++counts.at(std::size_t(change.verdict));
+  std::vector<std::string> pieces;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] > 0) pieces.push_back(fmt::format("{} {}", counts[i], Names<Verdict>::all[i]));
+  }
+  const Criteria& criteria = comparison.criteria;
+  return fmt::format("{}: {} (threshold {:g}%{}{})", comparison.passed() ? "Passed" : "FAILED",
+                     join(pieces), criteria.threshold_pct,
+                     criteria.no_stats ? ", no statistics" : "", criteria.strict ? ", strict" : "");
+}
+
+std::string geometric_mean_line(const Comparison& comparison) {
+  std::vector<std::string> pieces;
+  for (const Metric metric : all_metrics) {
+    if (const auto pct = comparison.geometric_mean_change(metric)) {
+      const std::string_view title = title_of(metric);
+      pieces.push_back(fmt::format("{} {}", title.substr(0, title.find(" (")), percent_text(*pct)));
+    }
+  }
+  return pieces.empty() ? "" : "Geometric mean: " + join(pieces);
+}
+
+}  // namespace ranksweep

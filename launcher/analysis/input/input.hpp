@@ -1,0 +1,31 @@
+#pragma once
+
+#include <istream>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/results.hpp"
+
+namespace ranksweep {
+
+/// What the user knows and a log may not say.
+struct LogHints {
+  std::optional<Collective> collective;
+  std::optional<int> world_size;
+};
+
+struct Input {
+  Results results;
+  /// For standard error; each begins with "warning: " or "note: ".
+  std::vector<std::string> remarks;
+};
+
+/// Reads a result file, a log of nccl-tests or OSU, or a timing script's JSON; the content says
+/// which. Throws with the file, the place and the cause unless there is at least one row.
+Input load_input(const std::string& path, const LogHints& hints);
+/// `size` may be 0 where it is unknown, as for a pipe.
+Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
+                 const LogHints& hints);
+
+}  // namespace ranksweep

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/results.hpp"
+
+namespace ranksweep {
+
+/// Beyond any real measurement; sums and ratios of smaller times stay finite.
+constexpr double longest_time_us = 1e18;
+
+/// What tells the cells of one table apart, in the order that a sweep has.
+struct CellKey {
+  DataType type = DataType::fp32;
+  std::optional<Op> op;
+  bool in_place = false;
+  std::optional<int> root;
+  std::int64_t bytes = 0;
+
+  auto fields() const { return std::tie(type, op, in_place, root, bytes); }
+  bool operator<(const CellKey& other) const { return fields() < other.fields(); }
+};
+
+/// The figures of one size and placement.
+struct Cell {
+  /// Absent where the log has only a count of wrong elements.
+  std::optional<double> time_us;
+  std::optional<double> algbw;
+  std::optional<double> busbw;
+  /// In the table's `Fault` unit; absent when unchecked.
+  std::optional<double> fault;
+};
+
+/// All cells with one key. A log that repeats a test has many, and each counts as a launch.
+struct Tally {
+  /// The means go on, but more launches would add memory and no certainty.
+  static constexpr std::size_t most_times = 100;
+
+  std::size_t count = 0;
+  /// Sums, and the worst fault.
+  Cell total;
+  std::vector<double> times_us;
+  Check check = Check::unchecked;
+  /// Why the cell is wrong, if it is.
+  std::string message;
+
+  void add(const Cell& cell);
+  void add(const Tally& other);
+};
+
+/// One table of a log, as far as it has been read.
+struct LogTable {
+  enum class Fault { wrong_elements, largest_difference, failed_validation };
+
+  /// The line it starts on; 0 in JSON.
+  std::size_t line = 0;
+  /// The variant, back end and mode, and parameters that have no column.
+  Row pattern;
+  /// As the log spells it; empty when it does not say.
+  std::string collective;
+  /// 0 when the log does not say, and then `why_no_world_size` is for the message.
+  int world_size = 0;
+  std::string why_no_world_size = "it does not list its ranks";
+  Fault fault = Fault::wrong_elements;
+  /// Why the table is not whole; empty when it is.
+  std::string damage;
+  /// The footer says that a check failed.
+  bool failed = false;
+
+  std::map<CellKey, Tally> cells;
+  std::size_t empty_rows = 0;
+
+  /// The number of blocks in a row's size: 1, or the world size.
+  std::optional<std::int64_t> blocks;
+  /// The range of busbw / algbw that the rounding of every row allows.
+  double lowest_factor = 0;
+  double highest_factor = 2;
+
+  bool from_osu() const { return fault == Fault::failed_validation; }
+  /// Adds a row, with the element count where the log has one.
+  void add(CellKey key, std::int64_t count, const std::optional<Cell>& out_of_place,
+           const std::optional<Cell>& in_place);
+};
+
+}  // namespace ranksweep
