@@ -1,0 +1,111 @@
+"""`ab` with stand-ins for the two builds, whose figures are known, and once with the real one."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from documents import compared, document, measured, unmeasured
+from harness import RANKSWEEP, Row, Tool, finish
+
+
+@pytest.fixture
+def tool(ranksweep: Tool) -> Tool:
+    (ranksweep.directory / "tmp").mkdir()
+    return ranksweep.with_env(TMPDIR=ranksweep.directory / "tmp")
+
+
+def build(tool: Tool, name: str, script: str) -> Path:
+    path = tool.directory / name
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def replaying(tool: Tool, name: str, turns: list[Row]) -> Path:
+    """A build that gives `turns[i]` when it is the i-th launch of either side."""
+    for turn, row in enumerate(turns, 1):
+        (tool.directory / f"{name}.{turn}").write_text(json.dumps(document([row])))
+    script = f'echo {name} "$@" >>calls; for out; do :; done; cp {name}.$(wc -l <calls) "$out"'
+    return build(tool, name, script)
+
+
+def leftovers(tool: Tool) -> list[Path]:
+    return list((tool.directory / "tmp").iterdir())
+
+
+def test_a_steady_drift_cancels(tool: Tool) -> None:
+    drifting = [measured([100 * 1.01**turn]) for turn in range(20)]
+    builds = replaying(tool, "old", drifting), replaying(tool, "new", drifting)
+    outcome = compared(tool, "ab", *builds, "-- copy --set 'a=$b c' --ci", status=0)
+    assert outcome.rows[0]["pct_change"] == pytest.approx(0, abs=1e-9)
+    calls = (tool.directory / "calls").read_text().splitlines()
+    assert [call.split()[0] for call in calls] == ["old", "new", "new", "old"] * 5
+    assert calls[0].startswith("old run copy --set a=$b c --ci --json ")
+    assert leftovers(tool) == []
+
+
+def test_a_slower_build_fails(tool: Tool) -> None:
+    old = replaying(tool, "old", [measured([100 + turn % 3]) for turn in range(8)])
+    new = replaying(tool, "new", [measured([120 + turn % 3]) for turn in range(8)])
+    assert compared(tool, "ab", old, new, "--launches 4", status=1).rows[0]["verdict"] == "worse"
+
+
+@pytest.mark.parametrize("bad_turn", [1, 2, 5])
+def test_one_bad_launch_breaks_the_row(tool: Tool, bad_turn: int) -> None:
+    turns = [measured([100])] * 6
+    old = replaying(tool, "old", turns)
+    turns[bad_turn] = unmeasured("wrong", "1 wrong element")
+    outcome = compared(tool, "ab", old, replaying(tool, "new", turns), "--launches 3", status=1)
+    assert outcome.row(verdict="broken")["message"] == "wrong: 1 wrong element"
+
+
+def test_a_launch_without_results_stops_it_with_that_launch_s_message(tool: Tool) -> None:
+    old = replaying(tool, "old", [measured([100])])
+    new = build(tool, "new", "echo unknown benchmark >&2; exit 2")
+    message = tool("ab", old, new, status=2).stderr
+    assert "new ended with status 2" in message
+    assert "unknown benchmark" in message
+    assert leftovers(tool) == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_reaches_the_launch_and_nothing_is_left(tool: Tool, number: int) -> None:
+    started = tool.directory / "started"
+    os.mkfifo(started)
+    script = "trap 'touch stopped; exit' INT TERM; echo >started; while sleep 0.05; do :; done"
+    waiting = build(tool, "waiting", script)
+    process = tool.start("ab", waiting, waiting)
+    started.read_text()
+    process.send_signal(number)
+    assert finish(process, 128 + number).stdout == ""
+    assert (tool.directory / "stopped").exists()
+    assert leftovers(tool) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("./old ./absent", "cannot run ./absent"),
+        ("./old ./old --launches 0", "not '0'"),
+        ("./old ./old -- --json=x", "put it before the --"),
+        ("./old ./old -- copy --launches 3", "put it before the --"),
+        ("./old ./old -- --dry-run", "--dry-run makes no sense"),
+        ("./old ./old --json no/such/file", "cannot write"),
+    ],
+)
+def test_bad_usage_launches_nothing(tool: Tool, arguments: str, cause: str) -> None:
+    replaying(tool, "old", [])
+    assert cause in tool("ab", arguments, status=2).stderr
+    assert not (tool.directory / "calls").exists()
+
+
+def test_real_builds(tool: Tool) -> None:
+    run = "all_reduce --backend host --num-gpu 2 --ci --set bytes=4K --variant mpi"
+    options = "--launches 3 --threshold 1e9 --"
+    outcome = compared(tool, "ab", RANKSWEEP, RANKSWEEP, options, run, status=0)
+    row = outcome.row(metric="latency_us", variant="mpi", bytes=4096)
+    assert row["pct_low"] <= row["pct_change"] <= row["pct_high"]
+    assert leftovers(tool) == []

@@ -1,0 +1,160 @@
+#include "launcher/report/table.hpp"
+
+#include <cmath>
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "launcher/report/display.hpp"
+
+namespace ranksweep {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+Results planned(const std::vector<std::string>& variants, const std::vector<std::int64_t>& sizes) {
+  Results results{.complete = true};
+  for (const std::int64_t size : sizes) {
+    for (const std::string& variant : variants) {
+      results.rows.push_back(
+          {"all_reduce", variant, "host", 2, {{"bytes", size}, {"dtype", "bf16"}}});
+    }
+  }
+  return results;
+}
+
+void finish(Row& row, double time, std::optional<double> ratio = {}) {
+  row.status = Status::ok;
+  row.latency_us = {{"median", time}, {"min", time / 2}, {"max", time * 2}, {"p99", time * 1.5}};
+  row.metrics = {{"busbw_gb_per_s", 100 / time}};
+  if (ratio) row.speedup = {"mpi", *ratio, *ratio * 0.95, *ratio * 1.05};
+}
+
+TEST(Table, PrintsEachCaseAsItFinishes) {
+  Results results = planned({"mpi", "push"}, {4096, 1 << 20});
+  Table table(results);
+  finish(results.rows[0], 10);
+  finish(results.rows[1], 5, 2);
+  EXPECT_EQ(table.case_lines(0, 2), R"(
+all_reduce, 2 ranks, dtype=bf16
+       ----------- mpi ------------  --------------- push ---------------
+bytes  median     min    max  busbw  median     min    max  busbw speedup
+           us      us     us   GB/s      us      us     us   GB/s
+4 KiB   10.00    5.00  20.00  10.00    5.00    2.50  10.00  20.00   2.00x
+)");
+  finish(results.rows[2], 200);
+  finish(results.rows[3], 200, 1);
+  results.rows[3].warn({"noisy", "raise --max-time"});
+  EXPECT_EQ(table.case_lines(2, 2),
+            "1 MiB   200.0   100.0  400.0  0.500   200.0!  100.0  400.0  0.500  ~1.00x\n");
+  EXPECT_EQ(table.summary(), R"(
+~ no clear difference: the 95% interval includes 1; ! the row has a warning
+
+Fastest
+  all_reduce, 2 ranks, dtype=bf16
+    push: 4 KiB
+    tie of mpi and push: 1 MiB
+
+Warnings
+  noisy: all_reduce/push, 2 ranks, bytes=1 MiB dtype=bf16
+    raise --max-time
+
+4 rows: 4 ok
+)");
+}
+
+TEST(Table, ColumnsThatASkippedFirstCaseLackedComeWithANewHeading) {
+  Results results = planned({"mpi"}, {8, 16});
+  Table table(results);
+  results.rows[0].status = Status::skipped;
+  EXPECT_THAT(table.case_lines(0, 1), AllOf(HasSubstr("skipped"), Not(HasSubstr("busbw"))));
+  finish(results.rows[1], 4);
+  EXPECT_THAT(table.case_lines(1, 1), AllOf(HasSubstr("busbw"), Not(HasSubstr("2 ranks"))));
+}
+
+TEST(Table, ShowsTheChosenStatisticAndOptionalFigures) {
+  Results results = planned({"mpi"}, {8});
+  results.settings = {{"statistic", "min"}, {"quantiles", "p99"}};
+  finish(results.rows[0], 4);
+  results.rows[0].metrics = {{"tokens_per_s", 2.5e6},
+                             {"peak_memory_bytes", 3 << 20},
+                             {"device_busy_us", 1.5},
+                             {"kernels_per_call", 7},
+                             {"scaling_efficiency", 0.9}};
+  results.rows[0].outputs = {{{4, 8}, "bf16", 0.25, 1.5}};
+  EXPECT_THAT(Table(results).all_lines(), HasSubstr(R"(
+   min  median    max    p99 tokens scaling   peak   busy kernels
+    us      us     us     us     /s       %    MiB     us   /call
+  2.00    4.00   8.00   6.00 2.50e6   90.00   3.00   1.50    7.00
+    mpi output 0: bf16[4, 8], mean 0.25, stddev 1.5
+)"));
+}
+
+TEST(Table, SummaryNamesRangesAndEveryRowWithoutFigures) {
+  Results results = planned({"mpi", "push"}, {1, 2, 4, 8, 16, 32, 64});
+  for (std::size_t i = 0; i < 8; i += 2) {
+    finish(results.rows[i], 10);
+    finish(results.rows[i + 1], i < 6 ? 5 : 20, i < 6 ? 2 : 0.5);
+  }
+  for (const std::size_t i : {8U, 9U}) {
+    results.rows[i].status = Status::skipped;
+    results.rows[i].message = "too large";
+  }
+  results.rows[10].status = Status::failed;
+  results.rows[10].message = "a.cu:1: error\n  int x\n      ^";
+  const std::string summary = Table(results).summary();
+  EXPECT_THAT(summary, HasSubstr("    push: 1 B to 4 B\n    mpi: 8 B\n"));
+  EXPECT_THAT(summary, HasSubstr("  2 rows of all_reduce/mpi, all_reduce/push\n    too large\n"));
+  EXPECT_THAT(summary, HasSubstr("32 B dtype=bf16\n    a.cu:1: error\n      int x\n          ^\n"));
+  EXPECT_THAT(summary, HasSubstr("14 rows: 8 ok, 2 skipped, 1 failed, 3 not run\n"));
+}
+
+TEST(Table, StaysOnThePageAndLosesNoLatency) {
+  std::mt19937 random(3);
+  for (int round = 0; round < 200; ++round) {
+    std::vector<std::string> variants;
+    for (auto count = 1 + random() % 8; count > 0; --count) {
+      variants.push_back(std::string(random() % 20, 'v') + std::to_string(count));
+    }
+    Results results = planned(variants, {8, 9 + static_cast<std::int64_t>(random())});
+    for (Row& row : results.rows) {
+      finish(row, std::pow(10, static_cast<double>(random() % 1000) / 100 - 2), 1.01);
+      for (int i = 0; i < round % 12; ++i) row.latency_us["p" + std::to_string(i)] = 1;
+    }
+    results.settings["quantiles"] = "p0,p1,p2,p3,p4,p5,p6,p7,p8,p9,p10";
+    Table table(results);
+    const std::string text = table.all_lines() + table.summary();
+    for (const std::string& line : printable_lines(text))
+      ASSERT_LE(line.size(), page_width) << text;
+    for (const Row& row : results.rows) {
+      ASSERT_THAT(text, HasSubstr(format_figure(row.latency_us.at("median"))));
+    }
+  }
+}
+
+TEST(Banner, SaysWhenFiguresAreNotOfAGpu) {
+  Results results = planned({"mpi"}, {8});
+  EXPECT_THAT(banner(results), HasSubstr("CPU ranks"));
+  results.rows[0].backend = "cuda";
+  results.environment.devices = {"GPU", "GPU"};
+  EXPECT_EQ(banner(results), "back end  cuda\ndevices   2 x GPU\n");
+}
+
+TEST(Display, FiguresFitTheirColumnAndReadBack) {
+  for (int step = -800; step < 1500; ++step) {
+    for (const double nudge : {1.0, 0.99999, 0.9996}) {
+      const double figure = std::pow(10, step / 100.0) * nudge;
+      const std::string text = format_figure(figure);
+      ASSERT_LE(text.size(), figure_width) << text;
+      ASSERT_NEAR(parse_real(text).value() / figure, 1, 0.05) << text;
+    }
+  }
+}
+
+TEST(Display, ControlCharactersAreSpelledOutAndBadBytesReplaced) {
+  EXPECT_EQ(printable("a\x1b[2J\tb\r\xc2\x9b µs \xff"), "a\\x1b[2J b\\x0d\\x9b µs \xef\xbf\xbd");
+}
+
+}  // namespace
+}  // namespace ranksweep
