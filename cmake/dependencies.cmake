@@ -15,13 +15,14 @@ if(RANKSWEEP_CUDA)
   get_filename_component(nvcc_dir "${RANKSWEEP_NVCC}" DIRECTORY)
   set(cuda_include_dirs "")
   set(missing_headers "")
-  foreach(header cuda nvrtc nccl cupti)
-    find_path(RANKSWEEP_${header}_INCLUDE_DIR ${header}.h
+  foreach(header cuda nvrtc nccl cupti nvtx3/nvToolsExt)
+    string(MAKE_C_IDENTIFIER ${header} name)
+    find_path(RANKSWEEP_${name}_INCLUDE_DIR ${header}.h
       HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH ENV NCCL_HOME "${nvcc_dir}/.."
       PATHS /usr/local/cuda
       PATH_SUFFIXES include extras/CUPTI/include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
-    if(RANKSWEEP_${header}_INCLUDE_DIR)
-      list(APPEND cuda_include_dirs ${RANKSWEEP_${header}_INCLUDE_DIR})
+    if(RANKSWEEP_${name}_INCLUDE_DIR)
+      list(APPEND cuda_include_dirs ${RANKSWEEP_${name}_INCLUDE_DIR})
     else()
       list(APPEND missing_headers ${header}.h)
     endif()

@@ -15,13 +15,6 @@ bool is_kind(const Value& value) {
   return std::holds_alternative<Kind>(value.storage());
 }
 
-/// A trailing comma is a slip of the hand; a hole in the middle may be a lost value.
-std::vector<std::string> list_items(std::string_view list) {
-  std::vector<std::string> items = split(list, ',');
-  if (items.size() > 1 && items.back().empty()) items.pop_back();
-  return items;
-}
-
 Value parse_by_kind(const Axis& axis, const std::string& text) {
   if (axis.name == "dtype") return parse_data_type(text);
   if (is_kind<std::string>(axis.full.front())) return text;

@@ -15,14 +15,6 @@
 namespace ranksweep {
 namespace {
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 void redirect(posix_spawn_file_actions_t& actions, int descriptor, int standard) {
   if (descriptor >= 0) {
     posix_spawn_file_actions_adddup2(&actions, descriptor, standard);
@@ -67,6 +59,14 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
     if (access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path)) return path;
   }
   return std::nullopt;
+}
+
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
 pid_t spawn(const Command& command) {

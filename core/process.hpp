@@ -32,6 +32,9 @@ struct Command {
   bool detached = false;
 };
 
+/// Pointers to `strings`, and a null one, as exec takes them.
+std::vector<char*> c_strings(std::vector<std::string>& strings);
+
 /// Starts it with no signal blocked or ignored, and without a shell.
 pid_t spawn(const Command& command);
 /// The exit status, or 128 + the signal that ended it.

@@ -55,6 +55,17 @@ std::vector<std::string> split(std::string_view text, char separator) {
   }
 }
 
+std::vector<std::string> list_items(std::string_view list) {
+  std::vector<std::string> items = split(list, ',');
+  if (items.size() > 1 && items.back().empty()) items.pop_back();
+  return items;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
   return fmt::format("{}", fmt::join(pieces, separator));
 }
@@ -94,6 +105,28 @@ std::optional<bool> parse_flag(std::string_view text) {
   if (word == "true" || word == "1" || word == "yes" || word == "on") return true;
   if (word == "false" || word == "0" || word == "no" || word == "off") return false;
   return std::nullopt;
+}
+
+std::vector<int> parse_ranges(std::string_view list) {
+  std::vector<int> numbers;
+  for (const std::string& range : split(list, ',')) {
+    const std::vector<std::string> ends = split(range, '-');
+    const auto last = parse_integer(ends.back()).value_or(-1);
+    for (auto number = parse_integer(ends.front()).value_or(0); number <= last; ++number) {
+      numbers.push_back(static_cast<int>(number));
+    }
+  }
+  return numbers;
+}
+
+std::string format_ranges(const std::vector<int>& numbers) {
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    ranges.push_back(first == last ? std::to_string(numbers[first])
+                                   : fmt::format("{}-{}", numbers[first], numbers[last]));
+  }
+  return join(ranges, ",");
 }
 
 std::string format_size(std::int64_t bytes) {

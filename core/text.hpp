@@ -16,6 +16,9 @@ std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 /// Trimmed pieces, empty ones included.
 std::vector<std::string> split(std::string_view text, char separator);
+/// Split at commas. A trailing one is a slip of the hand; a hole elsewhere may be a lost value.
+std::vector<std::string> list_items(std::string_view list);
+std::string_view without_byte_order_mark(std::string_view text);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
 
 std::optional<std::int64_t> parse_integer(std::string_view text);
@@ -24,6 +27,10 @@ std::optional<double> parse_real(std::string_view text);
 /// 4096, 4K, 4KiB, 4 kB, 1.5M: suffixes are powers of 1024, and the result must be whole.
 std::optional<std::int64_t> parse_size(std::string_view text);
 std::optional<bool> parse_flag(std::string_view text);
+
+/// Ascending numbers as Linux lists CPUs: "0-3,8".
+std::vector<int> parse_ranges(std::string_view list);
+std::string format_ranges(const std::vector<int>& numbers);
 
 /// "4 KiB" where that is exact, else "4100 B".
 std::string format_size(std::int64_t bytes);

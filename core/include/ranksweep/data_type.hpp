@@ -7,7 +7,7 @@
 
 namespace ranksweep {
 
-/// Element types. The numbers are fixed: kernels receive them (ranksweep/element.h).
+/// Element types. The numbers are fixed: kernels receive them (ranksweep/device/element.h).
 enum class DataType : int {
   bf16,
   fp16,

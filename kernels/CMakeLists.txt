@@ -1,0 +1,12 @@
+ranksweep_add_library(kernels
+  SOURCES cache.cpp compiler.cpp machine.cpp shared_library.cpp sources.cpp
+          host/cpu.cpp host/host_compiler.cpp host/host_device.cpp
+  CUDA_SOURCES cuda/cuda_compiler.cpp cuda/cuda_device.cpp cuda/driver.cpp cuda/toolkit.cpp
+  HOST_ONLY_SOURCES no_cuda.cpp
+  LIBRARIES ranksweep_core)
+target_compile_definitions(ranksweep_kernels PRIVATE
+                           RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_cuda_INCLUDE_DIR}/..")
+
+file(GLOB library_kernel_sources CONFIGURE_DEPENDS include/ranksweep/device/*.h harness/*)
+ranksweep_embed_kernels(ranksweep_kernels library_kernel_sources.inc ${library_kernel_sources})
+target_include_directories(ranksweep_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

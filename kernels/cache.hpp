@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "kernels/compiler.hpp"
+
+namespace ranksweep {
+
+/// Compiled kernels on disk, one file each. Any number of processes may share it.
+class KernelCache {
+ public:
+  explicit KernelCache(const fs::path& root) : directory_(fs::absolute(root) / "kernels") {}
+
+  /// $XDG_CACHE_HOME/ranksweep, or ~/.cache/ranksweep.
+  static fs::path default_root();
+
+  struct Entry {
+    fs::path path;
+    bool was_compiled;
+  };
+
+  /// Compiles unless there is an intact entry. Throws with the compiler's log.
+  Entry obtain(const Compiler& compiler, const CompileJob& job) const;
+
+  /// The compiled code in an entry; nothing if it is missing or damaged.
+  static std::optional<std::string> read(const fs::path& entry);
+
+  struct Size {
+    std::size_t entries = 0;
+    std::uintmax_t bytes = 0;
+  };
+
+  Size size() const;
+  /// Removes its own files and nothing else.
+  void clear() const;
+  const fs::path& directory() const { return directory_; }
+
+ private:
+  std::vector<fs::path> own_files() const;
+
+  fs::path directory_;
+};
+
+}  // namespace ranksweep

@@ -1,0 +1,133 @@
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "kernels/backends.hpp"
+#include "kernels/cuda/toolkit.hpp"
+
+namespace ranksweep {
+namespace {
+
+struct Nvrtc {
+  SharedLibrary library = open_toolkit_library("nvrtc");
+
+  RANKSWEEP_IMPORT(nvrtcVersion);
+  RANKSWEEP_IMPORT(nvrtcGetErrorString);
+  RANKSWEEP_IMPORT(nvrtcGetNumSupportedArchs);
+  RANKSWEEP_IMPORT(nvrtcGetSupportedArchs);
+  RANKSWEEP_IMPORT(nvrtcCreateProgram);
+  RANKSWEEP_IMPORT(nvrtcDestroyProgram);
+  RANKSWEEP_IMPORT(nvrtcCompileProgram);
+  RANKSWEEP_IMPORT(nvrtcGetProgramLogSize);
+  RANKSWEEP_IMPORT(nvrtcGetProgramLog);
+  RANKSWEEP_IMPORT(nvrtcGetCUBINSize);
+  RANKSWEEP_IMPORT(nvrtcGetCUBIN);
+
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) throw Error("NVRTC failed with {}", nvrtcGetErrorString(result));
+  }
+};
+
+class CudaCompiler final : public Compiler {
+ public:
+  CudaCompiler() : library_path_(nvrtc_.library.path()) {
+    nvrtc_.check(nvrtc_.nvrtcVersion(&major_, &minor_));
+    // NVRTC asks for this by name, which works outside the loader's path once it is loaded.
+    const auto builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_);
+    dlopen((library_path_.parent_path() / builtins).c_str(), RTLD_NOW);
+  }
+
+  std::string version() const override { return fmt::format("NVRTC {}.{}", major_, minor_); }
+
+  /// Patch releases report the same version.
+  std::string identity() const override {
+    return fmt::format("{} {} {}", version(), library_path_.filename().string(),
+                       fs::file_size(library_path_));
+  }
+
+  void require_architecture(const std::string& architecture) const override {
+    int count = 0;
+    nvrtc_.check(nvrtc_.nvrtcGetNumSupportedArchs(&count));
+    std::vector<int> numbers(static_cast<std::size_t>(count));
+    nvrtc_.check(nvrtc_.nvrtcGetSupportedArchs(numbers.data()));
+    std::vector<std::string> names;
+    for (const int number : numbers) {
+      const std::string& name = names.emplace_back(fmt::format("sm_{}", number));
+      if (architecture == name || architecture == name + "a" || architecture == name + "f") return;
+    }
+    throw Error("{} cannot compile for '{}'; valid: {}", version(), architecture, join(names));
+  }
+
+  CompileJob prepare(const KernelSpec& spec, const std::string& architecture,
+                     const KernelSources& sources) const override {
+    const std::string name = source_file_name(spec, Backend::cuda);
+    CompileJob job{name, sources.with_includes(name), define_options(spec)};
+    // Line information leaves the machine code as it is, and profilers want it.
+    job.options.insert(job.options.end(), {"-arch=" + architecture, "-std=c++20", "-lineinfo"});
+    // So that helpers and lambdas shared with a host kernel need no __device__.
+    job.options.emplace_back("-default-device");
+    // NVRTC's own cache would start the driver.
+    if (std::pair(major_, minor_) >= std::pair(12, 9)) job.options.emplace_back("--no-cache");
+
+    // The toolkit's headers stay on disk, where their relative includes work, but they count
+    // towards the key.
+    const fs::path toolkit = library_path_.parent_path().parent_path() / "include";
+    const KernelSources with_toolkit =
+        sources.falling_back_to(toolkit).falling_back_to(toolkit / "cccl");
+    for (auto& [header, text] : with_toolkit.with_includes(name)) {
+      if (!job.files.contains(header)) job.files[toolkit / header] = std::move(text);
+    }
+    job.options.insert(job.options.end(),
+                       {"-I" + toolkit.string(), "-I" + (toolkit / "cccl").string()});
+    return job;
+  }
+
+  std::string compile(const CompileJob& job) const override {
+    std::vector<const char*> names;
+    std::vector<const char*> texts;
+    for (const auto& [name, text] : job.files) {
+      if (name == job.main_file || fs::path(name).is_absolute()) continue;
+      names.push_back(name.c_str());
+      texts.push_back(text.c_str());
+    }
+    std::vector<const char*> options;
+    options.reserve(job.options.size());
+    for (const std::string& option : job.options) options.push_back(option.c_str());
+
+    nvrtcProgram program = nullptr;
+    nvrtc_.check(nvrtc_.nvrtcCreateProgram(&program, job.files.at(job.main_file).c_str(),
+                                           job.main_file.c_str(), static_cast<int>(names.size()),
+                                           texts.data(), names.data()));
+    const std::unique_ptr<nvrtcProgram, decltype(nvrtc_.nvrtcDestroyProgram)> owner(
+        &program, nvrtc_.nvrtcDestroyProgram);
+    const auto fetch = [&](auto get_size, auto get) {
+      std::size_t size = 0;
+      nvrtc_.check(get_size(program, &size));
+      std::string content(size, '\0');
+      nvrtc_.check(get(program, content.data()));
+      return content;
+    };
+
+    const nvrtcResult result =
+        nvrtc_.nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
+    if (result == NVRTC_SUCCESS) return fetch(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN);
+    std::string log = fetch(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog);
+    std::erase(log, '\0');
+    throw Error("{}\n{}", nvrtc_.nvrtcGetErrorString(result), trim(log));
+  }
+
+ private:
+  Nvrtc nvrtc_;
+  fs::path library_path_;
+  int major_ = 0;
+  int minor_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> make_cuda_compiler() { return std::make_unique<CudaCompiler>(); }
+
+}  // namespace ranksweep

@@ -1,0 +1,1 @@
+#include "ranksweep_fill.cu"

@@ -1,0 +1,87 @@
+#include <sys/mman.h>
+
+#include <chrono>
+#include <cstring>
+
+#include "kernels/backends.hpp"
+#include "kernels/host/cpu.hpp"
+#include "kernels/shared_library.hpp"
+
+namespace ranksweep {
+namespace {
+
+class HostKernel final : public LoadedKernel {
+ public:
+  explicit HostKernel(const fs::path& path)
+      : library_(path, "the kernel cache must lie where programs may run; pass --cache-dir"),
+        call_(library_.require<void(void**)>("ranksweep_call")) {}
+
+  std::optional<std::vector<KernelParameter>> parameters() const override {
+    std::vector<KernelParameter> parameters;
+    const auto* entry = library_.require<const std::size_t*()>("ranksweep_signature")();
+    for (; *entry != 0; ++entry) parameters.push_back({*entry >> 8, static_cast<char>(*entry)});
+    return parameters;
+  }
+
+  void launch(const Grid& /*grid*/, void** arguments) override { call_(arguments); }
+
+ private:
+  SharedLibrary library_;
+  void (*call_)(void**);
+};
+
+class HostDevice final : public Device {
+ public:
+  Memory allocate(std::size_t bytes) override {
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return nullptr;
+    return {static_cast<std::byte*>(memory), [bytes](std::byte* start) { munmap(start, bytes); }};
+  }
+
+  MappedMemory allocate_mapped(std::size_t bytes) override {
+    Memory memory = allocate(bytes);
+    return {memory, memory.get()};
+  }
+
+  std::size_t free_bytes() const override { return available_memory_bytes(); }
+  std::size_t used_bytes() const override { return resident_memory_bytes(); }
+  std::size_t cache_bytes() const override { return cache_bytes_; }
+
+  void set(void* to, std::uint8_t byte, std::size_t bytes) override {
+    std::memset(to, byte, bytes);
+  }
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void upload(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
+  void download(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
+
+  std::unique_ptr<LoadedKernel> load(const fs::path& cache_entry,
+                                     const std::string& /*entry*/) override {
+    return std::make_unique<HostKernel>(cache_entry);
+  }
+
+  Enqueue capture(Enqueue calls) override { return calls; }
+
+  void start_clock() override { start_ = Clock::now(); }
+  void stop_clock() override { stop_ = Clock::now(); }
+  double clock_us() override {
+    return std::chrono::duration<double, std::micro>(stop_ - start_).count();
+  }
+
+  void wait() override {}
+  void* native_stream() const override { return nullptr; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::size_t cache_bytes_ = last_level_cache_bytes();
+  Clock::time_point start_;
+  Clock::time_point stop_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_host_device() { return std::make_unique<HostDevice>(); }
+
+}  // namespace ranksweep

@@ -1,0 +1,139 @@
+// Other ranks' memory, and waiting for other ranks.
+#pragma once
+
+#include <ranksweep/device/portable.h>
+
+#ifndef __CUDACC__
+#include <sched.h>
+
+#include <cstdio>
+#include <cstdlib>
+#endif
+
+namespace ranksweep::device {
+
+constexpr int max_peers = 16;
+constexpr int max_barrier_blocks = 128;
+
+/// What a kernel receives for `peers(buffer)`: that buffer on every rank.
+template <typename T>
+struct Peers {
+  T* of[max_peers];
+  int rank;
+  int size;
+  /// How long a wait for a peer may last.
+  uint64 timeout_ns;
+
+  RANKSWEEP_INLINE T* own() const { return of[rank]; }
+};
+
+/// Call `tick` in every loop that waits for a peer. Past the timeout it ends the kernel with a
+/// fault, since nothing on the host can stop a kernel, and the ranks' epochs now disagree.
+class SpinLimit {
+ public:
+  RANKSWEEP_INLINE explicit SpinLimit(uint64 timeout_ns) : timeout_ns_(timeout_ns) {}
+
+  RANKSWEEP_INLINE void tick() {
+    if (++spins_ < spins_before_timing) return;
+    const uint64 now = now_ns();
+    if (start_ns_ == 0) start_ns_ = now;
+#ifdef __CUDACC__
+    spins_ = 0;
+    if (now - start_ns_ > timeout_ns_) __trap();
+#else
+    // The peer may be waiting for this very core.
+    sched_yield();
+    if (now - start_ns_ > timeout_ns_) {
+      std::fputs("a kernel gave up waiting for a peer\n", stderr);
+      std::abort();
+    }
+#endif
+  }
+
+ private:
+  static constexpr uint64 spins_before_timing = 4096;
+
+  uint64 timeout_ns_;
+  uint64 start_ns_ = 0;
+  uint64 spins_ = 0;
+};
+
+RANKSWEEP_INLINE uint32 load_acquire(const uint32* flag) {
+#ifdef __CUDACC__
+  uint32 value;
+  asm volatile("ld.acquire.sys.global.u32 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
+  return value;
+#else
+  return __atomic_load_n(flag, __ATOMIC_ACQUIRE);
+#endif
+}
+
+RANKSWEEP_INLINE void store_release(uint32* flag, uint32 value) {
+#ifdef __CUDACC__
+  asm volatile("st.release.sys.global.u32 [%0], %1;" ::"l"(flag), "r"(value) : "memory");
+#else
+  __atomic_store_n(flag, value, __ATOMIC_RELEASE);
+#endif
+}
+
+/// The memory behind Setup::barrier, indexed by block and peer. Epochs live here and only ever
+/// grow: one passed as an argument would be frozen at capture.
+struct BarrierState {
+  uint32 epoch[max_barrier_blocks][max_peers];
+  uint32 arrived[max_barrier_blocks][max_peers];
+};
+
+using Barrier = Peers<BarrierState>;
+
+namespace detail {
+
+RANKSWEEP_INLINE void await_epoch(const uint32* flag, uint32 epoch, uint64 timeout_ns) {
+  // Not equality: a fast peer may be at the next barrier already.
+  for (SpinLimit limit(timeout_ns); static_cast<int32>(load_acquire(flag) - epoch) < 0;) {
+    limit.tick();
+  }
+}
+
+template <bool PublishWrites>
+RANKSWEEP_INLINE void meet(const Barrier& barrier) {
+  BarrierState& own = *barrier.own();
+#ifdef __CUDACC__
+  const unsigned block = blockIdx.x;
+  const unsigned peer = threadIdx.x;
+  if (block >= max_barrier_blocks || blockDim.x < barrier.size) __trap();
+  __syncthreads();
+  if (peer < barrier.size) {
+    const uint32 epoch = ++own.epoch[block][peer];
+    uint32* flag = &barrier.of[peer]->arrived[block][barrier.rank];
+    if constexpr (PublishWrites) {
+      store_release(flag, epoch);
+    } else {
+      asm volatile("st.relaxed.sys.global.u32 [%0], %1;" ::"l"(flag), "r"(epoch) : "memory");
+    }
+    await_epoch(&own.arrived[block][peer], epoch, barrier.timeout_ns);
+  }
+  __syncthreads();
+#else
+  const uint32 epoch = ++own.epoch[0][0];
+  for (int peer = 0; peer < barrier.size; ++peer) {
+    if (peer != barrier.rank) store_release(&barrier.of[peer]->arrived[0][barrier.rank], epoch);
+  }
+  for (int peer = 0; peer < barrier.size; ++peer) {
+    if (peer != barrier.rank) await_epoch(&own.arrived[0][peer], epoch, barrier.timeout_ns);
+  }
+#endif
+}
+
+}  // namespace detail
+
+// Every thread of a block calls these. They pair block b with block b of each other rank, so the
+// grid must be one-dimensional, the same on all ranks, and resident all at once.
+
+/// Waits for the peers, and makes what this block wrote visible to them.
+RANKSWEEP_INLINE void sync_peers(const Barrier& barrier) { detail::meet<true>(barrier); }
+
+/// Waits for the peers and publishes nothing that this kernel wrote, which saves a fence: for a
+/// kernel's entry, and for its exit if it only read from the peers.
+RANKSWEEP_INLINE void await_peers(const Barrier& barrier) { detail::meet<false>(barrier); }
+
+}  // namespace ranksweep::device

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "core/results.hpp"
+
+namespace ranksweep {
+
+struct Gpu {
+  std::string name;
+  /// "sm_90"
+  std::string architecture;
+  std::string uuid;
+  std::string pci_address;
+  std::size_t memory_bytes = 0;
+  /// How many of the host's other GPUs it can read and write directly.
+  int reachable_peers = 0;
+};
+
+/// What one host offers this process.
+struct Machine {
+  std::string name;
+  std::string cpu_model;
+  std::string cpu_architecture;
+  int cpus = 0;
+  std::vector<Gpu> gpus;
+  /// Why there are no GPUs.
+  std::string gpu_problem;
+  /// Why NCCL cannot be used on them.
+  std::string nccl_problem;
+  TextByName versions;
+};
+
+Machine probe_machine(bool look_for_gpus);
+
+}  // namespace ranksweep

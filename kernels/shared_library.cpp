@@ -1,0 +1,34 @@
+#include "kernels/shared_library.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "core/errors.hpp"
+
+namespace ranksweep {
+
+SharedLibrary::SharedLibrary(const std::string& name, std::string_view remedy,
+                             const std::vector<fs::path>& directories)
+    : handle_(dlopen(name.c_str(), RTLD_NOW)) {
+  if (handle_ != nullptr) return;
+  const std::string reason = dlerror();
+  for (const fs::path& directory : directories) {
+    handle_ = dlopen((directory / name).c_str(), RTLD_NOW);
+    if (handle_ != nullptr) return;
+  }
+  throw Error("{}; {}", reason, remedy);
+}
+
+fs::path SharedLibrary::path() const {
+  const link_map* map = nullptr;
+  dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
+  return fs::weakly_canonical(map->l_name);
+}
+
+void* SharedLibrary::address(const char* symbol) const { return dlsym(handle_, symbol); }
+
+void SharedLibrary::refuse(const char* symbol) const {
+  throw Error("{} has no {}; it is too old, or another library", path().string(), symbol);
+}
+
+}  // namespace ranksweep
