@@ -1,0 +1,128 @@
+#include "collectives/control.hpp"
+
+#include <chrono>
+#include <numeric>
+#include <thread>
+
+#include "collectives/mpi.hpp"
+#include "core/text.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// Freeing a communicator is collective, so unwinding must not; MPI_Finalize frees these few.
+std::shared_ptr<const void> held(MPI_Comm communicator) {
+  return std::make_shared<const MPI_Comm>(communicator);
+}
+
+}  // namespace
+
+Control::Control(std::shared_ptr<const void> communicator)
+    : communicator_(std::move(communicator)) {
+  RANKSWEEP_MPI(MPI_Comm_rank, mpi_comm(*this), &rank_);
+  RANKSWEEP_MPI(MPI_Comm_size, mpi_comm(*this), &size_);
+}
+
+Control Control::start() {
+  // Not MPI_Init_thread: the heartbeat thread makes no MPI call, and asking for thread support
+  // makes Open MPI take locks in the very calls that are timed.
+  RANKSWEEP_MPI(MPI_Init, nullptr, nullptr);
+  RANKSWEEP_MPI(MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  return Control(held(MPI_COMM_WORLD));
+}
+
+void Control::finish() { MPI_Finalize(); }
+
+std::string Control::library_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  return split(text.data(), ',').front();
+}
+
+void Control::barrier() const {
+  enter_meeting();
+  RANKSWEEP_MPI(MPI_Barrier, mpi_comm(*this));
+}
+
+std::string Control::broadcast(std::string text) const {
+  enter_meeting();
+  int length = static_cast<int>(text.size());
+  RANKSWEEP_MPI(MPI_Bcast, &length, 1, MPI_INT, 0, mpi_comm(*this));
+  text.resize(static_cast<std::size_t>(length));
+  RANKSWEEP_MPI(MPI_Bcast, text.data(), length, MPI_CHAR, 0, mpi_comm(*this));
+  return text;
+}
+
+std::string Control::broadcast_patiently(std::string text) const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  RANKSWEEP_MPI(MPI_Ibarrier, mpi_comm(*this), &request);
+  using namespace std::chrono_literals;
+  for (auto nap = 20us;; nap = std::min<std::chrono::microseconds>(nap * 5 / 4, 20ms)) {
+    int done = 0;
+    RANKSWEEP_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
+    if (done != 0) return broadcast(std::move(text));
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+std::vector<std::string> Control::collect(const std::string& text, bool on_all_ranks) const {
+  enter_meeting();
+  const int length = static_cast<int>(text.size());
+  std::vector<int> lengths(static_cast<std::size_t>(size_));
+  RANKSWEEP_MPI(MPI_Allgather, &length, 1, MPI_INT, lengths.data(), 1, MPI_INT, mpi_comm(*this));
+  std::vector<int> starts(lengths.size());
+  std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
+
+  const bool receives = on_all_ranks || is_root();
+  std::string joined(receives ? static_cast<std::size_t>(starts.back() + lengths.back()) : 0, '\0');
+  if (on_all_ranks) {
+    RANKSWEEP_MPI(MPI_Allgatherv, text.data(), length, MPI_CHAR, joined.data(), lengths.data(),
+                  starts.data(), MPI_CHAR, mpi_comm(*this));
+  } else {
+    RANKSWEEP_MPI(MPI_Gatherv, text.data(), length, MPI_CHAR, joined.data(), lengths.data(),
+                  starts.data(), MPI_CHAR, 0, mpi_comm(*this));
+  }
+  std::vector<std::string> texts;
+  for (std::size_t i = 0; receives && i < lengths.size(); ++i) {
+    texts.emplace_back(joined.data() + starts[i], static_cast<std::size_t>(lengths[i]));
+  }
+  return texts;
+}
+
+std::vector<std::string> Control::gather(const std::string& text) const {
+  return collect(text, false);
+}
+
+std::vector<std::string> Control::all_gather(const std::string& text) const {
+  return collect(text, true);
+}
+
+void Control::maximize(std::span<double> values) const {
+  enter_meeting();
+  RANKSWEEP_MPI(MPI_Allreduce, MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
+                MPI_DOUBLE, MPI_MAX, mpi_comm(*this));
+}
+
+double Control::max(double value) const {
+  maximize({&value, 1});
+  return value;
+}
+
+std::optional<Control> Control::first_ranks(int count) const {
+  if (count == size_) return *this;
+  enter_meeting();
+  MPI_Comm part = MPI_COMM_NULL;
+  RANKSWEEP_MPI(MPI_Comm_split, mpi_comm(*this), rank_ < count ? 0 : MPI_UNDEFINED, rank_, &part);
+  return rank_ < count ? std::optional(Control(held(part))) : std::nullopt;
+}
+
+Control Control::same_host() const {
+  enter_meeting();
+  MPI_Comm part = MPI_COMM_NULL;
+  RANKSWEEP_MPI(MPI_Comm_split_type, mpi_comm(*this), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL,
+                &part);
+  return Control(held(part));
+}
+
+}  // namespace ranksweep

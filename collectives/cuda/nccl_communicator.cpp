@@ -1,0 +1,201 @@
+#include <nccl.h>
+
+#include <cstring>
+#include <thread>
+
+#include "collectives/communicator.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "kernels/cuda/toolkit.hpp"
+
+namespace ranksweep {
+namespace {
+
+struct Nccl {
+  explicit Nccl(const std::string& path)
+      : library(path.empty() ? "libnccl.so.2" : path,
+                "install NCCL 2.18 or later, or pass --nccl-lib", toolkit_library_directories()) {
+    ncclGetVersion(&version);
+    if (version < NCCL_VERSION(2, 18, 0)) {
+      throw Error("{} is NCCL {}; 2.18 or later is needed", library.path().string(),
+                  version_text());
+    }
+  }
+
+  std::string version_text() const {
+    return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+  }
+
+  SharedLibrary library;
+  int version = 0;
+
+  RANKSWEEP_IMPORT(ncclGetVersion);
+  RANKSWEEP_IMPORT(ncclGetUniqueId);
+  RANKSWEEP_IMPORT(ncclCommInitRank);
+  RANKSWEEP_IMPORT(ncclCommDestroy);
+  RANKSWEEP_IMPORT(ncclCommGetAsyncError);
+  RANKSWEEP_IMPORT(ncclGetErrorString);
+  RANKSWEEP_IMPORT(ncclGetLastError);
+  RANKSWEEP_IMPORT(ncclGroupStart);
+  RANKSWEEP_IMPORT(ncclGroupEnd);
+  RANKSWEEP_IMPORT(ncclAllReduce);
+  RANKSWEEP_IMPORT(ncclAllGather);
+  RANKSWEEP_IMPORT(ncclReduceScatter);
+  RANKSWEEP_IMPORT(ncclBroadcast);
+  RANKSWEEP_IMPORT(ncclReduce);
+  RANKSWEEP_IMPORT(ncclSend);
+  RANKSWEEP_IMPORT(ncclRecv);
+};
+
+/// In the order of DataType. The fp8 types go by number, since headers before 2.24 lack them.
+ncclDataType_t nccl_type(DataType type) {
+  constexpr std::array<int, 12> types{ncclBfloat16, ncclFloat16, ncclFloat32, ncclFloat64,
+                                      ncclInt8,     ncclUint8,   ncclInt32,   ncclUint32,
+                                      ncclInt64,    ncclUint64,  10,          11};
+  return static_cast<ncclDataType_t>(types.at(static_cast<std::size_t>(type)));
+}
+
+ncclRedOp_t nccl_op(Op op) {
+  constexpr std::array ops{ncclSum, ncclProd, ncclMin, ncclMax, ncclAvg};
+  return ops.at(static_cast<std::size_t>(op));
+}
+
+struct Transfer {
+  int peer;
+  std::byte* memory;
+  bool is_send;
+};
+
+/// The sends and receives that make up a collective which older NCCL has no call for.
+std::vector<Transfer> transfers_of(const CollectiveCall& call, int rank, std::byte* send,
+                                   std::byte* receive) {
+  const std::size_t element = size_of(call.type);
+  std::vector<Transfer> transfers;
+  for (int receiver = 0; receiver < call.world_size; ++receiver) {
+    for (const BlockSource& block : call.sources(receiver)) {
+      std::byte* from = send + block.send_offset * element;
+      std::byte* to = receive + block.receive_offset * element;
+      if (block.rank == rank && receiver == rank && from == to) continue;
+      if (block.rank == rank) transfers.push_back({receiver, from, true});
+      if (receiver == rank) transfers.push_back({block.rank, to, false});
+    }
+  }
+  return transfers;
+}
+
+#define RANKSWEEP_NCCL(function, ...) finish(nccl_.function(__VA_ARGS__), #function)
+
+class NcclCommunicator final : public Communicator {
+ public:
+  NcclCommunicator(const Control& control, Device& device, std::string architecture,
+                   const std::string& path)
+      : nccl_(path),
+        rank_(control.rank()),
+        stream_(static_cast<cudaStream_t>(device.native_stream())),
+        architecture_(std::move(architecture)) {
+    ncclUniqueId id{};
+    if (control.is_root()) RANKSWEEP_NCCL(ncclGetUniqueId, &id);
+    control.broadcast({id.internal, sizeof id}).copy(id.internal, sizeof id);
+    enter_meeting();
+    RANKSWEEP_NCCL(ncclCommInitRank, &comm_, control.size(), id, rank_);
+  }
+
+  /// Every graph that captured it must be gone, or this waits for ever.
+  ~NcclCommunicator() override { nccl_.ncclCommDestroy(comm_); }
+
+  std::string why_unsupported(const CollectiveCall& call) const override {
+    if (!is_floating(call.type) || size_of(call.type) > 1) return "";
+    if (nccl_.version < NCCL_VERSION(2, 24, 0)) {
+      return fmt::format("fp8 needs NCCL 2.24; this is {}", nccl_.version_text());
+    }
+    if (reduces(call.collective) && parse_integer(architecture_.substr(3)).value_or(0) < 90) {
+      return fmt::format("NCCL reduces fp8 from sm_90 on; this is {}", architecture_);
+    }
+    return "";
+  }
+
+  Enqueue prepare(const CollectiveCall& call, const void* send, void* receive) override {
+    const std::size_t count = call.count;
+    const ncclDataType_t type = nccl_type(call.type);
+    const ncclRedOp_t op = nccl_op(call.op);
+    const int root = call.root;
+    switch (call.collective) {
+      case Collective::all_reduce:
+        return [=, this] {
+          RANKSWEEP_NCCL(ncclAllReduce, send, receive, count, type, op, comm_, stream_);
+        };
+      case Collective::all_gather:
+        return [=, this] {
+          RANKSWEEP_NCCL(ncclAllGather, send, receive, count, type, comm_, stream_);
+        };
+      case Collective::reduce_scatter:
+        return [=, this] {
+          RANKSWEEP_NCCL(ncclReduceScatter, send, receive, count, type, op, comm_, stream_);
+        };
+      case Collective::broadcast:
+        return [=, this] {
+          RANKSWEEP_NCCL(ncclBroadcast, send, receive, count, type, root, comm_, stream_);
+        };
+      case Collective::reduce:
+        return [=, this] {
+          RANKSWEEP_NCCL(ncclReduce, send, receive, count, type, op, root, comm_, stream_);
+        };
+      default:
+        return [=, this,
+                transfers = transfers_of(
+                    call, rank_, static_cast<std::byte*>(const_cast<void*>(send)),
+                    static_cast<std::byte*>(receive))] { exchange(transfers, count, type); };
+    }
+  }
+
+  void check_health() override { check(state(), "an NCCL operation"); }
+  void* native() const override { return comm_; }
+
+ private:
+  void exchange(const std::vector<Transfer>& transfers, std::size_t count, ncclDataType_t type) {
+    check(nccl_.ncclGroupStart(), "ncclGroupStart");
+    for (const auto& [peer, memory, is_send] : transfers) {
+      check(is_send ? nccl_.ncclSend(memory, count, type, peer, comm_, stream_)
+                    : nccl_.ncclRecv(memory, count, type, peer, comm_, stream_),
+            is_send ? "ncclSend" : "ncclRecv");
+    }
+    finish(nccl_.ncclGroupEnd(), "ncclGroupEnd");
+  }
+
+  ncclResult_t state() const {
+    ncclResult_t background = ncclSuccess;
+    const ncclResult_t asking = nccl_.ncclCommGetAsyncError(comm_, &background);
+    return asking != ncclSuccess ? asking : background;
+  }
+
+  void check(ncclResult_t result, const char* call) const {
+    if (result == ncclSuccess || result == ncclInProgress) return;
+    const std::string_view detail = trim(nccl_.ncclGetLastError(comm_));
+    throw Error("{} failed: {}{}{}", call, nccl_.ncclGetErrorString(result),
+                detail.empty() ? "" : ": ", detail);
+  }
+
+  /// With NCCL_COMM_BLOCKING=0 a call returns before it has reached the stream.
+  void finish(ncclResult_t result, const char* call) const {
+    for (; result == ncclInProgress; result = state()) std::this_thread::yield();
+    check(result, call);
+  }
+
+  Nccl nccl_;
+  int rank_;
+  cudaStream_t stream_;
+  std::string architecture_;
+  ncclComm_t comm_ = nullptr;
+};
+
+}  // namespace
+
+std::string nccl_version(const std::string& path) { return Nccl(path).version_text(); }
+
+std::unique_ptr<Communicator> make_nccl_communicator(const Control& control, Device& device,
+                                                     const std::string& architecture,
+                                                     const std::string& path) {
+  return std::make_unique<NcclCommunicator>(control, device, architecture, path);
+}
+
+}  // namespace ranksweep
