@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <ranksweep/axis.hpp>
+#include <ranksweep/setup.hpp>
+#include <ranksweep/workload.hpp>
+
+namespace ranksweep {
+
+struct BenchmarkDefinition;
+
+using SetupFunction = std::function<Workload(Setup&)>;
+/// Returns why a case cannot run, or nothing if it can. It runs in the launcher.
+using SkipReason = std::function<std::string(const Case&)>;
+
+/// A variant of this name is called "nccl" on CUDA and "mpi" on host.
+inline constexpr const char* library_variant = "library";
+
+/// One of a benchmark's rival implementations.
+struct Variant {
+  std::string name;
+  SetupFunction setup;
+  /// Besides those of the benchmark.
+  std::vector<KernelChoice> kernels = {};
+  SkipReason skip_if = {};
+};
+
+/// Describes a benchmark to the launcher.
+class Benchmark {
+ public:
+  /// Registers it.
+  explicit Benchmark(std::string name);
+
+  /// One line for `list`.
+  Benchmark& description(std::string text);
+  Benchmark& axis(std::string name, Values full, Values ci = {});
+  Benchmark& axis(Axis axis);
+  /// The sizes to run without --num-gpu: 2, 4 and 8 unless given.
+  Benchmark& world_sizes(std::vector<int> sizes);
+  /// The first is the reference for speed-ups.
+  Benchmark& variant(std::string name, SetupFunction setup, std::vector<KernelChoice> kernels = {});
+  Benchmark& variant(Variant variant);
+  /// A kernel that all variants use.
+  Benchmark& kernel(KernelChoice choice);
+  Benchmark& skip_if(SkipReason reason);
+  /// Turns the parameters asked for into those that will run, by rounding a size, say. Cases
+  /// that become equal run once.
+  Benchmark& normalize(std::function<Params(const Case&)> normalized);
+  /// Runs once in the launcher, before any rank starts, with the world sizes that will run.
+  Benchmark& before_launch(std::function<void(const std::vector<int>& world_sizes)> hook);
+
+ private:
+  BenchmarkDefinition* definition_;
+};
+
+}  // namespace ranksweep
+
+/// Registers a benchmark whose variants follow: `RANKSWEEP_VARIANTS(name).variant(...)...;`
+#define RANKSWEEP_VARIANTS(name)                                                    \
+  [[maybe_unused]] static const ::ranksweep::Benchmark ranksweep_benchmark_##name = \
+      ::ranksweep::Benchmark(#name)
+
+/// Registers a set-up function as a benchmark of its name, with the one variant "default".
+#define RANKSWEEP_BENCHMARK(setup) RANKSWEEP_VARIANTS(setup).variant("default", setup)

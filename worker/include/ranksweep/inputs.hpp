@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <ranksweep/buffer.hpp>
+
+namespace ranksweep {
+
+/// One set of inputs. Their values follow from it alone, so any rank can work out any of them.
+class Inputs {
+ public:
+  Inputs(std::uint64_t seed, int rank, int world_size, int round, std::size_t slot)
+      : seed_(seed), rank_(rank), world_size_(world_size), round_(round), slot_(slot) {}
+
+  /// 0 for the timed calls, then 1, 2, ... for the checks.
+  int round() const { return round_; }
+
+  /// For `ranksweep::device::Random` in a fill or check kernel.
+  std::uint64_t key(Buffer buffer) const;
+
+  // The seeded normal data of an input, as rounded to its type. An input that a fill kernel has
+  // written holds whatever that wrote instead.
+  double at(Buffer buffer, std::size_t index) const { return at(buffer, index, rank_); }
+  double at(Buffer buffer, std::size_t index, int rank) const;
+  std::vector<double> values(Buffer buffer) const { return values(buffer, rank_); }
+  std::vector<double> values(Buffer buffer, int rank) const;
+  double sum_over_ranks(Buffer buffer, std::size_t index) const;
+  double mean_over_ranks(Buffer buffer, std::size_t index) const {
+    return sum_over_ranks(buffer, index) / world_size_;
+  }
+
+ private:
+  std::uint64_t seed_;
+  int rank_;
+  int world_size_;
+  int round_;
+  std::size_t slot_;
+};
+
+}  // namespace ranksweep

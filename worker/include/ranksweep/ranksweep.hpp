@@ -1,0 +1,4 @@
+#pragma once
+
+// All that a benchmark needs.
+#include <ranksweep/benchmark.hpp>

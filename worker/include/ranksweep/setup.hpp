@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <ranksweep/case.hpp>
+#include <ranksweep/inputs.hpp>
+#include <ranksweep/step.hpp>
+
+namespace ranksweep {
+
+struct Declarations;
+
+/// An element passes if |got - expected| <= absolute + relative * |expected|.
+struct Tolerance {
+  double absolute = 0;
+  double relative = 0;
+};
+
+using KernelChoice = std::function<KernelSpec(const Case&)>;
+
+/// Declares what a variant needs for one case, on one rank. It cannot communicate, so it may
+/// throw or skip on any rank. All ranks declare the same buffers, though their sizes may differ.
+class Setup : public Case {
+ public:
+  Setup(Case what, Declarations& declarations)
+      : Case(std::move(what)), declarations_(declarations) {}
+
+  int rank() const;
+  /// The value of --seed.
+  std::uint64_t seed() const;
+
+  [[noreturn]] void skip(const std::string& reason) const;
+
+  // With a cold cache, each call gets a fresh copy of these three kinds.
+  /// Seeded normal data, which calls only read.
+  Buffer input(DataType type, const Shape& shape);
+  /// Poisoned before each check.
+  Buffer output(DataType type, const Shape& shape);
+  /// An input that a call overwrites. It is filled again, untimed, before each replay.
+  Buffer in_place(DataType type, const Shape& shape);
+
+  // Of these there is one copy.
+  /// Holds nothing from one call to the next.
+  Buffer scratch(DataType type, const Shape& shape);
+  /// Starts as zeros and keeps what calls write.
+  Buffer persistent(DataType type, const Shape& shape);
+  /// Starts as `content` and keeps what calls write.
+  template <typename T>
+  Buffer persistent(const std::vector<T>& content) {
+    return persistent_from(data_type_of<T>(), std::as_bytes(std::span(content)));
+  }
+  /// For `sync_peers` and `await_peers`; a kernel receives a `ranksweep::device::Barrier`.
+  PeerBuffers barrier();
+
+  template <typename T>
+  Buffer input(const Shape& shape) {
+    return input(data_type_of<T>(), shape);
+  }
+  template <typename T>
+  Buffer output(const Shape& shape) {
+    return output(data_type_of<T>(), shape);
+  }
+
+  /// The benchmark or the variant must have been registered with this kernel.
+  Kernel kernel(const KernelChoice& choice);
+
+  using Fill = std::function<void(Step&, const Inputs&)>;
+  /// Fills an input with `fill` instead of normal data: always, or for the checks alone.
+  void fill(Buffer input, Fill fill);
+  void fill_for_checks(Buffer input, Fill fill);
+
+  // What a buffer must hold after a replay. Without a tolerance, integers must be exact, and
+  // floating types get a few roundings for each rank.
+  using Element = std::function<double(const Inputs&, std::size_t index)>;
+  void expect(Buffer buffer, Element element, std::optional<Tolerance> tolerance = {});
+  using Elements = std::function<std::vector<double>(const Inputs&)>;
+  void expect_all(Buffer buffer, Elements elements, std::optional<Tolerance> tolerance = {});
+  /// The same bits on every rank.
+  void expect_identical(Buffer buffer);
+  /// Checks on the device. Kernels receive `mismatches` as a `ranksweep::device::Mismatches*`.
+  using CheckKernels = std::function<void(Step&, const Inputs&, Buffer mismatches)>;
+  void check(CheckKernels kernels);
+
+ private:
+  Buffer persistent_from(DataType type, std::span<const std::byte> content);
+
+  Declarations& declarations_;
+};
+
+}  // namespace ranksweep

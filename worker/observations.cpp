@@ -1,0 +1,151 @@
+#include "worker/observations.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "core/statistics.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// A straggler is this much slower than the fastest rank in this share of the samples.
+constexpr double straggler_factor = 1.1;
+constexpr double straggler_share = 0.9;
+constexpr double host_bound_factor = 1.5;
+
+OutputStatistics output_statistics(const Slot& slot, const DeclaredBuffer& buffer) {
+  double sum = 0;
+  double squares = 0;
+  in_parts(buffer.whole, [&](Buffer part) {
+    for (const double value : slot.values(part)) {
+      sum += value;
+      squares += value * value;
+    }
+  });
+  const auto count = static_cast<double>(buffer.whole.count());
+  const double average = sum / count;
+  return {{buffer.shape.dimensions.begin(), buffer.shape.dimensions.end()},
+          std::string(to_string(buffer.whole.type())),
+          average,
+          std::sqrt(std::max(squares / count - average * average, 0.0))};
+}
+
+}  // namespace
+
+void add_readings(Row& row, const Readings& readings) {
+  for (const auto& [name, figure] : readings.metrics) {
+    double& kept = row.metrics.try_emplace(name, figure).first->second;
+    kept = name.ends_with("clock_mhz") ? std::min(kept, figure) : std::max(kept, figure);
+  }
+  for (const Warning& warning : readings.warnings) row.warn(warning);
+}
+
+void observe_own_times(Rank& rank, Contender& contender, std::span<const double> own_us) {
+  const auto [least, most] = std::ranges::minmax(own_us);
+  contender.row.ranks = {{rank.control().rank(), rank.placement().record.host,
+                          median({own_us.begin(), own_us.end()}), least, most}};
+
+  std::vector<double> negated_fastest;
+  for (const double time : own_us) negated_fastest.push_back(-time);
+  rank.control().maximize(negated_fastest);
+  double slower = 0;
+  for (std::size_t i = 0; i < own_us.size(); ++i) {
+    slower += own_us[i] > straggler_factor * -negated_fastest[i] ? 1 : 0;
+  }
+  // A root has more to do than the others, and ranks that take turns wait unequally long.
+  const bool take_turns = !rank.placement().warnings.empty();
+  const bool unequal_by_nature =
+      contender.uses_rooted_collective() || (take_turns && contender.waits_for_other_ranks());
+  if (slower >= straggler_share * static_cast<double>(own_us.size()) && !unequal_by_nature) {
+    contender.row.warn({"straggler",
+                        "over 10% slower than the fastest rank in nearly every sample; check the "
+                        "clocks, load and links there"});
+  }
+}
+
+void observe_busy_time(Rank& rank, Timer& timer, Contender& contender) {
+  timer.prepare(contender);
+  Readings readings = rank.probes().trace([&] { timer.replay(contender); });
+  const auto calls = static_cast<double>(contender.batch());
+  for (auto& [name, total] : readings.metrics) {
+    total /= name == "device_busy_us" ? calls * contender.workload().operations : calls;
+  }
+  add_readings(contender.row, readings);
+
+  const auto own = readings.metrics.find("device_busy_us");
+  const double busy_us = rank.control().max(own != readings.metrics.end() ? own->second : 0);
+  if (busy_us > 0 && median(contender.row.launches[0].samples_us) > host_bound_factor * busy_us) {
+    const char* remedy =
+        !rank.placement().gpu ? "give each rank a core, and do not sleep in a call"
+        : rank.method().mode == Mode::graph
+            ? "the gaps between kernels dominate, so fuse them or use a larger size"
+            : "launching dominates, so use --mode graph";
+    contender.row.warn(
+        {"host_bound",
+         fmt::format("the device was idle for over a third of the time; {}", remedy)});
+  }
+}
+
+void observe_outputs(Rank& rank, Timer& timer, Contender& contender, double median_us) {
+  const auto& metrics = contender.workload().metrics;
+  if (rank.control().all(!rank.method().output_statistics && !metrics)) return;
+  // A rival has used these buffers since.
+  timer.prepare(contender);
+  timer.replay(contender);
+
+  const Slot slot = contender.slot(0);
+  contender.decide(vote(rank, attempt([&]() -> Ballot {
+                          if (!rank.control().is_root()) return {};
+                          for (const DeclaredBuffer& buffer : contender.declarations().buffers) {
+                            if (rank.method().output_statistics && is_result(buffer.role) &&
+                                buffer.whole.count() > 0) {
+                              contender.row.outputs.push_back(output_statistics(slot, buffer));
+                            }
+                          }
+                          if (!metrics) return {};
+                          const auto figures = metrics(
+                              {median_us, [&](Buffer buffer) { return slot.values(buffer); }});
+                          contender.row.metrics.insert(figures.begin(), figures.end());
+                          return {};
+                        })));
+}
+
+void observe_memory(Rank& rank, const Timer& timer, Contender& contender, std::size_t used_before) {
+  std::size_t own = 0;
+  for (const DeclaredBuffer& buffer : contender.declarations().buffers) own += buffer.whole.bytes();
+  for (const KernelCheck& check : contender.declarations().kernel_checks) {
+    own -= check.mismatches.bytes();
+  }
+  const std::size_t used = std::max(rank.device().used_bytes(), used_before);
+  Figures& metrics = contender.row.metrics;
+  metrics["peak_memory_bytes"] = static_cast<double>(own);
+  metrics["harness_memory_bytes"] =
+      static_cast<double>(rank.pool().reserved_bytes() + timer.reserved_bytes() - own);
+  metrics["memory_increase_bytes"] = static_cast<double>(used - used_before);
+}
+
+Row merge_rank_rows(std::vector<Row> by_rank) {
+  Row merged = by_rank.front();
+  if (merged.status != Status::ok) return merged;
+
+  merged.ranks.clear();
+  merged.warnings.clear();
+  std::vector<std::string> hosts;
+  std::map<std::string, std::vector<int>> ranks_warning;
+  for (Row& row : by_rank) {
+    const RankFigures& figures = merged.ranks.emplace_back(std::move(row.ranks.at(0)));
+    hosts.push_back(figures.host);
+    add_readings(merged, {std::move(row.metrics), row.warnings});
+    for (const Warning& warning : row.warnings) ranks_warning[warning.code].push_back(figures.rank);
+  }
+  for (Warning& warning : merged.warnings) {
+    if (const auto& ranks = ranks_warning[warning.code]; ranks.size() < by_rank.size()) {
+      warning.message = name_ranks(ranks, hosts) + ": " + warning.message;
+    }
+  }
+  return merged;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <deque>
+
+#include <ranksweep/benchmark.hpp>
+
+namespace ranksweep {
+
+struct BenchmarkDefinition {
+  std::string name;
+  std::string description;
+  std::vector<Axis> axes;
+  std::vector<int> world_sizes{2, 4, 8};
+  std::vector<Variant> variants;
+  std::vector<KernelChoice> kernels;
+  std::vector<SkipReason> skip_reasons;
+  std::function<Params(const Case&)> normalize;
+  std::function<void(const std::vector<int>&)> before_launch;
+};
+
+/// In the order of registration. Throws if a definition is at fault: registration itself runs
+/// before main, where nothing can report an error.
+const std::deque<BenchmarkDefinition>& benchmarks();
+
+// These throw with the valid names.
+const BenchmarkDefinition& find_benchmark(std::string_view name);
+const Variant& find_variant(const BenchmarkDefinition& benchmark, std::string_view name,
+                            Backend backend);
+
+std::string variant_name(const Variant& variant, Backend backend);
+
+}  // namespace ranksweep

@@ -1,0 +1,138 @@
+#include "worker/worker.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "core/errors.hpp"
+#include "core/process.hpp"
+#include "worker/case_run.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// Ends the process on a throw, while all that the caller holds is still alive: destroying a
+/// communicator or freeing memory could wait for ranks that will never come.
+template <typename Work>
+void or_abort(Work work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    StatePublisher::abort_with(error.what());
+  } catch (...) {
+    StatePublisher::abort_with("an exception that is no std::exception");
+  }
+}
+
+/// Lines from several ranks tear on their way through mpirun, and a killed one loses them.
+void redirect_output(const fs::path& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+  if (file < 0) throw_file_error("write", path);
+  std::fflush(nullptr);
+  dup2(file, STDOUT_FILENO);
+  dup2(file, STDERR_FILENO);
+  close(file);
+  setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+}
+
+void require_visible(const fs::path& path) {
+  if (fs::exists(path)) return;
+  throw Error("this host cannot see {}; put --cache-dir on a file system that all hosts share",
+              path.string());
+}
+
+void append_to_journal(const Order& order, const Control& control, const JournalRecord& record) {
+  if (control.is_root())
+    append_to_file(order.journal_file(), serialize(record), Durability::buffered);
+}
+
+/// Joins the one machine or placement in each rank's record, on rank 0.
+JournalRecord gather_records(const Control& control, const JournalRecord& own) {
+  JournalRecord all;
+  for (const std::string& line : control.gather(serialize(own))) {
+    const JournalRecord record = parse_journal_record(line);
+    std::ranges::copy(record.machines, std::back_inserter(all.machines));
+    std::ranges::copy(record.placements, std::back_inserter(all.placements));
+  }
+  return all;
+}
+
+void run_cases(const Order& order, const Control& control, StatePublisher& state) {
+  Rank rank(order, control, state);
+  or_abort([&] {
+    Timer timer(rank);
+    append_to_journal(order, control,
+                      gather_records(control, {.placements = {rank.placement().record}}));
+    for (const CaseOrder& what : order.cases) {
+      CaseRun run(rank, timer, what);
+      or_abort([&] { append_to_journal(order, control, {.rows = run.run()}); });
+    }
+    state.enter(Phase::shut_down, RankState::no_row);
+    rank.pool().release();
+    control.barrier();
+  });
+}
+
+void carry_out(const Order& order, const Control& job) {
+  if (order.job_size != 0 && job.size() != order.job_size) {
+    throw Error(
+        "MPI started a job of {} where {} were asked for; the launcher and the MPI library "
+        "do not match (under Slurm, try srun --mpi=pmix)",
+        count_of(static_cast<std::size_t>(job.size()), "rank"), order.job_size);
+  }
+  require_visible(order.directory);
+  if (order.build != build_id()) {
+    throw Error(
+        "this host's {} is not the launcher's; put it on a file system that all hosts "
+        "share, and do not rebuild it during a sweep",
+        own_executable().string());
+  }
+  const std::optional<Control> control =
+      job.first_ranks(order.is_probe ? job.size() : order.world_size);
+  if (!control) return;
+
+  redirect_output(order.output_file(job.rank()));
+  for (const auto& [name, value] : order.variables) setenv(name.c_str(), value.c_str(), 1);
+  {
+    StatePublisher state(order.state_file(job.rank()), order.spans_hosts);
+    or_abort([&] {
+      if (!order.is_probe) return run_cases(order, *control, state);
+      const Machine machine = describe_host(order.backend == Backend::cuda, order.nccl_library);
+      append_to_journal(order, job, gather_records(job, {.machines = {machine}}));
+    });
+  }
+  append_to_journal(order, job, {.done = true});
+}
+
+}  // namespace
+
+Machine describe_host(bool look_for_gpus, const std::string& nccl_library) {
+  Machine machine = probe_machine(look_for_gpus);
+  try {
+    if (!machine.gpus.empty()) machine.versions["nccl"] = nccl_version(nccl_library);
+  } catch (const Error& error) {
+    machine.nccl_problem = error.what();
+  }
+  return machine;
+}
+
+void serve_orders(const NextOrder& next_order) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  or_abort([&] {
+    const Control job = Control::start();
+    for (;;) {
+      std::string text;
+      if (const auto path = job.is_root() ? next_order() : std::nullopt) {
+        require_visible(*path);
+        text = read_file(*path);
+      }
+      text = job.broadcast_patiently(std::move(text));
+      if (text.empty()) return Control::finish();
+      carry_out(parse_order(text), job);
+    }
+  });
+}
+
+}  // namespace ranksweep
