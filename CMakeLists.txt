@@ -15,10 +15,15 @@ endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 include(cmake/dependencies.cmake)
+include(cmake/embed_kernels.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(core)
+add_subdirectory(kernels)
+add_subdirectory(collectives)
+add_subdirectory(worker)
 add_subdirectory(launcher)
+add_subdirectory(benchmarks)
 
 if(RANKSWEEP_TESTS)
   enable_testing()

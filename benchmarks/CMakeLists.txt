@@ -1,0 +1,15 @@
+# Objects rather than an archive, from which the linker would drop what only registers itself.
+add_library(ranksweep_builtins OBJECT all_reduce.cpp collectives.cpp collective_case.cpp
+                                      all_reduce_rmsnorm.cpp calibration.cpp)
+ranksweep_configure_target(ranksweep_builtins)
+target_link_libraries(ranksweep_builtins PUBLIC ranksweep_launcher)
+file(GLOB builtin_kernels CONFIGURE_DEPENDS kernels/*)
+ranksweep_embed_kernels(ranksweep_builtins builtin_kernels.cpp ${builtin_kernels})
+
+add_executable(ranksweep main.cpp)
+ranksweep_configure_target(ranksweep)
+target_link_libraries(ranksweep PRIVATE ranksweep_builtins)
+set_target_properties(ranksweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# What scripts/run needs.
+add_custom_target(runnable DEPENDS ranksweep)

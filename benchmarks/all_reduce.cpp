@@ -1,0 +1,85 @@
+// The library's all-reduce, and three kernels over peer memory to hold against it.
+#include "collective_case.hpp"
+
+namespace builtin {
+namespace {
+
+using namespace rs::literals;
+
+/// A mailbox holds four times this for each rank, and by then `push` has long lost.
+constexpr std::size_t max_push_bytes = 256_KiB;
+constexpr std::size_t cuda_vector_bytes = 16;
+
+std::string why_no_all_reduce_kernel(const rs::Case& what) {
+  return what.param<rs::Op>("op") != rs::Op::sum ? "this kernel only sums" : why_no_peer_sum(what);
+}
+
+rs::Grid waiting_grid(std::size_t bytes, unsigned threads) {
+  return rs::cover(bytes / cuda_vector_bytes, threads, max_waiting_blocks);
+}
+
+rs::Workload one_shot(rs::Setup& setup) {
+  const CollectiveBuffers buffers(setup, rs::Collective::all_reduce);
+  const auto kernel = setup.kernel(peer_sum_kernel("one_shot", "one_shot"));
+  const auto barrier = setup.barrier();
+  return {.run =
+              [=](rs::Step& step) {
+                step.launch(kernel, waiting_grid(buffers.call.bytes(), 512),
+                            rs::peers(buffers.send), buffers.receive, buffers.call.count, barrier);
+              },
+          .work = buffers.work()};
+}
+
+std::string why_no_one_shot(const rs::Case& what) {
+  if (is_in_place(what))
+    return "peers read the input while this kernel writes, so it cannot run in place";
+  return why_no_all_reduce_kernel(what);
+}
+
+rs::Workload two_shot(rs::Setup& setup) {
+  const CollectiveBuffers buffers(setup, rs::Collective::all_reduce);
+  const auto kernel = setup.kernel(peer_sum_kernel("two_shot", "two_shot"));
+  const auto barrier = setup.barrier();
+  const std::size_t share_bytes =
+      buffers.call.bytes() / static_cast<std::size_t>(setup.world_size());
+  return {.run =
+              [=](rs::Step& step) {
+                step.launch(kernel, waiting_grid(share_bytes, 512), rs::peers(buffers.send),
+                            rs::peers(buffers.receive), buffers.call.count, barrier);
+              },
+          .work = buffers.work()};
+}
+
+rs::Workload push(rs::Setup& setup) {
+  const CollectiveBuffers buffers(setup, rs::Collective::all_reduce);
+  const auto kernel = setup.kernel(peer_sum_kernel("push", "push"));
+  const rs::Grid grid = waiting_grid(buffers.call.bytes(), 256);
+  // Flags double the data on CUDA; on host they add less, but in whole packets of 1 KiB.
+  const std::size_t message_bytes = 2 * buffers.call.bytes() + 1_KiB;
+  const auto mailbox =
+      setup.persistent(rs::DataType::uint8, {2, std::size_t(setup.world_size()), message_bytes});
+  const auto epochs = setup.persistent(rs::DataType::uint32, grid.blocks.x);
+  return {.run =
+              [=](rs::Step& step) {
+                step.launch(kernel, grid, buffers.send, buffers.receive, buffers.call.count,
+                            rs::peers(mailbox), epochs);
+              },
+          .work = buffers.work()};
+}
+
+std::string why_no_push(const rs::Case& what) {
+  if (what.param<std::size_t>("bytes") > max_push_bytes) return "push is for sizes up to 256 KiB";
+  return why_no_all_reduce_kernel(what);
+}
+
+const rs::Benchmark all_reduce =
+    register_collective(rs::Collective::all_reduce, "every rank gets the reduction of all inputs")
+        .variant({"one_shot", one_shot, {peer_sum_kernel("one_shot", "one_shot")}, why_no_one_shot})
+        .variant({"two_shot",
+                  two_shot,
+                  {peer_sum_kernel("two_shot", "two_shot")},
+                  why_no_all_reduce_kernel})
+        .variant({"push", push, {peer_sum_kernel("push", "push")}, why_no_push});
+
+}  // namespace
+}  // namespace builtin

@@ -1,0 +1,167 @@
+#include "collective_case.hpp"
+
+#include <algorithm>
+
+#include <ranksweep/device/peers.h>
+
+#include "kernels/pattern.h"
+
+namespace builtin {
+namespace {
+
+using namespace rs::literals;
+
+rs::KernelChoice pattern_kernel(const char* entry) {
+  return [=](const rs::Case& what) -> rs::KernelSpec {
+    return {"pattern", entry, {{"DTYPE", what.param<rs::DataType>("dtype")}}};
+  };
+}
+
+/// Powers of two, and sizes between them where one algorithm tends to overtake another.
+rs::Values full_sizes(rs::Collective collective) {
+  rs::Values sizes = rs::doubling(4_KiB, 64_MiB);
+  if (collective != rs::Collective::all_reduce) return sizes;
+  sizes.insert(sizes.end(), {192_KiB, 384_KiB, 640_KiB, 768_KiB, 896_KiB, 1536_KiB, 3072_KiB});
+  std::ranges::sort(sizes, {}, &rs::Value::as<std::int64_t>);
+  return sizes;
+}
+
+template <typename Enum>
+rs::Values values_up_to(Enum last) {
+  rs::Values values;
+  for (int number = 0; number <= static_cast<int>(last); ++number)
+    values.emplace_back(static_cast<Enum>(number));
+  return values;
+}
+
+std::string why_not_runnable(const rs::CollectiveCall& call, bool in_place) {
+  if (call.count == 0) return "the size rounds down to nothing at this type and world size";
+  if (call.root >= call.world_size) return "the root is not among the ranks";
+  if (in_place && !call.can_run_in_place()) return "this collective has no in-place form";
+  if (in_place && call.world_size == 1) return "in place on one rank, there is nothing to do";
+  return "";
+}
+
+/// Only an average rounds: NCCL scales each contribution and then adds, in the type.
+double relative_tolerance(const rs::CollectiveCall& call) {
+  if (!rs::reduces(call.collective) || call.op != rs::Op::avg) return 0;
+  const int contributors = std::min(call.world_size, rs::size_of(call.type) == 1 ? 2 : 8);
+  return rs::epsilon(call.type) * (contributors + 2) / 2;
+}
+
+rs::Buffer declare_input(rs::Setup& setup, const rs::CollectiveCall& call) {
+  if (is_in_place(setup)) return setup.in_place(call.type, call.bytes() / rs::size_of(call.type));
+  return setup.input(call.type, call.send_count(setup.rank()));
+}
+
+void declare_check(rs::Setup& setup, const CollectiveBuffers& buffers) {
+  const rs::CollectiveCall& call = buffers.call;
+  const int rank = setup.rank();
+  const auto pattern = [=](const rs::Inputs& inputs) {
+    return Pattern{inputs.key(buffers.input),
+                   call.world_size,
+                   inputs.round(),
+                   static_cast<int>(call.op),
+                   rs::reduces(call.collective) ? 1 : 0,
+                   relative_tolerance(call)};
+  };
+  const rs::Kernel fill = setup.kernel(pattern_kernel("fill_pattern"));
+  const rs::Kernel check = setup.kernel(pattern_kernel("check_pattern"));
+  setup.fill_for_checks(buffers.input, [=](rs::Step& step, const rs::Inputs& inputs) {
+    step.launch(fill, rs::cover(buffers.send.count() / 8), buffers.send, buffers.send.count(),
+                pattern(inputs), rank);
+  });
+  setup.check([=](rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
+    for (const rs::BlockSource& block : call.sources(rank)) {
+      step.launch(check, rs::cover(call.count / 8), buffers.receive, call.count,
+                  block.receive_offset, block.send_offset, block.rank, pattern(inputs), mismatches);
+    }
+  });
+}
+
+}  // namespace
+
+rs::CollectiveCall call_of(rs::Collective collective, const rs::Case& what) {
+  auto call = rs::CollectiveCall::of_size(collective, what.param<rs::DataType>("dtype"),
+                                          what.param<std::size_t>("bytes"), what.world_size());
+  if (rs::reduces(collective)) call.op = what.param<rs::Op>("op");
+  if (rs::has_root(collective)) call.root = what.param<int>("root");
+  return call;
+}
+
+bool is_in_place(const rs::Case& what) {
+  return what.param<std::string>("placement") == "in_place";
+}
+
+CollectiveBuffers::CollectiveBuffers(rs::Setup& setup, rs::Collective collective)
+    : call(call_of(collective, setup)),
+      input(declare_input(setup, call)),
+      send(is_in_place(setup)
+               ? input.slice(call.in_place_send_offset(setup.rank()), call.send_count(setup.rank()))
+               : input),
+      receive(is_in_place(setup) ? input.slice(call.in_place_receive_offset(setup.rank()),
+                                               call.receive_count(setup.rank()))
+                                 : setup.output(call.type, call.receive_count(setup.rank()))) {
+  declare_check(setup, *this);
+}
+
+rs::Work CollectiveBuffers::work() const {
+  return {.bytes = call.bytes(), .bus_factor = rs::bus_factor(call.collective, call.world_size)};
+}
+
+rs::Benchmark register_collective(rs::Collective collective, std::string description) {
+  rs::Benchmark benchmark{std::string(rs::to_string(collective))};
+  benchmark.description(std::move(description))
+      .axis({.name = "bytes",
+             .full = full_sizes(collective),
+             .ci = {4_KiB, 32_KiB, 256_KiB},
+             .minimum = 1})
+      .axis({.name = "dtype",
+             .full = {rs::DataType::bf16},
+             .allowed = values_up_to(rs::DataType::fp8e5m2)});
+  if (rs::reduces(collective)) {
+    benchmark.axis({.name = "op", .full = {rs::Op::sum}, .allowed = values_up_to(rs::Op::avg)});
+  }
+  if (rs::has_root(collective)) benchmark.axis("root", {0});
+  return benchmark
+      .axis(
+          {.name = "placement", .full = {"out_of_place"}, .allowed = {"out_of_place", "in_place"}})
+      .normalize([=](const rs::Case& what) {
+        rs::Params params = what.params();
+        params.set("bytes", call_of(collective, what).bytes());
+        return params;
+      })
+      .skip_if([=](const rs::Case& what) {
+        return why_not_runnable(call_of(collective, what), is_in_place(what));
+      })
+      .kernel(pattern_kernel("fill_pattern"))
+      .kernel(pattern_kernel("check_pattern"))
+      .variant(rs::library_variant, [=](rs::Setup& setup) -> rs::Workload {
+        const CollectiveBuffers buffers(setup, collective);
+        return {.run =
+                    [=](rs::Step& step) {
+                      step.collective(buffers.call, buffers.send, buffers.receive);
+                    },
+                .work = buffers.work()};
+      });
+}
+
+std::string why_no_peer_sum(const rs::Case& what) {
+  using enum rs::DataType;
+  const auto type = what.param<rs::DataType>("dtype");
+  if (type != bf16 && type != fp16 && type != fp32) return "this kernel takes bf16, fp16 and fp32";
+  if (what.world_size() > rs::device::max_peers) {
+    return "this kernel takes up to " + std::to_string(rs::device::max_peers) + " ranks";
+  }
+  return "";
+}
+
+rs::KernelChoice peer_sum_kernel(const char* source, const char* entry) {
+  return [=](const rs::Case& what) -> rs::KernelSpec {
+    return {source,
+            entry,
+            {{"WORLD", what.world_size()}, {"DTYPE", what.param<rs::DataType>("dtype")}}};
+  };
+}
+
+}  // namespace builtin

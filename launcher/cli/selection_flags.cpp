@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <set>
+
+#include "core/errors.hpp"
+#include "kernels/cache.hpp"
+#include "launcher/cli/flags.hpp"
+
+namespace ranksweep {
+namespace {
+
+using Assignment = std::pair<std::string, std::string>;
+
+Assignment split_assignment(std::string_view flag, std::string_view form, const std::string& text) {
+  const auto equals = text.find('=');
+  const std::string_view name = trim(std::string_view(text).substr(0, equals));
+  if (equals == std::string::npos || name.empty()) {
+    throw Error("bad value '{}' for {}; valid: {}", text, flag, form);
+  }
+  return {std::string(name), text.substr(equals + 1)};
+}
+
+std::vector<const BenchmarkDefinition*> chosen_benchmarks(const SelectionFlags& flags) {
+  std::vector<const BenchmarkDefinition*> chosen;
+  for (const std::string& list :
+       flags.benchmarks.empty() ? flags.default_benchmarks : flags.benchmarks) {
+    for (const std::string& name : split(list, ',')) {
+      const BenchmarkDefinition* benchmark = &find_benchmark(name);
+      if (std::ranges::count(chosen, benchmark) == 0) chosen.push_back(benchmark);
+    }
+  }
+  if (!chosen.empty()) return chosen;
+  for (const BenchmarkDefinition& benchmark : benchmarks()) chosen.push_back(&benchmark);
+  if (chosen.empty()) throw Error("this executable has no benchmark");
+  return chosen;
+}
+
+/// The lists that were typed, by the axis's own name. Repeats of an axis add up.
+std::map<std::string, std::string> typed_values(
+    const SelectionFlags& flags, const std::vector<const BenchmarkDefinition*>& chosen) {
+  std::vector<std::string_view> axes;
+  for (const BenchmarkDefinition* benchmark : chosen) {
+    for (const Axis& axis : benchmark->axes) {
+      if (std::ranges::count(axes, axis.name) == 0) axes.emplace_back(axis.name);
+    }
+  }
+  std::map<std::string, std::string> lists;
+  for (const std::string& text : flags.set) {
+    const auto [name, list] = split_assignment("--set", "AXIS=V1,V2", text);
+    if (axes.empty()) throw Error("unknown axis '{}'; {} has none", name, chosen.front()->name);
+    const auto [entry, is_new] = lists.emplace(axes[index_of_name("axis", name, axes)], list);
+    if (!is_new) entry->second += "," + list;
+  }
+  for (const std::string& text : flags.set_where_possible)
+    lists.insert(split_assignment("", "", text));
+  return lists;
+}
+
+/// The back end is not known yet, so the name of either's library will do.
+std::vector<std::string> chosen_variants(const SelectionFlags& flags,
+                                         const std::vector<const BenchmarkDefinition*>& chosen) {
+  std::vector<std::string> known;
+  for (const BenchmarkDefinition* benchmark : chosen) {
+    for (const Variant& variant : benchmark->variants) {
+      for (const Backend backend : {Backend::cuda, Backend::host}) {
+        const std::string name = variant_name(variant, backend);
+        if (std::ranges::count(known, name) == 0) known.push_back(name);
+      }
+    }
+  }
+  const std::vector<std::string_view> names(known.begin(), known.end());
+  std::vector<std::string> variants;
+  for (const std::string& list : flags.variant) {
+    for (const std::string& name : list_items(list)) {
+      variants.push_back(known[index_of_name("variant", name, names)]);
+    }
+  }
+  return variants;
+}
+
+void add_variables(Selection& selection, const Flags& assignments) {
+  std::vector<SweptAxis> all;
+  for (const std::string& text : assignments) {
+    const auto [name, value] = split_assignment("--env", "NAME=VALUE", text);
+    auto axis = std::ranges::find(all, name, &SweptAxis::name);
+    if (axis == all.end()) axis = all.insert(axis, {name, {}});
+    if (std::ranges::count(axis->values, Value(value)) == 0) axis->values.emplace_back(value);
+  }
+  for (SweptAxis& axis : all) {
+    if (axis.values.size() == 1) {
+      selection.variables[axis.name] = axis.values.front().text();
+      continue;
+    }
+    for (const SelectedBenchmark& benchmark : selection.benchmarks) {
+      if (std::ranges::count(benchmark.axes, axis.name, &SweptAxis::name) > 0) {
+        throw Error("--env {0} would hide the axis {0}; did you mean --set?", axis.name);
+      }
+    }
+    selection.variable_axes.push_back(std::move(axis));
+  }
+}
+
+}  // namespace
+
+bool SelectionFlags::uses_ci_range() const {
+  const std::string in_ci = lower_case(trim(variable("CI").value_or("")));
+  return ci || (!full && (in_ci == "true" || in_ci == "1"));
+}
+
+fs::path cache_directory(const Flag& flag) {
+  if (flag && flag->empty()) throw Error("--cache-dir needs a directory");
+  return fs::absolute(flag ? fs::path(*flag) : KernelCache::default_root());
+}
+
+Selection validate(const SelectionFlags& flags) {
+  Selection selection{.world_sizes = parse_world_sizes(flags.num_gpu),
+                      .cache_directory = cache_directory(flags.cache_dir)};
+  constexpr auto backends = name_list("cuda", "host", "auto");
+  if (const auto index = index_of_name("back end", flags.backend.value_or("auto"), backends);
+      index < 2) {
+    selection.backend = parse_name<Backend>(backends[index]);
+  }
+
+  const auto chosen = chosen_benchmarks(flags);
+  const auto typed = typed_values(flags, chosen);
+  for (const BenchmarkDefinition* benchmark : chosen) {
+    std::vector<SweptAxis> axes;
+    for (const Axis& axis : benchmark->axes) {
+      const auto list = typed.find(axis.name);
+      axes.push_back({axis.name, list != typed.end()     ? parse_axis_values(axis, list->second)
+                                 : flags.uses_ci_range() ? axis.ci
+                                                         : axis.full});
+    }
+    selection.benchmarks.push_back({benchmark, std::move(axes)});
+  }
+  selection.variants = chosen_variants(flags, chosen);
+  add_variables(selection, flags.env);
+
+  for (const std::string& directory : flags.kernel_dir) {
+    if (!fs::is_directory(directory)) throw Error("--kernel-dir '{}' is no directory", directory);
+    selection.kernel_directories.push_back(fs::absolute(directory));
+  }
+  return selection;
+}
+
+}  // namespace ranksweep

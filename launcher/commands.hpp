@@ -1,0 +1,18 @@
+#pragma once
+
+#include "launcher/options.hpp"
+
+// The subcommands that need benchmarks, kernels or ranks. An int is the exit status.
+namespace ranksweep {
+
+class EnclosingJob;
+
+/// `enclosing` is null unless this process is rank 0 of someone else's job.
+int run_sweep(const RunOptions& options, EnclosingJob* enclosing);
+void list_benchmarks();
+int examine(const fs::path& cache_directory, const std::string& nccl_library);
+int precompile_only(const Selection& selection, const std::vector<std::string>& architecture_lists);
+void show_cache(const fs::path& cache_directory);
+void clear_cache(const fs::path& cache_directory);
+
+}  // namespace ranksweep

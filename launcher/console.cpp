@@ -1,0 +1,51 @@
+#include "launcher/console.hpp"
+
+#include <unistd.h>
+
+#include <iostream>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/process.hpp"
+
+namespace ranksweep {
+
+Console::Console() : is_terminal_(isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb") {}
+
+void Console::results(std::string_view text) {
+  erase_progress();
+  std::cout << text << std::flush;
+}
+
+void Console::note(std::string_view text) {
+  erase_progress();
+  std::cerr << text << '\n';
+}
+
+void Console::begin_stage(std::string name) {
+  stage_ = std::move(name);
+  if (!is_terminal_) note(stage_);
+}
+
+void Console::progress(std::size_t done, std::size_t total) {
+  if (!is_terminal_) return;
+  if (first_progress_ == Clock::time_point()) first_progress_ = Clock::now();
+  std::string line = fmt::format("{}: {} of {} rows", stage_, done, total);
+  if (done > 0) {
+    const auto left = std::chrono::ceil<std::chrono::seconds>((Clock::now() - first_progress_) /
+                                                              done * (total - done))
+                          .count();
+    line += fmt::format(", about {}:{:02} left", left / 60, left % 60);
+  }
+  if (line == shown_) return;
+  // Without wrapping, so that a narrow terminal still has one line to erase.
+  std::cerr << "\r\x1b[K\x1b[?7l" + line + "\x1b[?7h";
+  shown_ = std::move(line);
+}
+
+void Console::erase_progress() {
+  if (!std::exchange(shown_, "").empty()) std::cerr << "\r\x1b[K";
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace ranksweep {
+
+/// Keeps results (stdout), notes and the progress line (stderr) out of each other's way.
+class Console {
+ public:
+  Console();
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console() { erase_progress(); }
+
+  void results(std::string_view text);
+  void note(std::string_view text);
+
+  /// A note, unless there is a progress line to say it.
+  void begin_stage(std::string name);
+  /// Redraws the progress line, on a terminal.
+  void progress(std::size_t done, std::size_t total);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void erase_progress();
+
+  bool is_terminal_;
+  std::string stage_;
+  std::string shown_;
+  Clock::time_point first_progress_;
+};
+
+}  // namespace ranksweep

@@ -1,0 +1,3 @@
+#include <ranksweep/main.hpp>
+
+int main(int argc, char** argv) { return ranksweep::run_command_line(argc, argv); }

@@ -1,0 +1,95 @@
+#include <iostream>
+
+#include "collectives/communicator.hpp"
+#include "core/errors.hpp"
+#include "kernels/cache.hpp"
+#include "kernels/machine.hpp"
+#include "launcher/commands.hpp"
+#include "launcher/jobs/starter.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// Prints what `look` found, or why it could not.
+bool finding(std::string_view subject, const std::function<std::string()>& look) {
+  const auto print = [&](const char* verdict, const std::string& text) {
+    std::cout << fmt::format("{:<8}{:<13}{}\n", verdict, subject, text);
+  };
+  try {
+    print("ok", look());
+    return true;
+  } catch (const std::exception& error) {
+    print("missing", error.what());
+    return false;
+  }
+}
+
+std::string describe_cache(const fs::path& directory) {
+  const KernelCache cache(directory);
+  const KernelCache::Size size = cache.size();
+  return fmt::format("{}: {}, {}", cache.directory().string(), count_of(size.entries, "kernel"),
+                     format_rough_size(static_cast<double>(size.bytes)));
+}
+
+bool examine_gpus(const Machine& machine) {
+  const bool has_gpus = finding("driver", [&] {
+    if (machine.gpus.empty()) throw Error("{}", machine.gpu_problem);
+    return "for CUDA " + machine.versions.at("cuda_driver");
+  });
+  for (int index = 0; const Gpu& gpu : machine.gpus) {
+    finding(fmt::format("GPU {}", index++), [&] {
+      return fmt::format("{}, {}, {}, {}", gpu.name, gpu.architecture,
+                         format_rough_size(static_cast<double>(gpu.memory_bytes)), gpu.pci_address);
+    });
+  }
+  if (machine.gpus.size() < 2) return has_gpus;
+  finding("peer access", [&] {
+    const auto fewest = std::ranges::min(machine.gpus, {}, &Gpu::reachable_peers).reachable_peers;
+    if (std::cmp_equal(fewest + 1, machine.gpus.size())) return "between all GPUs";
+    throw Error(
+        "a GPU reaches only {} of the others, so peer-memory variants may be skipped; see "
+        "nvidia-smi topo -p2p r",
+        fewest);
+  });
+  return has_gpus;
+}
+
+}  // namespace
+
+int examine(const fs::path& cache_directory, const std::string& nccl_library) {
+  const Machine machine = probe_machine(true);
+  bool basics = finding("mpirun", [] {
+    const fs::path path = find_starter(Starter::mpirun);
+    return fmt::format("{}, {}; built for {}", path.string(),
+                       split(run_to_end({path, "--version"}).output, '\n').front(),
+                       Control::library_version());
+  });
+  basics &= finding("cache", [&] {
+    const TemporaryDirectory writable(cache_directory);
+    return describe_cache(cache_directory);
+  });
+  finding("CPU", [&] {
+    return fmt::format("{}, {}, {}", machine.cpu_model, machine.cpu_architecture,
+                       count_of(static_cast<std::size_t>(machine.cpus), "core"));
+  });
+  const bool host = finding("compiler", [] { return make_compiler(Backend::host)->version(); });
+  bool cuda = examine_gpus(machine);
+  cuda &= finding("NVRTC", [] { return make_compiler(Backend::cuda)->version(); });
+  cuda &= finding("NCCL", [&] { return nccl_version(nccl_library); });
+
+  const auto state = [&](bool ready) { return basics && ready ? "ready" : "not ready"; };
+  std::cout << fmt::format("\nback ends: cuda is {}, host is {}\n", state(cuda), state(host));
+  return basics && (cuda || host) ? exit_status::ok : exit_status::refused;
+}
+
+void show_cache(const fs::path& cache_directory) {
+  std::cout << describe_cache(cache_directory) << '\n';
+}
+
+void clear_cache(const fs::path& cache_directory) {
+  const std::string before = describe_cache(cache_directory);
+  KernelCache(cache_directory).clear();
+  std::cout << "cleared " << before << '\n';
+}
+
+}  // namespace ranksweep

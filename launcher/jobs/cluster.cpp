@@ -1,0 +1,202 @@
+#include "launcher/jobs/cluster.hpp"
+
+#include <algorithm>
+
+#include "collectives/control.hpp"
+#include "core/errors.hpp"
+#include "launcher/jobs/guardian.hpp"
+#include "launcher/jobs/hosts.hpp"
+#include "worker/worker.hpp"
+
+namespace ranksweep {
+namespace {
+
+bool is_this_host(const std::string& name) {
+  const std::string own = host_name();
+  return name == "localhost" || name == own || name == own.substr(0, own.find('.'));
+}
+
+int gpu_count(const Machine& machine) { return static_cast<int>(machine.gpus.size()); }
+
+/// How many of a job's first ranks have a GPU each.
+int ranks_with_own_gpu(const std::vector<Machine>& by_rank) {
+  std::map<std::string, std::size_t> ranks_on_host;
+  std::set<std::pair<std::string, std::string>> taken;
+  for (const Machine& machine : by_rank) {
+    const Gpu& gpu = machine.gpus[ranks_on_host[machine.name]++ % machine.gpus.size()];
+    if (!taken.emplace(machine.name, gpu.uuid).second) break;
+  }
+  return static_cast<int>(taken.size());
+}
+
+}  // namespace
+
+Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* enclosing,
+                 Console& console)
+    : options_(std::move(options)),
+      enclosing_(enclosing),
+      console_(console),
+      work_directory_(selection.cache_directory / "work") {
+  if (enclosing_ == nullptr) {
+    find_starter(options_.starter);
+    if (options_.hosts.empty()) options_.hosts = slurm_hosts();
+    if (options_.starter == Starter::srun && !variable("SLURM_JOB_ID")) {
+      throw Error("--launcher srun needs an allocation; start ranksweep from salloc or sbatch");
+    }
+    if (options_.starter == Starter::mpirun && options_.hosts.size() == 1 &&
+        is_this_host(options_.hosts[0].name)) {
+      if (!options_.ranks_per_host) options_.ranks_per_host = options_.hosts[0].slots;
+      options_.hosts.clear();
+    }
+  }
+  probe_hosts(selection);
+  choose_backend(selection.backend);
+}
+
+void Cluster::probe_hosts(const Selection& selection) {
+  const bool look_for_gpus = selection.backend != Backend::host;
+  if (enclosing_ == nullptr && options_.hosts.empty()) {
+    // So that the GPUs counted are those that the ranks will see.
+    if (const auto visible = selection.variables.find("CUDA_VISIBLE_DEVICES");
+        visible != selection.variables.end()) {
+      setenv(visible->first.c_str(), visible->second.c_str(), 1);
+    }
+    machines_ = {describe_host(look_for_gpus, options_.nccl_library)};
+    return;
+  }
+  const Order probe{
+      .is_probe = true,
+      .world_size = enclosing_ ? enclosing_->size() : static_cast<int>(options_.hosts.size()),
+      .backend = look_for_gpus ? Backend::cuda : Backend::host,
+      .variables = selection.variables};
+  const LaunchEnd end = launch(probe, {[&](JournalRecord record) {
+                                 if (!record.machines.empty())
+                                   machines_ = std::move(record.machines);
+                               }});
+  if (end.kind != LaunchEnd::Kind::done)
+    throw Error("cannot start ranks on the hosts: {}", end.message);
+}
+
+void Cluster::choose_backend(std::optional<Backend> wanted) {
+  const Machine& poorest = *std::ranges::min_element(machines_, {}, gpu_count);
+  const std::string no_gpu = fmt::format("no GPU on {} ({})", poorest.name, poorest.gpu_problem);
+  // One host whose GPUs are broken must not turn a cluster's sweep into CPU figures.
+  const bool any_gpu = std::ranges::any_of(machines_, gpu_count);
+  backend_ = wanted.value_or(any_gpu ? Backend::cuda : Backend::host);
+  if (backend_ == Backend::cuda) {
+    if (poorest.gpus.empty()) throw Error("cannot use the cuda back end: {}", no_gpu);
+    for (const Machine& machine : machines_) {
+      if (!machine.nccl_problem.empty())
+        throw Error("no NCCL on {}: {}", machine.name, machine.nccl_problem);
+    }
+  }
+  if (wanted) return;
+  console_.note(backend_ == Backend::host
+                    ? "back end: host (CPU ranks), since there is " + no_gpu
+                    : fmt::format("back end: cuda, since {} has {}", poorest.name,
+                                  count_of(poorest.gpus.size(), "GPU")));
+}
+
+/// Hosts cannot be told from their probes by name, so all count as the smallest.
+std::vector<HostSlots> Cluster::slots() const {
+  const bool cuda = backend_ == Backend::cuda;
+  const auto [fewest, most] = std::ranges::minmax(machines_, {}, gpu_count);
+  const int usual = cuda ? gpu_count(fewest) : std::ranges::min(machines_, {}, &Machine::cpus).cpus;
+  std::vector<HostSlots> hosts = options_.hosts;
+  if (hosts.empty()) hosts.push_back({host_name()});
+  for (HostSlots& host : hosts) {
+    int count = host.slots.value_or(options_.ranks_per_host.value_or(usual));
+    count = std::min(count, options_.ranks_per_host.value_or(count));
+    host.slots = cuda && !options_.share_gpus ? std::min(count, gpu_count(most)) : count;
+  }
+  return hosts;
+}
+
+Capacity Cluster::capacity() const {
+  const bool needs_own_gpu = backend_ == Backend::cuda && !options_.share_gpus;
+  const auto limited_to = [](int ranks, std::string_view noun) {
+    return Capacity{ranks, fmt::format("there {} only {}", ranks == 1 ? "is" : "are",
+                                       count_of(static_cast<std::size_t>(ranks), noun))};
+  };
+  if (enclosing_ != nullptr) {
+    const int with_gpu = needs_own_gpu ? ranks_with_own_gpu(machines_) : enclosing_->size();
+    return limited_to(with_gpu, with_gpu < enclosing_->size() ? "GPU" : "rank");
+  }
+  const bool slots_were_given =
+      options_.ranks_per_host || std::ranges::any_of(options_.hosts, [](const HostSlots& host) {
+        return host.slots.has_value();
+      });
+  if (!needs_own_gpu && !slots_were_given) return {};
+  int total = 0;
+  for (const HostSlots& host : slots()) total += *host.slots;
+  return limited_to(total, needs_own_gpu ? "GPU" : "slot");
+}
+
+RankSpread Cluster::spread(int world_size) const {
+  RankSpread ranks{spread_ranks(slots(), world_size), world_size};
+  ranks.is_oversubscribed = *std::ranges::max(ranks.hosts, {}, &HostSlots::slots).slots >
+                            std::ranges::min(machines_, {}, &Machine::cpus).cpus;
+  if (options_.hosts.empty()) ranks.hosts.clear();
+  return ranks;
+}
+
+std::set<std::string> Cluster::architectures() const {
+  std::set<std::string> found;
+  for (const Machine& machine : machines_) {
+    if (backend_ == Backend::host) found.insert(machine.cpu_architecture);
+    for (const Gpu& gpu : machine.gpus) found.insert(gpu.architecture);
+  }
+  return found;
+}
+
+Environment Cluster::environment() const {
+  Environment environment{.versions = machines_.front().versions};
+  environment.versions["mpi"] = Control::library_version();
+  std::set<std::string> seen;
+  for (const Machine& machine : machines_) {
+    if (seen.insert(machine.name).second) {
+      environment.hosts.push_back(machine.name);
+      if (backend_ == Backend::host) environment.devices.push_back(machine.cpu_model);
+    }
+    for (const Gpu& gpu : machine.gpus) {
+      if (seen.insert(machine.name + " " + gpu.uuid).second)
+        environment.devices.push_back(gpu.name);
+    }
+  }
+  return environment;
+}
+
+Command Cluster::command_for(int world_size, const Variables& variables) const {
+  return starter_command(options_, spread(world_size), variables,
+                         order_file(work_directory_ / "LAUNCH"));
+}
+
+LaunchEnd Cluster::launch(Order order, const LaunchListener& listener) {
+  RankSpread ranks{options_.hosts, order.world_size};
+  for (HostSlots& host : ranks.hosts) host.slots = 1;
+  if (!order.is_probe) ranks = spread(order.world_size);
+
+  const TemporaryDirectory directory(work_directory_);
+  order.directory = directory.path();
+  order.build = build_id();
+  order.job_size = enclosing_ ? enclosing_->size() : order.world_size;
+  order.spans_hosts =
+      !ranks.hosts.empty() || std::ranges::any_of(machines_, [](const Machine& machine) {
+        return !is_this_host(machine.name);
+      });
+  order.hang_seconds = options_.hang_seconds;
+  order.share_gpus = options_.share_gpus;
+  order.nccl_library = options_.nccl_library;
+  const fs::path file = order_file(directory.path());
+  append_to_file(file, serialize(order), Durability::buffered);
+
+  if (enclosing_ != nullptr) {
+    enclosing_->submit(file);
+    return supervise(*enclosing_, order, options_, console_, listener);
+  }
+  GuardedJob job(starter_command(options_, ranks, order.variables, file), directory.path(),
+                 ranks.hosts.empty());
+  return supervise(job, order, options_, console_, listener);
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,88 @@
+#include "launcher/jobs/diagnosis.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/process.hpp"
+#include "worker/vote.hpp"
+
+namespace ranksweep {
+namespace {
+
+template <typename Test>
+std::vector<int> ranks_where(const std::vector<RankView>& ranks, Test test) {
+  std::vector<int> found;
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    if (test(ranks[rank])) found.push_back(static_cast<int>(rank));
+  }
+  return found;
+}
+
+std::string names_of(const std::vector<int>& chosen, const std::vector<RankView>& ranks) {
+  std::vector<std::string> hosts;
+  hosts.reserve(ranks.size());
+  for (const RankView& view : ranks) hosts.emplace_back(view.state ? view.state->host : "");
+  return name_ranks(chosen, hosts);
+}
+
+std::string what_ended(const RankState& state) {
+  const std::string_view phase = name_of(state.phase);
+  switch (state.ending) {
+    case Ending::error: return fmt::format("failed during {}: {}", phase, state.message);
+    case Ending::exited: return fmt::format("exited with status {} during {}", state.code, phase);
+    case Ending::crashed:
+      return fmt::format("crashed with {} during {}", describe_signal(state.code), phase);
+    case Ending::terminated:
+      return fmt::format("was ended by {} during {}", describe_signal(state.code), phase);
+    default:
+      return fmt::format("vanished during {}: SIGKILL (as when memory runs out), or _exit", phase);
+  }
+}
+
+}  // namespace
+
+std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
+  const std::vector<int> ended = ranks_where(ranks, [](const RankView& view) {
+    return view.state && view.state->ending != Ending::finished &&
+           (view.is_gone || view.state->ending != Ending::none);
+  });
+  if (ended.empty()) return std::nullopt;
+  const auto state_of = [&](int rank) { return *ranks[static_cast<std::size_t>(rank)].state; };
+  const int first =
+      std::ranges::min(ended, {}, [&](int rank) { return state_of(rank).last_seen_ns; });
+  return Diagnosis{first, state_of(first),
+                   names_of({first}, ranks) + " " + what_ended(state_of(first))};
+}
+
+std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks) {
+  const auto started =
+      ranks_where(ranks, [](const RankView& view) { return view.state.has_value(); });
+  if (started.empty()) return std::nullopt;
+  const auto state_of = [&](int rank) {
+    return ranks[static_cast<std::size_t>(rank)].state.value_or(RankState{});
+  };
+  const auto blame = [&](const std::vector<int>& culprits, std::string_view what) {
+    const RankState state = state_of(culprits.front());
+    return Diagnosis{
+        culprits.front(), state,
+        fmt::format("{} {} during {}", names_of(culprits, ranks), what, name_of(state.phase))};
+  };
+
+  const auto silent = ranks_where(ranks, [](const RankView& view) {
+    return !view.state || (view.is_silent && view.state->ending != Ending::finished);
+  });
+  if (!silent.empty()) return blame(silent, "went silent");
+
+  const auto fewest = state_of(std::ranges::min(started, {}, [&](int rank) {
+                        return state_of(rank).meetings;
+                      })).meetings;
+  const auto behind =
+      ranks_where(ranks, [&](const RankView& view) { return view.state->meetings == fewest; });
+  if (behind.size() < ranks.size())
+    return blame(behind, "never entered the call that the others wait in,");
+  return blame(behind, ranks.size() == 1 ? "did not return"
+                                         : "all entered the same call and none returned,");
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,91 @@
+#include "launcher/jobs/enclosing_job.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include "core/errors.hpp"
+#include "worker/worker.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// The number that a variable starts with: Slurm writes counts as "4(x2)".
+std::optional<std::int64_t> number_in(const char* name) {
+  const std::string text = variable(name).value_or("");
+  return parse_integer(text.substr(0, text.find_first_of("(,")));
+}
+
+std::optional<JobSeat> seat_from(const char* rank_variable, const char* size_variable) {
+  const auto rank = number_in(rank_variable);
+  const auto size = number_in(size_variable);
+  if (!rank || !size) return std::nullopt;
+  return JobSeat{static_cast<int>(*rank), static_cast<int>(*size)};
+}
+
+}  // namespace
+
+std::optional<JobSeat> enclosing_job_seat() {
+  if (const auto seat = seat_from("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) return seat;
+  // A batch script has no step, and the step of an interactive shell is no job to join.
+  const auto step = number_in("SLURM_STEP_ID");
+  if (!step || *step > INT32_MAX || variable("SLURM_PTY_PORT")) return std::nullopt;
+  return seat_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+}
+
+void yield_if_oversubscribed() {
+  const auto ranks_here = number_in("OMPI_COMM_WORLD_LOCAL_SIZE")
+                              .value_or(number_in("SLURM_STEP_TASKS_PER_NODE").value_or(1));
+  if (ranks_here > std::thread::hardware_concurrency())
+    setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
+}
+
+int work(const std::vector<std::string>& arguments) {
+  std::optional<fs::path> only;
+  if (!arguments.empty()) only = arguments.front();
+  serve_orders([&]() -> std::optional<fs::path> {
+    if (!arguments.empty()) return std::exchange(only, std::nullopt);
+    std::string path;
+    if (!std::getline(std::cin, path, '\0')) return std::nullopt;
+    return path;
+  });
+  return exit_status::ok;
+}
+
+EnclosingJob::EnclosingJob(int size)
+    : size_(size),
+      rank_0_(spawn({.words = {own_executable(), worker_command}, .input = orders_.read_end()})) {}
+
+EnclosingJob::~EnclosingJob() {
+  orders_.close_write_end();
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (!wait(std::chrono::milliseconds(5)) && std::chrono::steady_clock::now() < deadline) {
+  }
+  stop();
+}
+
+void EnclosingJob::submit(const fs::path& order) {
+  // The read end is open here too, so a dead rank cannot raise SIGPIPE.
+  const std::string& path = order.native();
+  if (write(orders_.write_end(), path.c_str(), path.size() + 1) < 0)
+    throw_file_error("submit", order);
+}
+
+std::optional<int> EnclosingJob::wait(std::chrono::milliseconds patience) {
+  int status = 0;
+  if (!status_ && waitpid(rank_0_, &status, WNOHANG) == rank_0_) status_ = status;
+  if (!status_) std::this_thread::sleep_for(patience);
+  return status_;
+}
+
+/// Whoever started the job ends the other ranks when it sees this one gone.
+void EnclosingJob::stop() {
+  if (status_) return;
+  kill(rank_0_, SIGKILL);
+  waitpid(rank_0_, &status_.emplace(), 0);
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "launcher/jobs/job.hpp"
+
+namespace ranksweep {
+
+struct JobSeat {
+  int rank;
+  int size;
+};
+
+/// Nothing unless mpirun or srun started this process.
+std::optional<JobSeat> enclosing_job_seat();
+
+/// Before MPI starts. Spinning ranks that outnumber the cores slow each other a hundredfold.
+void yield_if_oversubscribed();
+
+/// A job that someone else started, seen from its rank 0. That process acts as the launcher and
+/// leaves the rank's work to a child, so that it outlives a crash and can report it.
+class EnclosingJob final : public Job {
+ public:
+  explicit EnclosingJob(int size);
+  EnclosingJob(const EnclosingJob&) = delete;
+  EnclosingJob& operator=(const EnclosingJob&) = delete;
+  /// Lets all ranks finish.
+  ~EnclosingJob() override;
+
+  int size() const { return size_; }
+  void submit(const fs::path& order);
+
+  std::optional<int> wait(std::chrono::milliseconds patience) override;
+  void stop() override;
+  bool is_borrowed() const override { return true; }
+
+ private:
+  int size_;
+  Pipe orders_;
+  pid_t rank_0_;
+  std::optional<int> status_;
+};
+
+}  // namespace ranksweep

@@ -1,0 +1,184 @@
+#include "launcher/jobs/guardian.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "core/errors.hpp"
+
+namespace ranksweep {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Not `spawn`: only the child itself can ask for a signal at its parent's death.
+pid_t start_guarded(std::vector<std::string> words, const fs::path& output) {
+  const pid_t child = fork();
+  if (child < 0) throw Error("cannot start {}: {}", words.front(), std::strerror(errno));
+  if (child > 0) return child;
+
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  // mpirun ignores SIGTERM if it inherits a blocked mask, or once a pipe of its output is full.
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(open(output.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDOUT_FILENO);
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  execv(words.front().c_str(), c_strings(words).data());
+  std::perror(words.front().c_str());
+  _exit(127);
+}
+
+/// Orphaned ranks are among them, since this process is a subreaper.
+std::vector<pid_t> own_children() {
+  std::vector<pid_t> children;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc")) {
+    const auto pid = parse_integer(entry.path().filename().string());
+    const std::string stat = pid ? read_file_if_present(entry.path() / "stat") : "";
+    // "pid (name) state parent ...", where the name may hold anything.
+    const std::vector<std::string> fields = split(stat.substr(stat.rfind(')') + 1), ' ');
+    if (fields.size() > 2 && parse_integer(fields[2]) == getpid()) {
+      children.push_back(static_cast<pid_t>(*pid));
+    }
+  }
+  return children;
+}
+
+class Ward {
+ public:
+  explicit Ward(pid_t starter) : starter_(starter) {}
+
+  /// False when no child is left.
+  bool reap() {
+    for (int status = 0;;) {
+      const pid_t ended = waitpid(-1, &status, WNOHANG);
+      if (ended <= 0) return ended == 0;
+      if (ended != starter_) continue;
+      has_ended_ = true;
+      status_ = status;
+    }
+  }
+
+  bool has_ended() const { return has_ended_; }
+
+  /// Returns the starter's status.
+  int end_all() {
+    if (!has_ended()) {
+      // One signal: a second makes mpirun leave without cleaning up.
+      kill(starter_, SIGTERM);
+      kill(starter_, SIGCONT);
+      const auto deadline = std::chrono::steady_clock::now() + 2500ms;
+      while (reap() && !has_ended() && std::chrono::steady_clock::now() < deadline) {
+        std::this_thread::sleep_for(10ms);
+      }
+    }
+    // A process that is stuck in the driver cannot be killed, and must not hold up the sweep.
+    const auto deadline = std::chrono::steady_clock::now() + 30s;
+    while (reap() && std::chrono::steady_clock::now() < deadline) {
+      for (const pid_t child : own_children()) kill(child, SIGKILL);
+      std::this_thread::sleep_for(5ms);
+    }
+    return status_;
+  }
+
+ private:
+  pid_t starter_;
+  bool has_ended_ = false;
+  int status_ = SIGKILL;
+};
+
+/// Until the starter ends, the launcher asks for a stop, or the launcher is gone.
+void watch(Ward& ward, int signals) {
+  while (ward.reap() && !ward.has_ended()) {
+    std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, {signals, POLLIN, 0}}};
+    poll(events.data(), events.size(), -1);
+    signalfd_siginfo received{};
+    if (events[0].revents != 0) return;
+    if (read(signals, &received, sizeof received) > 0 && received.ssi_signo != SIGCHLD) return;
+  }
+}
+
+/// Open MPI's files, where nothing else is, so that all can go. A remote host would lack it.
+void keep_mpi_files_in(const fs::path& directory) {
+  setenv("TMPDIR", directory.c_str(), 1);
+  for (const char* component : {"btl_vader", "btl_sm", "osc_sm", "osc_rdma"}) {
+    setenv(fmt::format("OMPI_MCA_{}_backing_directory", component).c_str(), directory.c_str(), 0);
+  }
+}
+
+}  // namespace
+
+int guard(const std::vector<std::string>& arguments) {
+  if (arguments.size() < 3) throw Error("{} is not for use by hand", guardian_command);
+  const fs::path directory = arguments[0];
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  sigset_t watched;
+  sigemptyset(&watched);
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE}) sigaddset(&watched, signal);
+  sigprocmask(SIG_BLOCK, &watched, nullptr);
+  const int signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+
+  int status = 0;
+  {
+    std::optional<TemporaryDirectory> mpi_files;
+    if (arguments[1] == "local") keep_mpi_files_in(mpi_files.emplace("/dev/shm").path());
+    Ward ward(
+        start_guarded({arguments.begin() + 2, arguments.end()}, starter_output_file(directory)));
+    watch(ward, signals);
+    status = ward.end_all();
+  }
+
+  // The launcher still reads the directory, unless it is gone.
+  char nothing = 0;
+  if (write(STDOUT_FILENO, &status, sizeof status) > 0) {
+    while (read(STDIN_FILENO, &nothing, 1) > 0) {
+    }
+  }
+  std::error_code ignored;
+  if (fs::exists(order_file(directory))) fs::remove_all(directory, ignored);
+  return exit_status::ok;
+}
+
+GuardedJob::GuardedJob(const Command& command, const fs::path& directory, bool is_local) {
+  // Through /proc, so that it is this very program even if a rebuild has replaced the file.
+  Command guardian{
+      .words = {"/proc/self/exe", guardian_command, directory, is_local ? "local" : "remote"},
+      .variables = command.variables,
+      .input = lifeline_.read_end(),
+      .output = report_.write_end(),
+      .detached = true};
+  guardian.words.insert(guardian.words.end(), command.words.begin(), command.words.end());
+  guardian_ = spawn(guardian);
+  lifeline_.close_read_end();
+  report_.close_write_end();
+}
+
+GuardedJob::~GuardedJob() {
+  lifeline_.close_write_end();
+  TEMP_FAILURE_RETRY(waitpid(guardian_, nullptr, 0));
+}
+
+std::optional<int> GuardedJob::wait(std::chrono::milliseconds patience) {
+  pollfd report{report_.read_end(), POLLIN, 0};
+  if (!status_ && poll(&report, 1, static_cast<int>(patience.count())) > 0) {
+    // A guardian that says nothing was killed.
+    if (read(report.fd, &status_.emplace(), sizeof(int)) <= 0) status_ = SIGKILL;
+  }
+  return status_;
+}
+
+void GuardedJob::stop() {
+  if (!status_) kill(guardian_, SIGTERM);
+  while (!wait(1s)) {
+  }
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,95 @@
+#include "launcher/jobs/hosts.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "core/errors.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// A leading '-' would reach ssh as an option.
+bool is_host_name(std::string_view name) {
+  return !name.empty() && name.front() != '-' && std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_' || c == '@';
+  });
+}
+
+bool add_host(std::vector<HostSlots>& hosts, const std::string& entry) {
+  const std::vector<std::string> parts = split(entry, ':');
+  const bool has_slots = parts.size() > 1;
+  const std::int64_t slots = has_slots ? parse_integer(parts[1]).value_or(0) : 1;
+  if (!is_host_name(parts[0]) || parts.size() > 2 || slots < 1 || slots > max_world_size) return false;
+
+  const auto known = std::ranges::find(hosts, parts[0], &HostSlots::name);
+  if (known == hosts.end()) {
+    hosts.push_back({parts[0], has_slots ? std::optional<int>(slots) : std::nullopt});
+  } else {
+    known->slots = known->slots.value_or(1) + slots;
+  }
+  return true;
+}
+
+/// "name slots = 4 max_slots=8" as "name:4"; something that is no host if the line is bad.
+std::string hostfile_entry(std::string line) {
+  std::ranges::replace(line, '=', ' ');
+  std::istringstream words(line);
+  std::string entry;
+  words >> entry;
+  for (std::string key, value; words >> key;) {
+    key = lower_case(key);
+    if (!(words >> value) || (key != "slots" && key != "max_slots" && key != "max-slots"))
+      return "";
+    if (key == "slots") entry += ":" + value;
+  }
+  return entry;
+}
+
+}  // namespace
+
+std::vector<HostSlots> parse_host_lists(const std::vector<std::string>& lists) {
+  std::vector<HostSlots> hosts;
+  for (const std::string& list : lists) {
+    for (const std::string& entry : list_items(list)) {
+      if (!add_host(hosts, entry))
+        throw Error("bad value '{}' for --host; valid: NAME or NAME:RANKS", entry);
+    }
+  }
+  return hosts;
+}
+
+std::vector<HostSlots> parse_hostfile(std::string_view text, const std::string& path) {
+  if (text.find('\0') != std::string_view::npos)
+    throw Error("{} is not UTF-8 text; save it so", path);
+  std::vector<HostSlots> hosts;
+  for (int number = 0; const std::string& line : split(without_byte_order_mark(text), '\n')) {
+    ++number;
+    const std::string content = split(line, '#').front();
+    if (!content.empty() && !add_host(hosts, hostfile_entry(content))) {
+      throw Error("{}, line {}: '{}' is not NAME, NAME:RANKS or NAME slots=RANKS", path, number,
+                  content);
+    }
+  }
+  if (hosts.empty()) throw Error("{} names no host", path);
+  return hosts;
+}
+
+std::vector<HostSlots> slurm_hosts() {
+  const auto nodes = variable("SLURM_JOB_NODELIST");
+  if (!nodes) return {};
+  if (nodes->find('[') == std::string::npos) return parse_host_lists({*nodes});
+  const Finished expanded = run_to_end({"scontrol", "show", "hostnames", *nodes});
+  if (expanded.status != 0)
+    throw Error("scontrol cannot list {}: {}", *nodes, trim(expanded.output));
+  return parse_hostfile(expanded.output, "the output of scontrol");
+}
+
+std::vector<HostSlots> spread_ranks(std::vector<HostSlots> hosts, int world_size) {
+  int left = world_size;
+  for (HostSlots& host : hosts) left -= *(host.slots = std::min(left, *host.slots));
+  for (std::size_t turn = 0; left > 0; --left) ++*hosts[turn++ % hosts.size()].slots;
+  std::erase_if(hosts, [](const HostSlots& host) { return host.slots == 0; });
+  return hosts;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "launcher/options.hpp"
+
+namespace ranksweep {
+
+/// The hidden subcommand that makes this executable a rank.
+constexpr const char* worker_command = "_worker";
+
+/// Serves the order in the file that `arguments` name, or else those named on standard input.
+int work(const std::vector<std::string>& arguments);
+
+/// The processes that carry out an order.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  /// The status of mpirun or of rank 0, as waitpid gives it, if that ends within `patience`.
+  virtual std::optional<int> wait(std::chrono::milliseconds patience) = 0;
+  /// Returns when the processes that this one started are gone.
+  virtual void stop() = 0;
+  /// Whether the ranks were started by someone else, and stay for the next order.
+  virtual bool is_borrowed() const = 0;
+};
+
+inline fs::path order_file(const fs::path& directory) { return directory / "order"; }
+inline fs::path starter_output_file(const fs::path& directory) { return directory / "output"; }
+
+}  // namespace ranksweep

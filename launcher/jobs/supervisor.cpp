@@ -1,0 +1,211 @@
+#include "launcher/jobs/supervisor.hpp"
+
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "launcher/jobs/diagnosis.hpp"
+#include "launcher/jobs/interruption.hpp"
+
+namespace ranksweep {
+namespace {
+
+using namespace std::chrono_literals;
+using SteadyClock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+/// mpirun may need this long whatever --hang-timeout says of the cases.
+constexpr Seconds least_start_time = 20s;
+constexpr std::size_t quoted_lines = 12;
+
+std::string end_of_output(const fs::path& path) {
+  // A rank that floods its output must not flood the result file.
+  constexpr std::streamoff most = 4000;
+  std::ifstream in(path, std::ios::binary | std::ios::ate);
+  in.seekg(std::max<std::streamoff>(0, in.tellg() - most));
+  const std::string tail(std::istreambuf_iterator<char>(in), {});
+  return last_lines(tail, quoted_lines);
+}
+
+class Supervisor {
+ public:
+  Supervisor(Job& job, const Order& order, const JobOptions& options, Console& console,
+             const LaunchListener& listener)
+      : job_(job),
+        order_(order),
+        options_(options),
+        console_(console),
+        listener_(listener),
+        ranks_(static_cast<std::size_t>(order.world_size)),
+        last_beat_(ranks_.size(), start_) {
+    if (!options.verbose) return;
+    outputs_.emplace_back(name_of(options.starter), starter_output_file(order.directory));
+    for (int rank = 0; rank < order.world_size; ++rank) {
+      outputs_.emplace_back(fmt::format("rank {}", rank), order.output_file(rank));
+    }
+  }
+
+  LaunchEnd run() {
+    LaunchEnd end = watch();
+    if (end.kind != LaunchEnd::Kind::done || !job_.is_borrowed()) job_.stop();
+    follow_files();
+    return end;
+  }
+
+ private:
+  LaunchEnd watch() {
+    for (auto next_look = start_;;) {
+      const std::optional<int> status = job_.wait(20ms);
+      follow_files();
+      if (is_done_) return finish();
+      const bool must_end = status || interrupting_signal() != 0 || !listener_.keep_going();
+      if (!must_end && SteadyClock::now() < next_look) continue;
+
+      look_at_ranks(status.has_value() && !job_.is_borrowed());
+      next_look = SteadyClock::now() + 100ms + ranks_.size() * 1ms;
+      const std::optional<Diagnosis> fault = diagnose_fault(ranks_);
+      // A borrowed job's starter signals this process both for Ctrl-C and for a fault elsewhere.
+      const bool follows_signal =
+          interrupting_signal() != 0 && fault &&
+          (fault->state.ending == Ending::terminated || !job_.is_borrowed());
+      if (fault && !follows_signal) return explain_fault(*fault);
+      if (status && interrupting_signal() == 0) return explain_early_end(*status);
+      if (must_end) return {LaunchEnd::Kind::stopped};
+      if (auto overdue = check_deadlines()) return *overdue;
+    }
+  }
+
+  LaunchEnd finish() {
+    // Nothing depends on MPI_Finalize, so one that hangs is cut short without a word.
+    if (!job_.is_borrowed()) job_.wait(5s);
+    return {};
+  }
+
+  void follow_files() {
+    for (auto& [tag, output] : outputs_) {
+      for (const std::string& line : output.new_lines())
+        console_.note(fmt::format("[{}] {}", tag, line));
+    }
+    for (const std::string& line : journal_.new_lines()) {
+      JournalRecord record = parse_journal_record(line);
+      is_done_ = record.done;
+      has_started_ = true;
+      listener_.on_record(std::move(record));
+      last_progress_ = SteadyClock::now();
+    }
+  }
+
+  void look_at_ranks(bool all_are_gone) {
+    const auto now = SteadyClock::now();
+    for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+      RankView& view = ranks_[rank];
+      const RankState before = view.state.value_or(RankState{});
+      view.state = read_rank_state(order_.state_file(static_cast<int>(rank)));
+      if (!view.state) continue;
+      const RankState& state = *view.state;
+      if (state.progress != before.progress || state.meetings != before.meetings)
+        last_progress_ = now;
+      if (state.beats != before.beats || state.pid != before.pid) last_beat_[rank] = now;
+      view.is_silent =
+          now - last_beat_[rank] > std::max<Seconds>(500ms, Seconds(options_.hang_seconds / 2));
+      // Silence too, since a container may share this host's name but not its process ids.
+      view.is_gone = all_are_gone || (now - last_beat_[rank] > 250ms && state.host == own_host_ &&
+                                      kill(state.pid, 0) != 0 && errno == ESRCH);
+    }
+  }
+
+  std::optional<LaunchEnd> check_deadlines() const {
+    const auto now = SteadyClock::now();
+    if (options_.timeout_seconds && now - start_ > Seconds(*options_.timeout_seconds)) {
+      LaunchEnd end{LaunchEnd::Kind::out_of_time,
+                    fmt::format("the launch ran past --timeout {:g} s", *options_.timeout_seconds)};
+      if (const auto& state = ranks_.front().state) {
+        end.message += fmt::format(", during {}", name_of(state->phase));
+        end.row = row_of(*state);
+      }
+      return end;
+    }
+    const Seconds limit =
+        std::max(Seconds(options_.hang_seconds), has_started_ ? 0s : least_start_time);
+    if (now - last_progress_ <= limit) return std::nullopt;
+    const std::string stalled = fmt::format("no progress for {:g} s: ", limit.count());
+    const std::optional<Diagnosis> hang = diagnose_hang(ranks_);
+    if (!hang)
+      return LaunchEnd{LaunchEnd::Kind::hang, stalled + "no rank has started" + starter_output()};
+    return LaunchEnd{LaunchEnd::Kind::hang, stalled + hang->message + rank_output(hang->rank),
+                     row_of(hang->state)};
+  }
+
+  LaunchEnd explain_fault(const Diagnosis& fault) {
+    // Time for the rank's last words, and to learn whether the starter died first. A borrowed
+    // job is about to be killed, this process included.
+    const std::optional<int> status = job_.wait(job_.is_borrowed() ? 50ms : 3s);
+    if (status && WIFSIGNALED(*status) && !job_.is_borrowed()) {
+      return {LaunchEnd::Kind::fault,
+              fmt::format("{} during {}", how_it_ended(*status), name_of(fault.state.phase)),
+              row_of(fault.state)};
+    }
+    return {LaunchEnd::Kind::fault, fault.message + rank_output(fault.rank), row_of(fault.state)};
+  }
+
+  LaunchEnd explain_early_end(int status) const {
+    const auto& state = ranks_.front().state;
+    return {LaunchEnd::Kind::fault, how_it_ended(status) + starter_output() + rank_output(0),
+            state ? row_of(*state) : std::nullopt};
+  }
+
+  std::string how_it_ended(int status) const {
+    const std::string_view who = job_.is_borrowed() ? "rank 0" : name_of(options_.starter);
+    if (WIFSIGNALED(status))
+      return fmt::format("{} was ended by {}", who, describe_signal(WTERMSIG(status)));
+    return fmt::format("{} ended early, with status {}", who, WEXITSTATUS(status));
+  }
+
+  /// From its start: the cause comes first there, and pages of advice follow.
+  std::string starter_output() const {
+    std::vector<std::string> lines =
+        split(read_file_if_present(starter_output_file(order_.directory)), '\n');
+    std::erase_if(lines, [](const std::string& line) {
+      return line.find_first_not_of('-') == std::string::npos;
+    });
+    lines.resize(std::min(lines.size(), quoted_lines));
+    return lines.empty() ? "" : "\n" + join(lines, "\n");
+  }
+
+  std::string rank_output(int rank) const {
+    const std::string text = end_of_output(order_.output_file(rank));
+    return text.empty() ? "" : fmt::format("\nthe last output of rank {}:\n{}", rank, text);
+  }
+
+  static std::optional<std::size_t> row_of(const RankState& state) {
+    if (state.row == RankState::no_row) return std::nullopt;
+    return static_cast<std::size_t>(state.row);
+  }
+
+  Job& job_;
+  const Order& order_;
+  const JobOptions& options_;
+  Console& console_;
+  const LaunchListener& listener_;
+  const std::string own_host_ = host_name();
+
+  const SteadyClock::time_point start_ = SteadyClock::now();
+  SteadyClock::time_point last_progress_ = start_;
+  LineFollower journal_{order_.journal_file()};
+  std::vector<std::pair<std::string, LineFollower>> outputs_;
+  std::vector<RankView> ranks_;
+  std::vector<SteadyClock::time_point> last_beat_;
+  bool has_started_ = false;
+  bool is_done_ = false;
+};
+
+}  // namespace
+
+LaunchEnd supervise(Job& job, const Order& order, const JobOptions& options, Console& console,
+                    const LaunchListener& listener) {
+  return Supervisor(job, order, options, console, listener).run();
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "launcher/console.hpp"
+#include "launcher/jobs/job.hpp"
+#include "worker/journal.hpp"
+
+namespace ranksweep {
+
+/// How a launch ended.
+struct LaunchEnd {
+  enum class Kind { done, stopped, fault, hang, out_of_time };
+
+  Kind kind = Kind::done;
+  std::string message = {};
+  /// The row that the rank to blame was working on.
+  std::optional<std::size_t> row = {};
+};
+
+struct LaunchListener {
+  std::function<void(JournalRecord)> on_record;
+  /// Called many times a second. False stops the launch.
+  std::function<bool()> keep_going = [] { return true; };
+};
+
+/// Follows the journal and the ranks' states until the order is done or cannot be. Only a job
+/// that is borrowed and has done its order is still running afterwards.
+LaunchEnd supervise(Job& job, const Order& order, const JobOptions& options, Console& console,
+                    const LaunchListener& listener);
+
+}  // namespace ranksweep

@@ -1,0 +1,44 @@
+#include <iostream>
+
+#include <fmt/core.h>
+
+#include "launcher/commands.hpp"
+
+namespace ranksweep {
+namespace {
+
+std::string summarize_values(const Axis& axis, const Values& values, std::size_t most) {
+  std::vector<std::string> texts;
+  for (const Value& value : values) {
+    texts.push_back(value.text().empty() ? "\"\"" : format_param(axis.name, value));
+  }
+  if (texts.size() <= most) return join(texts);
+  return fmt::format("{}, {} ... {} ({} values)", texts[0], texts[1], texts.back(), texts.size());
+}
+
+}  // namespace
+
+void list_benchmarks() {
+  const auto line = [](std::string_view label, const std::string& text) {
+    std::cout << fmt::format("  {:<13} {}\n", label, text);
+  };
+  for (const BenchmarkDefinition& benchmark : benchmarks()) {
+    std::cout << benchmark.name << (benchmark.description.empty() ? "" : ": ")
+              << benchmark.description << '\n';
+    std::vector<std::string> names;
+    for (const Variant& variant : benchmark.variants) {
+      names.push_back(variant.name == library_variant ? "nccl (mpi on host)" : variant.name);
+    }
+    line("variants", join(names));
+    line("world sizes", format_ranges(benchmark.world_sizes));
+    for (const Axis& axis : benchmark.axes) {
+      std::string text = summarize_values(axis, axis.full, 5);
+      if (axis.ci != axis.full) text += "; CI: " + summarize_values(axis, axis.ci, 5);
+      if (!axis.allowed.empty()) text += "; valid: " + summarize_values(axis, axis.allowed, 16);
+      line(axis.name, text);
+    }
+    std::cout << '\n';
+  }
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/axes.hpp"
+#include "core/figures.hpp"
+#include "core/process.hpp"
+#include "launcher/report/formats.hpp"
+#include "worker/order.hpp"
+#include "worker/registry.hpp"
+
+// The command line, validated.
+namespace ranksweep {
+
+struct SelectedBenchmark {
+  const BenchmarkDefinition* definition;
+  std::vector<SweptAxis> axes;
+};
+
+/// What to run.
+struct Selection {
+  std::vector<SelectedBenchmark> benchmarks;
+  /// Empty: each benchmark's own.
+  std::vector<int> world_sizes;
+  /// Empty: all.
+  std::vector<std::string> variants;
+  /// From --env: variables with one value, and those with several.
+  Variables variables;
+  std::vector<SweptAxis> variable_axes;
+
+  /// Absent for auto.
+  std::optional<Backend> backend;
+  fs::path cache_directory;
+  std::vector<fs::path> kernel_directories;
+};
+
+struct HostSlots {
+  std::string name;
+  std::optional<int> slots;
+};
+
+enum class Starter { mpirun, srun };
+
+template <>
+struct Names<Starter> {
+  static constexpr auto what = "launcher";
+  static constexpr auto all = name_list("mpirun", "srun");
+};
+
+/// Where and how ranks are started.
+struct JobOptions {
+  Starter starter = Starter::mpirun;
+  /// Empty: this host.
+  std::vector<HostSlots> hosts;
+  std::optional<int> ranks_per_host;
+  std::vector<std::string> starter_arguments;
+  bool share_gpus = false;
+  std::string nccl_library;
+  std::optional<double> timeout_seconds;
+  double hang_seconds = 120;
+  bool verbose = false;
+};
+
+struct RunOptions {
+  Selection selection;
+  JobOptions job;
+  Method method;
+  FigureOptions figures;
+  std::size_t launches = 1;
+  bool fail_fast = false;
+
+  std::optional<fs::path> json;
+  bool resume = false;
+  bool dry_run = false;
+  Format format = Format::table;
+  std::vector<std::string> command;
+};
+
+}  // namespace ranksweep

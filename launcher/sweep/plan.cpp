@@ -1,0 +1,173 @@
+#include "launcher/sweep/plan.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/errors.hpp"
+#include "worker/vote.hpp"
+
+namespace ranksweep {
+namespace {
+
+struct ChosenVariant {
+  const Variant* variant;
+  std::string row_name;
+};
+
+std::vector<ChosenVariant> choose_variants(const BenchmarkDefinition& benchmark,
+                                           const Selection& selection, Backend backend) {
+  std::vector<std::string> own;
+  for (const Variant& variant : benchmark.variants) own.push_back(variant_name(variant, backend));
+  std::vector<std::string> names = selection.variants;
+  // Of several benchmarks each takes the names it has, but the wrong library is always a mistake.
+  const std::string other_library = backend == Backend::cuda ? "mpi" : "nccl";
+  std::erase_if(names, [&](const std::string& name) {
+    return name != other_library && std::ranges::count(own, name) == 0;
+  });
+  if (names.empty()) names = selection.variants.empty() ? own : selection.variants;
+
+  std::vector<ChosenVariant> chosen;
+  std::map<std::string, int> uses;
+  for (const std::string& name : names) {
+    const int use = ++uses[name];
+    chosen.push_back({&find_variant(benchmark, name, backend),
+                      use > 1 ? fmt::format("{}#{}", name, use) : name});
+  }
+  return chosen;
+}
+
+std::set<int> runnable_world_sizes(const Selection& selection, const Capacity& capacity,
+                                   Console& console) {
+  std::set<int> sizes(selection.world_sizes.begin(), selection.world_sizes.end());
+  if (!sizes.empty() && *sizes.rbegin() > capacity.ranks) {
+    throw Error("cannot run --num-gpu {}: {}; valid: 1 to {}", *sizes.rbegin(), capacity.reason,
+                capacity.ranks);
+  }
+  if (!sizes.empty()) return sizes;
+
+  for (const SelectedBenchmark& benchmark : selection.benchmarks) {
+    sizes.insert(benchmark.definition->world_sizes.begin(),
+                 benchmark.definition->world_sizes.end());
+  }
+  const std::vector<int> too_large(sizes.upper_bound(capacity.ranks), sizes.end());
+  sizes.erase(sizes.upper_bound(capacity.ranks), sizes.end());
+  if (sizes.empty()) {
+    throw Error("nothing to run: the world sizes are {}, and {}; try --num-gpu {}",
+                format_ranges(too_large), capacity.reason, capacity.ranks);
+  }
+  if (!too_large.empty()) {
+    console.note(
+        fmt::format("skipping world size {}: {}", format_ranges(too_large), capacity.reason));
+  }
+  return sizes;
+}
+
+class Planner {
+ public:
+  Planner(const Selection& selection, Backend backend)
+      : selection_(selection), backend_(backend), sources_(selection.kernel_directories) {}
+
+  void add_launch(int world_size, const Params& swept_variables) {
+    PlannedLaunch launch{world_size, selection_.variables};
+    for (const auto& [name, value] : swept_variables) launch.variables[name] = value.text();
+    plan_.launches.push_back(std::move(launch));
+    for (const SelectedBenchmark& benchmark : selection_.benchmarks) {
+      const auto& own_sizes = benchmark.definition->world_sizes;
+      if (selection_.world_sizes.empty() && std::ranges::count(own_sizes, world_size) == 0)
+        continue;
+      add_benchmark(benchmark, world_size, swept_variables);
+    }
+  }
+
+  Plan take() { return std::move(plan_); }
+
+ private:
+  void add_benchmark(const SelectedBenchmark& selected, int world_size,
+                     const Params& swept_variables) {
+    const BenchmarkDefinition& benchmark = *selected.definition;
+    const std::vector<ChosenVariant> variants = choose_variants(benchmark, selection_, backend_);
+    std::unordered_set<std::string> seen;
+    for (Params& params : combinations(selected.axes)) {
+      if (benchmark.normalize) params = benchmark.normalize({backend_, world_size, params});
+      for (const auto& [name, value] : swept_variables) params.set(name, value);
+      Row row{.benchmark = benchmark.name,
+              .backend = std::string(to_string(backend_)),
+              .world_size = world_size,
+              .params = params};
+      if (!seen.insert(case_identity(row)).second) continue;
+      if (plan_.rows.size() + variants.size() > max_rows) {
+        throw Error("the sweep has more than {} rows; narrow it", max_rows);
+      }
+
+      const Case what(backend_, world_size, std::move(params));
+      PlannedCase& planned =
+          plan_.launches.back().cases.emplace_back(PlannedCase{plan_.rows.size()});
+      for (const auto& [variant, row_name] : variants) {
+        PlannedVariant& own =
+            planned.variants.emplace_back(PlannedVariant{variant_name(*variant, backend_)});
+        const Ballot outcome =
+            attempt([&, &variant = variant] { return prepare(benchmark, *variant, what, own); });
+        row.variant = row_name;
+        row.status = outcome.status;
+        row.message = outcome.text;
+        plan_.rows.push_back(row);
+      }
+    }
+  }
+
+  Ballot prepare(const BenchmarkDefinition& benchmark, const Variant& variant, const Case& what,
+                 PlannedVariant& planned) {
+    std::vector<SkipReason> reasons = benchmark.skip_reasons;
+    if (variant.skip_if) reasons.push_back(variant.skip_if);
+    for (const SkipReason& reason : reasons) {
+      if (std::string text = reason(what); !text.empty()) return {Status::skipped, std::move(text)};
+    }
+    for (const auto* choices : {&benchmark.kernels, &variant.kernels}) {
+      for (const KernelChoice& choice : *choices) {
+        KernelSpec spec = choice(what);
+        const auto [known, is_new] =
+            kernel_index_.try_emplace(kernel_id(spec), plan_.kernels.size());
+        if (is_new && !sources_.find(source_file_name(spec, backend_))) {
+          kernel_index_.erase(known);
+          return missing_source(spec);
+        }
+        if (is_new) plan_.kernels.push_back(std::move(spec));
+        planned.kernels.push_back(known->second);
+      }
+    }
+    return {Status::planned};
+  }
+
+  Ballot missing_source(const KernelSpec& spec) const {
+    const std::string wanted = source_file_name(spec, backend_);
+    if (sources_.find(
+            source_file_name(spec, backend_ == Backend::cuda ? Backend::host : Backend::cuda))) {
+      return {Status::skipped,
+              fmt::format("there is no {} for the {} back end", wanted, to_string(backend_))};
+    }
+    return {Status::failed,
+            fmt::format("there is no kernel source {}; list it under KERNELS", wanted)};
+  }
+
+  const Selection& selection_;
+  Backend backend_;
+  KernelSources sources_;
+  std::unordered_map<std::string, std::size_t> kernel_index_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const Selection& selection, Backend backend, const Capacity& capacity,
+               Console& console) {
+  Planner planner(selection, backend);
+  for (const int world_size : runnable_world_sizes(selection, capacity, console)) {
+    for (const Params& variables : combinations(selection.variable_axes))
+      planner.add_launch(world_size, variables);
+  }
+  return planner.take();
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,118 @@
+#include "launcher/sweep/sweep.hpp"
+
+#include "core/errors.hpp"
+#include "launcher/jobs/interruption.hpp"
+
+namespace ranksweep {
+
+void Sweep::run(const Precompiled& kernels) {
+  // Ctrl-C also ends the compilers, whose errors then say nothing of the kernels.
+  if (must_stop()) return;
+  fail_rows_without_kernels(kernels);
+  for (std::size_t number = 0; number < options_.launches; ++number) {
+    for (const PlannedLaunch& launch : plan_.launches) run_launch(launch, number, kernels.paths);
+  }
+}
+
+bool Sweep::must_stop() const {
+  return has_given_up_ || interrupting_signal() != 0 ||
+         (options_.fail_fast && ledger_.has_new_broken_row());
+}
+
+void Sweep::fail_rows_without_kernels(const Precompiled& kernels) {
+  if (kernels.errors.empty()) return;
+  for (const KernelSpec& spec : harness_kernel::all(cluster_.backend())) {
+    if (const auto log = kernels.errors.find(kernel_id(spec)); log != kernels.errors.end()) {
+      throw Error("{}", log->second);
+    }
+  }
+  for (const PlannedLaunch& launch : plan_.launches) {
+    for (const PlannedCase& planned : launch.cases) {
+      for (std::size_t i = 0; i < planned.variants.size(); ++i) {
+        for (const std::size_t kernel : planned.variants[i].kernels) {
+          const auto log = kernels.errors.find(kernel_id(plan_.kernels[kernel]));
+          if (log != kernels.errors.end() && ledger_.is_unfinished(planned.first_row + i)) {
+            ledger_.condemn(planned.first_row + i, Status::failed, log->second);
+          }
+        }
+      }
+    }
+  }
+}
+
+std::vector<CaseOrder> Sweep::due_cases(const PlannedLaunch& launch, std::size_t number) const {
+  std::vector<CaseOrder> cases;
+  for (const PlannedCase& planned : launch.cases) {
+    std::vector<VariantOrder> variants;
+    for (std::size_t i = 0; i < planned.variants.size(); ++i) {
+      const std::size_t index = planned.first_row + i;
+      if (!ledger_.is_due(index, number)) continue;
+      VariantOrder& variant = variants.emplace_back(VariantOrder{index, planned.variants[i].name});
+      const auto& earlier = ledger_.row(index).launches;
+      if (!earlier.empty()) variant.batch = earlier.front().batch;
+    }
+    const Row& row = ledger_.row(planned.first_row);
+    if (!variants.empty()) cases.push_back({row.benchmark, row.params, std::move(variants)});
+  }
+  return cases;
+}
+
+std::optional<std::size_t> Sweep::row_to_blame(const LaunchEnd& end, const PlannedLaunch& launch,
+                                               std::size_t number) const {
+  if (end.row && ledger_.is_due(*end.row, number)) return end.row;
+  if (end.kind != LaunchEnd::Kind::out_of_time) return std::nullopt;
+  // Time ran out between cases, or before the first.
+  const std::vector<CaseOrder> left = due_cases(launch, number);
+  if (left.empty()) return std::nullopt;
+  return left.front().variants.front().row;
+}
+
+void Sweep::run_launch(const PlannedLaunch& launch, std::size_t number,
+                       const KernelPaths& kernels) {
+  const std::string ranks = count_of(static_cast<std::size_t>(launch.world_size), "rank");
+  while (!must_stop() && !abandoned_.contains(&launch)) {
+    Order order{.world_size = launch.world_size,
+                .backend = cluster_.backend(),
+                .method = options_.method,
+                .variables = launch.variables,
+                .kernels = kernels,
+                .cases = due_cases(launch, number)};
+    if (order.cases.empty()) return;
+    console_.begin_stage(fmt::format(
+        "running {} on {}{}", count_of(order.cases.size(), "case"), ranks,
+        options_.launches > 1 ? fmt::format(", launch {} of {}", number + 1, options_.launches)
+                              : ""));
+
+    bool has_started = false;
+    bool has_results = false;
+    const auto on_record = [&](JournalRecord record) {
+      any_job_started_ = has_started = true;
+      has_results = has_results || !record.rows.empty();
+      ledger_.add(std::move(record));
+    };
+    const auto keep_going = [&] {
+      ledger_.publish();
+      return !must_stop();
+    };
+    const LaunchEnd end = cluster_.launch(std::move(order), {on_record, keep_going});
+    using enum LaunchEnd::Kind;
+    if (end.kind == done || end.kind == stopped) return ledger_.publish();
+
+    const std::optional<std::size_t> blamed = row_to_blame(end, launch, number);
+    if (blamed) {
+      ledger_.condemn(*blamed, end.kind == fault ? Status::failed : Status::timeout, end.message);
+      console_.note(
+          fmt::format("{}: {}", describe(ledger_.row(*blamed)), split(end.message, '\n').front()));
+    } else {
+      console_.note(fmt::format("the job of {} {}: {}", ranks,
+                                has_started ? "broke off" : "could not start", end.message));
+    }
+    ledger_.publish();
+
+    // Without a row to blame or a case finished, another try would end the same way.
+    if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&launch);
+    has_given_up_ = !cluster_.can_relaunch() || (!any_job_started_ && end.kind != out_of_time);
+  }
+}
+
+}  // namespace ranksweep

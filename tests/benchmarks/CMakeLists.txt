@@ -1,0 +1,10 @@
+# The built-in benchmarks, and ones that misbehave on purpose, in one executable.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*)
+add_executable(test_benchmarks ${sources})
+ranksweep_configure_target(test_benchmarks)
+ranksweep_embed_kernels(test_benchmarks test_kernels.cpp ${kernels})
+target_compile_options(test_benchmarks PRIVATE -O0)
+target_include_directories(test_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
+target_link_libraries(test_benchmarks PRIVATE ranksweep_builtins ranksweep_main)
+set_target_properties(test_benchmarks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
