@@ -85,10 +85,7 @@ std::vector<int> parse_world_sizes(const std::vector<std::string>& lists) {
 
 std::vector<Params> combinations(const std::vector<SweptAxis>& axes) {
   std::size_t total = 1;
-  for (const SweptAxis& axis : axes) {
-    total *= axis.values.size();
-    if (total > max_rows) throw Error("the sweep has more than {} rows; narrow it", max_rows);
-  }
+  for (const SweptAxis& axis : axes) total *= axis.values.size();
   std::vector<std::size_t> fastest_first(axes.size());
   std::iota(fastest_first.begin(), fastest_first.end(), 0);
   std::stable_partition(fastest_first.begin(), fastest_first.end(), [&](std::size_t axis) {

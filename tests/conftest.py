@@ -33,7 +33,9 @@ def on_cuda(tool: Tool, config: pytest.Config) -> Tool:
     if config.getoption("--real-gpus"):
         return tool.using(backend="cuda", run_options="--share-gpus")
     paths = [str(SIMULATOR), *filter(None, [tool.env.get("LD_LIBRARY_PATH")])]
-    return tool.using(backend="cuda").with_env(LD_LIBRARY_PATH=":".join(paths), RANKSWEEP_SIM_GPUS=8)
+    return tool.using(backend="cuda").with_env(
+        LD_LIBRARY_PATH=":".join(paths), RANKSWEEP_SIM_GPUS=8
+    )
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ std::size_t batch_for(Backend backend, double call_us, std::size_t max_batch) {
   // Long enough to drown the clock's resolution and the start of a graph; short enough that most
   // samples on host see no interrupt.
   const double replay_us = backend == Backend::cuda ? 1000 : 200;
-  const double calls = std::ceil(replay_us / std::max(call_us, 1e-3));
+  const double calls = std::round(replay_us / std::max(call_us, 1e-3));
   return static_cast<std::size_t>(std::clamp(calls, 1.0, static_cast<double>(max_batch)));
 }
 

@@ -20,13 +20,15 @@ std::vector<ChosenVariant> choose_variants(const BenchmarkDefinition& benchmark,
                                            const Selection& selection, Backend backend) {
   std::vector<std::string> own;
   for (const Variant& variant : benchmark.variants) own.push_back(variant_name(variant, backend));
-  std::vector<std::string> names = selection.variants;
+  std::vector<std::string> names = selection.variants.empty() ? own : selection.variants;
   // Of several benchmarks each takes the names it has, but the wrong library is always a mistake.
   const std::string other_library = backend == Backend::cuda ? "mpi" : "nccl";
   std::erase_if(names, [&](const std::string& name) {
-    return name != other_library && std::ranges::count(own, name) == 0;
+    const bool is_mistake =
+        name == other_library &&
+        std::ranges::count(benchmark.variants, library_variant, &Variant::name) > 0;
+    return !is_mistake && std::ranges::count(own, name) == 0;
   });
-  if (names.empty()) names = selection.variants.empty() ? own : selection.variants;
 
   std::vector<ChosenVariant> chosen;
   std::map<std::string, int> uses;
@@ -64,6 +66,28 @@ std::set<int> runnable_world_sizes(const Selection& selection, const Capacity& c
   return sizes;
 }
 
+/// In floating point, since the product of a few long lists can exceed any integer.
+double case_count(const std::vector<SweptAxis>& axes) {
+  double count = 1;
+  for (const SweptAxis& axis : axes) count *= static_cast<double>(axis.values.size());
+  return count;
+}
+
+void require_modest_size(const Selection& selection, Backend backend, std::size_t world_sizes,
+                         Console& console) {
+  double rows = 0;
+  for (const SelectedBenchmark& benchmark : selection.benchmarks) {
+    const std::size_t variants = choose_variants(*benchmark.definition, selection, backend).size();
+    if (variants == 0)
+      console.note(fmt::format("leaving out {}, which has none of those variants",
+                               benchmark.definition->name));
+    rows += case_count(benchmark.axes) * static_cast<double>(variants * world_sizes);
+  }
+  if (rows * case_count(selection.variable_axes) > max_rows) {
+    throw Error("the sweep has more than {} rows; narrow it", max_rows);
+  }
+}
+
 class Planner {
  public:
   Planner(const Selection& selection, Backend backend)
@@ -88,6 +112,7 @@ class Planner {
                      const Params& swept_variables) {
     const BenchmarkDefinition& benchmark = *selected.definition;
     const std::vector<ChosenVariant> variants = choose_variants(benchmark, selection_, backend_);
+    if (variants.empty()) return;
     std::unordered_set<std::string> seen;
     for (Params& params : combinations(selected.axes)) {
       if (benchmark.normalize) params = benchmark.normalize({backend_, world_size, params});
@@ -97,9 +122,6 @@ class Planner {
               .world_size = world_size,
               .params = params};
       if (!seen.insert(case_identity(row)).second) continue;
-      if (plan_.rows.size() + variants.size() > max_rows) {
-        throw Error("the sweep has more than {} rows; narrow it", max_rows);
-      }
 
       const Case what(backend_, world_size, std::move(params));
       PlannedCase& planned =
@@ -162,8 +184,10 @@ class Planner {
 
 Plan make_plan(const Selection& selection, Backend backend, const Capacity& capacity,
                Console& console) {
+  const std::set<int> world_sizes = runnable_world_sizes(selection, capacity, console);
+  require_modest_size(selection, backend, world_sizes.size(), console);
   Planner planner(selection, backend);
-  for (const int world_size : runnable_world_sizes(selection, capacity, console)) {
+  for (const int world_size : world_sizes) {
     for (const Params& variables : combinations(selection.variable_axes))
       planner.add_launch(world_size, variables);
   }

@@ -14,6 +14,9 @@ RANKSWEEP = BUILD / "bin/ranksweep"
 TEST_BENCHMARKS = BUILD / "tests/test_benchmarks"
 SIMULATOR = BUILD / "sim"
 
+# For sweeps whose times do not matter.
+QUICK = "--samples 2 --batch 2"
+
 Row = dict[str, Any]
 
 
@@ -61,6 +64,10 @@ class Tool:
     # What starts it, such as mpirun.
     prefix: str = ""
 
+    @property
+    def library(self) -> str:
+        return "nccl" if self.backend == "cuda" else "mpi"
+
     def using(self, **changes: Any) -> "Tool":
         return replace(self, **changes)
 
@@ -69,7 +76,11 @@ class Tool:
 
     def start(self, *args: str | Path | list[str], **options: Any) -> subprocess.Popen[str]:
         command = words((self.prefix, self.executable, *args))
-        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        }
         return subprocess.Popen(
             command, cwd=self.directory, env=self.env, errors="replace", **(streams | options)
         )

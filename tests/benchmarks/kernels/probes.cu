@@ -1,0 +1,31 @@
+// Kernels whose behaviour shows what the worker did.
+#include <ranksweep/device/portable.h>
+
+using namespace ranksweep::device;
+
+/// Copies until it has been called `good_calls` times, and then leaves the output alone.
+RANKSWEEP_KERNEL void copy_for_a_while(const float* in, float* out, size_t count, int* calls,
+                                       int good_calls) {
+  if ((*calls)++ >= good_calls) return;
+  for (size_t i = 0; i < count; ++i) out[i] = in[i];
+}
+
+RANKSWEEP_KERNEL void copy_with_error(const float* in, float* out, size_t count, size_t at,
+                                      float error) {
+  for_each_index(count, [=](size_t i) { out[i] = in[i] + (i == at ? error : 0); });
+}
+
+RANKSWEEP_KERNEL void count_and_spin(int* calls, uint64 first_ns, uint64 later_ns) {
+  const uint64 duration = (*calls)++ == 0 ? first_ns : later_ns;
+  const uint64 start = now_ns();
+  while (now_ns() - start < duration) {
+  }
+}
+
+RANKSWEEP_KERNEL void double_in_place(float* values, size_t count) {
+  for_each_index(count, [=](size_t i) { values[i] *= 2; });
+}
+
+RANKSWEEP_KERNEL void fill_with(float* values, size_t count, float value) {
+  for_each_index(count, [=](size_t i) { values[i] = value; });
+}

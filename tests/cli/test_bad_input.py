@@ -1,0 +1,81 @@
+"""Bad input is refused before any launch, with the value and the valid ones."""
+
+import pytest
+
+from harness import Tool
+
+REFUSALS = {
+    "--num-gpu 0": ["'0'", "1 to 16384"],
+    "--num-gpu -2": ["'-2'", "1 to 16384"],
+    "--num-gpu 2,x": ["'x'", "2,4,8"],
+    "--num-gpu ''": ["''", "--num-gpu"],
+    "--num-gpu 2,,4": ["''", "--num-gpu"],
+    "--num-gpu 8-2": ["'8-2'"],
+    "--num-gpu 16385": ["'16385'", "16384"],
+    "--num-gpu 1-16384 --set dtype=all --set op=all": ["more than 1000000 rows"],
+    "all_redude": ["'all_redude'", "all_reduce", "sendrecv"],
+    "--variant three_shot": ["'three_shot'", "one_shot"],
+    "--variant nccl,one_shot": ["'nccl'", "mpi"],
+    "--set size=4K": ["'size'", "bytes, dtype"],
+    "--set bytes": ["'bytes'", "AXIS=V1,V2"],
+    "--set bytes=4X": ["'4X'", "4K"],
+    "--set bytes=0": ["'0'", "from 1"],
+    "--set bytes=0.3K": ["'0.3K'"],
+    "--set bytes=99999999999T": ["'99999999999T'"],
+    "--set dtype=float8": ["'float8'", "bf16, fp16"],
+    "--set placement=inplace": ["'inplace'", "in_place"],
+    "--backend opencl": ["'opencl'", "cuda, host"],
+    "--mode lazy": ["'lazy'", "graph, eager, sync"],
+    "--cache hot": ["'hot'", "cold, warm"],
+    "--format xml": ["'xml'", "markdown"],
+    "--statistic mode": ["'mode'", "median"],
+    "--quantiles 50": ["'50'", "0 to 1"],
+    "--launches 0": ["'0'", "--launches"],
+    "--samples 1.5": ["'1.5'", "--samples"],
+    "--timeout nan": ["'nan'", "seconds"],
+    "--precision -1": ["'-1'", "percentage"],
+    "--env NCCL_ALGO": ["'NCCL_ALGO'", "NAME=VALUE"],
+    "--ci --full": ["--ci", "--full"],
+    "--resume": ["--json"],
+    "--json no/such/folder.json": ["no/such/folder.json", "No such file"],
+    "--json .": ["not a regular file"],
+    "--cache-dir /dev/null/cache": ["/dev/null/cache"],
+    "--kernel-dir nowhere": ["'nowhere'"],
+    "--nccl-lib nowhere.so": ["'nowhere.so'"],
+    "--frobnicate": ["--frobnicate"],
+    "-d flaot": ["'flaot'", "fp32"],
+    "-o xor": ["'xor'", "sum"],
+    "-b 8M -e 1M": ["8M", "1M"],
+    "-t 4": ["-t 4", "--num-gpu"],
+    "-a 3": ["-a", "slowest rank"],
+    "-z 1": ["-z", "--mode sync"],
+}
+
+
+@pytest.mark.parametrize("args", REFUSALS)
+def test_refusal_names_the_cause(ranksweep: Tool, args: str) -> None:
+    outcome = ranksweep("run --backend host", args, status=2)
+    assert outcome.stdout == "" and "running" not in outcome.stderr
+    for part in REFUSALS[args]:
+        assert part in outcome.stderr
+
+
+def test_a_refusal_leaves_an_earlier_result_file_alone(ranksweep: Tool) -> None:
+    ranksweep.result_file.write_text('"precious"')
+    assert ranksweep.run("--variant nccl", status=2).document == "precious"
+    assert list(ranksweep.directory.iterdir()) == [ranksweep.result_file]
+
+
+def test_cuda_never_falls_back(ranksweep: Tool) -> None:
+    outcome = ranksweep.with_env(CUDA_VISIBLE_DEVICES="")("run --backend cuda", status=2)
+    assert "cannot use the cuda back end" in outcome.stderr
+
+
+def test_missing_programs_are_named(ranksweep: Tool) -> None:
+    assert "mpirun is not on PATH" in ranksweep.with_env(PATH="/nowhere").run(status=2).stderr
+    assert "'no-such-c++'" in ranksweep.with_env(CXX="no-such-c++").run(status=2).stderr
+
+
+def test_no_subcommand_shows_the_help(ranksweep: Tool) -> None:
+    assert "precompile" in ranksweep(status=2).stderr
+    assert "--num-gpu" in ranksweep("run --help").stdout
