@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_package(CLI11 2 REQUIRED)
-find_package(Boost 1.71 REQUIRED)
+find_package(Boost 1.71 REQUIRED CONFIG)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED libxxhash>=0.8)
 
@@ -18,7 +18,8 @@ if(RANKSWEEP_CUDA)
   foreach(header cuda nvrtc nccl cupti nvtx3/nvToolsExt)
     string(MAKE_C_IDENTIFIER ${header} name)
     find_path(RANKSWEEP_${name}_INCLUDE_DIR ${header}.h
-      HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH ENV NCCL_HOME "${nvcc_dir}/.."
+      HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH ENV NCCL_HOME ENV CONDA_PREFIX
+            "${nvcc_dir}/.."
       PATHS /usr/local/cuda
       PATH_SUFFIXES include extras/CUPTI/include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
     if(RANKSWEEP_${name}_INCLUDE_DIR)

@@ -34,8 +34,13 @@ function(ranksweep_add_library name)
   set(target ranksweep_${name})
   add_library(${target} STATIC ${ARG_SOURCES})
   ranksweep_configure_target(${target})
+  # An enclosing project may have no build type, and these loops run between the clock reads.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
   target_link_libraries(${target} PUBLIC ${ARG_LIBRARIES})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME detail_${name})
+  set_property(GLOBAL APPEND PROPERTY RANKSWEEP_LIBRARIES ${target})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
+    set_property(GLOBAL APPEND PROPERTY RANKSWEEP_INCLUDE_DIRS ${CMAKE_CURRENT_SOURCE_DIR}/include)
     target_include_directories(${target} PUBLIC
                                $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   endif()

@@ -1,0 +1,52 @@
+include(${CMAKE_CURRENT_LIST_DIR}/embed_kernels.cmake)
+
+function(_ranksweep_require_file call kind file)
+  get_source_file_property(is_generated "${file}" GENERATED)
+  cmake_path(ABSOLUTE_PATH file NORMALIZE OUTPUT_VARIABLE path)
+  if(IS_DIRECTORY "${path}")
+    message(FATAL_ERROR "${call}: the ${kind} '${file}' is a directory; list its files")
+  elseif(NOT EXISTS "${path}" AND NOT is_generated)
+    message(FATAL_ERROR "${call}: the ${kind} '${file}' does not exist (looked for ${path})")
+  endif()
+endfunction()
+
+# ranksweep_add_benchmark(NAME SOURCES file... [KERNELS file...])
+#
+# Adds the executable NAME, which has ranksweep's command line and the benchmarks that SOURCES
+# register. KERNELS are kernel sources and their headers: the executable carries their text, and
+# compiles it when it runs.
+function(ranksweep_add_benchmark name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;KERNELS")
+  set(call "ranksweep_add_benchmark(${name})")
+  set(usage "usage: ranksweep_add_benchmark(NAME SOURCES file... [KERNELS file...])")
+  if(DEFINED ARG_UNPARSED_ARGUMENTS)
+    list(GET ARG_UNPARSED_ARGUMENTS 0 word)
+    message(FATAL_ERROR "${call}: unexpected argument '${word}'; ${usage}")
+  elseif(NOT DEFINED ARG_SOURCES)
+    message(FATAL_ERROR "${call}: there are no SOURCES; ${usage}")
+  endif()
+  foreach(file IN LISTS ARG_SOURCES)
+    _ranksweep_require_file("${call}" source "${file}")
+  endforeach()
+
+  set(kernels "")
+  foreach(file IN LISTS ARG_KERNELS)
+    _ranksweep_require_file("${call}" kernel "${file}")
+    cmake_path(ABSOLUTE_PATH file NORMALIZE OUTPUT_VARIABLE path)
+    cmake_path(GET path FILENAME file_name)
+    string(HEX "${file_name}" key)
+    if(NOT DEFINED first_${key})
+      set(first_${key} "${path}")
+      list(APPEND kernels "${path}")
+    elseif(NOT first_${key} STREQUAL path)
+      message(FATAL_ERROR "${call}: two kernels are named '${file_name}' (${first_${key}} and "
+                          "${path}); kernels go by file name, so rename one")
+    endif()
+  endforeach()
+
+  add_executable(${name} ${ARG_SOURCES})
+  target_link_libraries(${name} PRIVATE ranksweep::ranksweep)
+  if(kernels)
+    ranksweep_embed_kernels(${name} ${name}_kernels.cpp ${kernels})
+  endif()
+endfunction()

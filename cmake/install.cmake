@@ -1,0 +1,31 @@
+# What `cmake --install` and CPack put in a prefix. No installed file names the prefix, so it can
+# be moved.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ranksweep)
+
+# MPI often lies outside the loader's path, as a module or in a conda environment.
+set_target_properties(ranksweep PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ranksweep)
+
+get_property(libraries GLOBAL PROPERTY RANKSWEEP_LIBRARIES)
+install(TARGETS ranksweep_library ${libraries} EXPORT ranksweep-targets
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+get_property(include_dirs GLOBAL PROPERTY RANKSWEEP_INCLUDE_DIRS)
+list(TRANSFORM include_dirs APPEND /ranksweep)
+install(DIRECTORY ${include_dirs} TYPE INCLUDE)
+
+install(EXPORT ranksweep-targets NAMESPACE ranksweep:: DESTINATION ${package_dir})
+write_basic_package_version_file(ranksweep-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/ranksweep-config.cmake cmake/add_benchmark.cmake cmake/embed_kernels.cmake
+              ${PROJECT_BINARY_DIR}/ranksweep-config-version.cmake
+        DESTINATION ${package_dir})
+
+install(DIRECTORY docs/ TYPE DOC)
+install(DIRECTORY benchmarks/example DESTINATION ${CMAKE_INSTALL_DATADIR}/ranksweep
+        PATTERN "build*" EXCLUDE)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME ranksweep-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+include(CPack)
