@@ -1,0 +1,45 @@
+"""Builds projects against ranksweep as a user would, with the commands that the docs give."""
+
+import os
+import re
+import subprocess
+from itertools import product
+from pathlib import Path
+
+from harness import QUICK, ROOT, Outcome, Tool, finish, words
+
+EXAMPLE = ROOT / "benchmarks/example"
+
+
+def code_blocks(page: str, language: str, heading: str = "") -> list[str]:
+    """The fenced blocks of a page in docs/, or of one of its sections."""
+    text = (ROOT / "docs" / page).read_text()
+    if heading:
+        text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+
+
+def command(directory: Path, *args: str | Path | list[str], status: int = 0) -> Outcome:
+    """Runs a build tool. A library's whole build may take long on a busy machine."""
+    done = subprocess.run(words(args), cwd=directory, capture_output=True, text=True, check=False)
+    assert done.returncode == status, done.stdout + done.stderr
+    return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def follow_tutorial(
+    heading: str, directory: Path, env: dict[str, str] | None = None, status: int = 0, **names: Path
+) -> Outcome:
+    """Runs the commands of one section in a shell that has the variables `names`."""
+    (script,) = code_blocks("tutorial.md", "sh", heading)
+    variables = dict(env or os.environ) | {name: str(path) for name, path in names.items()}
+    return finish(Tool(directory, variables, Path("bash")).start("-euc", [script]), status)
+
+
+def assert_example_passes(tool: Tool) -> None:
+    outcome = tool.run("--num-gpu 2,4 --ci", QUICK)
+    rows = [(r["world_size"], r["params"]["bytes"], r["variant"]) for r in outcome.rows]
+    assert rows == list(product((2, 4), (4096, 16384), (tool.library, "peers")))
+    for row in outcome.rows:
+        assert (row["backend"], row["status"], row["check"]) == (tool.backend, "ok", "passed")
+        assert row["metrics"]["busbw_gb_per_s"] > 0
+    assert outcome.row(variant="peers", world_size=4, bytes=4096)["speedup"]["over"] == tool.library
