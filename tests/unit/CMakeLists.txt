@@ -1,0 +1,7 @@
+ranksweep_add_unit_test(unit_test
+  SOURCES elements_test.cpp pattern_test.cpp protocol_test.cpp results_file_test.cpp
+          statistics_test.cpp text_test.cpp
+  LIBRARIES ranksweep_worker
+  LABELS unit)
+target_compile_definitions(unit_test PRIVATE
+                           RANKSWEEP_BUILTIN_KERNELS="${PROJECT_SOURCE_DIR}/benchmarks/kernels")
