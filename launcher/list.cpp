@@ -37,6 +37,7 @@ void list_benchmarks() {
       if (!axis.allowed.empty()) text += "; valid: " + summarize_values(axis, axis.allowed, 16);
       line(axis.name, text);
     }
+    for (const Params& scenario : benchmark.scenarios) line("scenario", format_params(scenario));
     std::cout << '\n';
   }
 }

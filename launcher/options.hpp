@@ -17,6 +17,8 @@ namespace ranksweep {
 struct SelectedBenchmark {
   const BenchmarkDefinition* definition;
   std::vector<SweptAxis> axes;
+  /// A case must agree with one of these, if there are any.
+  std::vector<Params> scenarios = {};
 };
 
 /// What to run.

@@ -33,6 +33,15 @@ void validate(const BenchmarkDefinition& benchmark) {
   for (const Axis& axis : benchmark.axes) {
     if (axis.full.empty()) throw Error("the axis {} of {} has no value", axis.name, benchmark.name);
   }
+  for (const Params& scenario : benchmark.scenarios) {
+    for (const auto& [name, value] : scenario) {
+      const auto axis = std::ranges::find(benchmark.axes, name, &Axis::name);
+      if (axis == benchmark.axes.end() || std::ranges::count(axis->full, value) == 0) {
+        throw Error("a scenario of {} has {}={}, which is not in its full range", benchmark.name,
+                    name, value.text());
+      }
+    }
+  }
   for (const int size : benchmark.world_sizes) {
     if (size < 1 || size > max_world_size) {
       throw Error("{} declares the world size {}; valid: 1 to {}", benchmark.name, size,
@@ -58,6 +67,11 @@ Benchmark& Benchmark::axis(std::string name, Values full, Values ci) {
 Benchmark& Benchmark::axis(Axis axis) {
   if (axis.ci.empty()) axis.ci = axis.full;
   definition_->axes.push_back(std::move(axis));
+  return *this;
+}
+
+Benchmark& Benchmark::scenarios(std::vector<Params> scenarios) {
+  definition_->scenarios = std::move(scenarios);
   return *this;
 }
 

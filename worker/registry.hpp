@@ -10,6 +10,7 @@ struct BenchmarkDefinition {
   std::string name;
   std::string description;
   std::vector<Axis> axes;
+  std::vector<Params> scenarios;
   std::vector<int> world_sizes{2, 4, 8};
   std::vector<Variant> variants;
   std::vector<KernelChoice> kernels;

@@ -55,6 +55,19 @@ std::map<std::string, std::string> typed_values(
   return lists;
 }
 
+/// Without the axes that were typed, so that no value asked for is left out.
+std::vector<Params> open_scenarios(const BenchmarkDefinition& benchmark,
+                                   const std::map<std::string, std::string>& typed) {
+  std::vector<Params> scenarios;
+  for (const Params& declared : benchmark.scenarios) {
+    Params& scenario = scenarios.emplace_back();
+    for (const auto& [name, value] : declared) {
+      if (!typed.contains(name)) scenario.set(name, value);
+    }
+  }
+  return scenarios;
+}
+
 /// The back end is not known yet, so the name of either's library will do.
 std::vector<std::string> chosen_variants(const SelectionFlags& flags,
                                          const std::vector<const BenchmarkDefinition*>& chosen) {
@@ -131,6 +144,9 @@ Selection validate(const SelectionFlags& flags) {
                                                          : axis.full});
     }
     selection.benchmarks.push_back({benchmark, std::move(axes)});
+    if (!flags.uses_ci_range()) {
+      selection.benchmarks.back().scenarios = open_scenarios(*benchmark, typed);
+    }
   }
   selection.variants = chosen_variants(flags, chosen);
   add_variables(selection, flags.env);

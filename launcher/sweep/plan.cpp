@@ -88,6 +88,12 @@ void require_modest_size(const Selection& selection, Backend backend, std::size_
   }
 }
 
+bool is_among(const std::vector<Params>& scenarios, const Params& params) {
+  const auto agrees = [&](const Params::Entry& own) { return params.at(own.first) == own.second; };
+  return std::ranges::any_of(
+      scenarios, [&](const Params& scenario) { return std::ranges::all_of(scenario, agrees); });
+}
+
 class Planner {
  public:
   Planner(const Selection& selection, Backend backend)
@@ -115,6 +121,7 @@ class Planner {
     if (variants.empty()) return;
     std::unordered_set<std::string> seen;
     for (Params& params : combinations(selected.axes)) {
+      if (!selected.scenarios.empty() && !is_among(selected.scenarios, params)) continue;
       if (benchmark.normalize) params = benchmark.normalize({backend_, world_size, params});
       for (const auto& [name, value] : swept_variables) params.set(name, value);
       Row row{.benchmark = benchmark.name,

@@ -38,6 +38,9 @@ class Benchmark {
   Benchmark& description(std::string text);
   Benchmark& axis(std::string name, Values full, Values ci = {});
   Benchmark& axis(Axis axis);
+  /// Narrows the full range to the combinations that agree with one of these. An axis that is
+  /// given with --set takes the values given, in every scenario.
+  Benchmark& scenarios(std::vector<Params> scenarios);
   /// The sizes to run without --num-gpu: 2, 4 and 8 unless given.
   Benchmark& world_sizes(std::vector<int> sizes);
   /// The first is the reference for speed-ups.
