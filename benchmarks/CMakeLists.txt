@@ -1,7 +1,11 @@
 # Objects rather than an archive, from which the linker would drop what only registers itself.
 add_library(ranksweep_builtins OBJECT all_reduce.cpp collectives.cpp collective_case.cpp
                                       all_reduce_rmsnorm.cpp calibration.cpp)
+target_sources(ranksweep_builtins PRIVATE attention.cpp blas.cpp gemm.cpp training/batches.cpp
+               training/reference.cpp training/train_step.cpp training/trainer.cpp)
 ranksweep_configure_target(ranksweep_builtins)
+target_compile_definitions(ranksweep_builtins PRIVATE
+                           RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_cuda_INCLUDE_DIR}/..")
 target_link_libraries(ranksweep_builtins PUBLIC ranksweep_launcher)
 file(GLOB builtin_kernels CONFIGURE_DEPENDS kernels/*)
 ranksweep_embed_kernels(ranksweep_builtins builtin_kernels.cpp ${builtin_kernels})

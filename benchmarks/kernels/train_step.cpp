@@ -1,0 +1,1 @@
+#include "train_step.cu"
