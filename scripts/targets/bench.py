@@ -43,6 +43,11 @@ def timed(*command: str | Path, env: dict[str, str] | None = None) -> tuple[floa
     return time.perf_counter() - start, done.stdout
 
 
+def medians(rows: list[Row]) -> dict[int, float]:
+    """Median microseconds by size."""
+    return {row["params"]["bytes"]: row["latency_us"]["median"] for row in rows}
+
+
 @dataclass
 class Bench:
     scratch: Path

@@ -127,16 +127,14 @@ def test_kernels_compile_without_spills_and_with_128_bit_accesses(
         pytest.skip("ptxas is not on PATH")
     examined = []
     for entry in (simulated.directory / "kernels").iterdir():
-        # The cubin carries its PTX, with a NUL for each line's end.
-        found = re.search(rb"\.version \d.*?\0}\0\0*(?![\0\t./a-z${}])", entry.read_bytes(), re.S)
-        assert found
-        ptx = found[0].replace(b"\0", b"\n").decode()
+        listing = subprocess.check_output(["readelf", "-p", ".nv_debug_ptx_txt", entry], text=True)
+        ptx = "\n".join(re.findall(r"^ *\[ *[0-9a-f]+\]  (.*)", listing, re.M)).replace("^I", " ")
         names = re.findall(r"\.entry (one_shot|two_shot|push|all_reduce_add_rmsnorm)\b", ptx)
         if not names:
             continue
         examined += names
-        assert re.search(r"ld\.(volatile\.)?(global\.)?v4\.[ub]32", ptx)
-        assert re.search(r"st\.(volatile\.)?(global\.)?v4\.[ubf]32", ptx)
+        assert re.search(r"ld\.global\.v4\.[ubf]32", ptx)
+        assert re.search(r"st\.global\.v4\.[ubf]32", ptx)
         (simulated.directory / "kernel.ptx").write_text(re.sub(r"\n\s*\.loc[^\n]*", "", ptx))
         report = subprocess.check_output(
             ["ptxas", "-v", f"-arch={architecture}", "kernel.ptx"],
