@@ -34,7 +34,6 @@ struct Settings {
   std::uint64_t launch_gap_ns;
   int nccl_version;
   std::optional<InjectedError> nccl_error;
-  std::string nccl_host;
   int throttled_gpu;
   int foreign_process_gpu;
   bool cupti_busy;

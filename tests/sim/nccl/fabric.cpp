@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <bitset>
 #include <climits>
 #include <cstring>
@@ -16,6 +17,14 @@
 #include "tests/sim/nccl/error.hpp"
 
 namespace sim::nccl {
+
+/// NCCL looks at NCCL_HOSTID when it first connects, which is well after the driver has started.
+static std::size_t host_hash() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), HOST_NAME_MAX);
+  const char* given = std::getenv("NCCL_HOSTID");
+  return std::hash<std::string_view>{}(given != nullptr ? given : name.data());
+}
 
 // Seats and channels live in the shared file, and start as zero bytes.
 struct alignas(64) Fabric::Seat {
@@ -73,7 +82,7 @@ Fabric::Fabric(const ncclUniqueId& id, int ranks, int rank, int gpu) : ranks_(ra
   std::memcpy(&file, id.internal, sizeof file);
   memory_ = file.map(0, mapped_bytes());
   seat(rank).gpu = gpu;
-  seat(rank).host = std::hash<std::string>{}(settings().nccl_host);
+  seat(rank).host = host_hash();
   seat(rank).ranks = ranks;
   Backoff backoff;
   for (int peer = 0; peer < ranks; ++peer) {
