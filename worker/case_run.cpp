@@ -76,7 +76,12 @@ void CaseRun::allocate() {
       continue;
     }
     if (shortfall->of_peer_memory) std::erase_if(rivals, std::not_fn(&Contender::uses_peers));
-    rivals.back()->decide({Status::skipped, shortfall->reason});
+    // The hungriest goes, so that it takes no other with it; of equals, the last.
+    std::ranges::reverse(rivals);
+    std::ranges::max(rivals, {}, [](const Contender* contender) {
+      const Layout alone = lay_out({contender->need(SIZE_MAX)});
+      return alone.private_bytes + alone.peer_bytes;
+    })->decide({Status::skipped, shortfall->reason});
     divisor = 1;
   }
 }
