@@ -139,11 +139,11 @@ int run_sweep(const RunOptions& options, EnclosingJob* enclosing) {
   Results results = planned_results(options, cluster, *compiler, plan);
 
   ResultStore store(options.json, results);
-  if (options.resume && !store.resume())
-    console.note("there is nothing to resume; starting afresh");
+  const bool is_resumed = options.resume && store.resume();
+  if (options.resume && !is_resumed) console.note("there is nothing to resume; starting afresh");
   if (options.dry_run) {
     print_dry_run(plan, results, cluster, console);
-    store.begin();
+    if (!is_resumed) store.begin();
     return exit_status::ok;
   }
 
@@ -158,7 +158,7 @@ int run_sweep(const RunOptions& options, EnclosingJob* enclosing) {
   store.begin();
   try {
     Sweep(options, plan, cluster, ledger, console).run(kernels);
-  } catch (const Error&) {
+  } catch (...) {
     ledger.close();
     throw;
   }

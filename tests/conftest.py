@@ -1,8 +1,10 @@
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
+from faults import watched
 from harness import SIMULATOR, TEST_BENCHMARKS, Tool
 
 
@@ -56,3 +58,23 @@ def either(request: pytest.FixtureRequest, ranksweep: Tool) -> Tool:
 def misbehaving(either: Tool) -> Tool:
     """The executable with the benchmarks of tests/benchmarks, on each back end in turn."""
     return either.using(executable=TEST_BENCHMARKS)
+
+
+@pytest.fixture
+def faulty(ranksweep: Tool) -> Iterator[Tool]:
+    """The test benchmarks on CPU ranks. The test fails if it leaves a process behind."""
+    with watched(ranksweep) as tool:
+        yield tool
+
+
+@pytest.fixture
+def faulty_either(either: Tool) -> Iterator[Tool]:
+    """The same on each back end in turn."""
+    with watched(either) as tool:
+        yield tool
+
+
+@pytest.fixture
+def faulty_simulated(simulated: Tool) -> Iterator[Tool]:
+    with watched(simulated) as tool:
+        yield tool

@@ -75,6 +75,8 @@ struct Order {
   int world_size = 0;
   /// Ranks are on several hosts, so files must be flushed to be seen.
   bool spans_hosts = false;
+  /// The launcher is one of the job's processes, and is killed with them.
+  bool launcher_is_inside = false;
 
   Backend backend = Backend::host;
   Method method;

@@ -19,6 +19,7 @@ namespace {
 
 /// For signal and exit handlers.
 std::atomic<RankState*> published{nullptr};
+std::atomic<bool> lingers{false};
 std::array<struct sigaction, NSIG> earlier_actions;
 
 std::int64_t wall_clock_ns() {
@@ -28,18 +29,26 @@ std::int64_t wall_clock_ns() {
 /// The first ending stands: what follows it is a consequence.
 void record_ending(Ending ending, int code = 0) {
   RankState* state = published;
-  if (state == nullptr || state->ending != Ending::none) return;
+  // A child that a benchmark forks inherits the handlers and the mapping.
+  if (state == nullptr || state->ending != Ending::none || state->pid != getpid()) return;
   state->last_seen_ns = wall_clock_ns();
   state->code = code;
+  state->output_bytes = lseek(STDERR_FILENO, 0, SEEK_END);
+  std::atomic_thread_fence(std::memory_order_release);
   state->ending = ending;
-  if (ending != Ending::finished) msync(state, sizeof *state, MS_SYNC);
+  if (ending == Ending::finished) return;
+  msync(state, sizeof *state, MS_SYNC);
+  // Once this rank is gone, srun kills the launcher at once. Left alive, that ends the job itself.
+  if (lingers && ending != Ending::terminated) sleep(10);
 }
 
 /// Hands the signal on, so that Open MPI still prints its stack trace.
-void on_fatal_signal(int signal) {
-  record_ending(signal == SIGTERM ? Ending::terminated : Ending::crashed, signal);
+void on_fatal_signal(int signal, siginfo_t* cause, void* /*context*/) {
+  const bool is_request = signal == SIGTERM || signal == SIGINT;
+  record_ending(is_request ? Ending::terminated : Ending::crashed, signal);
   sigaction(signal, &earlier_actions[static_cast<std::size_t>(signal)], nullptr);
-  raise(signal);
+  // A bad access happens again on return, which keeps its address in the trace.
+  if (signal != SIGSEGV || cause->si_code <= 0) raise(signal);
 }
 
 void install_ending_handlers() {
@@ -48,24 +57,35 @@ void install_ending_handlers() {
   const stack_t alternate{.ss_sp = stack.data(), .ss_flags = 0, .ss_size = stack.size()};
   sigaltstack(&alternate, nullptr);
   struct sigaction action {};
-  action.sa_handler = on_fatal_signal;
-  action.sa_flags = SA_ONSTACK;
-  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGTERM}) {
-    sigaction(signal, &action, &earlier_actions[static_cast<std::size_t>(signal)]);
+  action.sa_sigaction = on_fatal_signal;
+  action.sa_flags = SA_ONSTACK | SA_SIGINFO;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS, SIGPIPE,
+                           SIGXCPU, SIGXFSZ, SIGINT, SIGTERM}) {
+    struct sigaction& earlier = earlier_actions[static_cast<std::size_t>(signal)];
+    sigaction(signal, nullptr, &earlier);
+    if (earlier.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
   }
-  on_exit([](int status, void*) { record_ending(Ending::exited, status); }, nullptr);
+  const auto on_any_exit = [](int status, void*) {
+    std::fflush(stdout);
+    record_ending(Ending::exited, status);
+  };
+  on_exit(on_any_exit, nullptr);
 }
 
-RankState* map_new_state(const fs::path& path) {
+RankState* map_new_state(int file, const fs::path& path) {
+  if (file < 0) throw_file_error("write", path);
+  // The kernel drops this lock when the process dies, which a process id cannot tell for sure.
+  struct flock whole {
+    .l_type = F_WRLCK
+  };
+  fcntl(file, F_SETLK, &whole);
   RankState fresh;
   host_name().copy(fresh.host, sizeof fresh.host - 1);
   fresh.pid = getpid();
   fresh.last_seen_ns = wall_clock_ns();
-  append_to_file(path, {reinterpret_cast<const char*>(&fresh), sizeof fresh}, Durability::buffered);
-  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  if (write(file, &fresh, sizeof fresh) != sizeof fresh) throw_file_error("write", path);
   void* memory = mmap(nullptr, sizeof fresh, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (memory == MAP_FAILED) throw_file_error("map", path);
-  close(file);
   return static_cast<RankState*>(memory);
 }
 
@@ -97,14 +117,28 @@ std::optional<RankState> read_rank_state(const fs::path& path) {
   return state;
 }
 
-StatePublisher::StatePublisher(const fs::path& path, bool flush_each_beat)
-    : state_(map_new_state(path)) {
+bool is_rank_state_released(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  struct flock whole {
+    .l_type = F_RDLCK
+  };
+  const bool is_released = fcntl(file, F_GETLK, &whole) == 0 && whole.l_type == F_UNLCK;
+  close(file);
+  return is_released;
+}
+
+StatePublisher::StatePublisher(const Order& order, int rank)
+    : file_(open(order.state_file(rank).c_str(), O_RDWR | O_CLOEXEC)),
+      state_(map_new_state(file_, order.state_file(rank))) {
   static std::once_flag once;
   std::call_once(once, install_ending_handlers);
   // Ranks that sat out an earlier order have entered fewer.
   meetings_entered = 0;
+  lingers = order.launcher_is_inside;
   published = state_;
-  heartbeat_ = std::jthread(beat_until, std::ref(*state_), path, flush_each_beat);
+  heartbeat_ =
+      std::jthread(beat_until, std::ref(*state_), order.state_file(rank), order.spans_hosts);
 }
 
 StatePublisher::~StatePublisher() {
@@ -112,6 +146,7 @@ StatePublisher::~StatePublisher() {
   record_ending(Ending::finished);
   published = nullptr;
   munmap(state_, sizeof *state_);
+  close(file_);
 }
 
 void StatePublisher::enter(Phase phase, std::int64_t row) {
@@ -121,13 +156,13 @@ void StatePublisher::enter(Phase phase, std::int64_t row) {
 }
 
 void StatePublisher::abort_with(std::string_view message) {
+  std::fflush(nullptr);
   if (RankState* state = published) {
     message.copy(state->message, sizeof state->message - 1);
     record_ending(Ending::error);
   } else {
-    fmt::print(stderr, "ranksweep on {}: {}\n", host_name(), message);
+    fmt::print(stderr, "{}{}: {}\n", start_error_prefix, host_name(), message);
   }
-  std::fflush(nullptr);
   _exit(exit_status::bad_result);
 }
 

@@ -5,8 +5,7 @@
 #include <string_view>
 #include <thread>
 
-#include "core/files.hpp"
-#include "core/names.hpp"
+#include "worker/order.hpp"
 
 namespace ranksweep {
 
@@ -53,16 +52,23 @@ struct RankState {
   Ending ending = Ending::none;
   /// The signal of a crash, or the status of an exit.
   int code = 0;
+  /// How much it had printed by its ending. Open MPI's stack trace follows.
+  std::int64_t output_bytes = 0;
   char message[2048]{};
 };
 
+/// Begins the line that a rank prints for an error before it has a state.
+constexpr std::string_view start_error_prefix = "ranksweep on ";
+
 /// Nothing before the rank has started.
 std::optional<RankState> read_rank_state(const fs::path& path);
+/// Whether a rank that has started on this host has let go of its state, as it does by dying.
+bool is_rank_state_released(const fs::path& path);
 
 /// Publishes this rank's state while it exists, crashes and calls of exit() included.
 class StatePublisher {
  public:
-  StatePublisher(const fs::path& path, bool flush_each_beat);
+  StatePublisher(const Order& order, int rank);
   StatePublisher(const StatePublisher&) = delete;
   StatePublisher& operator=(const StatePublisher&) = delete;
   ~StatePublisher();
@@ -74,6 +80,7 @@ class StatePublisher {
   [[noreturn]] static void abort_with(std::string_view message);
 
  private:
+  int file_;
   RankState* state_;
   std::jthread heartbeat_;
 };

@@ -67,7 +67,12 @@ void run_cases(const Order& order, const Control& control, StatePublisher& state
                       gather_records(control, {.placements = {rank.placement().record}}));
     for (const CaseOrder& what : order.cases) {
       CaseRun run(rank, timer, what);
-      or_abort([&] { append_to_journal(order, control, {.rows = run.run()}); });
+      or_abort([&] {
+        const JournalRecord record{.rows = run.run()};
+        // A disk that fills up now is no row's fault.
+        state.enter(Phase::report, RankState::no_row);
+        append_to_journal(order, control, record);
+      });
     }
     state.enter(Phase::shut_down, RankState::no_row);
     rank.pool().release();
@@ -96,7 +101,7 @@ void carry_out(const Order& order, const Control& job) {
   redirect_output(order.output_file(job.rank()));
   for (const auto& [name, value] : order.variables) setenv(name.c_str(), value.c_str(), 1);
   {
-    StatePublisher state(order.state_file(job.rank()), order.spans_hosts);
+    StatePublisher state(order, job.rank());
     or_abort([&] {
       if (!order.is_probe) return run_cases(order, *control, state);
       const Machine machine = describe_host(order.backend == Backend::cuda, order.nccl_library);
@@ -110,8 +115,11 @@ void carry_out(const Order& order, const Control& job) {
 
 Machine describe_host(bool look_for_gpus, const std::string& nccl_library) {
   Machine machine = probe_machine(look_for_gpus);
+  if (machine.gpus.empty()) return machine;
+  const std::string driver = read_file_if_present("/sys/module/nvidia/version");
+  if (!driver.empty()) machine.versions["driver"] = trim(driver);
   try {
-    if (!machine.gpus.empty()) machine.versions["nccl"] = nccl_version(nccl_library);
+    machine.versions["nccl"] = nccl_version(nccl_library);
   } catch (const Error& error) {
     machine.nccl_problem = error.what();
   }

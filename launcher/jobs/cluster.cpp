@@ -29,6 +29,26 @@ int ranks_with_own_gpu(const std::vector<Machine>& by_rank) {
   return static_cast<int>(taken.size());
 }
 
+/// A launcher that is killed together with its job leaves its work folder behind.
+void remove_abandoned_work(const fs::path& work_directory) {
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::weeks(1);
+  std::error_code error;
+  for (const fs::directory_entry& folder : fs::directory_iterator(work_directory, error)) {
+    const auto changed =
+        fs::last_write_time(Order{.directory = folder.path()}.journal_file(), error);
+    if (!error && changed < long_ago) fs::remove_all(folder, error);
+  }
+}
+
+/// The files that ranks fill exist from the start, since NFS remembers that one was missing.
+void write_work_files(const Order& order) {
+  append_to_file(order_file(order.directory), serialize(order), Durability::buffered);
+  append_to_file(order.journal_file(), "", Durability::buffered);
+  for (int rank = 0; rank < order.world_size; ++rank) {
+    append_to_file(order.state_file(rank), "", Durability::buffered);
+  }
+}
+
 }  // namespace
 
 Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* enclosing,
@@ -45,10 +65,13 @@ Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* e
     }
     if (options_.starter == Starter::mpirun && options_.hosts.size() == 1 &&
         is_this_host(options_.hosts[0].name)) {
-      if (!options_.ranks_per_host) options_.ranks_per_host = options_.hosts[0].slots;
+      if (const auto slots = options_.hosts[0].slots) {
+        options_.ranks_per_host = std::min(*slots, options_.ranks_per_host.value_or(*slots));
+      }
       options_.hosts.clear();
     }
   }
+  remove_abandoned_work(work_directory_);
   probe_hosts(selection);
   choose_backend(selection.backend);
 }
@@ -129,7 +152,9 @@ Capacity Cluster::capacity() const {
   if (!needs_own_gpu && !slots_were_given) return {};
   int total = 0;
   for (const HostSlots& host : slots()) total += *host.slots;
-  return limited_to(total, needs_own_gpu ? "GPU" : "slot");
+  int gpus = 0;
+  for (const Machine& machine : machines_) gpus += gpu_count(machine);
+  return limited_to(total, needs_own_gpu && total >= gpus ? "GPU" : "slot");
 }
 
 RankSpread Cluster::spread(int world_size) const {
@@ -176,25 +201,30 @@ LaunchEnd Cluster::launch(Order order, const LaunchListener& listener) {
   for (HostSlots& host : ranks.hosts) host.slots = 1;
   if (!order.is_probe) ranks = spread(order.world_size);
 
-  const TemporaryDirectory directory(work_directory_);
-  order.directory = directory.path();
+  order.directory = launch_directory_.emplace(work_directory_).path();
   order.build = build_id();
   order.job_size = enclosing_ ? enclosing_->size() : order.world_size;
   order.spans_hosts =
       !ranks.hosts.empty() || std::ranges::any_of(machines_, [](const Machine& machine) {
         return !is_this_host(machine.name);
       });
+  order.launcher_is_inside = enclosing_ != nullptr;
   order.hang_seconds = options_.hang_seconds;
   order.share_gpus = options_.share_gpus;
   order.nccl_library = options_.nccl_library;
-  const fs::path file = order_file(directory.path());
-  append_to_file(file, serialize(order), Durability::buffered);
+  write_work_files(order);
 
+  const fs::path file = order_file(order.directory);
   if (enclosing_ != nullptr) {
     enclosing_->submit(file);
-    return supervise(*enclosing_, order, options_, console_, listener);
+    LaunchEnd end = supervise(*enclosing_, order, options_, console_, listener);
+    if (end.kind == LaunchEnd::Kind::done) {
+      enclosing_->note_order_done();
+      launch_directory_.reset();
+    }
+    return end;
   }
-  GuardedJob job(starter_command(options_, ranks, order.variables, file), directory.path(),
+  GuardedJob job(starter_command(options_, ranks, order.variables, file), order.directory,
                  ranks.hosts.empty());
   return supervise(job, order, options_, console_, listener);
 }

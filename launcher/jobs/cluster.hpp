@@ -44,6 +44,8 @@ class Cluster {
   EnclosingJob* enclosing_;
   Console& console_;
   fs::path work_directory_;
+  /// Of the latest launch. Ranks end when it goes, which inside a job must wait for the report.
+  std::optional<TemporaryDirectory> launch_directory_;
   Backend backend_ = Backend::host;
   /// One for each host; inside a job, one for each rank.
   std::vector<Machine> machines_;

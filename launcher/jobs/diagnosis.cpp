@@ -10,6 +10,8 @@
 namespace ranksweep {
 namespace {
 
+constexpr std::int64_t few_beats_ns = 500'000'000;
+
 template <typename Test>
 std::vector<int> ranks_where(const std::vector<RankView>& ranks, Test test) {
   std::vector<int> found;
@@ -48,11 +50,22 @@ std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
            (view.is_gone || view.state->ending != Ending::none);
   });
   if (ended.empty()) return std::nullopt;
-  const auto state_of = [&](int rank) { return *ranks[static_cast<std::size_t>(rank)].state; };
-  const int first =
-      std::ranges::min(ended, {}, [&](int rank) { return state_of(rank).last_seen_ns; });
-  return Diagnosis{first, state_of(first),
-                   names_of({first}, ranks) + " " + what_ended(state_of(first))};
+  // A rank that says what befell it goes before one that was last seen a few beats earlier.
+  const int first = std::ranges::min(ended, {}, [&](int rank) {
+    const RankState& state = *ranks[static_cast<std::size_t>(rank)].state;
+    return state.last_seen_ns - (state.ending > Ending::terminated ? few_beats_ns : 0);
+  });
+  const RankState& state = *ranks[static_cast<std::size_t>(first)].state;
+  if (state.ending != Ending::none) {
+    return Diagnosis{first, state, names_of({first}, ranks) + " " + what_ended(state)};
+  }
+  // A starter may kill the others so soon that the first cannot be told from them.
+  const std::vector<int> vanished = ranks_where(ranks, [&](const RankView& view) {
+    return view.is_gone && view.state && view.state->ending == Ending::none &&
+           view.state->last_seen_ns < state.last_seen_ns + few_beats_ns;
+  });
+  return Diagnosis{first, state, names_of(vanished, ranks) + " " + what_ended(state),
+                   vanished.size() == 1};
 }
 
 std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks) {

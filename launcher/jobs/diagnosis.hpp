@@ -23,6 +23,8 @@ struct Diagnosis {
   int rank;
   RankState state;
   std::string message;
+  /// False when the ranks' states do not show which of several ended first.
+  bool is_certain = true;
 };
 
 /// The rank that ended first, since the others' endings may follow from it. Nothing if all are

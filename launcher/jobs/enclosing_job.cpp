@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <iostream>
 #include <thread>
 
@@ -60,14 +59,15 @@ EnclosingJob::EnclosingJob(int size)
       rank_0_(spawn({.words = {own_executable(), worker_command}, .input = orders_.read_end()})) {}
 
 EnclosingJob::~EnclosingJob() {
+  if (is_busy_) return;
   orders_.close_write_end();
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
   while (!wait(std::chrono::milliseconds(5)) && std::chrono::steady_clock::now() < deadline) {
   }
-  stop();
 }
 
 void EnclosingJob::submit(const fs::path& order) {
+  is_busy_ = true;
   // The read end is open here too, so a dead rank cannot raise SIGPIPE.
   const std::string& path = order.native();
   if (write(orders_.write_end(), path.c_str(), path.size() + 1) < 0)
@@ -79,13 +79,6 @@ std::optional<int> EnclosingJob::wait(std::chrono::milliseconds patience) {
   if (!status_ && waitpid(rank_0_, &status, WNOHANG) == rank_0_) status_ = status;
   if (!status_) std::this_thread::sleep_for(patience);
   return status_;
-}
-
-/// Whoever started the job ends the other ranks when it sees this one gone.
-void EnclosingJob::stop() {
-  if (status_) return;
-  kill(rank_0_, SIGKILL);
-  waitpid(rank_0_, &status_.emplace(), 0);
 }
 
 }  // namespace ranksweep

@@ -22,20 +22,23 @@ class EnclosingJob final : public Job {
   explicit EnclosingJob(int size);
   EnclosingJob(const EnclosingJob&) = delete;
   EnclosingJob& operator=(const EnclosingJob&) = delete;
-  /// Lets all ranks finish.
+  /// Lets idle ranks finish. Busy ones are left to end with this process.
   ~EnclosingJob() override;
 
   int size() const { return size_; }
   void submit(const fs::path& order);
+  void note_order_done() { is_busy_ = false; }
 
   std::optional<int> wait(std::chrono::milliseconds patience) override;
-  void stop() override;
+  /// Ending a rank would have the job's starter kill this process before it has reported.
+  void stop() override {}
   bool is_borrowed() const override { return true; }
 
  private:
   int size_;
   Pipe orders_;
   pid_t rank_0_;
+  bool is_busy_ = false;
   std::optional<int> status_;
 };
 

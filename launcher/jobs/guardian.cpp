@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,6 +107,9 @@ void watch(Ward& ward, int signals) {
   }
 }
 
+/// Named after the work folder, so that the launcher can remove it if the guardian is killed.
+fs::path mpi_directory_for(const fs::path& directory) { return "/dev/shm" / directory.filename(); }
+
 /// Open MPI's files, where nothing else is, so that all can go. A remote host would lack it.
 void keep_mpi_files_in(const fs::path& directory) {
   setenv("TMPDIR", directory.c_str(), 1);
@@ -126,15 +130,15 @@ int guard(const std::vector<std::string>& arguments) {
   sigprocmask(SIG_BLOCK, &watched, nullptr);
   const int signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 
-  int status = 0;
-  {
-    std::optional<TemporaryDirectory> mpi_files;
-    if (arguments[1] == "local") keep_mpi_files_in(mpi_files.emplace("/dev/shm").path());
-    Ward ward(
-        start_guarded({arguments.begin() + 2, arguments.end()}, starter_output_file(directory)));
-    watch(ward, signals);
-    status = ward.end_all();
-  }
+  const fs::path mpi_files = mpi_directory_for(directory);
+  const bool has_mpi_files = arguments[1] == "local" && mkdir(mpi_files.c_str(), 0700) == 0;
+  if (has_mpi_files) keep_mpi_files_in(mpi_files);
+  Ward ward(
+      start_guarded({arguments.begin() + 2, arguments.end()}, starter_output_file(directory)));
+  watch(ward, signals);
+  const int status = ward.end_all();
+  std::error_code ignored;
+  if (has_mpi_files) fs::remove_all(mpi_files, ignored);
 
   // The launcher still reads the directory, unless it is gone.
   char nothing = 0;
@@ -142,12 +146,12 @@ int guard(const std::vector<std::string>& arguments) {
     while (read(STDIN_FILENO, &nothing, 1) > 0) {
     }
   }
-  std::error_code ignored;
   if (fs::exists(order_file(directory))) fs::remove_all(directory, ignored);
   return exit_status::ok;
 }
 
-GuardedJob::GuardedJob(const Command& command, const fs::path& directory, bool is_local) {
+GuardedJob::GuardedJob(const Command& command, const fs::path& directory, bool is_local)
+    : mpi_files_(mpi_directory_for(directory)) {
   // Through /proc, so that it is this very program even if a rebuild has replaced the file.
   Command guardian{
       .words = {"/proc/self/exe", guardian_command, directory, is_local ? "local" : "remote"},
@@ -163,7 +167,10 @@ GuardedJob::GuardedJob(const Command& command, const fs::path& directory, bool i
 
 GuardedJob::~GuardedJob() {
   lifeline_.close_write_end();
-  TEMP_FAILURE_RETRY(waitpid(guardian_, nullptr, 0));
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(guardian_, &status, 0));
+  std::error_code ignored;
+  if (status != 0) fs::remove_all(mpi_files_, ignored);
 }
 
 std::optional<int> GuardedJob::wait(std::chrono::milliseconds patience) {
@@ -177,8 +184,6 @@ std::optional<int> GuardedJob::wait(std::chrono::milliseconds patience) {
 
 void GuardedJob::stop() {
   if (!status_) kill(guardian_, SIGTERM);
-  while (!wait(1s)) {
-  }
 }
 
 }  // namespace ranksweep

@@ -25,6 +25,7 @@ class GuardedJob final : public Job {
   bool is_borrowed() const override { return false; }
 
  private:
+  fs::path mpi_files_;
   /// Never written to: the guardian waits for it to close.
   Pipe lifeline_;
   Pipe report_;

@@ -15,20 +15,38 @@ bool is_host_name(std::string_view name) {
   });
 }
 
-bool add_host(std::vector<HostSlots>& hosts, const std::string& entry) {
-  const std::vector<std::string> parts = split(entry, ':');
-  const bool has_slots = parts.size() > 1;
-  const std::int64_t slots = has_slots ? parse_integer(parts[1]).value_or(0) : 1;
-  if (!is_host_name(parts[0]) || parts.size() > 2 || slots < 1 || slots > max_world_size) return false;
-
-  const auto known = std::ranges::find(hosts, parts[0], &HostSlots::name);
-  if (known == hosts.end()) {
-    hosts.push_back({parts[0], has_slots ? std::optional<int>(slots) : std::nullopt});
-  } else {
-    known->slots = known->slots.value_or(1) + slots;
+class HostList {
+ public:
+  /// False unless `entry` is NAME or NAME:SLOTS.
+  bool add(const std::string& entry) {
+    const std::vector<std::string> parts = split(entry, ':');
+    const bool has_slots = parts.size() > 1;
+    const std::int64_t slots = has_slots ? parse_integer(parts[1]).value_or(0) : 1;
+    if (!is_host_name(parts[0]) || parts.size() > 2 || slots < 1 || slots > max_world_size) {
+      return false;
+    }
+    const auto known = std::ranges::find(hosts_, parts[0], &HostSlots::name);
+    if (known == hosts_.end()) {
+      hosts_.push_back({parts[0], has_slots ? std::optional<int>(slots) : std::nullopt});
+    } else {
+      known->slots = std::min<std::int64_t>(known->slots.value_or(1) + slots, max_world_size);
+      counts_by_repeating_ = counts_by_repeating_ || !has_slots;
+    }
+    return true;
   }
-  return true;
-}
+
+  std::vector<HostSlots> take() {
+    for (HostSlots& host : hosts_) {
+      if (counts_by_repeating_ && !host.slots) host.slots = 1;
+    }
+    return std::move(hosts_);
+  }
+
+ private:
+  std::vector<HostSlots> hosts_;
+  /// In "a,a,b", b has one slot.
+  bool counts_by_repeating_ = false;
+};
 
 /// "name slots = 4 max_slots=8" as "name:4"; something that is no host if the line is bad.
 std::string hostfile_entry(std::string line) {
@@ -48,28 +66,29 @@ std::string hostfile_entry(std::string line) {
 }  // namespace
 
 std::vector<HostSlots> parse_host_lists(const std::vector<std::string>& lists) {
-  std::vector<HostSlots> hosts;
+  HostList hosts;
   for (const std::string& list : lists) {
     for (const std::string& entry : list_items(list)) {
-      if (!add_host(hosts, entry))
+      if (!hosts.add(entry))
         throw Error("bad value '{}' for --host; valid: NAME or NAME:RANKS", entry);
     }
   }
-  return hosts;
+  return hosts.take();
 }
 
 std::vector<HostSlots> parse_hostfile(std::string_view text, const std::string& path) {
   if (text.find('\0') != std::string_view::npos)
     throw Error("{} is not UTF-8 text; save it so", path);
-  std::vector<HostSlots> hosts;
+  HostList list;
   for (int number = 0; const std::string& line : split(without_byte_order_mark(text), '\n')) {
     ++number;
     const std::string content = split(line, '#').front();
-    if (!content.empty() && !add_host(hosts, hostfile_entry(content))) {
+    if (!content.empty() && !list.add(hostfile_entry(content))) {
       throw Error("{}, line {}: '{}' is not NAME, NAME:RANKS or NAME slots=RANKS", path, number,
                   content);
     }
   }
+  std::vector<HostSlots> hosts = list.take();
   if (hosts.empty()) throw Error("{} names no host", path);
   return hosts;
 }

@@ -20,7 +20,7 @@ class Job {
 
   /// The status of mpirun or of rank 0, as waitpid gives it, if that ends within `patience`.
   virtual std::optional<int> wait(std::chrono::milliseconds patience) = 0;
-  /// Returns when the processes that this one started are gone.
+  /// Begins to end the ranks, unless they are borrowed; `wait` tells when they are gone.
   virtual void stop() = 0;
   /// Whether the ranks were started by someone else, and stay for the next order.
   virtual bool is_borrowed() const = 0;

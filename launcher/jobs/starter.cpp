@@ -92,8 +92,8 @@ Words srun_arguments(const RankSpread& spread) {
   for (const HostSlots& host : spread.hosts) {
     node_of_rank.insert(node_of_rank.end(), static_cast<std::size_t>(*host.slots), host.name);
   }
+  // No --nodes: an arbitrary distribution takes their number from the list.
   Words words{fmt::format("--ntasks={}", spread.ranks),
-              fmt::format("--nodes={}", spread.hosts.size()),
               "--nodelist=" + join(node_of_rank, ","),
               "--distribution=arbitrary",
               "--whole",
@@ -104,6 +104,14 @@ Words srun_arguments(const RankSpread& spread) {
               "--export=ALL"};
   if (!variable("SLURM_MPI_TYPE")) words.emplace_back("--mpi=pmix");
   return words;
+}
+
+/// A rebuild during a sweep replaces the file, but on this host the old one can still be reached.
+fs::path worker_executable(const RankSpread& spread) {
+  fs::path path = own_executable();
+  if (fs::exists(path)) return path;
+  if (spread.hosts.empty()) return fmt::format("/proc/{}/exe", getpid());
+  throw Error("this executable was replaced during the sweep, so other hosts cannot run it");
 }
 
 }  // namespace
@@ -131,7 +139,7 @@ Command starter_command(const JobOptions& options, const RankSpread& spread,
     }
   }
   append(command.words, options.starter_arguments);
-  append(command.words, {own_executable(), worker_command, order});
+  append(command.words, {worker_executable(spread), worker_command, order});
   return command;
 }
 

@@ -2,7 +2,8 @@
 
 #include <sys/wait.h>
 
-#include <csignal>
+#include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -20,12 +21,15 @@ using Seconds = std::chrono::duration<double>;
 constexpr Seconds least_start_time = 20s;
 constexpr std::size_t quoted_lines = 12;
 
-std::string end_of_output(const fs::path& path) {
+/// The last lines before byte `end`, or before the file's end.
+std::string end_of_output(const fs::path& path, std::optional<std::streamoff> end) {
   // A rank that floods its output must not flood the result file.
   constexpr std::streamoff most = 4000;
   std::ifstream in(path, std::ios::binary | std::ios::ate);
-  in.seekg(std::max<std::streamoff>(0, in.tellg() - most));
-  const std::string tail(std::istreambuf_iterator<char>(in), {});
+  const std::streamoff last = std::max<std::streamoff>(0, end.value_or(in.tellg()));
+  std::string tail(static_cast<std::size_t>(std::min(last, most)), '\0');
+  in.seekg(last - std::ssize(tail)).read(tail.data(), std::ssize(tail));
+  tail.resize(static_cast<std::size_t>(in.gcount()));
   return last_lines(tail, quoted_lines);
 }
 
@@ -49,37 +53,47 @@ class Supervisor {
 
   LaunchEnd run() {
     LaunchEnd end = watch();
-    if (end.kind != LaunchEnd::Kind::done || !job_.is_borrowed()) job_.stop();
-    follow_files();
+    job_.stop();
+    while (!follow() && !job_.is_borrowed()) {
+    }
     return end;
   }
 
  private:
   LaunchEnd watch() {
-    for (auto next_look = start_;;) {
-      const std::optional<int> status = job_.wait(20ms);
-      follow_files();
+    for (;;) {
+      const std::optional<int> status = follow();
       if (is_done_) return finish();
-      const bool must_end = status || interrupting_signal() != 0 || !listener_.keep_going();
-      if (!must_end && SteadyClock::now() < next_look) continue;
+      const bool must_end = status || is_called_off_;
+      // Less often with more ranks, whose states may each cost a request to a file server.
+      if (!must_end && SteadyClock::now() < last_look_ + 50ms + ranks_.size() * 1ms) continue;
 
       look_at_ranks(status.has_value() && !job_.is_borrowed());
-      next_look = SteadyClock::now() + 100ms + ranks_.size() * 1ms;
-      const std::optional<Diagnosis> fault = diagnose_fault(ranks_);
-      // A borrowed job's starter signals this process both for Ctrl-C and for a fault elsewhere.
-      const bool follows_signal =
-          interrupting_signal() != 0 && fault &&
-          (fault->state.ending == Ending::terminated || !job_.is_borrowed());
-      if (fault && !follows_signal) return explain_fault(*fault);
+      if (const auto fault = diagnose_fault(ranks_)) return explain_fault(*fault);
       if (status && interrupting_signal() == 0) return explain_early_end(*status);
       if (must_end) return {LaunchEnd::Kind::stopped};
       if (auto overdue = check_deadlines()) return *overdue;
     }
   }
 
+  /// All waiting is done here, so that rows are saved and shown meanwhile.
+  std::optional<int> follow() {
+    const std::optional<int> status = job_.wait(20ms);
+    follow_files();
+    is_called_off_ = !listener_.keep_going() || interrupting_signal() != 0;
+    return status;
+  }
+
+  std::optional<int> await_end(Seconds patience) {
+    for (const auto deadline = SteadyClock::now() + patience;;) {
+      const std::optional<int> status = follow();
+      if (status || is_called_off_ || SteadyClock::now() > deadline) return status;
+    }
+  }
+
   LaunchEnd finish() {
     // Nothing depends on MPI_Finalize, so one that hangs is cut short without a word.
-    if (!job_.is_borrowed()) job_.wait(5s);
+    if (!job_.is_borrowed()) await_end(5s);
     return {};
   }
 
@@ -99,33 +113,29 @@ class Supervisor {
 
   void look_at_ranks(bool all_are_gone) {
     const auto now = SteadyClock::now();
+    // After a suspension of the whole job, ranks need time to show that they still run.
+    if (now - std::exchange(last_look_, now) > 2s + ranks_.size() * 10ms) last_progress_ = now;
     for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
       RankView& view = ranks_[rank];
+      const fs::path file = order_.state_file(static_cast<int>(rank));
       const RankState before = view.state.value_or(RankState{});
-      view.state = read_rank_state(order_.state_file(static_cast<int>(rank)));
+      // Asked first, so that the state of a rank that is gone is its last.
+      view.is_gone = all_are_gone || (before.host == own_host_ && is_rank_state_released(file));
+      view.state = read_rank_state(file);
       if (!view.state) continue;
       const RankState& state = *view.state;
       if (state.progress != before.progress || state.meetings != before.meetings)
         last_progress_ = now;
       if (state.beats != before.beats || state.pid != before.pid) last_beat_[rank] = now;
       view.is_silent =
-          now - last_beat_[rank] > std::max<Seconds>(500ms, Seconds(options_.hang_seconds / 2));
-      // Silence too, since a container may share this host's name but not its process ids.
-      view.is_gone = all_are_gone || (now - last_beat_[rank] > 250ms && state.host == own_host_ &&
-                                      kill(state.pid, 0) != 0 && errno == ESRCH);
+          now - last_beat_[rank] > std::max<Seconds>(500ms, (now - last_progress_) / 2);
     }
   }
 
   std::optional<LaunchEnd> check_deadlines() const {
     const auto now = SteadyClock::now();
     if (options_.timeout_seconds && now - start_ > Seconds(*options_.timeout_seconds)) {
-      LaunchEnd end{LaunchEnd::Kind::out_of_time,
-                    fmt::format("the launch ran past --timeout {:g} s", *options_.timeout_seconds)};
-      if (const auto& state = ranks_.front().state) {
-        end.message += fmt::format(", during {}", name_of(state->phase));
-        end.row = row_of(*state);
-      }
-      return end;
+      return explain_lateness(now - last_progress_ > 1s);
     }
     const Seconds limit =
         std::max(Seconds(options_.hang_seconds), has_started_ ? 0s : least_start_time);
@@ -138,20 +148,47 @@ class Supervisor {
                      row_of(hang->state)};
   }
 
+  LaunchEnd explain_lateness(bool has_stalled) const {
+    LaunchEnd end{LaunchEnd::Kind::out_of_time,
+                  fmt::format("the launch ran past --timeout {:g} s", *options_.timeout_seconds)};
+    if (const auto hang = has_stalled ? diagnose_hang(ranks_) : std::nullopt) {
+      end.message += ": " + hang->message + rank_output(hang->rank);
+      end.row = row_of(hang->state);
+    } else if (const auto& state = ranks_.front().state) {
+      end.message += fmt::format(", during {}", name_of(state->phase));
+      end.row = row_of(*state);
+    }
+    return end;
+  }
+
   LaunchEnd explain_fault(const Diagnosis& fault) {
-    // Time for the rank's last words, and to learn whether the starter died first. A borrowed
-    // job is about to be killed, this process included.
-    const std::optional<int> status = job_.wait(job_.is_borrowed() ? 50ms : 3s);
-    if (status && WIFSIGNALED(*status) && !job_.is_borrowed()) {
+    // Time to learn whether the starter died first, or whether a signal is meant for all. A
+    // borrowed job has little: it is about to be killed, this process included.
+    const Ending ending = fault.state.ending;
+    const bool is_borrowed = job_.is_borrowed();
+    std::optional<int> status;
+    if (!is_borrowed || ending == Ending::terminated) status = await_end(is_borrowed ? 100ms : 3s);
+
+    // A borrowed job's starter signals this process both for Ctrl-C and for a killed rank.
+    const bool may_follow_signal =
+        ending == Ending::terminated || (ending == Ending::none && !is_borrowed);
+    if (may_follow_signal && interrupting_signal() != 0) return {LaunchEnd::Kind::stopped};
+    if (status && WIFSIGNALED(*status) && !is_borrowed) {
       return {LaunchEnd::Kind::fault,
               fmt::format("{} during {}", how_it_ended(*status), name_of(fault.state.phase)),
               row_of(fault.state)};
     }
-    return {LaunchEnd::Kind::fault, fault.message + rank_output(fault.rank), row_of(fault.state)};
+    return {LaunchEnd::Kind::fault,
+            fault.message + (fault.is_certain ? rank_output(fault.rank) : starter_output()),
+            row_of(fault.state)};
   }
 
   LaunchEnd explain_early_end(int status) const {
     const auto& state = ranks_.front().state;
+    if (!state && job_.is_borrowed()) {
+      return {LaunchEnd::Kind::fault,
+              how_it_ended(status) + "; under Slurm, MPI starts only with srun --mpi=pmix"};
+    }
     return {LaunchEnd::Kind::fault, how_it_ended(status) + starter_output() + rank_output(0),
             state ? row_of(*state) : std::nullopt};
   }
@@ -170,12 +207,21 @@ class Supervisor {
     std::erase_if(lines, [](const std::string& line) {
       return line.find_first_not_of('-') == std::string::npos;
     });
+    // Where ranks say why they could not start, the starter only adds that they did not.
+    std::set<std::string> reasons;
+    std::ranges::copy_if(lines, std::inserter(reasons, reasons.end()), [](const std::string& line) {
+      return line.starts_with(start_error_prefix);
+    });
+    if (!reasons.empty()) lines.assign(reasons.begin(), reasons.end());
     lines.resize(std::min(lines.size(), quoted_lines));
     return lines.empty() ? "" : "\n" + join(lines, "\n");
   }
 
   std::string rank_output(int rank) const {
-    const std::string text = end_of_output(order_.output_file(rank));
+    const auto& state = ranks_[static_cast<std::size_t>(rank)].state;
+    std::optional<std::streamoff> end;
+    if (state && state->ending != Ending::none) end = state->output_bytes;
+    const std::string text = end_of_output(order_.output_file(rank), end);
     return text.empty() ? "" : fmt::format("\nthe last output of rank {}:\n{}", rank, text);
   }
 
@@ -193,12 +239,14 @@ class Supervisor {
 
   const SteadyClock::time_point start_ = SteadyClock::now();
   SteadyClock::time_point last_progress_ = start_;
+  SteadyClock::time_point last_look_ = start_;
   LineFollower journal_{order_.journal_file()};
   std::vector<std::pair<std::string, LineFollower>> outputs_;
   std::vector<RankView> ranks_;
   std::vector<SteadyClock::time_point> last_beat_;
   bool has_started_ = false;
   bool is_done_ = false;
+  bool is_called_off_ = false;
 };
 
 }  // namespace

@@ -25,7 +25,7 @@ struct LaunchListener {
 };
 
 /// Follows the journal and the ranks' states until the order is done or cannot be. Only a job
-/// that is borrowed and has done its order is still running afterwards.
+/// that is borrowed is still running afterwards.
 LaunchEnd supervise(Job& job, const Order& order, const JobOptions& options, Console& console,
                     const LaunchListener& listener);
 

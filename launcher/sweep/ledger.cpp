@@ -58,26 +58,28 @@ void Ledger::add(JournalRecord record) {
     });
     known.insert(known.end(), record.placements.begin(), record.placements.end());
   }
-  for (IndexedRow& finished : record.rows) merge(finished.index, std::move(finished.row));
+  std::vector<std::size_t> changed;
+  for (IndexedRow& finished : record.rows) merge(finished.index, std::move(finished.row), changed);
+  store_.note_changes(changed);
 }
 
 void Ledger::condemn(std::size_t index, Status status, std::string message) {
-  merge(index, {.status = status, .message = std::move(message)});
+  add({.rows = {{index, {.status = status, .message = std::move(message)}}}});
 }
 
-void Ledger::merge(std::size_t index, Row launch) {
+void Ledger::merge(std::size_t index, Row launch, std::vector<std::size_t>& changed) {
   Row& merged = results_.rows.at(index);
   add_launch(merged, std::move(launch), options_.figures);
   launches_done_ += merged.status == Status::ok ? 1 : options_.launches - merged.launches.size();
   has_new_broken_row_ = has_new_broken_row_ || is_broken(merged.status);
-  store_.note_change(index);
+  changed.push_back(index);
 
   // A case's rows arrive in order, so the reference is up to date when the others need it.
   const std::size_t reference = case_of_[index]->first_row;
   if (index != reference) merged.speedup = paired_speedup(merged, row(reference));
   if (index == reference && merged.status != Status::ok) {
     for (const std::size_t rival : rows_of(*case_of_[index])) {
-      if (std::exchange(results_.rows[rival].speedup, std::nullopt)) store_.note_change(rival);
+      if (std::exchange(results_.rows[rival].speedup, std::nullopt)) changed.push_back(rival);
     }
   }
 

@@ -29,7 +29,8 @@ class Ledger {
   void close();
 
  private:
-  void merge(std::size_t index, Row launch);
+  /// Adds the rows that this changes to `changed`.
+  void merge(std::size_t index, Row launch, std::vector<std::size_t>& changed);
   void print_cases(bool finished_only);
 
   const RunOptions& options_;

@@ -1,5 +1,7 @@
 #include "launcher/sweep/result_store.hpp"
 
+#include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include "core/errors.hpp"
@@ -18,14 +20,25 @@ const Row* first_missing_from(const std::vector<Row>& wanted, const std::vector<
   return nullptr;
 }
 
+/// What must be equal for rows to belong in one file. Hosts need not: a job may get other nodes.
+TextByName conditions_of(const Results& results) {
+  const Environment& environment = results.environment;
+  TextByName conditions = results.settings;
+  for (const auto& [name, version] : environment.versions) conditions[name + " version"] = version;
+  const std::set models(environment.devices.begin(), environment.devices.end());
+  conditions["device"] = join({models.begin(), models.end()});
+  return conditions;
+}
+
 /// Empty if `earlier` is a run of the same sweep.
 std::string difference(const Results& earlier, const Results& now) {
-  TextByName names = now.settings;
-  names.insert(earlier.settings.begin(), earlier.settings.end());
+  TextByName names = conditions_of(now);
+  names.merge(conditions_of(earlier));
   for (const auto& entry : names) {
     const auto value_in = [&](const Results& results) {
-      const auto found = results.settings.find(entry.first);
-      return found == results.settings.end() ? "unset" : found->second;
+      const TextByName conditions = conditions_of(results);
+      const auto found = conditions.find(entry.first);
+      return found == conditions.end() ? "unset" : found->second;
     };
     if (value_in(earlier) != value_in(now)) {
       return fmt::format("its {} is {}, and now it is {}", entry.first, value_in(earlier),
@@ -66,6 +79,10 @@ bool ResultStore::resume() {
   }
   results_.rows = std::move(earlier.rows);
   results_.environment.ranks = std::move(earlier.environment.ranks);
+  std::vector<std::string>& hosts = results_.environment.hosts;
+  for (const std::string& host : earlier.environment.hosts) {
+    if (std::ranges::count(hosts, host) == 0) hosts.push_back(host);
+  }
   return is_resumed_ = true;
 }
 
@@ -75,17 +92,16 @@ void ResultStore::begin() {
   save();
 }
 
-void ResultStore::note_change(std::size_t row) {
-  if (path_) changed_.push_back(row);
+void ResultStore::note_changes(const std::vector<std::size_t>& rows) {
+  if (!path_ || rows.empty()) return;
+  JournalRecord record;
+  for (const std::size_t row : rows) record.rows.push_back({row, results_.rows[row]});
+  unwritten_lines_ += serialize(record);
 }
 
 void ResultStore::flush() {
-  if (!changed_.empty()) {
-    // One line, so that the rows of a case are kept together or not at all.
-    JournalRecord record;
-    for (const std::size_t row : std::exchange(changed_, {}))
-      record.rows.push_back({row, results_.rows[row]});
-    append_to_file(journal_path(), serialize(record), Durability::synced);
+  if (!unwritten_lines_.empty()) {
+    append_to_file(journal_path(), std::exchange(unwritten_lines_, {}), Durability::synced);
     is_saved_ = false;
   }
   if (!is_saved_ && std::chrono::steady_clock::now() >= next_save_) save();
@@ -96,11 +112,12 @@ void ResultStore::save() {
   const auto start = std::chrono::steady_clock::now();
   save_results(*path_, results_);
   fs::remove(journal_path());
-  changed_.clear();
+  unwritten_lines_.clear();
   is_saved_ = true;
   const auto end = std::chrono::steady_clock::now();
-  next_save_ =
-      end + std::max<std::chrono::nanoseconds>(std::chrono::milliseconds(500), 10 * (end - start));
+  // A small file keeps pace even where the disk is slow to sync.
+  const bool is_small = fs::file_size(*path_) < 1'000'000;
+  next_save_ = end + std::chrono::milliseconds(400) + (is_small ? 0 : 10) * (end - start);
 }
 
 }  // namespace ranksweep

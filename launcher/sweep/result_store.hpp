@@ -23,7 +23,8 @@ class ResultStore {
   /// Saves, in place of anything that an earlier run left.
   void begin();
 
-  void note_change(std::size_t row);
+  /// The rows of one call are kept together or not at all, so that samples stay paired.
+  void note_changes(const std::vector<std::size_t>& rows);
   /// Makes the noted changes durable.
   void flush();
   void save();
@@ -34,7 +35,7 @@ class ResultStore {
   std::optional<fs::path> path_;
   Results& results_;
   bool is_resumed_ = false;
-  std::vector<std::size_t> changed_;
+  std::string unwritten_lines_;
   bool is_saved_ = false;
   std::chrono::steady_clock::time_point next_save_;
 };

@@ -1,0 +1,82 @@
+"""Many ranks and many rows stay cheap."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from .bench import RANKSWEEP, Bench, Figure, timed
+
+SYNTHETIC_RANKS = 1024
+
+# Stands in for mpirun and its ranks: answers the order with made-up records, as fast as it can.
+SYNTHETIC_MPIRUN = """
+import json, sys
+order = json.load(open(sys.argv[-1]))
+size = order["world_size"]
+hosts = [{"rank": rank, "host": f"node{rank // 8}"} for rank in range(size)]
+ranks = [h | {"median_us": 5 + h["rank"] / 7, "min_us": 14 / 3, "max_us": 2000 / 7} for h in hosts]
+row = json.dumps({
+    "benchmark": "", "variant": "", "backend": "", "world_size": size, "status": "ok",
+    "check": "passed", "ranks": ranks,
+    "launches": [{"batch": 10, "samples_us": [200 + i / 7 for i in range(100)]}]})
+with open(order["directory"] + "/journal", "a") as journal:
+    print(json.dumps({"placements": [h | {"world_size": size} for h in hosts]}), file=journal)
+    for case in order["cases"]:
+        rows = ",".join(f'{{"index": {v["row"]}, "row": {row}}}' for v in case["variants"])
+        print(f'{{"rows": [{rows}]}}', file=journal, flush=True)
+    print('{"done": true}', file=journal)
+"""
+
+
+def sweep_of(rows: int, ranks: int) -> list[str]:
+    """Each size gives two rows: the library and its control."""
+    sizes = f"-b 4K -i 4K -e {rows // 2 * 4}K"
+    options = f"--backend host --variant mpi,mpi --num-gpu {ranks} {sizes}"
+    return [str(RANKSWEEP), "run", "all_reduce", *options.split()]
+
+
+def planning_seconds(rows: int) -> float:
+    seconds, output = timed(*sweep_of(rows, 8), "--dry-run")
+    if not output.startswith(f"{rows} rows"):
+        raise RuntimeError(f"not a plan of {rows} rows: {output[:100]}")
+    return seconds
+
+
+def merging_cost(scratch: Path, rows: int) -> tuple[float, float]:
+    """Seconds and peak GiB of a launcher that merges, prints and saves synthetic records."""
+    mpirun = scratch / "mpirun"
+    mpirun.write_text(f"#!{sys.executable}{SYNTHETIC_MPIRUN}")
+    mpirun.chmod(0o755)
+    result = scratch / "synthetic.json"
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [*sweep_of(rows, SYNTHETIC_RANKS), "--json", str(result)],
+        env=os.environ | {"PATH": f"{scratch}:{os.environ['PATH']}"},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    with result.open() as lines:
+        figures = sum(line.count('"median_us"') for line in lines)
+    result.unlink()
+    if status != 0 or figures != rows * SYNTHETIC_RANKS:
+        raise RuntimeError(f"wait status {status}, with the figures of {figures} ranks saved")
+    return seconds, usage.ru_maxrss / 2**20
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    seconds, rows = bench.timed_sweep("--num-gpu 64 --ci")
+    measured = [row for row in rows if row["status"] == "ok" and len(row["ranks"]) == 64]
+    yield Figure("CI sweep on 64 real ranks: rows measured", len(measured), at_least=1)
+    yield Figure("its seconds", seconds)
+    yield Figure("planning 100,000 rows, seconds", planning_seconds(100_000), at_most=2)
+
+    few, _ = merging_cost(bench.scratch, 100)
+    many, memory = merging_cost(bench.scratch, 1000)
+    yield Figure("merging and saving 1,000 rows of 1,024 ranks, seconds", many, at_most=20)
+    yield Figure("its peak memory, GiB", memory, at_most=2)
+    yield Figure("its time over that of 100 rows", many / few, at_most=12)

@@ -1,0 +1,1 @@
+#include "strike.cu"

@@ -1,0 +1,75 @@
+"""Hosts made of Linux namespaces. They have no route out, and end with the test."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness import words
+
+ADDRESSES = {"login": "192.0.2.1", "alpha": "192.0.2.2", "beta": "192.0.2.3"}
+
+
+@dataclass
+class Host:
+    name: str
+    pid: int
+    # The words that run a command on it, in the caller's directory.
+    enter: str
+
+    def run(self, script: str) -> None:
+        subprocess.run(words((self.enter, ["sh", "-ec", script])), check=True)
+
+    def pretend(self, folder: str, file: str, text: str) -> None:
+        """Covers the folder, on this host alone, with one that holds just that file."""
+        path = Path(folder, file)
+        self.run(f"mount -t tmpfs tmpfs {folder}; mkdir -p {path.parent}; echo {text} >{path}")
+
+    def files_in_shared_memory(self) -> list[Path]:
+        return [p for p in Path(f"/proc/{self.pid}/root/dev/shm").rglob("*") if p.is_file()]
+
+
+def require_root_and(*programs: str) -> None:
+    if os.geteuid() != 0:
+        pytest.skip("making namespaces needs root")
+    for program in ("ip", *programs):
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed; run scripts/setup --test")
+    if subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("this container does not allow namespaces")
+
+
+@contextmanager
+def host(name: str, directory: Path, own_processes: bool = False) -> Iterator[Host]:
+    """With `own_processes`, all that was started on the host ends with it."""
+    names = directory / "hosts"
+    lines = [f"{address} {known}\n" for known, address in ADDRESSES.items()]
+    names.write_text("127.0.0.1 localhost\n" + "".join(lines))
+    script = (
+        f"hostname {name}; mount --bind {names} /etc/hosts; mount -t tmpfs tmpfs /dev/shm;"
+        "ip link set lo up; echo ready; cat"
+    )
+    more = "--pid --fork --mount-proc" if own_processes else ""
+    command = words((f"unshare --net --uts --mount {more} sh -ec", [f"{script}; true"]))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout and holder.stdout.readline() == b"ready\n"
+        pids = f"--pid=/proc/{holder.pid}/ns/pid_for_children" if own_processes else ""
+        yield Host(name, holder.pid, f"nsenter -t {holder.pid} --net --uts --mount {pids} --wd=.")
+
+
+def connect(hub: Host, *others: Host) -> None:
+    hub.run(
+        f"ip link add hub type bridge; ip address add {ADDRESSES[hub.name]}/24 dev hub;"
+        "ip link set hub up"
+    )
+    for other in others:
+        hub.run(
+            f"ip link add {other.name} type veth peer name eth0 netns {other.pid};"
+            f"ip link set {other.name} master hub up"
+        )
+        other.run(f"ip address add {ADDRESSES[other.name]}/24 dev eth0; ip link set eth0 up")

@@ -1,0 +1,162 @@
+"""A login host that starts ranks on two others, through a stand-in for ssh."""
+
+import os
+import shutil
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from faults import (
+    FAULTY,
+    MARKER,
+    assert_nothing_left,
+    hasty,
+    roles_of,
+    send,
+    start_to_gate,
+    statuses,
+    with_program,
+)
+from harness import QUICK, Tool, finish
+from namespaces import Host, connect, host, require_root_and
+
+FIRST_GPU = "0000:18:00.0"
+
+
+@dataclass
+class Network:
+    login: Host
+    alpha: Host
+    beta: Host
+
+    def reach(self, tool: Tool, **variables: str) -> Tool:
+        """As with ssh, a remote command gets no variables but those of its host."""
+        kept = f"PATH=$PATH HOME=$PWD TMPDIR=/dev/shm {MARKER}=${MARKER}"
+        branches = [
+            f'{node.name}) shift; exec {node.enter} env -i {kept} {variables.get(node.name, "")} '
+            'sh -c "$*";;'
+            for node in (self.alpha, self.beta)
+        ]
+        ssh = f"""while [ "${{1#-}}" != "$1" ]; do shift; done
+            case $1 in {" ".join(branches)} esac
+            echo "ssh: no such host: $1" >&2; exit 255"""
+        tool = with_program(hasty(tool), "ssh", ssh).with_env(TMPDIR="/dev/shm")
+        return tool.using(prefix=self.login.enter)
+
+
+@pytest.fixture
+def network(tmp_path: Path) -> Iterator[Network]:
+    require_root_and()
+    with (
+        host("login", tmp_path) as login,
+        host("alpha", tmp_path) as a,
+        host("beta", tmp_path) as b,
+    ):
+        connect(login, a, b)
+        yield Network(login, a, b)
+
+
+def test_a_sweep_spans_two_hosts(network: Network, faulty: Tool) -> None:
+    (faulty.directory / "nodes").write_text("# two nodes\nalpha slots=2\nbeta slots=2\n")
+    outcome = network.reach(faulty).run(
+        "all_reduce --hostfile nodes --num-gpu 2,4 --set bytes=4K --variant mpi,one_shot", QUICK
+    )
+    assert statuses(outcome.rows) == ["ok", "ok", "ok", "skipped"]
+    assert outcome.rows[3]["message"] == "peer memory needs all ranks on one host"
+    assert [rank["host"] for rank in outcome.rows[2]["ranks"]] == ["alpha"] * 2 + ["beta"] * 2
+    assert outcome.document["environment"]["hosts"] == ["alpha", "beta"]
+
+
+def test_gpus_are_found_and_compiled_for_on_the_compute_hosts(
+    network: Network, faulty_simulated: Tool
+) -> None:
+    # Only the forwarded LD_LIBRARY_PATH can lead the ranks to their GPUs.
+    env = {k: v for k, v in faulty_simulated.env.items() if not k.startswith("RANKSWEEP_SIM")}
+    tool = network.reach(
+        faulty_simulated.using(env=env),
+        alpha="RANKSWEEP_SIM_GPUS=2 RANKSWEEP_SIM_ARCH=80",
+        beta="RANKSWEEP_SIM_GPUS=2 RANKSWEEP_SIM_ARCH=90",
+    )
+    planned = tool.run(FAULTY, "--host alpha,beta --num-gpu 4 --dry-run")
+    assert "kernels, for sm_80, sm_90" in planned.stdout
+    assert "--host alpha:2,beta:2" in planned.stdout
+
+    # The first GPU of beta is near one CPU alone.
+    near = max(os.sched_getaffinity(0))
+    network.beta.pretend("/sys/bus/pci/devices", f"{FIRST_GPU}/local_cpulist", str(near))
+    network.alpha.pretend("/sys/module", "nvidia/version", "580.65")
+    outcome = tool.run(FAULTY, "--host alpha,beta --num-gpu 4")
+    assert statuses(outcome.rows) == ["ok"] * 3
+    environment = outcome.document["environment"]
+    assert {"cuda_driver", "compiler", "nccl", "mpi"} <= environment["versions"].keys()
+    assert environment["versions"]["driver"] == "580.65"
+    assert len({(rank["host"], rank["pci_address"]) for rank in environment["ranks"]}) == 4
+    third = environment["ranks"][2]
+    assert (third["host"], third["pci_address"], third["cpus"]) == ("beta", FIRST_GPU, str(near))
+
+
+def test_remote_faults_name_their_host(network: Network, faulty: Tool) -> None:
+    options = "--host alpha,beta --ranks-per-node 1 --set fault=abort,stop --hang-timeout 2"
+    crash, hang = network.reach(faulty).run(FAULTY, options, status=1).rows[1::3]
+    assert crash["message"].startswith("rank 1 on beta crashed with SIGABRT")
+    assert "rank 1 on beta went silent" in hang["message"]
+
+
+@pytest.mark.parametrize("role", ["launcher", "mpirun"])
+def test_no_remote_rank_is_orphaned(network: Network, faulty: Tool, role: str) -> None:
+    process = start_to_gate(network.reach(faulty), "--host alpha:2,beta:1 --num-gpu 3 --fail-fast")
+    assert network.alpha.files_in_shared_memory()
+    (pid,) = roles_of(faulty)[role]
+    send(pid, signal.SIGKILL)
+    assert_nothing_left(faulty)
+    finish(process, None)
+    assert network.alpha.files_in_shared_memory() + network.beta.files_in_shared_memory() == []
+
+
+def test_a_host_that_lacks_something_is_named(network: Network, faulty: Tool) -> None:
+    private = faulty.directory / "private"
+    private.mkdir()
+    copy = Path(shutil.copy(faulty.executable, private))
+    network.beta.run(f"mount -t tmpfs tmpfs {private}")
+    tool = network.reach(faulty)
+    both = f"{FAULTY} --host alpha,beta"
+    no_cache = tool.run(both, "--cache-dir", private, status=2)
+    assert f"on beta: this host cannot see {private}" in no_cache.stderr
+    no_program = tool.using(executable=copy).run(both, status=2)
+    assert "beta" in no_program.stderr and str(copy) in no_program.stderr
+    assert "no such host: gamma" in tool.run(FAULTY, "--host alpha,gamma", status=2).stderr
+    assert not tool.result_file.exists()
+
+
+def test_two_ranks_share_a_gpu_only_when_asked(faulty_simulated: Tool) -> None:
+    tool = hasty(faulty_simulated).with_env(RANKSWEEP_SIM_GPUS=1)
+    assert "there is only 1 GPU" in tool.run(FAULTY, "--num-gpu 2", status=2).stderr
+    assert statuses(tool.run(FAULTY, "--num-gpu 2 --share-gpus").rows) == ["ok"] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "slots"),
+    [
+        ("\ufefflocalhost  slots = 3 max_slots=8 # ours\r\n\r\n", 3),
+        ("localhost:2\nlocalhost\n", 3),
+        ("localhost\nlocalhost", 2),
+    ],
+)
+def test_hostfile_forms(faulty: Tool, text: str, slots: int) -> None:
+    (faulty.directory / "nodes").write_text(text)
+    refused = faulty.run(FAULTY, "--hostfile nodes --num-gpu 9", status=2)
+    assert f"there are only {slots} slots" in refused.stderr
+
+
+@pytest.mark.parametrize("line", ["b slots=x", "b slots=0", "-oOption", "b c", "b:2 slots=2"])
+def test_a_bad_hostfile_line_is_named(faulty: Tool, line: str) -> None:
+    (faulty.directory / "nodes").write_text(f"localhost\n{line}\n")
+    assert f"nodes, line 2: '{line}'" in faulty.run(FAULTY, "--hostfile nodes", status=2).stderr
+
+
+def test_mpirun_arguments_win_over_ours(faulty: Tool) -> None:
+    outcome = faulty.run(FAULTY, "--mpirun-arg '--mca btl self,tcp' --dry-run")
+    assert "--mca btl self,tcp" in outcome.stdout and "vader" not in outcome.stdout

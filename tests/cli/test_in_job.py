@@ -1,0 +1,89 @@
+"""Started by the user's own mpirun."""
+
+import signal
+
+import pytest
+
+from faults import (
+    FAULTY,
+    GATED,
+    HOST,
+    assert_nothing_left,
+    hasty,
+    open_gate,
+    saved,
+    start_to_gate,
+    statuses,
+    with_program,
+)
+from harness import Tool, finish
+
+
+def in_job(tool: Tool, ranks: int) -> Tool:
+    return tool.using(prefix=f"mpirun --allow-run-as-root --oversubscribe -np {ranks}")
+
+
+def test_world_sizes_run_on_the_first_ranks(faulty_either: Tool) -> None:
+    tool = in_job(faulty_either, 4)
+    outcome = tool.run(FAULTY, "--num-gpu 1,2,4")
+    assert statuses(outcome.rows) == ["ok"] * 9
+    assert [len(row["ranks"]) for row in outcome.rows[::3]] == [1, 2, 4]
+    assert outcome.stdout.count("9 rows: 9 ok") == 1
+
+
+def test_g_1_means_all_ranks_and_nothing_is_nested(faulty: Tool) -> None:
+    tool = in_job(faulty, 3)
+    hidden = with_program(tool, "mpirun", "exit 1").env["PATH"]
+    outcome = tool.using(prefix=f"{tool.prefix} env PATH={hidden}").run(FAULTY, "-g 1")
+    assert [(row["world_size"], row["status"]) for row in outcome.rows] == [(3, "ok")] * 3
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ("--launches 2", "--launches needs new processes"),
+        ("--env A=1 --env A=2", "--env with several values needs new processes"),
+        ("--host a,b", "--host needs new processes"),
+        ("--num-gpu 4", "there are only 2 ranks"),
+        ("-g 2", "start a rank for each GPU, with -g 1"),
+    ],
+)
+def test_what_needs_other_ranks_is_refused_once(faulty: Tool, options: str, reason: str) -> None:
+    outcome = in_job(hasty(faulty), 2).run(FAULTY, options, status=2)
+    assert outcome.stderr.count(reason) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "culprit", "status", "message"),
+    [
+        ("segv", 0, "failed", "crashed with SIGSEGV"),
+        ("throw", 1, "failed", "thrown on purpose"),
+        ("kill", 1, "failed", "vanished"),
+        ("hang", 1, "timeout", "never entered"),
+    ],
+)
+def test_a_fault_ends_the_job_and_resume_goes_on(
+    faulty: Tool, fault: str, culprit: int, status: str, message: str
+) -> None:
+    # Only a rank that is killed needs mpirun to leave the launcher any time. One rank is idle.
+    tool = in_job(faulty if fault == "kill" else hasty(faulty), 3)
+    sweep = f"{FAULTY} --set fault=none,{fault} --set culprit={culprit} --hang-timeout 2"
+    outcome = tool.run(sweep, status=None)
+    assert_nothing_left(tool)
+    assert outcome.status != 0
+    assert statuses(outcome.rows) == ["ok"] * 3 + ["planned", status, "planned"]
+    for text in (outcome.rows[4]["message"], outcome.stderr):
+        assert f"rank {culprit} on {HOST}" in text and message in text
+    resumed = hasty(tool).run(sweep, "--resume", status=1)
+    assert statuses(resumed.rows) == ["ok"] * 4 + [status, "ok"]
+
+
+def test_ctrl_c_blames_no_row(faulty: Tool) -> None:
+    tool = in_job(faulty, 2)
+    process = start_to_gate(tool)
+    process.send_signal(signal.SIGINT)
+    finish(process, None)
+    assert_nothing_left(tool)
+    assert statuses(saved(tool)["results"]) == ["ok"] * 3 + ["planned"] * 6
+    open_gate(tool)
+    assert tool.run(GATED, "--resume").document["complete"]

@@ -1,0 +1,147 @@
+"""However a sweep ends, its finished rows are kept, nothing is left over, and --resume goes on."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from faults import (
+    FAULTY,
+    GATED,
+    assert_nothing_left,
+    hasty,
+    open_gate,
+    saved,
+    shared_files_of,
+    start_to_gate,
+    statuses,
+    wait_until,
+)
+from harness import Tool, finish
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_signal_loses_nothing_and_leaves_nothing(faulty: Tool, ending: signal.Signals) -> None:
+    process = start_to_gate(faulty, start_new_session=True)
+    files = shared_files_of(faulty)
+    assert any(file.is_relative_to("/dev/shm") for file in files)
+    # To the whole group and twice, as an impatient hand at a terminal does.
+    os.killpg(process.pid, ending)
+    os.killpg(process.pid, ending)
+    assert_nothing_left(faulty, files)
+    outcome = finish(process, -ending if ending == signal.SIGKILL else 128 + ending)
+    if ending != signal.SIGKILL:
+        assert "9 rows: 3 ok, 6 not run; the run is incomplete" in outcome.stdout
+    before = saved(faulty)
+    assert not before["complete"]
+    assert statuses(before["results"]) == ["ok"] * 3 + ["planned"] * 6
+
+    open_gate(faulty)
+    resumed = faulty.run(GATED, "--resume")
+    assert "running 2 cases" in resumed.stderr
+    assert resumed.rows[:3] == before["results"][:3]
+    assert resumed.document["complete"] and statuses(resumed.rows) == ["ok"] * 9
+    assert [path.name for path in faulty.directory.glob("result*")] == ["result.json"]
+
+
+def test_a_closed_pipe_stops_the_sweep_in_good_order(faulty: Tool) -> None:
+    process = start_to_gate(faulty, "--num-gpu 2,3")
+    assert process.stdout
+    process.stdout.close()
+    open_gate(faulty)
+    process.wait(60)
+    assert statuses(saved(faulty)["results"])[:6] == ["ok"] * 6
+    assert not saved(faulty)["complete"]
+
+
+def test_samples_stay_paired_across_a_resume(faulty: Tool) -> None:
+    process = start_to_gate(hasty(faulty), "--launches 3")
+    process.terminate()
+    finish(process, 143)
+    first = saved(faulty)["results"][0]["launches"]
+    open_gate(faulty)
+    rows = faulty.run(GATED, "--launches 3 --resume").rows
+    assert [len(row["launches"]) for row in rows] == [3] * 9
+    assert rows[0]["launches"][:1] == first
+    assert all(row["speedup"]["low"] > 0 for row in rows if row["variant"] != "before")
+
+
+def test_rows_that_only_reached_the_journal_are_kept(faulty: Tool) -> None:
+    sweep = f"{FAULTY} --set copy=1,2"
+    rows = faulty.run(sweep).rows
+    faulty.run(sweep, "--dry-run")
+    line = json.dumps({"rows": [{"index": i, "row": row} for i, row in enumerate(rows[:3])]})
+    Path(f"{faulty.result_file}.journal").write_text(f"{line}\n\0\0\0\n{line[:50]}")
+    resumed = faulty.run(sweep, "--resume")
+    assert resumed.rows[:3] == rows[:3]
+    assert "running 1 case " in resumed.stderr
+
+
+def test_resume_runs_nothing_twice_and_refuses_another_sweep(faulty: Tool) -> None:
+    sweep = f"{FAULTY} --set fault=none,segv"
+    first = hasty(faulty).run(sweep, "--resume", status=1)
+    assert "nothing to resume" in first.stderr
+    again = faulty.run(sweep, "--resume", status=1)
+    assert again.rows == first.rows and "running" not in again.stderr
+    assert faulty.run(sweep, "--resume --dry-run").document == again.document
+
+    rebuilt = Path(shutil.copy(faulty.executable, faulty.directory))
+    with rebuilt.open("ab") as file:
+        file.write(b"\0")
+    for tool, options, difference in [
+        (faulty, f"{sweep} --seed 7", "its seed is 0, and now it is 7"),
+        (faulty, f"{sweep} --num-gpu 2,3", "its plan lacks faulty/before, 3 ranks"),
+        (faulty, f"{sweep} --variant before,bad", "its plan also has faulty/after"),
+        (faulty.using(executable=rebuilt), sweep, "its build is"),
+    ]:
+        refused = tool.run(options, "--resume", status=2)
+        assert difference in refused.stderr
+        assert refused.document == again.document
+
+
+def test_resume_refuses_another_library_version(faulty_simulated: Tool) -> None:
+    faulty_simulated.run(FAULTY, "--dry-run")
+    older = faulty_simulated.with_env(RANKSWEEP_SIM_NCCL_VERSION=22105)
+    assert "its nccl version is 2.28.9" in older.run(FAULTY, "--resume", status=2).stderr
+
+
+def test_a_file_size_limit_leaves_the_last_good_file(faulty: Tool) -> None:
+    process = start_to_gate(hasty(faulty))
+    good = faulty.result_file.read_bytes()
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (len(good), len(good)))
+    open_gate(faulty)
+    outcome = finish(process, 2)
+    assert f"cannot write {faulty.result_file}" in outcome.stderr
+    assert "9 rows: " in outcome.stdout
+    assert faulty.result_file.read_bytes() == good
+    assert not list(faulty.directory.glob("*.tmp"))
+    assert statuses(faulty.run(GATED, "--resume").rows) == ["ok"] * 9
+
+
+def test_old_work_folders_are_removed(faulty: Tool) -> None:
+    work = faulty.directory / "cache/work"
+    for name in ("old", "recent"):
+        (work / name).mkdir(parents=True)
+        (work / name / "journal").touch()
+    os.utime(work / "old/journal", (0, 0))
+    faulty.run(FAULTY, "--dry-run --cache-dir cache")
+    assert [path.name for path in work.iterdir()] == ["recent"]
+
+
+def test_a_later_signal_ends_a_launcher_that_is_stuck(faulty: Tool) -> None:
+    # Nobody reads this much output, so the launcher blocks in a write.
+    process = faulty.start(faulty.run_words(FAULTY, "--set fault=chatter --verbose"))
+    wait_until(lambda: faulty.result_file.exists(), "the result file")
+    assert process.stderr
+    wait_until(lambda: "[rank 1]" in process.stderr.readline(), "output")
+
+    def has_given_way() -> bool:
+        process.send_signal(signal.SIGINT)
+        return process.poll() is not None
+
+    wait_until(has_given_way, "the end", seconds=30)
+    finish(process, -signal.SIGINT)

@@ -1,0 +1,116 @@
+"""Under a real Slurm with one node, which lives in namespaces of its own."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from faults import FAULTY, assert_nothing_left, hasty, statuses, wait_until, write_script
+from harness import Tool, words
+from namespaces import Host, connect, host, require_root_and
+
+CONFIGURATION = """
+ClusterName=test
+SlurmctldHost=alpha
+SlurmUser=root
+AuthInfo=socket=/dev/shm/munge.socket
+StateSaveLocation={directory}
+SlurmdSpoolDir=/dev/shm/spool
+SlurmctldPidFile={directory}/slurmctld.pid
+SlurmdPidFile={directory}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+TmpFS=/dev/shm
+ReturnToService=2
+NodeName=alpha CPUs=4
+PartitionName=all Nodes=alpha Default=YES
+"""
+
+
+@dataclass
+class Slurm:
+    node: Host
+    configuration: Path
+
+    def under(self, tool: Tool, command: str) -> Tool:
+        tool = hasty(tool).with_env(SLURM_CONF=self.configuration, TMPDIR="/dev/shm")
+        return tool.using(prefix=f"{self.node.enter} {command}")
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Slurm]:
+    require_root_and("munged", "slurmctld", "slurmd", "srun")
+    directory = tmp_path_factory.mktemp("slurm")
+    configuration = directory / "slurm.conf"
+    configuration.write_text(CONFIGURATION.format(directory=directory))
+    (directory / "munge.key").write_bytes(os.urandom(64))
+    (directory / "munge.key").chmod(0o600)
+    with host("alpha", directory, own_processes=True) as node:
+        connect(node)
+        node.run(
+            f"""cd {directory}; exec >daemons.log 2>&1; export SLURM_CONF={configuration}
+            munged --force --socket /dev/shm/munge.socket --key-file $PWD/munge.key \
+                --pid-file $PWD/munge.pid --log-file $PWD/munge.log --seed-file $PWD/munge.seed
+            slurmctld -D &
+            slurmd -D &"""
+        )
+        sinfo = words((node.enter, "env", [f"SLURM_CONF={configuration}"], "sinfo -h -o %t"))
+        wait_until(lambda: subprocess.run(sinfo, capture_output=True).stdout == b"idle\n", "Slurm")
+        yield Slurm(node, configuration)
+
+
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+def test_salloc(slurm: Slurm, faulty: Tool, launcher: str) -> None:
+    options = f"--launcher {launcher} --num-gpu 2,4 --set fault=abort --set culprit=3"
+    outcome = slurm.under(faulty, "salloc -n 4").run(FAULTY, options, status=1)
+    assert statuses(outcome.rows) == ["ok"] * 4 + ["failed", "ok"]
+    assert outcome.rows[4]["message"].startswith("rank 3 on alpha crashed with SIGABRT")
+
+
+def test_a_hang_under_srun_as_the_launcher(slurm: Slurm, faulty: Tool) -> None:
+    options = "--launcher srun --set fault=stop --hang-timeout 2"
+    outcome = slurm.under(faulty, "salloc -n 2").run(FAULTY, options, status=1)
+    assert statuses(outcome.rows) == ["ok", "timeout", "ok"]
+    assert "rank 1 on alpha went silent" in outcome.rows[1]["message"]
+
+
+def test_sbatch(slurm: Slurm, faulty: Tool) -> None:
+    script = write_script(faulty.directory / "job.sh", '"$@"')
+    outcome = slurm.under(faulty, f"sbatch --wait -n 4 {script}").run(FAULTY, "--num-gpu 2,4")
+    assert statuses(outcome.rows) == ["ok"] * 6
+
+
+def test_srun_in_front(slurm: Slurm, faulty: Tool) -> None:
+    outcome = slurm.under(faulty, "srun --mpi=pmix -n 4").run(FAULTY, "--num-gpu 2,4")
+    assert [len(row["ranks"]) for row in outcome.rows] == [2] * 3 + [4] * 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [("segv", "failed"), ("hang", "timeout"), ("kill", "failed")]
+)
+def test_a_fault_with_srun_in_front_also_ends_idle_ranks(
+    slurm: Slurm, faulty: Tool, fault: str, status: str
+) -> None:
+    tool = slurm.under(faulty, "srun --mpi=pmix -n 3")
+    sweep = f"{FAULTY} --set fault={fault} --hang-timeout 2"
+    outcome = tool.run(sweep, status=None)
+    assert_nothing_left(tool)
+    assert outcome.status != 0 and "rank 1 on alpha" in outcome.stderr
+    assert statuses(tool.run(sweep, "--resume", status=None).rows) == ["ok", status, "ok"]
+
+
+def test_srun_without_pmix_measures_nothing(slurm: Slurm, faulty: Tool) -> None:
+    outcome = slurm.under(faulty, "srun --mpi=none -n 2").run(FAULTY, status=None)
+    assert outcome.status != 0 and "srun --mpi=pmix" in outcome.stderr
+    assert not faulty.result_file.exists()
+
+
+def test_srun_as_the_launcher_needs_an_allocation(slurm: Slurm, faulty: Tool) -> None:
+    outcome = slurm.under(faulty, "").run(FAULTY, "--launcher srun", status=2)
+    assert "needs an allocation" in outcome.stderr
