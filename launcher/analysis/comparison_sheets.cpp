@@ -16,6 +16,10 @@ constexpr auto metric_titles = name_list("latency (us)", "tokens/s", "peak memor
 
 std::string_view title_of(Metric metric) { return metric_titles.at(std::size_t(metric)); }
 
+std::string_view short_title_of(Metric metric) {
+  return title_of(metric).substr(0, title_of(metric).find(" ("));
+}
+
 std::string percent_text(double pct) {
   if (std::abs(pct) < 0.05) return "0.0%";
   return std::abs(pct) < 1e5 ? fmt::format("{:+.1f}%", pct) : fmt::format("{:+.1e}%", pct);
@@ -124,22 +128,27 @@ Notes verdict_reasons(const Comparison& comparison) {
   if (most_needed > 0) {
     notes.entries.push_back(
         {{"inconclusive (N)"},
-         fmt::format("about N launches a side would settle that row, and {} all of them",
+         fmt::format("about N launches a side would settle that row; the largest N is {}",
                      most_needed)});
   }
   return notes;
 }
 
 std::string outcome_line(const Comparison& comparison) {
-  std::array<std::size_t, Names<Verdict>::all.size()> counts{};
-  for (const Change& change : comparison.changes) ++counts.at(std::size_t(change.verdict));
-  std::vector<std::string> pieces;
-  for (std::size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i] > 0) pieces.push_back(fmt::format("{} {}", counts[i], Names<Verdict>::all[i]));
+  // By metric, so that unchanged memory does not pass for unchanged speed.
+  std::map<Metric, std::map<Verdict, std::size_t>> counts;
+  for (const Change& change : comparison.changes) ++counts[change.metric][change.verdict];
+  std::vector<std::string> metrics;
+  for (const auto& [metric, verdicts] : counts) {
+    std::vector<std::string> pieces;
+    for (const auto& [verdict, count] : verdicts) {
+      pieces.push_back(fmt::format("{} {}", count, name_of(verdict)));
+    }
+    metrics.push_back(fmt::format("{} {}", short_title_of(metric), join(pieces)));
   }
   const Criteria& criteria = comparison.criteria;
   return fmt::format("{}: {} (threshold {:g}%{}{})", comparison.passed() ? "Passed" : "FAILED",
-                     join(pieces), criteria.threshold_pct,
+                     join(metrics, "; "), criteria.threshold_pct,
                      criteria.no_stats ? ", no statistics" : "", criteria.strict ? ", strict" : "");
 }
 
@@ -147,8 +156,7 @@ std::string geometric_mean_line(const Comparison& comparison) {
   std::vector<std::string> pieces;
   for (const Metric metric : all_metrics) {
     if (const auto pct = comparison.geometric_mean_change(metric)) {
-      const std::string_view title = title_of(metric);
-      pieces.push_back(fmt::format("{} {}", title.substr(0, title.find(" (")), percent_text(*pct)));
+      pieces.push_back(fmt::format("{} {}", short_title_of(metric), percent_text(*pct)));
     }
   }
   return pieces.empty() ? "" : "Geometric mean: " + join(pieces);

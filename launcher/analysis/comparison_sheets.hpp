@@ -22,7 +22,7 @@ std::vector<ChangeSheet> change_sheets(const Comparison& comparison);
 Sheet difference_sheet(const Comparison& comparison);
 /// The reasons for the verdicts that have one.
 Notes verdict_reasons(const Comparison& comparison);
-/// "FAILED: 1 worse, 49 same (threshold 5%)"
+/// "FAILED: latency 1 worse, 49 same (threshold 5%)"
 std::string outcome_line(const Comparison& comparison);
 std::string geometric_mean_line(const Comparison& comparison);
 

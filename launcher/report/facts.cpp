@@ -58,7 +58,7 @@ std::vector<Fact> all_facts(const Results& results) {
     facts.push_back({name + " version", version});
   }
   for (const auto& [name, value] : results.settings) {
-    const bool rows_say_it = name == "mode" || name == "cache";
+    const bool rows_say_it = name == "backend" || name == "mode" || name == "cache";
     if (!rows_say_it && !value.empty()) facts.push_back({name, value});
   }
   for (const auto& [name, value] : environment.variables) {

@@ -76,6 +76,7 @@ def test_tokens_are_tested_and_memory_is_not(ranksweep: Tool) -> None:
         ("peak_memory_bytes", "worse", False),
     ]
     assert [row["after"] for row in outcome.rows] == pytest.approx([80, 12500, 1060])
+    assert "FAILED: latency 1 better; tokens/s 1 better; peak memory 1 worse" in outcome.stdout
 
 
 OK = measured(around(100))

@@ -101,7 +101,9 @@ def test_a_comparison_draws_each_change_with_its_interval(
     save(ranksweep, "b.json", sweep(1.1)[:-1])
     browser.open(page_of(ranksweep, "compare a.json b.json", status=1), 360)
     assert browser.evaluate(OVERFLOW) == 0
-    assert browser.evaluate(TEXTS % ".outcome") == ["FAILED: 11 worse, 1 missing (threshold 5%)"]
+    assert browser.evaluate(TEXTS % ".outcome") == [
+        "FAILED: latency 11 worse, 1 missing (threshold 5%)"
+    ]
     assert browser.evaluate(TEXTS % ".interval title") == ["+10.0%  +8.9% to +11.1%  worse"] * 11
     band, dot = (
         browser.evaluate(f"document.querySelector('.interval {shape}').getBBox().x")
