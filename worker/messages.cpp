@@ -4,7 +4,7 @@
 #include "worker/journal.hpp"
 #include "worker/order.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ranksweep {
 

@@ -1,6 +1,6 @@
 #include "worker/pool.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 

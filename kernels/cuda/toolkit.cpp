@@ -1,7 +1,7 @@
 #include "kernels/cuda/toolkit.hpp"
 
 #include <cuda.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/process.hpp"
 

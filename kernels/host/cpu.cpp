@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/files.hpp"
 #include "core/text.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "launcher/analysis/comparison_sheets.hpp"
 #include "launcher/report/html/page.hpp"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "launcher/jobs/diagnosis.hpp"
 #include "launcher/jobs/interruption.hpp"

@@ -2,7 +2,7 @@
 #include <functional>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "launcher/report/display.hpp"
 #include "launcher/report/formats.hpp"

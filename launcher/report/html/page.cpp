@@ -1,6 +1,6 @@
 #include "launcher/report/html/page.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "launcher/report/display.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <list>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "launcher/report/display.hpp"
 #include "launcher/report/groups.hpp"

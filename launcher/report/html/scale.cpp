@@ -5,7 +5,7 @@
 #include <cmath>
 #include <span>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ranksweep {
 namespace {
