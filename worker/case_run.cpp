@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "core/statistics.hpp"
 #include "worker/checker.hpp"
 #include "worker/observations.hpp"
 
@@ -120,12 +119,9 @@ void CaseRun::warm_up(Contender& contender) {
 void CaseRun::calibrate(Contender& contender) {
   if (contender.rotation().batch_is_fixed) return contender.set_batch(contender.max_batch());
   // A control row differs from its twin in nothing, not even in this.
-  for (std::size_t i = 0; &contenders_[i] != &contender; ++i) {
-    const auto own = std::ranges::find(order_.variants, contender.row_index, &VariantOrder::row);
-    if (contenders_[i].is_alive() && order_.variants[i].name == own->name) {
-      return contender.set_batch(contenders_[i].batch());
-    }
-  }
+  const std::vector<Contender*> rivals = alive();
+  const Contender* first_of_name = *std::ranges::find(rivals, contender.name(), &Contender::name);
+  if (first_of_name != &contender) return contender.set_batch(first_of_name->batch());
 
   // The best of a few, since a disturbance only ever makes an estimate too high.
   double call_us = std::numeric_limits<double>::infinity();
@@ -192,9 +188,7 @@ void CaseRun::sample_round(const std::vector<Contender*>& rivals, std::size_t ro
       timer_.prepare(contender);
       timer_.replay(contender);
     }
-    const double operations =
-        static_cast<double>(contender.batch()) * contender.workload().operations;
-    times[first + variant] = timer_.time_replay(contender) / operations;
+    times[first + variant] = timer_.time_replay(contender) / contender.operations_per_replay();
   }
 }
 
@@ -239,14 +233,10 @@ void CaseRun::inspect() {
   for (Contender* contender : alive()) {
     rank_.enter(Phase::report, contender->row_index);
     if (rank_.method().busy_time) observe_busy_time(rank_, timer_, *contender);
-    observe_outputs(rank_, timer_, *contender, median(contender->row.launches[0].samples_us));
+    observe_outputs(rank_, timer_, *contender);
   }
   if (!rank_.method().check) return;
-  for (Contender* contender : alive()) {
-    const double operations =
-        static_cast<double>(contender->batch()) * contender->workload().operations;
-    check_contender(rank_, *contender, median(contender->row.launches[0].samples_us) * operations);
-  }
+  for (Contender* contender : alive()) check_contender(rank_, *contender);
 }
 
 std::vector<IndexedRow> CaseRun::gather_rows() {

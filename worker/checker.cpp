@@ -40,7 +40,7 @@ class CheckRound {
   /// Provokes the faults that a peer kernel can have. One rank fills its inputs late, so a peer
   /// that does not wait for it reads poison; and each rank poisons its inputs as soon as its own
   /// replay has ended, so a peer that is still reading them does too.
-  void replay(double replay_us) {
+  void replay() {
     Device& device = rank_.device();
     contender_.reset();
     for_each_buffer([](auto& buffer) { return is_result(buffer.role) || is_read_by_peers(buffer); },
@@ -49,6 +49,7 @@ class CheckRound {
     rank_.control().barrier();
 
     if (contender_.uses_peers() && round_ % declarations_.world_size == declarations_.rank) {
+      const double replay_us = contender_.median_us() * contender_.operations_per_replay();
       const double delay_us = std::clamp(2 * replay_us, 200.0, 20'000.0);
       std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(delay_us));
     }
@@ -167,7 +168,7 @@ class CheckRound {
 
 }  // namespace
 
-void check_contender(Rank& rank, Contender& contender, double replay_us) {
+void check_contender(Rank& rank, Contender& contender) {
   const Declarations& declared = contender.declarations();
   if (rank.control().all(declared.expectations.empty() && declared.kernel_checks.empty() &&
                          declared.identical.empty())) {
@@ -176,7 +177,7 @@ void check_contender(Rank& rank, Contender& contender, double replay_us) {
   for (int number = 1; number <= check_rounds && contender.is_alive(); ++number) {
     rank.enter(Phase::check, contender.row_index);
     CheckRound round(rank, contender, number);
-    round.replay(replay_us);
+    round.replay();
     contender.decide(vote(rank, round.inspect()));
   }
   if (contender.row.status != Status::failed) {

@@ -6,6 +6,7 @@
 #include <ranksweep/device/peers.h>
 
 #include "core/errors.hpp"
+#include "core/statistics.hpp"
 
 namespace ranksweep {
 
@@ -253,6 +254,8 @@ bool Contender::waits_for_other_ranks() const {
            return !operation.meeting.empty();
          });
 }
+
+double Contender::median_us() const { return median(row.launches.at(0).samples_us); }
 
 void Contender::decide(const Ballot& outcome) {
   row.status = outcome.status;

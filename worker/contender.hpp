@@ -30,6 +30,9 @@ class Contender {
 
   std::size_t batch() const { return batch_; }
   std::size_t max_batch() const;
+  double operations_per_replay() const {
+    return static_cast<double>(batch_) * workload_.operations;
+  }
   void set_batch(std::size_t calls);
   /// How many slots a replay goes through.
   std::size_t used_slots() const { return calls_.size(); }
@@ -54,6 +57,7 @@ class Contender {
   void poison_slot(const DeclaredBuffer& buffer, std::size_t slot_index) const;
   void run_hook(std::size_t slot_index, const std::function<void(Step&)>& hook);
 
+  const std::string& name() const { return order_.name; }
   const Declarations& declarations() const { return declarations_; }
   const Workload& workload() const { return workload_; }
   const Rotation& rotation() const { return rotation_; }
@@ -65,6 +69,8 @@ class Contender {
   const std::size_t row_index;
   /// What this rank has found.
   Row row;
+  /// Of the samples, once they are in the row.
+  double median_us() const;
   bool is_alive() const { return row.status == Status::ok; }
   /// Takes over the outcome of a vote.
   void decide(const Ballot& outcome);

@@ -32,6 +32,20 @@ OutputStatistics output_statistics(const Slot& slot, const DeclaredBuffer& buffe
           std::sqrt(std::max(squares / count - average * average, 0.0))};
 }
 
+void read_outputs(Contender& contender, bool with_statistics) {
+  const Slot slot = contender.slot(0);
+  for (const DeclaredBuffer& buffer : contender.declarations().buffers) {
+    if (with_statistics && is_result(buffer.role) && buffer.whole.count() > 0) {
+      contender.row.outputs.push_back(output_statistics(slot, buffer));
+    }
+  }
+  if (const auto& metrics = contender.workload().metrics) {
+    const auto values = [&](Buffer buffer) { return slot.values(buffer); };
+    const auto figures = metrics({contender.median_us(), values});
+    contender.row.metrics.insert(figures.begin(), figures.end());
+  }
+}
+
 }  // namespace
 
 void add_readings(Row& row, const Readings& readings) {
@@ -70,13 +84,13 @@ void observe_busy_time(Rank& rank, Timer& timer, Contender& contender) {
   Readings readings = rank.probes().trace([&] { timer.replay(contender); });
   const auto calls = static_cast<double>(contender.batch());
   for (auto& [name, total] : readings.metrics) {
-    total /= name == "device_busy_us" ? calls * contender.workload().operations : calls;
+    total /= name == "device_busy_us" ? contender.operations_per_replay() : calls;
   }
   add_readings(contender.row, readings);
 
   const auto own = readings.metrics.find("device_busy_us");
   const double busy_us = rank.control().max(own != readings.metrics.end() ? own->second : 0);
-  if (busy_us > 0 && median(contender.row.launches[0].samples_us) > host_bound_factor * busy_us) {
+  if (busy_us > 0 && contender.median_us() > host_bound_factor * busy_us) {
     const char* remedy =
         !rank.placement().gpu ? "give each rank a core, and do not sleep in a call"
         : rank.method().mode == Mode::graph
@@ -88,28 +102,17 @@ void observe_busy_time(Rank& rank, Timer& timer, Contender& contender) {
   }
 }
 
-void observe_outputs(Rank& rank, Timer& timer, Contender& contender, double median_us) {
-  const auto& metrics = contender.workload().metrics;
-  if (rank.control().all(!rank.method().output_statistics && !metrics)) return;
+void observe_outputs(Rank& rank, Timer& timer, Contender& contender) {
+  if (rank.control().all(!rank.method().output_statistics && !contender.workload().metrics)) return;
   // A rival has used these buffers since.
   timer.prepare(contender);
   timer.replay(contender);
 
-  const Slot slot = contender.slot(0);
-  contender.decide(vote(rank, attempt([&]() -> Ballot {
-                          if (!rank.control().is_root()) return {};
-                          for (const DeclaredBuffer& buffer : contender.declarations().buffers) {
-                            if (rank.method().output_statistics && is_result(buffer.role) &&
-                                buffer.whole.count() > 0) {
-                              contender.row.outputs.push_back(output_statistics(slot, buffer));
-                            }
-                          }
-                          if (!metrics) return {};
-                          const auto figures = metrics(
-                              {median_us, [&](Buffer buffer) { return slot.values(buffer); }});
-                          contender.row.metrics.insert(figures.begin(), figures.end());
-                          return {};
-                        })));
+  const Ballot own = attempt([&] {
+    if (rank.control().is_root()) read_outputs(contender, rank.method().output_statistics);
+    return Ballot{};
+  });
+  contender.decide(vote(rank, own));
 }
 
 void observe_memory(Rank& rank, const Timer& timer, Contender& contender, std::size_t used_before) {

@@ -28,11 +28,16 @@ std::string test_writes(const Control& control, Device& device,
   constexpr std::uint8_t mark = 0x5a;
   std::byte* own = blocks[static_cast<std::size_t>(control.rank())];
   device.set(own, 0, blocks.size());
+  device.set(own + control.rank(), mark, 1);
   device.wait();
   control.barrier();
-  for (std::byte* block : blocks) device.set(block + control.rank(), mark, 1);
-  device.wait();
-  control.barrier();
+  std::string problem = first_problem(control, [&] {
+    for (std::byte* block : blocks) {
+      if (block != own) device.copy(block + control.rank(), own + control.rank(), 1);
+    }
+    device.wait();
+  });
+  if (!problem.empty()) return problem;
   return first_problem(control, [&] {
     std::vector<std::uint8_t> marks(blocks.size());
     device.download(marks.data(), own, marks.size());
