@@ -41,7 +41,7 @@ RANKSWEEP_BENCHMARK(counted)
 
 /// Doubles an input in place, and a state that the reset restores.
 rs::Workload doubling(rs::Setup& setup) {
-  const auto values = setup.in_place(rs::DataType::fp32, {4, 256});
+  const auto values = setup.in_place<float>({4, 256});
   const auto start = setup.persistent(std::vector<float>{1, 2, 3});
   const auto state = setup.persistent(rs::DataType::fp32, 3);
   const auto kernel = setup.kernel(probe("double_in_place"));

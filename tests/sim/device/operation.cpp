@@ -1,6 +1,6 @@
 #include "tests/sim/device/operation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

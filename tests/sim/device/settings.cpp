@@ -1,6 +1,6 @@
 #include "tests/sim/device/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cstdlib>

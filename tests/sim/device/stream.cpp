@@ -1,6 +1,6 @@
 #include "tests/sim/device/stream.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 // Initialisation, device properties and contexts.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 

@@ -1,6 +1,6 @@
 #include "tests/sim/nccl/fabric.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>

@@ -1,6 +1,6 @@
 #include "tests/sim/ptx/accessor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/sim/device/failure.hpp"
 

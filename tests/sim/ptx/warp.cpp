@@ -3,7 +3,7 @@
 
 #include "tests/sim/ptx/warp.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/sim/device/failure.hpp"
 

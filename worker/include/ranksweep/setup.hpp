@@ -66,6 +66,14 @@ class Setup : public Case {
   Buffer output(const Shape& shape) {
     return output(data_type_of<T>(), shape);
   }
+  template <typename T>
+  Buffer in_place(const Shape& shape) {
+    return in_place(data_type_of<T>(), shape);
+  }
+  template <typename T>
+  Buffer scratch(const Shape& shape) {
+    return scratch(data_type_of<T>(), shape);
+  }
 
   /// The benchmark or the variant must have been registered with this kernel.
   Kernel kernel(const KernelChoice& choice);

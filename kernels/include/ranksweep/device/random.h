@@ -7,7 +7,7 @@ namespace ranksweep::device {
 
 class Random {
  public:
-  /// `key` is Round::key of the buffer.
+  /// `key` is Inputs::key of the buffer.
   RANKSWEEP_INLINE Random(uint64 key, int rank)
       : offset_(mix(static_cast<uint32>(key) + static_cast<uint32>(rank))),
         mask_(mix(static_cast<uint32>(key >> 32) ^ offset_)) {}
