@@ -23,7 +23,7 @@ RANKSWEEP_INLINE float initial_weight(ranksweep::device::uint64 seed, size_t ind
 RANKSWEEP_INLINE ranksweep::device::uint8 check_byte(ranksweep::device::uint64 key, int rank,
                                                      size_t index) {
   constexpr size_t phrase_length = 11;
-  return ranksweep::device::Random(key, rank).bits(index % phrase_length) % vocabulary;
+  return ranksweep::device::Random(key, rank).bits(index % phrase_length) & 0xff;
 }
 
 }  // namespace language_model

@@ -21,7 +21,6 @@ struct Model {
   static constexpr std::size_t embedding_size = lm::vocabulary * lm::embedding_width;
   static constexpr std::size_t layer_matrix_size = lm::width * lm::hidden;
   static constexpr std::size_t head_size = lm::width * lm::vocabulary;
-  static constexpr float learning_rate = 20;
 
   // Where each row-major matrix starts among the weights. The embedding comes first.
   std::size_t up(std::size_t layer) const { return embedding_size + 2 * layer * layer_matrix_size; }

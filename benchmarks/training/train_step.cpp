@@ -27,7 +27,7 @@ void expect_reference_update(rs::Setup& setup, const Trainer& trainer) {
   const auto weights = [=, seed = setup.seed()](const rs::Inputs& inputs) {
     std::vector<double> updated = gradient(inputs);
     for (std::size_t i = 0; i < updated.size(); ++i) {
-      updated[i] = lm::initial_weight(seed, i) - Model::learning_rate * updated[i];
+      updated[i] = lm::initial_weight(seed, i) - trainer.learning_rate * updated[i];
     }
     return updated;
   };
@@ -36,7 +36,7 @@ void expect_reference_update(rs::Setup& setup, const Trainer& trainer) {
   const double error = 1e-7 + 1e-10 * static_cast<double>(trainer.tokens);
   setup.expect_all(trainer.gradients, gradient, rs::Tolerance{error, 1e-3});
   setup.expect_all(trainer.weights, weights,
-                   rs::Tolerance{10 * Model::learning_rate * error, 1e-6});
+                   rs::Tolerance{10 * trainer.learning_rate * error, 1e-6});
   setup.expect_identical(trainer.weights);
 }
 

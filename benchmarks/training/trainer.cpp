@@ -1,5 +1,6 @@
 #include "trainer.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "batches.hpp"
@@ -15,6 +16,11 @@ rs::Buffer initial_weights(rs::Setup& setup, const Model& model) {
   std::vector<float> weights(model.size());
   for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = lm::initial_weight(setup.seed(), i);
   return setup.persistent(weights);
+}
+
+/// The gradient of a handful of tokens is so noisy that the full rate would diverge.
+float learning_rate_for(std::size_t tokens_of_all_ranks) {
+  return std::min(20.0F, static_cast<float>(tokens_of_all_ranks) / 2);
 }
 
 /// Four items for each thread, which keeps more loads in flight.
@@ -33,6 +39,7 @@ Trainer::Trainer(rs::Setup& setup)
       batch(setup.param<std::size_t>("batch")),
       ctx(setup.param<std::size_t>("ctx")),
       tokens(batch * ctx),
+      learning_rate(learning_rate_for(tokens * static_cast<std::size_t>(world_size))),
       text(setup.in_place(rs::DataType::uint8, {batch, ctx + 1})),
       losses(setup.output<float>({batch, ctx})),
       gradients(setup.output<float>(trains ? model.size() : 0)),
@@ -109,8 +116,7 @@ void Trainer::backward(rs::Step& step) const {
 
 void Trainer::update(rs::Step& step) const {
   step.all_reduce(gradients, gradients);
-  step.launch(descend_, elementwise(weights), weights, gradients, weights.count(),
-              Model::learning_rate);
+  step.launch(descend_, elementwise(weights), weights, gradients, weights.count(), learning_rate);
 }
 
 Trainer::Linear Trainer::up(std::size_t layer) const {

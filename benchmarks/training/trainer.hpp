@@ -23,6 +23,7 @@ class Trainer {
   std::size_t batch;
   std::size_t ctx;
   std::size_t tokens;
+  float learning_rate;
   /// This step's `batch` sequences of ctx + 1 bytes.
   rs::Buffer text;
   /// Of each token.

@@ -93,6 +93,13 @@ def test_gemm_is_right_at_awkward_sizes(either: Tool) -> None:
     assert flops == pytest.approx(2 * (2 * 37 * 29 * 101), rel=1e-3)
 
 
+def test_the_sampled_check_of_gemm_sees_one_term_of_a_sum(ranksweep: Tool, tmp_path: Path) -> None:
+    command = ("gemm --num-gpu 1", ONCE, axes(m=300, n=300, k=1000, dtype="fp32"))
+    assert_all_passed(ranksweep.run(*command), 1)
+    edit = with_edit(tmp_path, "check_gemm.cu", "i = 0; i < k", "i = 1; i < k")
+    assert ranksweep.run(*command, edit, status=1).row()["status"] == "wrong"
+
+
 def test_a_library_that_does_not_load_is_a_skip(ranksweep: Tool, tmp_path: Path) -> None:
     (tmp_path / "libopenblas.so.0").touch()
     broken = ranksweep.with_env(LD_LIBRARY_PATH=tmp_path)
