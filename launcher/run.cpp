@@ -139,8 +139,7 @@ int run_sweep(const RunOptions& options, EnclosingJob* enclosing) {
   Results results = planned_results(options, cluster, *compiler, plan);
 
   ResultStore store(options.json, results);
-  const bool is_resumed = options.resume && store.resume();
-  if (options.resume && !is_resumed) console.note("there is nothing to resume; starting afresh");
+  const bool is_resumed = options.resume && store.resume(console);
   if (options.dry_run) {
     print_dry_run(plan, results, cluster, console);
     if (!is_resumed) store.begin();

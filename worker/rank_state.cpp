@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -12,7 +13,7 @@
 
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
-#include "core/process.hpp"
+#include "core/text.hpp"
 
 namespace ranksweep {
 namespace {
@@ -38,7 +39,7 @@ void record_ending(Ending ending, int code = 0) {
   state->ending = ending;
   if (ending == Ending::finished) return;
   msync(state, sizeof *state, MS_SYNC);
-  // Once this rank is gone, srun kills the launcher at once. Left alive, that ends the job itself.
+  // Once this rank is gone, the starter may kill the launcher before it has reported.
   if (lingers && ending != Ending::terminated) sleep(10);
 }
 
@@ -72,13 +73,9 @@ void install_ending_handlers() {
   on_exit(on_any_exit, nullptr);
 }
 
-RankState* map_new_state(int file, const fs::path& path) {
+RankState* map_new_state(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (file < 0) throw_file_error("write", path);
-  // The kernel drops this lock when the process dies, which a process id cannot tell for sure.
-  struct flock whole {
-    .l_type = F_WRLCK
-  };
-  fcntl(file, F_SETLK, &whole);
   RankState fresh;
   host_name().copy(fresh.host, sizeof fresh.host - 1);
   fresh.pid = getpid();
@@ -86,7 +83,24 @@ RankState* map_new_state(int file, const fs::path& path) {
   if (write(file, &fresh, sizeof fresh) != sizeof fresh) throw_file_error("write", path);
   void* memory = mmap(nullptr, sizeof fresh, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (memory == MAP_FAILED) throw_file_error("map", path);
+  close(file);
   return static_cast<RankState*>(memory);
+}
+
+/// A shell that outlives a killed rank, on that rank's host. Unless it is sent a line first, it
+/// marks the state file as a dead rank's, and removes the segments that Open MPI 5 would leave.
+pid_t start_witness(const Pipe& lifeline, const fs::path& state_file) {
+  constexpr const char* script = R"(read -r _ && exit; [ -e "$0" ] && echo >>"$0"; rm -f -- "$@")";
+  Command witness{.words = {"/bin/sh", "-c", script, state_file},
+                  .input = lifeline.read_end(),
+                  .detached = true};
+  for (const std::string& mapping : split(read_file_if_present("/proc/self/maps"), '\n')) {
+    const std::string file = mapping.substr(mapping.rfind(' ') + 1);
+    if (file.starts_with("/dev/shm/sm_segment.") || file.starts_with("/dev/shm/vader_segment.")) {
+      witness.words.push_back(file);
+    }
+  }
+  return spawn(witness);
 }
 
 void beat_until(const std::stop_token& stop, RankState& state, const fs::path& path, bool flush) {
@@ -111,26 +125,16 @@ void beat_until(const std::stop_token& stop, RankState& state, const fs::path& p
 
 std::optional<RankState> read_rank_state(const fs::path& path) {
   const std::string bytes = read_file_if_present(path);
-  if (bytes.size() != sizeof(RankState)) return std::nullopt;
+  if (bytes.size() < sizeof(RankState)) return std::nullopt;
   RankState state;
   std::memcpy(&state, bytes.data(), sizeof state);
+  state.is_gone = bytes.size() > sizeof state;
   return state;
 }
 
-bool is_rank_state_released(const fs::path& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  struct flock whole {
-    .l_type = F_RDLCK
-  };
-  const bool is_released = fcntl(file, F_GETLK, &whole) == 0 && whole.l_type == F_UNLCK;
-  close(file);
-  return is_released;
-}
-
 StatePublisher::StatePublisher(const Order& order, int rank)
-    : file_(open(order.state_file(rank).c_str(), O_RDWR | O_CLOEXEC)),
-      state_(map_new_state(file_, order.state_file(rank))) {
+    : state_(map_new_state(order.state_file(rank))),
+      witness_(start_witness(lifeline_, order.state_file(rank))) {
   static std::once_flag once;
   std::call_once(once, install_ending_handlers);
   // Ranks that sat out an earlier order have entered fewer.
@@ -146,7 +150,7 @@ StatePublisher::~StatePublisher() {
   record_ending(Ending::finished);
   published = nullptr;
   munmap(state_, sizeof *state_);
-  close(file_);
+  if (write(lifeline_.write_end(), "\n", 1) == 1) waitpid(witness_, nullptr, 0);
 }
 
 void StatePublisher::enter(Phase phase, std::int64_t row) {

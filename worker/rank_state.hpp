@@ -5,6 +5,7 @@
 #include <string_view>
 #include <thread>
 
+#include "core/process.hpp"
 #include "worker/order.hpp"
 
 namespace ranksweep {
@@ -55,6 +56,8 @@ struct RankState {
   /// How much it had printed by its ending. Open MPI's stack trace follows.
   std::int64_t output_bytes = 0;
   char message[2048]{};
+  /// Its process no longer exists.
+  bool is_gone = false;
 };
 
 /// Begins the line that a rank prints for an error before it has a state.
@@ -62,8 +65,6 @@ constexpr std::string_view start_error_prefix = "ranksweep on ";
 
 /// Nothing before the rank has started.
 std::optional<RankState> read_rank_state(const fs::path& path);
-/// Whether a rank that has started on this host has let go of its state, as it does by dying.
-bool is_rank_state_released(const fs::path& path);
 
 /// Publishes this rank's state while it exists, crashes and calls of exit() included.
 class StatePublisher {
@@ -80,8 +81,9 @@ class StatePublisher {
   [[noreturn]] static void abort_with(std::string_view message);
 
  private:
-  int file_;
   RankState* state_;
+  Pipe lifeline_;
+  pid_t witness_;
   std::jthread heartbeat_;
 };
 

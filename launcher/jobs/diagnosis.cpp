@@ -47,7 +47,7 @@ std::string what_ended(const RankState& state) {
 std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
   const std::vector<int> ended = ranks_where(ranks, [](const RankView& view) {
     return view.state && view.state->ending != Ending::finished &&
-           (view.is_gone || view.state->ending != Ending::none);
+           (view.state->is_gone || view.state->ending != Ending::none);
   });
   if (ended.empty()) return std::nullopt;
   // A rank that says what befell it goes before one that was last seen a few beats earlier.
@@ -61,7 +61,7 @@ std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
   }
   // A starter may kill the others so soon that the first cannot be told from them.
   const std::vector<int> vanished = ranks_where(ranks, [&](const RankView& view) {
-    return view.is_gone && view.state && view.state->ending == Ending::none &&
+    return view.state && view.state->is_gone && view.state->ending == Ending::none &&
            view.state->last_seen_ns < state.last_seen_ns + few_beats_ns;
   });
   return Diagnosis{first, state, names_of(vanished, ranks) + " " + what_ended(state),

@@ -14,8 +14,6 @@ struct RankView {
   std::optional<RankState> state;
   /// Its heartbeat has stopped.
   bool is_silent = false;
-  /// Its process no longer exists.
-  bool is_gone = false;
 };
 
 struct Diagnosis {

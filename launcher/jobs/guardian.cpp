@@ -167,6 +167,7 @@ GuardedJob::GuardedJob(const Command& command, const fs::path& directory, bool i
 
 GuardedJob::~GuardedJob() {
   lifeline_.close_write_end();
+  kill(guardian_, SIGCONT);
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(guardian_, &status, 0));
   std::error_code ignored;
@@ -183,7 +184,9 @@ std::optional<int> GuardedJob::wait(std::chrono::milliseconds patience) {
 }
 
 void GuardedJob::stop() {
-  if (!status_) kill(guardian_, SIGTERM);
+  if (status_) return;
+  kill(guardian_, SIGTERM);
+  kill(guardian_, SIGCONT);
 }
 
 }  // namespace ranksweep

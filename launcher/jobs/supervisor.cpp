@@ -53,6 +53,8 @@ class Supervisor {
 
   LaunchEnd run() {
     LaunchEnd end = watch();
+    // mpirun wakes a stopped rank to end it, and what that rank then finishes includes the stall.
+    trusts_journal_ = end.kind != LaunchEnd::Kind::hang && end.kind != LaunchEnd::Kind::out_of_time;
     job_.stop();
     while (!follow() && !job_.is_borrowed()) {
     }
@@ -102,6 +104,7 @@ class Supervisor {
       for (const std::string& line : output.new_lines())
         console_.note(fmt::format("[{}] {}", tag, line));
     }
+    if (!trusts_journal_) return;
     for (const std::string& line : journal_.new_lines()) {
       JournalRecord record = parse_journal_record(line);
       is_done_ = record.done;
@@ -117,12 +120,10 @@ class Supervisor {
     if (now - std::exchange(last_look_, now) > 2s + ranks_.size() * 10ms) last_progress_ = now;
     for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
       RankView& view = ranks_[rank];
-      const fs::path file = order_.state_file(static_cast<int>(rank));
       const RankState before = view.state.value_or(RankState{});
-      // Asked first, so that the state of a rank that is gone is its last.
-      view.is_gone = all_are_gone || (before.host == own_host_ && is_rank_state_released(file));
-      view.state = read_rank_state(file);
+      view.state = read_rank_state(order_.state_file(static_cast<int>(rank)));
       if (!view.state) continue;
+      view.state->is_gone = view.state->is_gone || all_are_gone;
       const RankState& state = *view.state;
       if (state.progress != before.progress || state.meetings != before.meetings)
         last_progress_ = now;
@@ -178,6 +179,10 @@ class Supervisor {
               fmt::format("{} during {}", how_it_ended(*status), name_of(fault.state.phase)),
               row_of(fault.state)};
     }
+    // A rank that failed before it had a state took the blamed one with it.
+    const bool all_started =
+        std::ranges::all_of(ranks_, [](const RankView& view) { return view.state.has_value(); });
+    if (status && !all_started && ending <= Ending::terminated) return explain_early_end(*status);
     return {LaunchEnd::Kind::fault,
             fault.message + (fault.is_certain ? rank_output(fault.rank) : starter_output()),
             row_of(fault.state)};
@@ -235,7 +240,6 @@ class Supervisor {
   const JobOptions& options_;
   Console& console_;
   const LaunchListener& listener_;
-  const std::string own_host_ = host_name();
 
   const SteadyClock::time_point start_ = SteadyClock::now();
   SteadyClock::time_point last_progress_ = start_;
@@ -245,6 +249,7 @@ class Supervisor {
   std::vector<RankView> ranks_;
   std::vector<SteadyClock::time_point> last_beat_;
   bool has_started_ = false;
+  bool trusts_journal_ = true;
   bool is_done_ = false;
   bool is_called_off_ = false;
 };

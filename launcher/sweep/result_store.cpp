@@ -30,21 +30,26 @@ TextByName conditions_of(const Results& results) {
   return conditions;
 }
 
+std::vector<std::string> changes_between(const TextByName& earlier, const TextByName& now) {
+  TextByName names = now;
+  names.insert(earlier.begin(), earlier.end());
+  std::vector<std::string> changes;
+  for (const auto& entry : names) {
+    const auto value_in = [&](const TextByName& values) {
+      const auto found = values.find(entry.first);
+      return found == values.end() ? "unset" : found->second;
+    };
+    if (value_in(earlier) == value_in(now)) continue;
+    changes.push_back(fmt::format("its {} is {}, and now it is {}", entry.first, value_in(earlier),
+                                  value_in(now)));
+  }
+  return changes;
+}
+
 /// Empty if `earlier` is a run of the same sweep.
 std::string difference(const Results& earlier, const Results& now) {
-  TextByName names = conditions_of(now);
-  names.merge(conditions_of(earlier));
-  for (const auto& entry : names) {
-    const auto value_in = [&](const Results& results) {
-      const TextByName conditions = conditions_of(results);
-      const auto found = conditions.find(entry.first);
-      return found == conditions.end() ? "unset" : found->second;
-    };
-    if (value_in(earlier) != value_in(now)) {
-      return fmt::format("its {} is {}, and now it is {}", entry.first, value_in(earlier),
-                         value_in(now));
-    }
-  }
+  const auto changes = changes_between(conditions_of(earlier), conditions_of(now));
+  if (!changes.empty()) return join(changes, "; ");
   if (const Row* row = first_missing_from(now.rows, earlier.rows))
     return "its plan lacks " + describe(*row);
   if (const Row* row = first_missing_from(earlier.rows, now.rows))
@@ -57,11 +62,19 @@ std::string difference(const Results& earlier, const Results& now) {
 
 }  // namespace
 
-bool ResultStore::resume() {
-  if (!fs::exists(*path_)) return false;
+bool ResultStore::resume(Console& console) {
+  if (!fs::exists(*path_)) {
+    console.note("there is nothing to resume; starting afresh");
+    return false;
+  }
   Results earlier = load_results(*path_);
   if (const std::string why = difference(earlier, results_); !why.empty()) {
     throw Error("cannot resume {}: {}", path_->string(), why);
+  }
+  // No refusal, since a scheduler sets some of them anew for each job.
+  for (const std::string& change :
+       changes_between(earlier.environment.variables, results_.environment.variables)) {
+    console.note(fmt::format("warning: resuming {}, though {}", path_->string(), change));
   }
   for (const std::string& line : LineFollower(journal_path()).new_lines()) {
     JournalRecord record;

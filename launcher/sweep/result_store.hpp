@@ -6,6 +6,7 @@
 
 #include "core/files.hpp"
 #include "core/results.hpp"
+#include "launcher/console.hpp"
 
 namespace ranksweep {
 
@@ -19,7 +20,7 @@ class ResultStore {
 
   /// Takes over the rows of an earlier run. False if there is no file; throws, naming the
   /// difference, if it is from another plan or build.
-  bool resume();
+  bool resume(Console& console);
   /// Saves, in place of anything that an earlier run left.
   void begin();
 

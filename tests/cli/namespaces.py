@@ -31,7 +31,7 @@ class Host:
         self.run(f"mount -t tmpfs tmpfs {folder}; mkdir -p {path.parent}; echo {text} >{path}")
 
     def files_in_shared_memory(self) -> list[Path]:
-        return [p for p in Path(f"/proc/{self.pid}/root/dev/shm").rglob("*") if p.is_file()]
+        return [p for p in Path(f"/proc/{self.pid}/root/dev/shm").iterdir() if p.is_file()]
 
 
 def require_root_and(*programs: str) -> None:

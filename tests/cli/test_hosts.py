@@ -105,6 +105,16 @@ def test_remote_faults_name_their_host(network: Network, faulty: Tool) -> None:
     assert "rank 1 on beta went silent" in hang["message"]
 
 
+def test_inside_a_job_a_killed_remote_rank_is_named(network: Network, faulty: Tool) -> None:
+    tool = network.reach(faulty).with_env(OMPI_MCA_odls_base_sigkill_timeout=1)
+    mpirun = "mpirun --allow-run-as-root -x LD_LIBRARY_PATH -x XDG_CACHE_HOME --host alpha,beta"
+    tool = tool.with_env(LD_LIBRARY_PATH=tool.env.get("LD_LIBRARY_PATH", "/usr/lib"))
+    outcome = tool.using(prefix=f"{tool.prefix} {mpirun}").run(
+        FAULTY, "--set fault=kill", status=None
+    )
+    assert outcome.row(variant="bad")["message"].startswith("rank 1 on beta vanished")
+
+
 @pytest.mark.parametrize("role", ["launcher", "mpirun"])
 def test_no_remote_rank_is_orphaned(network: Network, faulty: Tool, role: str) -> None:
     process = start_to_gate(network.reach(faulty), "--host alpha:2,beta:1 --num-gpu 3 --fail-fast")

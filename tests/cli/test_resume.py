@@ -20,8 +20,10 @@ from faults import (
     start_to_gate,
     statuses,
     wait_until,
+    with_program,
 )
 from harness import Tool, finish
+from namespaces import host, require_root_and
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
@@ -89,6 +91,9 @@ def test_resume_runs_nothing_twice_and_refuses_another_sweep(faulty: Tool) -> No
     assert again.rows == first.rows and "running" not in again.stderr
     assert faulty.run(sweep, "--resume --dry-run").document == again.document
 
+    warned = faulty.with_env(NCCL_ALGO="Tree").run(sweep, "--resume --dry-run")
+    assert "though its NCCL_ALGO is unset, and now it is Tree" in warned.stderr
+
     rebuilt = Path(shutil.copy(faulty.executable, faulty.directory))
     with rebuilt.open("ab") as file:
         file.write(b"\0")
@@ -120,6 +125,32 @@ def test_a_file_size_limit_leaves_the_last_good_file(faulty: Tool) -> None:
     assert faulty.result_file.read_bytes() == good
     assert not list(faulty.directory.glob("*.tmp"))
     assert statuses(faulty.run(GATED, "--resume").rows) == ["ok"] * 9
+
+
+def test_a_full_disk_leaves_the_last_good_file(faulty: Tool) -> None:
+    require_root_and()
+    disk = faulty.directory / "disk"
+    disk.mkdir()
+    with host("login", faulty.directory) as login:
+        login.run(f"mount -t tmpfs -o size=1m tmpfs {disk}")
+        from_outside = Path(f"/proc/{login.pid}/root{disk}")
+        tool = hasty(faulty).using(directory=from_outside, prefix=login.enter)
+        process = start_to_gate(tool)
+        good = tool.result_file.read_bytes()
+        login.run(f"fallocate -l $(df -B1 --output=avail {disk} | tail -1) {disk}/ballast")
+        open_gate(tool)
+        assert "No space left on device" in finish(process, 2).stderr
+        assert tool.result_file.read_bytes() == good
+
+
+def test_a_signal_during_the_probe_of_hosts(faulty: Tool) -> None:
+    tool = with_program(faulty, "mpirun", "touch waiting; exec sleep 600")
+    process = tool.start(tool.run_words(FAULTY, "--host a,b --cache-dir cache"))
+    wait_until((tool.directory / "waiting").exists, "the probe")
+    folders = {*(tool.directory / "cache/work").iterdir()}
+    process.terminate()
+    finish(process, -signal.SIGTERM)
+    assert_nothing_left(tool, folders)
 
 
 def test_old_work_folders_are_removed(faulty: Tool) -> None:
