@@ -35,13 +35,20 @@ Json declared_work(const Work& work) {
 }
 
 void write_unless_empty(Json& json, const char* name, Json value) {
-  if (!value.empty() && value != "") json[name] = std::move(value);
+  const bool is_empty = value.is_string() ? value.get_ref<std::string&>().empty() : value.empty();
+  if (!is_empty) json[name] = std::move(value);
 }
 
 }  // namespace
 
 std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json object_with_room(std::size_t fields) {
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(fields);
+  return json;
 }
 
 void to_json(Json& json, const Params& params) {
@@ -66,7 +73,7 @@ void from_json(const Json& json, Params& params) {
 }
 
 void to_json(Json& json, const Row& row) {
-  json = Json::object();
+  json = object_with_room(20);
   json["benchmark"] = row.benchmark;
   json["variant"] = row.variant;
   json["backend"] = row.backend;

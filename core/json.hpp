@@ -16,6 +16,9 @@ using Json = nlohmann::ordered_json;
 /// One line. Bytes that are not UTF-8, as a crashing rank may print, become U+FFFD.
 std::string dump(const Json& json);
 
+/// An ordered object copies all that it holds whenever it grows.
+Json object_with_room(std::size_t fields);
+
 template <typename Enum, typename = decltype(Names<Enum>::all)>
 void to_json(Json& json, Enum value) {
   json = name_of(value);
@@ -61,7 +64,7 @@ void read_field(const Json& json, const char* name, T& value) {
 /// neither ordered objects nor optional fields.
 #define RANKSWEEP_JSON_FIELDS(Type, ...)                                          \
   inline void to_json(::ranksweep::Json& json, const Type& value) {               \
-    json = ::ranksweep::Json::object();                                           \
+    json = ::ranksweep::object_with_room(6);                                      \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_WRITE_FIELD, __VA_ARGS__)) \
   }                                                                               \
   inline void from_json(const ::ranksweep::Json& json, Type& value) {             \
