@@ -31,7 +31,7 @@ TextByName settings_of(const RunOptions& options, const Plan& plan, Backend back
                       {"seed", std::to_string(method.seed)},
                       {"launches", std::to_string(options.launches)},
                       {"precision", fmt::format("{:g}", method.precision * 100)},
-                      {"max_time", fmt::format("{:g}", method.max_seconds)},
+
                       {"max_batch", std::to_string(method.max_batch)},
                       {"check", method.check ? "on" : "off"},
                       {"statistic", options.figures.statistic}};
@@ -39,6 +39,7 @@ TextByName settings_of(const RunOptions& options, const Plan& plan, Backend back
        {std::pair("samples", method.samples), {"batch", method.batch}, {"warmup", method.warmup}}) {
     if (count) settings[name] = std::to_string(*count);
   }
+  if (method.max_seconds) settings["max_time"] = fmt::format("{:g}", *method.max_seconds);
   std::vector<std::string> quantiles;
   std::ranges::transform(options.figures.quantiles, std::back_inserter(quantiles), quantile_name);
   if (!quantiles.empty()) settings["quantiles"] = join(quantiles, ",");

@@ -142,11 +142,13 @@ void CaseRun::sample() {
   const Readings health_before = rank_.probes().health();
   const auto sampling_start = std::chrono::steady_clock::now();
 
+  const double max_seconds = rank_.method().max_seconds.value_or(
+      default_max_seconds(rank_.order().backend, rivals.size()));
   SampleTable own(rivals.size());
   SampleTable slowest(rivals.size());
   for (std::size_t round = 0;;) {
     // Only rank 0's clock counts.
-    const SamplingClock clock{seconds_since(start_),
+    const SamplingClock clock{max_seconds - seconds_since(start_),
                               seconds_since(sampling_start) / static_cast<double>(round)};
     const auto rounds = static_cast<std::size_t>(control.max(
         control.is_root() ? static_cast<double>(rounds_to_add(rank_.method(), slowest, clock))

@@ -36,7 +36,8 @@ struct Method {
   std::uint64_t seed = 0;
   /// Half the width of the 95% interval, as a fraction.
   double precision = 0.01;
-  double max_seconds = 0;
+  /// Absent: see `default_max_seconds`.
+  std::optional<double> max_seconds;
   std::size_t min_samples = 0;
   std::size_t max_batch = 0;
   std::optional<std::size_t> samples;

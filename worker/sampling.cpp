@@ -27,6 +27,12 @@ bool is_precise(const SampleTable& samples, std::size_t variant, double precisio
           estimate_paired_ratio(samples[0], samples[variant]).relative_error() <= precision);
 }
 
+double default_max_seconds(Backend backend, std::size_t variants) {
+  // A CPU's speed drifts by more than the precision, so further samples of a lone variant only
+  // follow the drift. It cancels in a ratio, which does gain from them.
+  return backend == Backend::host && variants == 1 ? 0.06 : 0.5;
+}
+
 std::size_t rounds_to_add(const Method& method, const SampleTable& samples, SamplingClock clock) {
   const std::size_t taken = samples.front().size();
   const std::size_t floor = method.samples.value_or(method.min_samples);
@@ -40,7 +46,7 @@ std::size_t rounds_to_add(const Method& method, const SampleTable& samples, Samp
   if (precise) return 0;
 
   // Looking seldom keeps the interval honest: each look is a chance to stop on a lucky streak.
-  const double affordable = (method.max_seconds - clock.case_seconds) / clock.seconds_per_round;
+  const double affordable = clock.seconds_left / clock.seconds_per_round;
   const auto wanted = static_cast<double>(std::min(taken / 2, max_adaptive_samples - taken));
   return static_cast<std::size_t>(std::clamp(affordable, 0.0, wanted)) / 2 * 2;
 }

@@ -18,8 +18,11 @@ std::vector<std::size_t> turn_order(std::size_t variants, std::size_t round);
 /// Whether the variant's median, and its ratio to the first variant, are within `precision`.
 bool is_precise(const SampleTable& samples, std::size_t variant, double precision);
 
+/// The time for a case without --max-time.
+double default_max_seconds(Backend backend, std::size_t variants);
+
 struct SamplingClock {
-  double case_seconds;
+  double seconds_left;
   double seconds_per_round;
 };
 

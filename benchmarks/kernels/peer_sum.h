@@ -20,7 +20,16 @@ RANKSWEEP_INLINE Floats<T> sum_over_ranks(Load load) {
   return sum;
 }
 
-RANKSWEEP_INLINE Floats<T> vector_sum(const Peers<T>& inputs, size_t index) {
+/// The caller goes on to the vectors up to `end`.
+RANKSWEEP_INLINE Floats<T> vector_sum(const Peers<T>& inputs, size_t index, size_t end) {
+#ifndef __CUDACC__
+  // Converting 16-bit types leaves a core too few loads in flight to hide the memory's latency.
+  if (const size_t ahead = index + 2048 / vector_bytes; ahead < end) {
+    RANKSWEEP_UNROLL
+    for (int rank = 0; rank < WORLD; ++rank)
+      __builtin_prefetch(inputs.of[rank] + ahead * vector_size<T>);
+  }
+#endif
   return sum_over_ranks([&](int rank) { return load_packed(inputs.of[rank], index); });
 }
 

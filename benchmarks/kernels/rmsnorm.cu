@@ -82,9 +82,10 @@ RANKSWEEP_KERNEL void add_rmsnorm(const T* reduced, const T* residual, const T* 
 RANKSWEEP_KERNEL void all_reduce_add_rmsnorm(Peers<T> inputs, const T* residual, const T* weight,
                                              T* new_residual, T* normed, size_t tokens,
                                              size_t hidden, Barrier barrier) {
+  const size_t vectors = tokens * hidden / vector_size<T>;
   await_peers(barrier);
-  add_and_normalize([&](size_t i) { return vector_sum(inputs, i); }, residual, weight, new_residual,
-                    normed, tokens, hidden);
+  add_and_normalize([&](size_t i) { return vector_sum(inputs, i, vectors); }, residual, weight,
+                    new_residual, normed, tokens, hidden);
   await_peers(barrier);
 }
 

@@ -8,10 +8,11 @@ RANKSWEEP_KERNEL void two_shot(Peers<T> inputs, Peers<T> outputs, size_t count, 
   const size_t vectors = count / vector_size<T>;
   const size_t share = (vectors + WORLD * line - 1) / (WORLD * line) * line;
   const size_t first = smaller(share * inputs.rank, vectors);
+  const size_t end = smaller(first + share, vectors);
 
   await_peers(barrier);
-  for_each_index(smaller(share, vectors - first), [&](size_t i) {
-    const Packed sum = vector_sum(inputs, first + i).packed();
+  for_each_index(end - first, [&](size_t i) {
+    const Packed sum = vector_sum(inputs, first + i, end).packed();
     RANKSWEEP_UNROLL
     for (int rank = 0; rank < WORLD; ++rank) store_packed(outputs.of[rank], first + i, sum);
   });

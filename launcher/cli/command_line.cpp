@@ -63,8 +63,7 @@ void add_method_flags(CLI::App& command, RunFlags& flags) {
   add.value("--seed", "N", flags.seed, "For the inputs (0)");
   add.value("--launches", "N", flags.launches, "Go round the world sizes N times (1)");
   add.value("--precision", "PERCENT", flags.precision, "Sample until this precise (1)");
-  add.value("--max-time", "SECONDS", flags.max_time,
-            "Or until a case took this long (0.2; CI 0.05)");
+  add.value("--max-time", "SECONDS", flags.max_time, "Or until a case took this long (0.5)");
   add.value("--samples", "N", flags.samples, "Take exactly N samples");
   add.value("--batch,-n,--iters", "N", flags.batch, "Calls in one replay");
   add.value("--warmup,-w,--warmup_iters", "N", flags.warmup, "Further untimed calls at the start");

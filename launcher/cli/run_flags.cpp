@@ -32,7 +32,8 @@ Method method_of(const RunFlags& flags) {
           .cache = parse_name<CacheState>(flags.cache.value_or("cold")),
           .seed = count_flag("--seed", flags.seed, 0, INT64_MAX).value_or(0),
           .precision = amount_flag("--precision", flags.precision, '%', 100).value_or(1) / 100,
-          .max_seconds = seconds_flag("--max-time", flags.max_time).value_or(ci ? 0.05 : 0.2),
+          .max_seconds =
+              seconds_flag("--max-time", ci ? flags.max_time.value_or("0.05") : flags.max_time),
           .min_samples = ci ? 6U : 10U,
           .max_batch = ci ? 16U : 256U,
           .samples = count_flag("--samples", flags.samples, 1, 1'000'000),

@@ -51,9 +51,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("our spread over OSU's", ratio, at_most=1)
 
     agreement = statistics.geometric_mean(
-        our[size] / their[size]
-        for our, their in zip(in_sync, their_times, strict=True)
-        for size in their
+        statistics.median(times[size] for times in in_sync)
+        / statistics.median(times[size] for times in their_times)
+        for size in their_times[0]
         if size >= 64 << 10
     )
     yield Figure("sync mode from 64 KiB: our time over OSU's", agreement, 0.9, 1.1)

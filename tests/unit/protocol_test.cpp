@@ -24,17 +24,17 @@ TEST(TurnOrder, GivesEachVariantEachPlaceEquallyOften) {
 }
 
 TEST(Sampling, GoesOnUntilPreciseOrOutOfTimeButNotBelowTheFloor) {
-  const Method method{.precision = 0.01, .max_seconds = 1, .min_samples = 10};
+  const Method method{.precision = 0.01, .min_samples = 10};
   const std::vector steady(20, 5.0);
   std::vector<double> noisy = steady;
   for (std::size_t i = 0; i < noisy.size(); i += 2) noisy[i] = 6;
 
-  EXPECT_EQ(rounds_to_add(method, {{5, 5}}, {.case_seconds = 9, .seconds_per_round = 4}), 8);
-  EXPECT_EQ(rounds_to_add(method, {steady, steady}, {0, 0.001}), 0);
-  EXPECT_EQ(rounds_to_add(method, {steady, noisy}, {0, 0.001}), 10);
-  EXPECT_EQ(rounds_to_add(method, {steady, noisy}, {0.55, 0.1}), 4);
-  EXPECT_EQ(rounds_to_add(method, {steady, noisy}, {2, 0.1}), 0);
-  EXPECT_EQ(rounds_to_add({.max_seconds = 1, .samples = 20}, {noisy}, {0, 0.001}), 0);
+  EXPECT_EQ(rounds_to_add(method, {{5, 5}}, {.seconds_left = -8, .seconds_per_round = 4}), 8);
+  EXPECT_EQ(rounds_to_add(method, {steady, steady}, {1, 0.001}), 0);
+  EXPECT_EQ(rounds_to_add(method, {steady, noisy}, {1, 0.001}), 10);
+  EXPECT_EQ(rounds_to_add(method, {steady, noisy}, {0.45, 0.1}), 4);
+  EXPECT_EQ(rounds_to_add(method, {steady, noisy}, {-1, 0.1}), 0);
+  EXPECT_EQ(rounds_to_add({.samples = 20}, {noisy}, {1, 0.001}), 0);
 }
 
 TEST(Tally, FailureBeatsSkipBeatsOk) {
