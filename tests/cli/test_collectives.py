@@ -47,6 +47,11 @@ def test_kernels_take_any_element_count_at_odd_world_sizes(either: Tool) -> None
     assert {row["check"] for row in outcome.rows} == {"passed"}
 
 
+def test_outputs_that_bypass_the_cache_are_right(ranksweep: Tool) -> None:
+    args = "--num-gpu 3 --variant two_shot --set bytes=300002 --set placement=all"
+    assert [row["check"] for row in ranksweep.run(args, QUICK).rows] == ["passed"] * 2
+
+
 def test_kernels_accumulate_in_fp32_and_give_all_ranks_the_same_bits(misbehaving: Tool) -> None:
     outcome = misbehaving.run("rounded_sums --num-gpu 3", QUICK)
     assert [row["check"] for row in outcome.rows] == ["passed"] * 9
