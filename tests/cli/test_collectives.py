@@ -69,7 +69,7 @@ def test_fused_and_separate_rmsnorm_pass(either: Tool) -> None:
 
 PLANTED = {
     "no exit barrier": ("one_shot.cu", r"(overwritten\.\n) *await_peers\(barrier\);", r"\1"),
-    "no entry barrier": ("one_shot.cu", r"\{\n *await_peers\(barrier\);", "{"),
+    "no entry barrier": ("one_shot.cu", r"await_peers\(barrier\);(\s*for_each)", r"\1"),
     "frozen epoch": ("push.cu", r"epochs\[blockIdx\.x\] \+ 1", "1"),
     "frozen barrier": ("ranksweep/device/peers.h", r"\+\+own\.epoch\[block\]\[peer\]", "1"),
     "short tail": ("peer_sum.h", r"count - first,", "count - first - 1,"),
