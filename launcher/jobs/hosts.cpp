@@ -79,8 +79,9 @@ std::vector<HostSlots> parse_host_lists(const std::vector<std::string>& lists) {
 std::vector<HostSlots> parse_hostfile(std::string_view text, const std::string& path) {
   if (text.find('\0') != std::string_view::npos)
     throw Error("{} is not UTF-8 text; save it so", path);
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   HostList list;
-  for (int number = 0; const std::string& line : split(without_byte_order_mark(text), '\n')) {
+  for (int number = 0; const std::string& line : split(without_byte_order_mark(text), line_end)) {
     ++number;
     const std::string content = split(line, '#').front();
     if (!content.empty() && !list.add(hostfile_entry(content))) {

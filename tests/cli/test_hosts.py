@@ -153,6 +153,7 @@ def test_two_ranks_share_a_gpu_only_when_asked(faulty_simulated: Tool) -> None:
         ("\ufefflocalhost  slots = 3 max_slots=8 # ours\r\n\r\n", 3),
         ("localhost:2\nlocalhost\n", 3),
         ("localhost\nlocalhost", 2),
+        ("# ours\rlocalhost:2\rlocalhost\r", 3),
     ],
 )
 def test_hostfile_forms(faulty: Tool, text: str, slots: int) -> None:
