@@ -31,7 +31,6 @@ TextByName settings_of(const RunOptions& options, const Plan& plan, Backend back
                       {"seed", std::to_string(method.seed)},
                       {"launches", std::to_string(options.launches)},
                       {"precision", fmt::format("{:g}", method.precision * 100)},
-
                       {"max_batch", std::to_string(method.max_batch)},
                       {"check", method.check ? "on" : "off"},
                       {"statistic", options.figures.statistic}};

@@ -1,6 +1,7 @@
 #include "worker/contender.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 #include <ranksweep/device/peers.h>
@@ -14,14 +15,12 @@ Contender::Contender(Rank& rank, const VariantOrder& order)
     : row_index(order.row),
       rank_(rank),
       order_(order),
-      declarations_{
-          .rank = rank.control().rank(),
-          .world_size = rank.control().size(),
-          .seed = rank.method().seed,
-          .load_kernel = [&rank](const KernelSpec& spec) -> auto& {return rank.kernel(spec);
+      declarations_{.rank = rank.control().rank(),
+                    .world_size = rank.control().size(),
+                    .seed = rank.method().seed,
+                    .load_kernel = std::bind_front(&Rank::kernel, &rank)} {
+  row.world_size = rank.control().size();
 }
-}
-{ row.world_size = rank.control().size(); }
 
 Ballot Contender::set_up(const CaseOrder& what) {
   return attempt([&]() -> Ballot {

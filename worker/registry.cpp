@@ -26,6 +26,8 @@ void require_distinct_names(const Items& items, const std::string& what) {
   }
 }
 
+}  // namespace
+
 void validate(const BenchmarkDefinition& benchmark) {
   require_distinct_names(benchmark.variants, "a variant of " + benchmark.name);
   require_distinct_names(benchmark.axes, "an axis of " + benchmark.name);
@@ -49,8 +51,6 @@ void validate(const BenchmarkDefinition& benchmark) {
     }
   }
 }
-
-}  // namespace
 
 Benchmark::Benchmark(std::string name)
     : definition_(&definitions().emplace_back(BenchmarkDefinition{.name = std::move(name)})) {}
@@ -111,13 +111,12 @@ Benchmark& Benchmark::before_launch(std::function<void(const std::vector<int>&)>
 }
 
 const std::deque<BenchmarkDefinition>& benchmarks() {
-  static const auto& validated = []() -> const auto& {
+  static const auto* const validated = [] {
     require_distinct_names(definitions(), "a benchmark");
     std::for_each(definitions().begin(), definitions().end(), validate);
-    return definitions();
-  }
-  ();
-  return validated;
+    return &definitions();
+  }();
+  return *validated;
 }
 
 const BenchmarkDefinition& find_benchmark(std::string_view name) {

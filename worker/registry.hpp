@@ -19,6 +19,9 @@ struct BenchmarkDefinition {
   std::function<void(const std::vector<int>&)> before_launch;
 };
 
+/// Throws with the cause if the definition is at fault.
+void validate(const BenchmarkDefinition& benchmark);
+
 /// In the order of registration. Throws if a definition is at fault: registration itself runs
 /// before main, where nothing can report an error.
 const std::deque<BenchmarkDefinition>& benchmarks();
