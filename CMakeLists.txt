@@ -22,6 +22,7 @@ add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(collectives)
 add_subdirectory(worker)
+add_subdirectory(analysis)
 add_subdirectory(launcher)
 include(cmake/library.cmake)
 

@@ -41,12 +41,12 @@ std::string Control::library_version() {
 }
 
 void Control::barrier() const {
-  enter_meeting();
+  enter_sync_point();
   RANKSWEEP_MPI(MPI_Barrier, mpi_comm(*this));
 }
 
 std::string Control::broadcast(std::string text) const {
-  enter_meeting();
+  enter_sync_point();
   int length = static_cast<int>(text.size());
   RANKSWEEP_MPI(MPI_Bcast, &length, 1, MPI_INT, 0, mpi_comm(*this));
   text.resize(static_cast<std::size_t>(length));
@@ -67,7 +67,7 @@ std::string Control::broadcast_patiently(std::string text) const {
 }
 
 std::vector<std::string> Control::collect(const std::string& text, bool on_all_ranks) const {
-  enter_meeting();
+  enter_sync_point();
   const int length = static_cast<int>(text.size());
   std::vector<int> lengths(static_cast<std::size_t>(size_));
   RANKSWEEP_MPI(MPI_Allgather, &length, 1, MPI_INT, lengths.data(), 1, MPI_INT, mpi_comm(*this));
@@ -99,7 +99,7 @@ std::vector<std::string> Control::all_gather(const std::string& text) const {
 }
 
 void Control::maximize(std::span<double> values) const {
-  enter_meeting();
+  enter_sync_point();
   RANKSWEEP_MPI(MPI_Allreduce, MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
                 MPI_DOUBLE, MPI_MAX, mpi_comm(*this));
 }
@@ -111,14 +111,14 @@ double Control::max(double value) const {
 
 std::optional<Control> Control::first_ranks(int count) const {
   if (count == size_) return *this;
-  enter_meeting();
+  enter_sync_point();
   MPI_Comm part = MPI_COMM_NULL;
   RANKSWEEP_MPI(MPI_Comm_split, mpi_comm(*this), rank_ < count ? 0 : MPI_UNDEFINED, rank_, &part);
   return rank_ < count ? std::optional(Control(held(part))) : std::nullopt;
 }
 
 Control Control::same_host() const {
-  enter_meeting();
+  enter_sync_point();
   MPI_Comm part = MPI_COMM_NULL;
   RANKSWEEP_MPI(MPI_Comm_split_type, mpi_comm(*this), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL,
                 &part);

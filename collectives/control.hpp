@@ -12,12 +12,12 @@ namespace ranksweep {
 
 /// How many calls that wait for other ranks this process has entered. It is equal on ranks that
 /// are in step, so the lowest count points to the rank that the others wait for.
-inline std::atomic<std::uint64_t> meetings_entered{0};
+inline std::atomic<std::uint64_t> sync_points_entered{0};
 
-inline void enter_meeting() {
+inline void enter_sync_point() {
   // Only one thread writes it, which spares timed calls a locked instruction.
-  meetings_entered.store(meetings_entered.load(std::memory_order_relaxed) + 1,
-                         std::memory_order_relaxed);
+  sync_points_entered.store(sync_points_entered.load(std::memory_order_relaxed) + 1,
+                            std::memory_order_relaxed);
 }
 
 /// How ranks agree on things: always MPI, always host memory. All but `rank`, `size` and `native`

@@ -6,21 +6,22 @@
 
 namespace ranksweep {
 
-RANKSWEEP_JSON_FIELDS(RankFigures, rank, host, median_us, min_us, max_us)
+RANKSWEEP_JSON_FIELDS(RankTimes, rank, host, median_us, min_us, max_us)
 RANKSWEEP_JSON_FIELDS(Speedup, over, ratio, low, high)
 RANKSWEEP_JSON_FIELDS(Warning, code, message)
 RANKSWEEP_JSON_FIELDS(LaunchSamples, batch, samples_us)
-RANKSWEEP_JSON_FIELDS(OutputStatistics, shape, dtype, mean, stddev)
+RANKSWEEP_JSON_FIELDS(OutputStatistics, shape, dtype, mean, stddev, not_finite)
 RANKSWEEP_JSON_FIELDS(Work, bytes, bus_factor, memory_bytes, flops, tokens, elements)
 
 namespace {
 
 /// JSON has no NaN or infinity, and counts read better without ".0".
-Json figures_json(const Figures& figures) {
+Json figures_json(const Metrics& figures) {
   Json json = Json::object();
   for (const auto& [name, figure] : figures) {
     if (!std::isfinite(figure)) continue;
-    json[name] = name.ends_with("_bytes") ? Json(std::llround(figure)) : Json(figure);
+    const bool is_count = figure == std::floor(figure) && std::abs(figure) < 0x1p53;
+    json[name] = is_count ? Json(std::llround(figure)) : Json(figure);
   }
   return json;
 }
@@ -73,7 +74,7 @@ void from_json(const Json& json, Params& params) {
 }
 
 void to_json(Json& json, const Row& row) {
-  json = object_with_room(20);
+  json = object_with_room(24);
   json["benchmark"] = row.benchmark;
   json["variant"] = row.variant;
   json["backend"] = row.backend;
@@ -84,6 +85,7 @@ void to_json(Json& json, const Row& row) {
   json["status"] = row.status;
   json["message"] = row.message;
   json["check"] = row.check;
+  write_field(json, "wrong_elements", row.wrong_elements);
   write_unless_empty(json, "latency_us", figures_json(row.latency_us));
   write_unless_empty(json, "ranks", row.ranks);
   write_field(json, "slowest_rank", row.slowest_rank);
@@ -106,8 +108,8 @@ void from_json(const Json& json, Row& value) {
   }
   world_size.get_to(value.world_size);
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, params, mode, cache, message,
-                                           check, latency_us, ranks, slowest_rank, work, metrics,
-                                           speedup, warnings, outputs, launches))
+                                           check, wrong_elements, latency_us, ranks, slowest_rank,
+                                           work, metrics, speedup, warnings, outputs, launches))
 }
 
 }  // namespace ranksweep

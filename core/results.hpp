@@ -9,6 +9,7 @@
 #include <ranksweep/value.hpp>
 #include <ranksweep/work.hpp>
 
+#include "core/metrics.hpp"
 #include "core/names.hpp"
 
 namespace ranksweep {
@@ -33,11 +34,9 @@ struct Names<Check> {
 /// Wrong, failed or timed out.
 bool is_broken(Status status);
 
-/// Numbers by name. What was not measured is absent.
-using Figures = std::map<std::string, double, std::less<>>;
 using TextByName = std::map<std::string, std::string>;
 
-struct RankFigures {
+struct RankTimes {
   int rank = 0;
   std::string host;
   double median_us = 0;
@@ -66,8 +65,11 @@ struct LaunchSamples {
 struct OutputStatistics {
   std::vector<std::int64_t> shape;
   std::string dtype;
-  double mean = 0;
-  double stddev = 0;
+  /// Of the finite elements; absent if there is none.
+  std::optional<double> mean;
+  std::optional<double> stddev;
+  /// How many are NaN or infinite.
+  std::uint64_t not_finite = 0;
 };
 
 /// One variant of one case.
@@ -84,12 +86,14 @@ struct Row {
   Status status = Status::planned;
   std::string message;
   Check check = Check::unchecked;
+  /// Over all ranks, where a check has counted them.
+  std::optional<std::uint64_t> wrong_elements;
   /// median, min, max, mean, p20, p80 and any further quantiles.
-  Figures latency_us;
-  std::vector<RankFigures> ranks;
+  Metrics latency_us;
+  std::vector<RankTimes> ranks;
   std::optional<int> slowest_rank;
   Work work;
-  Figures metrics;
+  Metrics metrics;
   std::optional<Speedup> speedup;
   std::vector<Warning> warnings;
   std::vector<OutputStatistics> outputs;

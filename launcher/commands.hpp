@@ -10,7 +10,7 @@ class EnclosingJob;
 /// `enclosing` is null unless this process is rank 0 of someone else's job.
 int run_sweep(const RunOptions& options, EnclosingJob* enclosing);
 void list_benchmarks();
-int examine(const fs::path& cache_directory, const std::string& nccl_library);
+int run_doctor(const fs::path& cache_directory, const std::string& nccl_library);
 int precompile_only(const Selection& selection, const std::vector<std::string>& architecture_lists);
 void show_cache(const fs::path& cache_directory);
 void clear_cache(const fs::path& cache_directory);

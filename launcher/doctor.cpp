@@ -5,7 +5,7 @@
 #include "kernels/cache.hpp"
 #include "kernels/machine.hpp"
 #include "launcher/commands.hpp"
-#include "launcher/jobs/starter.hpp"
+#include "launcher/jobs/mpi_launcher.hpp"
 
 namespace ranksweep {
 namespace {
@@ -31,7 +31,7 @@ std::string describe_cache(const fs::path& directory) {
                      format_rough_size(static_cast<double>(size.bytes)));
 }
 
-bool examine_gpus(const Machine& machine) {
+bool report_gpus(const Machine& machine) {
   const bool has_gpus = finding("driver", [&] {
     if (machine.gpus.empty()) throw Error("{}", machine.gpu_problem);
     return "for CUDA " + machine.versions.at("cuda_driver");
@@ -56,10 +56,10 @@ bool examine_gpus(const Machine& machine) {
 
 }  // namespace
 
-int examine(const fs::path& cache_directory, const std::string& nccl_library) {
+int run_doctor(const fs::path& cache_directory, const std::string& nccl_library) {
   const Machine machine = probe_machine(true);
   bool basics = finding("mpirun", [] {
-    const fs::path path = find_starter(Starter::mpirun);
+    const fs::path path = find_launcher(MpiLauncher::mpirun);
     return fmt::format("{}, {}; built for {}", path.string(),
                        split(run_to_end({path, "--version"}).output, '\n').front(),
                        Control::library_version());
@@ -73,7 +73,7 @@ int examine(const fs::path& cache_directory, const std::string& nccl_library) {
                        count_of(static_cast<std::size_t>(machine.cpus), "core"));
   });
   const bool host = finding("compiler", [] { return make_compiler(Backend::host)->version(); });
-  bool cuda = examine_gpus(machine);
+  bool cuda = report_gpus(machine);
   cuda &= finding("NVRTC", [] { return make_compiler(Backend::cuda)->version(); });
   cuda &= finding("NCCL", [&] { return nccl_version(nccl_library); });
 

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "analysis/report/formats.hpp"
 #include "core/axes.hpp"
-#include "core/figures.hpp"
 #include "core/process.hpp"
-#include "launcher/report/formats.hpp"
-#include "worker/order.hpp"
-#include "worker/registry.hpp"
+#include "core/summary.hpp"
+#include "worker/api/registry.hpp"
+#include "worker/messages/job_spec.hpp"
 
 // The command line, validated.
 namespace ranksweep {
@@ -43,21 +43,21 @@ struct HostSlots {
   std::optional<int> slots;
 };
 
-enum class Starter { mpirun, srun };
+enum class MpiLauncher { mpirun, srun };
 
 template <>
-struct Names<Starter> {
+struct Names<MpiLauncher> {
   static constexpr auto what = "launcher";
   static constexpr auto all = name_list("mpirun", "srun");
 };
 
 /// Where and how ranks are started.
 struct JobOptions {
-  Starter starter = Starter::mpirun;
+  MpiLauncher launcher = MpiLauncher::mpirun;
   /// Empty: this host.
   std::vector<HostSlots> hosts;
   std::optional<int> ranks_per_host;
-  std::vector<std::string> starter_arguments;
+  std::vector<std::string> launcher_arguments;
   bool share_gpus = false;
   std::string nccl_library;
   std::optional<double> timeout_seconds;
@@ -69,14 +69,14 @@ struct RunOptions {
   Selection selection;
   JobOptions job;
   Method method;
-  FigureOptions figures;
+  SummaryOptions figures;
   std::size_t launches = 1;
   bool fail_fast = false;
 
   std::optional<fs::path> json;
   bool resume = false;
   bool dry_run = false;
-  Format format = Format::table;
+  ReportStyle report;
   std::vector<std::string> command;
 };
 

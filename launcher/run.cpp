@@ -147,8 +147,8 @@ int run_sweep(const RunOptions& options, EnclosingJob* enclosing) {
   }
 
   { const TemporaryDirectory writable(selection.cache_directory); }
-  Ledger ledger(options, plan, results, store, console);
-  const auto will_run = [&](std::size_t row) { return ledger.is_unfinished(row); };
+  ResultCollector collector(options, plan, results, store, console);
+  const auto will_run = [&](std::size_t row) { return collector.is_unfinished(row); };
   run_hooks(selection, results, will_run);
   defer_interruptions();
   const Precompiled kernels = precompile(needed_kernels(plan, cluster.backend(), will_run),
@@ -156,12 +156,12 @@ int run_sweep(const RunOptions& options, EnclosingJob* enclosing) {
   results.kernel_cache = kernels.use;
   store.begin();
   try {
-    Sweep(options, plan, cluster, ledger, console).run(kernels);
+    Sweep(options, plan, cluster, collector, console).run(kernels);
   } catch (...) {
-    ledger.close();
+    collector.close();
     throw;
   }
-  ledger.close();
+  collector.close();
   if (!results.complete && options.json)
     console.note("to run the rest, repeat the command with --resume");
   return exit_status_of(results, console);

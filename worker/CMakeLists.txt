@@ -1,8 +1,10 @@
 ranksweep_add_library(worker
-  SOURCES case_run.cpp checker.cpp contender.cpp host_probes.cpp inputs.cpp layout.cpp
-          observations.cpp sampling.cpp setup.cpp slot.cpp step.cpp timer.cpp
-          messages.cpp placement.cpp pool.cpp rank.cpp rank_state.cpp registry.cpp vote.cpp
-          worker.cpp
-  CUDA_SOURCES cuda/cuda_probes.cpp cuda/cupti.cpp cuda/nvml.cpp
-  HOST_ONLY_SOURCES no_cuda.cpp
+  SOURCES protocol/case_run.cpp protocol/checker.cpp protocol/observations.cpp
+          protocol/sampling.cpp protocol/timer.cpp protocol/variant_run.cpp protocol/vote.cpp
+          api/inputs.cpp api/registry.cpp api/setup.cpp api/step.cpp
+          resources/host_monitor.cpp resources/layout.cpp resources/placement.cpp
+          resources/pool.cpp resources/rank.cpp resources/slot.cpp
+          messages/messages.cpp messages/rank_state.cpp worker.cpp
+  CUDA_SOURCES resources/cuda/cuda_monitor.cpp resources/cuda/cupti.cpp resources/cuda/nvml.cpp
+  HOST_ONLY_SOURCES resources/no_cuda.cpp
   LIBRARIES ranksweep_collectives)

@@ -8,7 +8,7 @@
 
 #include "core/errors.hpp"
 #include "core/process.hpp"
-#include "worker/case_run.hpp"
+#include "worker/protocol/case_run.hpp"
 
 namespace ranksweep {
 namespace {
@@ -43,9 +43,9 @@ void require_visible(const fs::path& path) {
               path.string());
 }
 
-void append_to_journal(const Order& order, const Control& control, const JournalRecord& record) {
+void append_to_journal(const JobSpec& spec, const Control& control, const JournalRecord& record) {
   if (control.is_root())
-    append_to_file(order.journal_file(), serialize(record), Durability::buffered);
+    append_to_file(spec.journal_file(), serialize(record), Durability::buffered);
 }
 
 /// Joins the one machine or placement in each rank's record, on rank 0.
@@ -59,19 +59,19 @@ JournalRecord gather_records(const Control& control, const JournalRecord& own) {
   return all;
 }
 
-void run_cases(const Order& order, const Control& control, StatePublisher& state) {
-  Rank rank(order, control, state);
+void run_cases(const JobSpec& spec, const Control& control, StatePublisher& state) {
+  Rank rank(spec, control, state);
   or_abort([&] {
     Timer timer(rank);
-    append_to_journal(order, control,
+    append_to_journal(spec, control,
                       gather_records(control, {.placements = {rank.placement().record}}));
-    for (const CaseOrder& what : order.cases) {
+    for (const CaseSpec& what : spec.cases) {
       CaseRun run(rank, timer, what);
       or_abort([&] {
         const JournalRecord record{.rows = run.run()};
         // A disk that fills up now is no row's fault.
         state.enter(Phase::report, RankState::no_row);
-        append_to_journal(order, control, record);
+        append_to_journal(spec, control, record);
       });
     }
     state.enter(Phase::shut_down, RankState::no_row);
@@ -80,35 +80,35 @@ void run_cases(const Order& order, const Control& control, StatePublisher& state
   });
 }
 
-void carry_out(const Order& order, const Control& job) {
-  if (order.job_size != 0 && job.size() != order.job_size) {
+void run_job(const JobSpec& spec, const Control& job) {
+  if (spec.job_size != 0 && job.size() != spec.job_size) {
     throw Error(
         "MPI started a job of {} where {} were asked for; the launcher and the MPI library "
         "do not match (under Slurm, try srun --mpi=pmix)",
-        count_of(static_cast<std::size_t>(job.size()), "rank"), order.job_size);
+        count_of(static_cast<std::size_t>(job.size()), "rank"), spec.job_size);
   }
-  require_visible(order.directory);
-  if (order.build != build_id()) {
+  require_visible(spec.directory);
+  if (spec.build != build_id()) {
     throw Error(
         "this host's {} is not the launcher's; put it on a file system that all hosts "
         "share, and do not rebuild it during a sweep",
         own_executable().string());
   }
   const std::optional<Control> control =
-      job.first_ranks(order.is_probe ? job.size() : order.world_size);
+      job.first_ranks(spec.is_probe ? job.size() : spec.world_size);
   if (!control) return;
 
-  redirect_output(order.output_file(job.rank()));
-  for (const auto& [name, value] : order.variables) setenv(name.c_str(), value.c_str(), 1);
+  redirect_output(spec.output_file(job.rank()));
+  for (const auto& [name, value] : spec.variables) setenv(name.c_str(), value.c_str(), 1);
   {
-    StatePublisher state(order, job.rank());
+    StatePublisher state(spec, job.rank());
     or_abort([&] {
-      if (!order.is_probe) return run_cases(order, *control, state);
-      const Machine machine = describe_host(order.backend == Backend::cuda, order.nccl_library);
-      append_to_journal(order, job, gather_records(job, {.machines = {machine}}));
+      if (!spec.is_probe) return run_cases(spec, *control, state);
+      const Machine machine = describe_host(spec.backend == Backend::cuda, spec.nccl_library);
+      append_to_journal(spec, job, gather_records(job, {.machines = {machine}}));
     });
   }
-  append_to_journal(order, job, {.done = true});
+  append_to_journal(spec, job, {.done = true});
 }
 
 }  // namespace
@@ -126,19 +126,19 @@ Machine describe_host(bool look_for_gpus, const std::string& nccl_library) {
   return machine;
 }
 
-void serve_orders(const NextOrder& next_order) {
+void serve_jobs(const NextJob& next_job) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   or_abort([&] {
     const Control job = Control::start();
     for (;;) {
       std::string text;
-      if (const auto path = job.is_root() ? next_order() : std::nullopt) {
+      if (const auto path = job.is_root() ? next_job() : std::nullopt) {
         require_visible(*path);
         text = read_file(*path);
       }
       text = job.broadcast_patiently(std::move(text));
       if (text.empty()) return Control::finish();
-      carry_out(parse_order(text), job);
+      run_job(parse_job_spec(text), job);
     }
   });
 }

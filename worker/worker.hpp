@@ -11,11 +11,11 @@ namespace ranksweep {
 /// This host, with the NCCL that ranks would use on it.
 Machine describe_host(bool look_for_gpus, const std::string& nccl_library);
 
-/// The file of the next order, or nothing when there is none. Only rank 0 is asked.
-using NextOrder = std::function<std::optional<fs::path>()>;
+/// The file of the next job, or nothing when there is none. Only rank 0 is asked.
+using NextJob = std::function<std::optional<fs::path>()>;
 
-/// The life of a rank: starts MPI, and carries out orders until there are no more. Any fault that
+/// The life of a rank: starts MPI, and carries out jobs until there are no more. Any fault that
 /// the ranks cannot vote on ends the process.
-void serve_orders(const NextOrder& next_order);
+void serve_jobs(const NextJob& next_job);
 
 }  // namespace ranksweep

@@ -96,7 +96,7 @@ class NcclCommunicator final : public Communicator {
     ncclUniqueId id{};
     if (control.is_root()) RANKSWEEP_NCCL(ncclGetUniqueId, &id);
     control.broadcast({id.internal, sizeof id}).copy(id.internal, sizeof id);
-    enter_meeting();
+    enter_sync_point();
     RANKSWEEP_NCCL(ncclCommInitRank, &comm_, control.size(), id, rank_);
   }
 

@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/errors.hpp"
-#include "launcher/analysis/commands.hpp"
+#include "launcher/cli/analysis_commands.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/commands.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
@@ -94,6 +94,7 @@ void add_output_flags(CLI::App& command, RunFlags& flags) {
   add.flag("--dry-run", flags.dry_run, "Show the cases, kernels and commands");
   add.value("--format", "NAME", flags.format,
             "table, markdown, csv, nccl-tests or google-benchmark");
+  add.value("--columns", "LIST", flags.columns, "The figures to show: median,busbw,max_error");
   add.value("--statistic", "NAME", flags.statistic, "min, median (default) or mean");
   add.value("--quantiles", "LIST", flags.quantiles, "Further quantiles: 0.9,0.99");
   add.flag("--verbose", flags.verbose, "Show what the ranks print");
@@ -151,7 +152,7 @@ int parse_and_run(const std::vector<std::string>& words,
   FlagGroup(doctor, "Options")
       .value("--nccl-lib", "PATH", flags.nccl_lib, "The NCCL library to try");
   doctor.callback(
-      [&] { status = examine(cache_directory(cache_dir), flags.nccl_lib.value_or("")); });
+      [&] { status = run_doctor(cache_directory(cache_dir), flags.nccl_lib.value_or("")); });
 
   Flags architectures;
   CLI::App& precompile = *app.add_subcommand("precompile", "Fill the kernel cache");
@@ -186,15 +187,15 @@ int dispatch(const std::vector<std::string>& words, const std::vector<std::strin
   if (command == guardian_command) return guard({words.begin() + 2, words.end()});
   if (command == worker_command) return work({words.begin() + 2, words.end()});
 
-  const std::optional<JobSeat> seat = command == "run" ? enclosing_job_seat() : std::nullopt;
-  if (!seat) return parse_and_run(words, defaults, nullptr);
+  const std::optional<RankInfo> info = command == "run" ? enclosing_rank_info() : std::nullopt;
+  if (!info) return parse_and_run(words, defaults, nullptr);
   yield_if_oversubscribed();
-  if (seat->rank != 0) {
-    serve_orders([] { return std::nullopt; });
+  if (info->rank != 0) {
+    serve_jobs([] { return std::nullopt; });
     return exit_status::ok;
   }
   // Before anything can go wrong: the other ranks are waiting in MPI_Init for this one.
-  EnclosingJob enclosing(seat->size);
+  EnclosingJob enclosing(info->size);
   return parse_and_run(words, defaults, &enclosing);
 }
 

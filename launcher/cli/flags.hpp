@@ -33,7 +33,8 @@ struct RunFlags {
   SelectionFlags selection;
   NcclTestsFlags nccl_tests;
   Flag mode, cache, seed, launches, precision, max_time, samples, batch, warmup, statistic,
-      quantiles, timeout, hang_timeout, json, format, hostfile, ranks_per_node, launcher, nccl_lib;
+      quantiles, timeout, hang_timeout, json, format, columns, hostfile, ranks_per_node, launcher,
+      nccl_lib;
   Flags host, mpirun_arg;
   bool no_check = false;
   bool stats = false;

@@ -44,9 +44,9 @@ Method method_of(const RunFlags& flags) {
           .busy_time = flags.busy};
 }
 
-FigureOptions figures_of(const RunFlags& flags) {
+SummaryOptions figures_of(const RunFlags& flags) {
   constexpr auto statistics = name_list("min", "median", "mean");
-  FigureOptions figures{std::string(
+  SummaryOptions figures{std::string(
       statistics[index_of_name("statistic", flags.statistic.value_or("median"), statistics)])};
   for (const std::string& item : flags.quantiles ? list_items(*flags.quantiles) : Flags{}) {
     const auto fraction = parse_real(item);
@@ -60,7 +60,7 @@ FigureOptions figures_of(const RunFlags& flags) {
 }
 
 JobOptions job_of(const RunFlags& flags) {
-  JobOptions job{.starter = parse_name<Starter>(flags.launcher.value_or("mpirun")),
+  JobOptions job{.launcher = parse_name<MpiLauncher>(flags.launcher.value_or("mpirun")),
                  .hosts = parse_host_lists(flags.host),
                  .share_gpus = flags.share_gpus,
                  .timeout_seconds = seconds_flag("--timeout", flags.timeout),
@@ -75,7 +75,7 @@ JobOptions job_of(const RunFlags& flags) {
     for (const std::string& word :
          argument.starts_with('-') ? split(argument, ' ') : Flags{argument}) {
       if (word == ":") throw Error("--mpirun-arg cannot be ':', which starts a second program");
-      if (!word.empty()) job.starter_arguments.push_back(word);
+      if (!word.empty()) job.launcher_arguments.push_back(word);
     }
   }
   if (flags.nccl_lib) {
@@ -118,8 +118,8 @@ std::int64_t whole_number(std::string_view flag, const std::string& text, std::i
 }
 
 RunOptions validate(RunFlags flags, std::optional<int> enclosing_job_size) {
-  const Format format = parse_name<Format>(flags.format.value_or("table"));
-  if (format == Format::nccl_tests)
+  const ReportStyle report = parse_report_style(flags.format, flags.columns);
+  if (report.format == Format::nccl_tests)
     flags.selection.set_where_possible.emplace_back("placement=all");
   translate_nccl_tests_flags(flags, enclosing_job_size);
 
@@ -132,7 +132,7 @@ RunOptions validate(RunFlags flags, std::optional<int> enclosing_job_size) {
                      .json = flags.json,
                      .resume = flags.resume,
                      .dry_run = flags.dry_run,
-                     .format = format};
+                     .report = report};
   if (options.resume && !options.json) throw Error("--resume needs the --json FILE to go on with");
   if (options.json) require_replaceable(*options.json);
   if (enclosing_job_size) refuse_what_needs_a_launch(flags, options);

@@ -35,17 +35,17 @@ void remove_abandoned_work(const fs::path& work_directory) {
   std::error_code error;
   for (const fs::directory_entry& folder : fs::directory_iterator(work_directory, error)) {
     const auto changed =
-        fs::last_write_time(Order{.directory = folder.path()}.journal_file(), error);
+        fs::last_write_time(JobSpec{.directory = folder.path()}.journal_file(), error);
     if (!error && changed < long_ago) fs::remove_all(folder, error);
   }
 }
 
 /// The files that ranks fill exist from the start, since NFS remembers that one was missing.
-void write_work_files(const Order& order) {
-  append_to_file(order_file(order.directory), serialize(order), Durability::buffered);
-  append_to_file(order.journal_file(), "", Durability::buffered);
-  for (int rank = 0; rank < order.world_size; ++rank) {
-    append_to_file(order.state_file(rank), "", Durability::buffered);
+void write_work_files(const JobSpec& spec) {
+  append_to_file(job_spec_file(spec.directory), serialize(spec), Durability::buffered);
+  append_to_file(spec.journal_file(), "", Durability::buffered);
+  for (int rank = 0; rank < spec.world_size; ++rank) {
+    append_to_file(spec.state_file(rank), "", Durability::buffered);
   }
 }
 
@@ -58,12 +58,12 @@ Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* e
       console_(console),
       work_directory_(selection.cache_directory / "work") {
   if (enclosing_ == nullptr) {
-    find_starter(options_.starter);
+    find_launcher(options_.launcher);
     if (options_.hosts.empty()) options_.hosts = slurm_hosts();
-    if (options_.starter == Starter::srun && !variable("SLURM_JOB_ID")) {
+    if (options_.launcher == MpiLauncher::srun && !variable("SLURM_JOB_ID")) {
       throw Error("--launcher srun needs an allocation; start ranksweep from salloc or sbatch");
     }
-    if (options_.starter == Starter::mpirun && options_.hosts.size() == 1 &&
+    if (options_.launcher == MpiLauncher::mpirun && options_.hosts.size() == 1 &&
         is_this_host(options_.hosts[0].name)) {
       if (const auto slots = options_.hosts[0].slots) {
         options_.ranks_per_host = std::min(*slots, options_.ranks_per_host.value_or(*slots));
@@ -87,7 +87,7 @@ void Cluster::probe_hosts(const Selection& selection) {
     machines_ = {describe_host(look_for_gpus, options_.nccl_library)};
     return;
   }
-  const Order probe{
+  const JobSpec probe{
       .is_probe = true,
       .world_size = enclosing_ ? enclosing_->size() : static_cast<int>(options_.hosts.size()),
       .backend = look_for_gpus ? Backend::cuda : Backend::host,
@@ -192,41 +192,41 @@ Environment Cluster::environment() const {
 }
 
 Command Cluster::command_for(int world_size, const Variables& variables) const {
-  return starter_command(options_, spread(world_size), variables,
-                         order_file(work_directory_ / "LAUNCH"));
+  return launcher_command(options_, spread(world_size), variables,
+                          job_spec_file(work_directory_ / "LAUNCH"));
 }
 
-LaunchEnd Cluster::launch(Order order, const LaunchListener& listener) {
-  RankSpread ranks{options_.hosts, order.world_size};
+LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
+  RankSpread ranks{options_.hosts, spec.world_size};
   for (HostSlots& host : ranks.hosts) host.slots = 1;
-  if (!order.is_probe) ranks = spread(order.world_size);
+  if (!spec.is_probe) ranks = spread(spec.world_size);
 
-  order.directory = launch_directory_.emplace(work_directory_).path();
-  order.build = build_id();
-  order.job_size = enclosing_ ? enclosing_->size() : order.world_size;
-  order.spans_hosts =
+  spec.directory = launch_directory_.emplace(work_directory_).path();
+  spec.build = build_id();
+  spec.job_size = enclosing_ ? enclosing_->size() : spec.world_size;
+  spec.spans_hosts =
       !ranks.hosts.empty() || std::ranges::any_of(machines_, [](const Machine& machine) {
         return !is_this_host(machine.name);
       });
-  order.launcher_is_inside = enclosing_ != nullptr;
-  order.hang_seconds = options_.hang_seconds;
-  order.share_gpus = options_.share_gpus;
-  order.nccl_library = options_.nccl_library;
-  write_work_files(order);
+  spec.launcher_is_inside = enclosing_ != nullptr;
+  spec.hang_seconds = options_.hang_seconds;
+  spec.share_gpus = options_.share_gpus;
+  spec.nccl_library = options_.nccl_library;
+  write_work_files(spec);
 
-  const fs::path file = order_file(order.directory);
+  const fs::path file = job_spec_file(spec.directory);
   if (enclosing_ != nullptr) {
     enclosing_->submit(file);
-    LaunchEnd end = supervise(*enclosing_, order, options_, console_, listener);
+    LaunchEnd end = supervise(*enclosing_, spec, options_, console_, listener);
     if (end.kind == LaunchEnd::Kind::done) {
-      enclosing_->note_order_done();
+      enclosing_->note_job_done();
       launch_directory_.reset();
     }
     return end;
   }
-  GuardedJob job(starter_command(options_, ranks, order.variables, file), order.directory,
+  GuardedJob job(launcher_command(options_, ranks, spec.variables, file), spec.directory,
                  ranks.hosts.empty());
-  return supervise(job, order, options_, console_, listener);
+  return supervise(job, spec, options_, console_, listener);
 }
 
 }  // namespace ranksweep

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "launcher/jobs/enclosing_job.hpp"
-#include "launcher/jobs/starter.hpp"
+#include "launcher/jobs/mpi_launcher.hpp"
 #include "launcher/jobs/supervisor.hpp"
 
 namespace ranksweep {
@@ -14,7 +14,7 @@ struct Capacity {
   std::string reason = {};
 };
 
-/// The hosts that ranks run on: what they have, and the way to get an order carried out there.
+/// The hosts that ranks run on: what they have, and the way to get a job carried out there.
 class Cluster {
  public:
   /// Looks at the hosts, through a launch unless this one is all there is, and picks the back end.
@@ -29,10 +29,10 @@ class Cluster {
   Environment environment() const;
   bool can_relaunch() const { return enclosing_ == nullptr; }
 
-  /// What `launch` would run, with a stand-in for the order's file.
+  /// What `launch` would run, with a stand-in for the job's file.
   Command command_for(int world_size, const Variables& variables) const;
-  /// Fills in what the order says of the job, and sees it through.
-  LaunchEnd launch(Order order, const LaunchListener& listener);
+  /// Fills in what the job says of the job, and sees it through.
+  LaunchEnd launch(JobSpec spec, const LaunchListener& listener);
 
  private:
   void probe_hosts(const Selection& selection);

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/process.hpp"
-#include "worker/vote.hpp"
+#include "worker/protocol/vote.hpp"
 
 namespace ranksweep {
 namespace {
@@ -59,7 +59,7 @@ std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
   if (state.ending != Ending::none) {
     return Diagnosis{first, state, names_of({first}, ranks) + " " + what_ended(state)};
   }
-  // A starter may kill the others so soon that the first cannot be told from them.
+  // mpirun may kill the others so soon that the first cannot be told from them.
   const std::vector<int> vanished = ranks_where(ranks, [&](const RankView& view) {
     return view.state && view.state->is_gone && view.state->ending == Ending::none &&
            view.state->last_seen_ns < state.last_seen_ns + few_beats_ns;
@@ -88,10 +88,10 @@ std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks) {
   if (!silent.empty()) return blame(silent, "went silent");
 
   const auto fewest = state_of(std::ranges::min(started, {}, [&](int rank) {
-                        return state_of(rank).meetings;
-                      })).meetings;
+                        return state_of(rank).sync_points;
+                      })).sync_points;
   const auto behind =
-      ranks_where(ranks, [&](const RankView& view) { return view.state->meetings == fewest; });
+      ranks_where(ranks, [&](const RankView& view) { return view.state->sync_points == fewest; });
   if (behind.size() < ranks.size())
     return blame(behind, "never entered the call that the others wait in,");
   return blame(behind, ranks.size() == 1 ? "did not return"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/rank_state.hpp"
+#include "worker/messages/rank_state.hpp"
 
 // From the ranks' published states to the one that is to blame.
 namespace ranksweep {

@@ -18,21 +18,21 @@ std::optional<std::int64_t> number_in(const char* name) {
   return parse_integer(text.substr(0, text.find_first_of("(,")));
 }
 
-std::optional<JobSeat> seat_from(const char* rank_variable, const char* size_variable) {
+std::optional<RankInfo> rank_info_from(const char* rank_variable, const char* size_variable) {
   const auto rank = number_in(rank_variable);
   const auto size = number_in(size_variable);
   if (!rank || !size) return std::nullopt;
-  return JobSeat{static_cast<int>(*rank), static_cast<int>(*size)};
+  return RankInfo{static_cast<int>(*rank), static_cast<int>(*size)};
 }
 
 }  // namespace
 
-std::optional<JobSeat> enclosing_job_seat() {
-  if (const auto seat = seat_from("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) return seat;
+std::optional<RankInfo> enclosing_rank_info() {
+  if (const auto info = rank_info_from("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) return info;
   // A batch script has no step, and the step of an interactive shell is no job to join.
   const auto step = number_in("SLURM_STEP_ID");
   if (!step || *step > INT32_MAX || variable("SLURM_PTY_PORT")) return std::nullopt;
-  return seat_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+  return rank_info_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
 }
 
 void yield_if_oversubscribed() {
@@ -45,7 +45,7 @@ void yield_if_oversubscribed() {
 int work(const std::vector<std::string>& arguments) {
   std::optional<fs::path> only;
   if (!arguments.empty()) only = arguments.front();
-  serve_orders([&]() -> std::optional<fs::path> {
+  serve_jobs([&]() -> std::optional<fs::path> {
     if (!arguments.empty()) return std::exchange(only, std::nullopt);
     std::string path;
     if (!std::getline(std::cin, path, '\0')) return std::nullopt;
@@ -56,22 +56,23 @@ int work(const std::vector<std::string>& arguments) {
 
 EnclosingJob::EnclosingJob(int size)
     : size_(size),
-      rank_0_(spawn({.words = {own_executable(), worker_command}, .input = orders_.read_end()})) {}
+      rank_0_(
+          spawn({.words = {own_executable(), worker_command}, .input = job_specs_.read_end()})) {}
 
 EnclosingJob::~EnclosingJob() {
   if (is_busy_) return;
-  orders_.close_write_end();
+  job_specs_.close_write_end();
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
   while (!wait(std::chrono::milliseconds(5)) && std::chrono::steady_clock::now() < deadline) {
   }
 }
 
-void EnclosingJob::submit(const fs::path& order) {
+void EnclosingJob::submit(const fs::path& spec) {
   is_busy_ = true;
   // The read end is open here too, so a dead rank cannot raise SIGPIPE.
-  const std::string& path = order.native();
-  if (write(orders_.write_end(), path.c_str(), path.size() + 1) < 0)
-    throw_file_error("submit", order);
+  const std::string& path = spec.native();
+  if (write(job_specs_.write_end(), path.c_str(), path.size() + 1) < 0)
+    throw_file_error("submit", spec);
 }
 
 std::optional<int> EnclosingJob::wait(std::chrono::milliseconds patience) {

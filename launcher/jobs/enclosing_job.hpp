@@ -4,13 +4,13 @@
 
 namespace ranksweep {
 
-struct JobSeat {
+struct RankInfo {
   int rank;
   int size;
 };
 
 /// Nothing unless mpirun or srun started this process.
-std::optional<JobSeat> enclosing_job_seat();
+std::optional<RankInfo> enclosing_rank_info();
 
 /// Before MPI starts. Spinning ranks that outnumber the cores slow each other a hundredfold.
 void yield_if_oversubscribed();
@@ -26,17 +26,17 @@ class EnclosingJob final : public Job {
   ~EnclosingJob() override;
 
   int size() const { return size_; }
-  void submit(const fs::path& order);
-  void note_order_done() { is_busy_ = false; }
+  void submit(const fs::path& spec);
+  void note_job_done() { is_busy_ = false; }
 
   std::optional<int> wait(std::chrono::milliseconds patience) override;
-  /// Ending a rank would have the job's starter kill this process before it has reported.
+  /// Ending a rank would have the job's mpirun kill this process before it has reported.
   void stop() override {}
   bool is_borrowed() const override { return true; }
 
  private:
   int size_;
-  Pipe orders_;
+  Pipe job_specs_;
   pid_t rank_0_;
   bool is_busy_ = false;
   std::optional<int> status_;

@@ -53,16 +53,16 @@ std::vector<pid_t> own_children() {
   return children;
 }
 
-class Ward {
+class Child {
  public:
-  explicit Ward(pid_t starter) : starter_(starter) {}
+  explicit Child(pid_t mpirun) : mpirun_(mpirun) {}
 
   /// False when no child is left.
   bool reap() {
     for (int status = 0;;) {
       const pid_t ended = waitpid(-1, &status, WNOHANG);
       if (ended <= 0) return ended == 0;
-      if (ended != starter_) continue;
+      if (ended != mpirun_) continue;
       has_ended_ = true;
       status_ = status;
     }
@@ -70,12 +70,12 @@ class Ward {
 
   bool has_ended() const { return has_ended_; }
 
-  /// Returns the starter's status.
+  /// Returns mpirun's status.
   int end_all() {
     if (!has_ended()) {
       // One signal: a second makes mpirun leave without cleaning up.
-      kill(starter_, SIGTERM);
-      kill(starter_, SIGCONT);
+      kill(mpirun_, SIGTERM);
+      kill(mpirun_, SIGCONT);
       const auto deadline = std::chrono::steady_clock::now() + 2500ms;
       while (reap() && !has_ended() && std::chrono::steady_clock::now() < deadline) {
         std::this_thread::sleep_for(10ms);
@@ -91,14 +91,14 @@ class Ward {
   }
 
  private:
-  pid_t starter_;
+  pid_t mpirun_;
   bool has_ended_ = false;
   int status_ = SIGKILL;
 };
 
-/// Until the starter ends, the launcher asks for a stop, or the launcher is gone.
-void watch(Ward& ward, int signals) {
-  while (ward.reap() && !ward.has_ended()) {
+/// Until mpirun ends, the launcher asks for a stop, or the launcher is gone.
+void watch(Child& child, int signals) {
+  while (child.reap() && !child.has_ended()) {
     std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, {signals, POLLIN, 0}}};
     poll(events.data(), events.size(), -1);
     signalfd_siginfo received{};
@@ -133,10 +133,10 @@ int guard(const std::vector<std::string>& arguments) {
   const fs::path mpi_files = mpi_directory_for(directory);
   const bool has_mpi_files = arguments[1] == "local" && mkdir(mpi_files.c_str(), 0700) == 0;
   if (has_mpi_files) keep_mpi_files_in(mpi_files);
-  Ward ward(
-      start_guarded({arguments.begin() + 2, arguments.end()}, starter_output_file(directory)));
-  watch(ward, signals);
-  const int status = ward.end_all();
+  Child child(
+      start_guarded({arguments.begin() + 2, arguments.end()}, mpirun_output_file(directory)));
+  watch(child, signals);
+  const int status = child.end_all();
   std::error_code ignored;
   if (has_mpi_files) fs::remove_all(mpi_files, ignored);
 
@@ -146,7 +146,7 @@ int guard(const std::vector<std::string>& arguments) {
     while (read(STDIN_FILENO, &nothing, 1) > 0) {
     }
   }
-  if (fs::exists(order_file(directory))) fs::remove_all(directory, ignored);
+  if (fs::exists(job_spec_file(directory))) fs::remove_all(directory, ignored);
   return exit_status::ok;
 }
 

@@ -10,10 +10,10 @@ namespace ranksweep {
 /// The hidden subcommand that makes this executable a rank.
 constexpr const char* worker_command = "_worker";
 
-/// Serves the order in the file that `arguments` name, or else those named on standard input.
+/// Serves the job in the file that `arguments` name, or else those named on standard input.
 int work(const std::vector<std::string>& arguments);
 
-/// The processes that carry out an order.
+/// The processes that carry out a job.
 class Job {
  public:
   virtual ~Job() = default;
@@ -22,11 +22,11 @@ class Job {
   virtual std::optional<int> wait(std::chrono::milliseconds patience) = 0;
   /// Begins to end the ranks, unless they are borrowed; `wait` tells when they are gone.
   virtual void stop() = 0;
-  /// Whether the ranks were started by someone else, and stay for the next order.
+  /// Whether the ranks were started by someone else, and stay for the next job.
   virtual bool is_borrowed() const = 0;
 };
 
-inline fs::path order_file(const fs::path& directory) { return directory / "order"; }
-inline fs::path starter_output_file(const fs::path& directory) { return directory / "output"; }
+inline fs::path job_spec_file(const fs::path& directory) { return directory / "job.json"; }
+inline fs::path mpirun_output_file(const fs::path& directory) { return directory / "output"; }
 
 }  // namespace ranksweep

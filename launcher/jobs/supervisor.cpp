@@ -35,19 +35,19 @@ std::string end_of_output(const fs::path& path, std::optional<std::streamoff> en
 
 class Supervisor {
  public:
-  Supervisor(Job& job, const Order& order, const JobOptions& options, Console& console,
+  Supervisor(Job& job, const JobSpec& spec, const JobOptions& options, Console& console,
              const LaunchListener& listener)
       : job_(job),
-        order_(order),
+        spec_(spec),
         options_(options),
         console_(console),
         listener_(listener),
-        ranks_(static_cast<std::size_t>(order.world_size)),
+        ranks_(static_cast<std::size_t>(spec.world_size)),
         last_beat_(ranks_.size(), start_) {
     if (!options.verbose) return;
-    outputs_.emplace_back(name_of(options.starter), starter_output_file(order.directory));
-    for (int rank = 0; rank < order.world_size; ++rank) {
-      outputs_.emplace_back(fmt::format("rank {}", rank), order.output_file(rank));
+    outputs_.emplace_back(name_of(options.launcher), mpirun_output_file(spec.directory));
+    for (int rank = 0; rank < spec.world_size; ++rank) {
+      outputs_.emplace_back(fmt::format("rank {}", rank), spec.output_file(rank));
     }
   }
 
@@ -121,11 +121,11 @@ class Supervisor {
     for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
       RankView& view = ranks_[rank];
       const RankState before = view.state.value_or(RankState{});
-      view.state = read_rank_state(order_.state_file(static_cast<int>(rank)));
+      view.state = read_rank_state(spec_.state_file(static_cast<int>(rank)));
       if (!view.state) continue;
       view.state->is_gone = view.state->is_gone || all_are_gone;
       const RankState& state = *view.state;
-      if (state.progress != before.progress || state.meetings != before.meetings)
+      if (state.progress != before.progress || state.sync_points != before.sync_points)
         last_progress_ = now;
       if (state.beats != before.beats || state.pid != before.pid) last_beat_[rank] = now;
       view.is_silent =
@@ -144,7 +144,7 @@ class Supervisor {
     const std::string stalled = fmt::format("no progress for {:g} s: ", limit.count());
     const std::optional<Diagnosis> hang = diagnose_hang(ranks_);
     if (!hang)
-      return LaunchEnd{LaunchEnd::Kind::hang, stalled + "no rank has started" + starter_output()};
+      return LaunchEnd{LaunchEnd::Kind::hang, stalled + "no rank has started" + mpirun_output()};
     return LaunchEnd{LaunchEnd::Kind::hang, stalled + hang->message + rank_output(hang->rank),
                      row_of(hang->state)};
   }
@@ -163,14 +163,14 @@ class Supervisor {
   }
 
   LaunchEnd explain_fault(const Diagnosis& fault) {
-    // Time to learn whether the starter died first, or whether a signal is meant for all. A
+    // Time to learn whether mpirun died first, or whether a signal is meant for all. A
     // borrowed job has little: it is about to be killed, this process included.
     const Ending ending = fault.state.ending;
     const bool is_borrowed = job_.is_borrowed();
     std::optional<int> status;
     if (!is_borrowed || ending == Ending::terminated) status = await_end(is_borrowed ? 100ms : 3s);
 
-    // A borrowed job's starter signals this process both for Ctrl-C and for a killed rank.
+    // A borrowed job's mpirun signals this process both for Ctrl-C and for a killed rank.
     const bool may_follow_signal =
         ending == Ending::terminated || (ending == Ending::none && !is_borrowed);
     if (may_follow_signal && interrupting_signal() != 0) return {LaunchEnd::Kind::stopped};
@@ -184,7 +184,7 @@ class Supervisor {
         std::ranges::all_of(ranks_, [](const RankView& view) { return view.state.has_value(); });
     if (status && !all_started && ending <= Ending::terminated) return explain_early_end(*status);
     return {LaunchEnd::Kind::fault,
-            fault.message + (fault.is_certain ? rank_output(fault.rank) : starter_output()),
+            fault.message + (fault.is_certain ? rank_output(fault.rank) : mpirun_output()),
             row_of(fault.state)};
   }
 
@@ -194,25 +194,25 @@ class Supervisor {
       return {LaunchEnd::Kind::fault,
               how_it_ended(status) + "; under Slurm, MPI starts only with srun --mpi=pmix"};
     }
-    return {LaunchEnd::Kind::fault, how_it_ended(status) + starter_output() + rank_output(0),
+    return {LaunchEnd::Kind::fault, how_it_ended(status) + mpirun_output() + rank_output(0),
             state ? row_of(*state) : std::nullopt};
   }
 
   std::string how_it_ended(int status) const {
-    const std::string_view who = job_.is_borrowed() ? "rank 0" : name_of(options_.starter);
+    const std::string_view who = job_.is_borrowed() ? "rank 0" : name_of(options_.launcher);
     if (WIFSIGNALED(status))
       return fmt::format("{} was ended by {}", who, describe_signal(WTERMSIG(status)));
     return fmt::format("{} ended early, with status {}", who, WEXITSTATUS(status));
   }
 
   /// From its start: the cause comes first there, and pages of advice follow.
-  std::string starter_output() const {
+  std::string mpirun_output() const {
     std::vector<std::string> lines =
-        split(read_file_if_present(starter_output_file(order_.directory)), '\n');
+        split(read_file_if_present(mpirun_output_file(spec_.directory)), '\n');
     std::erase_if(lines, [](const std::string& line) {
       return line.find_first_not_of('-') == std::string::npos;
     });
-    // Where ranks say why they could not start, the starter only adds that they did not.
+    // Where ranks say why they could not start, mpirun only adds that they did not.
     std::set<std::string> reasons;
     std::ranges::copy_if(lines, std::inserter(reasons, reasons.end()), [](const std::string& line) {
       return line.starts_with(start_error_prefix);
@@ -226,7 +226,7 @@ class Supervisor {
     const auto& state = ranks_[static_cast<std::size_t>(rank)].state;
     std::optional<std::streamoff> end;
     if (state && state->ending != Ending::none) end = state->output_bytes;
-    const std::string text = end_of_output(order_.output_file(rank), end);
+    const std::string text = end_of_output(spec_.output_file(rank), end);
     return text.empty() ? "" : fmt::format("\nthe last output of rank {}:\n{}", rank, text);
   }
 
@@ -236,7 +236,7 @@ class Supervisor {
   }
 
   Job& job_;
-  const Order& order_;
+  const JobSpec& spec_;
   const JobOptions& options_;
   Console& console_;
   const LaunchListener& listener_;
@@ -244,7 +244,7 @@ class Supervisor {
   const SteadyClock::time_point start_ = SteadyClock::now();
   SteadyClock::time_point last_progress_ = start_;
   SteadyClock::time_point last_look_ = start_;
-  LineFollower journal_{order_.journal_file()};
+  LineFollower journal_{spec_.journal_file()};
   std::vector<std::pair<std::string, LineFollower>> outputs_;
   std::vector<RankView> ranks_;
   std::vector<SteadyClock::time_point> last_beat_;
@@ -256,9 +256,9 @@ class Supervisor {
 
 }  // namespace
 
-LaunchEnd supervise(Job& job, const Order& order, const JobOptions& options, Console& console,
+LaunchEnd supervise(Job& job, const JobSpec& spec, const JobOptions& options, Console& console,
                     const LaunchListener& listener) {
-  return Supervisor(job, order, options, console, listener).run();
+  return Supervisor(job, spec, options, console, listener).run();
 }
 
 }  // namespace ranksweep

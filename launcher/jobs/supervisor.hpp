@@ -4,7 +4,7 @@
 
 #include "launcher/console.hpp"
 #include "launcher/jobs/job.hpp"
-#include "worker/journal.hpp"
+#include "worker/messages/journal.hpp"
 
 namespace ranksweep {
 
@@ -24,9 +24,9 @@ struct LaunchListener {
   std::function<bool()> keep_going = [] { return true; };
 };
 
-/// Follows the journal and the ranks' states until the order is done or cannot be. Only a job
+/// Follows the journal and the ranks' states until the job is done or cannot be. Only a job
 /// that is borrowed is still running afterwards.
-LaunchEnd supervise(Job& job, const Order& order, const JobOptions& options, Console& console,
+LaunchEnd supervise(Job& job, const JobSpec& spec, const JobOptions& options, Console& console,
                     const LaunchListener& listener);
 
 }  // namespace ranksweep

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "core/errors.hpp"
-#include "worker/vote.hpp"
+#include "worker/protocol/vote.hpp"
 
 namespace ranksweep {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/errors.hpp"
 #include "core/results_file.hpp"
-#include "worker/journal.hpp"
+#include "worker/messages/journal.hpp"
 
 namespace ranksweep {
 namespace {

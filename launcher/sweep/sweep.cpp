@@ -16,7 +16,7 @@ void Sweep::run(const Precompiled& kernels) {
 
 bool Sweep::must_stop() const {
   return has_given_up_ || interrupting_signal() != 0 ||
-         (options_.fail_fast && ledger_.has_new_broken_row());
+         (options_.fail_fast && collector_.has_new_broken_row());
 }
 
 void Sweep::fail_rows_without_kernels(const Precompiled& kernels) {
@@ -31,8 +31,8 @@ void Sweep::fail_rows_without_kernels(const Precompiled& kernels) {
       for (std::size_t i = 0; i < planned.variants.size(); ++i) {
         for (const std::size_t kernel : planned.variants[i].kernels) {
           const auto log = kernels.errors.find(kernel_id(plan_.kernels[kernel]));
-          if (log != kernels.errors.end() && ledger_.is_unfinished(planned.first_row + i)) {
-            ledger_.condemn(planned.first_row + i, Status::failed, log->second);
+          if (log != kernels.errors.end() && collector_.is_unfinished(planned.first_row + i)) {
+            collector_.mark_failed(planned.first_row + i, Status::failed, log->second);
           }
         }
       }
@@ -40,18 +40,18 @@ void Sweep::fail_rows_without_kernels(const Precompiled& kernels) {
   }
 }
 
-std::vector<CaseOrder> Sweep::due_cases(const PlannedLaunch& launch, std::size_t number) const {
-  std::vector<CaseOrder> cases;
+std::vector<CaseSpec> Sweep::due_cases(const PlannedLaunch& launch, std::size_t number) const {
+  std::vector<CaseSpec> cases;
   for (const PlannedCase& planned : launch.cases) {
-    std::vector<VariantOrder> variants;
+    std::vector<VariantSpec> variants;
     for (std::size_t i = 0; i < planned.variants.size(); ++i) {
       const std::size_t index = planned.first_row + i;
-      if (!ledger_.is_due(index, number)) continue;
-      VariantOrder& variant = variants.emplace_back(VariantOrder{index, planned.variants[i].name});
-      const auto& earlier = ledger_.row(index).launches;
+      if (!collector_.is_due(index, number)) continue;
+      VariantSpec& variant = variants.emplace_back(VariantSpec{index, planned.variants[i].name});
+      const auto& earlier = collector_.row(index).launches;
       if (!earlier.empty()) variant.batch = earlier.front().batch;
     }
-    const Row& row = ledger_.row(planned.first_row);
+    const Row& row = collector_.row(planned.first_row);
     if (!variants.empty()) cases.push_back({row.benchmark, row.params, std::move(variants)});
   }
   return cases;
@@ -59,10 +59,10 @@ std::vector<CaseOrder> Sweep::due_cases(const PlannedLaunch& launch, std::size_t
 
 std::optional<std::size_t> Sweep::row_to_blame(const LaunchEnd& end, const PlannedLaunch& launch,
                                                std::size_t number) const {
-  if (end.row && ledger_.is_due(*end.row, number)) return end.row;
+  if (end.row && collector_.is_due(*end.row, number)) return end.row;
   if (end.kind != LaunchEnd::Kind::out_of_time) return std::nullopt;
   // Time ran out between cases, or before the first.
-  const std::vector<CaseOrder> left = due_cases(launch, number);
+  const std::vector<CaseSpec> left = due_cases(launch, number);
   if (left.empty()) return std::nullopt;
   return left.front().variants.front().row;
 }
@@ -71,15 +71,15 @@ void Sweep::run_launch(const PlannedLaunch& launch, std::size_t number,
                        const KernelPaths& kernels) {
   const std::string ranks = count_of(static_cast<std::size_t>(launch.world_size), "rank");
   while (!must_stop() && !abandoned_.contains(&launch)) {
-    Order order{.world_size = launch.world_size,
-                .backend = cluster_.backend(),
-                .method = options_.method,
-                .variables = launch.variables,
-                .kernels = kernels,
-                .cases = due_cases(launch, number)};
-    if (order.cases.empty()) return;
+    JobSpec spec{.world_size = launch.world_size,
+                 .backend = cluster_.backend(),
+                 .method = options_.method,
+                 .variables = launch.variables,
+                 .kernels = kernels,
+                 .cases = due_cases(launch, number)};
+    if (spec.cases.empty()) return;
     console_.begin_stage(fmt::format(
-        "running {} on {}{}", count_of(order.cases.size(), "case"), ranks,
+        "running {} on {}{}", count_of(spec.cases.size(), "case"), ranks,
         options_.launches > 1 ? fmt::format(", launch {} of {}", number + 1, options_.launches)
                               : ""));
 
@@ -88,26 +88,27 @@ void Sweep::run_launch(const PlannedLaunch& launch, std::size_t number,
     const auto on_record = [&](JournalRecord record) {
       any_job_started_ = has_started = true;
       has_results = has_results || !record.rows.empty();
-      ledger_.add(std::move(record));
+      collector_.add(std::move(record));
     };
     const auto keep_going = [&] {
-      ledger_.publish();
+      collector_.publish();
       return !must_stop();
     };
-    const LaunchEnd end = cluster_.launch(std::move(order), {on_record, keep_going});
+    const LaunchEnd end = cluster_.launch(std::move(spec), {on_record, keep_going});
     using enum LaunchEnd::Kind;
-    if (end.kind == done || end.kind == stopped) return ledger_.publish();
+    if (end.kind == done || end.kind == stopped) return collector_.publish();
 
     const std::optional<std::size_t> blamed = row_to_blame(end, launch, number);
     if (blamed) {
-      ledger_.condemn(*blamed, end.kind == fault ? Status::failed : Status::timeout, end.message);
-      console_.note(
-          fmt::format("{}: {}", describe(ledger_.row(*blamed)), split(end.message, '\n').front()));
+      collector_.mark_failed(*blamed, end.kind == fault ? Status::failed : Status::timeout,
+                             end.message);
+      console_.note(fmt::format("{}: {}", describe(collector_.row(*blamed)),
+                                split(end.message, '\n').front()));
     } else {
       console_.note(fmt::format("the job of {} {}: {}", ranks,
                                 has_started ? "broke off" : "could not start", end.message));
     }
-    ledger_.publish();
+    collector_.publish();
 
     // Without a row to blame or a case finished, another try would end the same way.
     if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&launch);

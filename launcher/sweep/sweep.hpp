@@ -1,23 +1,27 @@
 #pragma once
 
-#include "launcher/sweep/ledger.hpp"
 #include "launcher/sweep/precompile.hpp"
+#include "launcher/sweep/result_collector.hpp"
 
 namespace ranksweep {
 
 /// Runs the launches of a plan, and launches again after each fault for the rows that are left.
 class Sweep {
  public:
-  Sweep(const RunOptions& options, const Plan& plan, Cluster& cluster, Ledger& ledger,
+  Sweep(const RunOptions& options, const Plan& plan, Cluster& cluster, ResultCollector& collector,
         Console& console)
-      : options_(options), plan_(plan), cluster_(cluster), ledger_(ledger), console_(console) {}
+      : options_(options),
+        plan_(plan),
+        cluster_(cluster),
+        collector_(collector),
+        console_(console) {}
 
   void run(const Precompiled& kernels);
 
  private:
   void fail_rows_without_kernels(const Precompiled& kernels);
   void run_launch(const PlannedLaunch& launch, std::size_t number, const KernelPaths& kernels);
-  std::vector<CaseOrder> due_cases(const PlannedLaunch& launch, std::size_t number) const;
+  std::vector<CaseSpec> due_cases(const PlannedLaunch& launch, std::size_t number) const;
   std::optional<std::size_t> row_to_blame(const LaunchEnd& end, const PlannedLaunch& launch,
                                           std::size_t number) const;
   bool must_stop() const;
@@ -25,7 +29,7 @@ class Sweep {
   const RunOptions& options_;
   const Plan& plan_;
   Cluster& cluster_;
-  Ledger& ledger_;
+  ResultCollector& collector_;
   Console& console_;
 
   bool any_job_started_ = false;

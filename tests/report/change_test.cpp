@@ -1,4 +1,4 @@
-#include "launcher/analysis/change.hpp"
+#include "analysis/compare/change.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include <gmock/gmock.h>
 
-#include "launcher/analysis/comparison.hpp"
+#include "analysis/compare/comparison.hpp"
 
 namespace ranksweep {
 namespace {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "core/figures.hpp"
+#include "analysis/input/source.hpp"
 #include "core/files.hpp"
-#include "launcher/analysis/input/source.hpp"
+#include "core/summary.hpp"
 
 namespace ranksweep {
 namespace {
@@ -28,7 +28,7 @@ TEST(NcclFigures, EveryRowOfARealLogIsRecomputed) {
     EXPECT_EQ(call.count, number(1));
     const Work work{.bytes = call.bytes(), .bus_factor = bus_factor(collective, ranks)};
     for (const std::size_t time : {5U, 9U}) {
-      const Figures figures = rates(work, number(time));
+      const Metrics figures = rates(work, number(time));
       EXPECT_NEAR(figures.at("algbw_gb_per_s"), number(time + 1), 0.0055);
       EXPECT_NEAR(figures.at("busbw_gb_per_s"), number(time + 2), 0.0055);
     }

@@ -3,13 +3,13 @@
 
 #include <gtest/gtest.h>
 
+#include "analysis/compare/comparison_tables.hpp"
+#include "analysis/input/input.hpp"
+#include "analysis/report/formats.hpp"
+#include "analysis/report/html/report.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/results_file.hpp"
-#include "launcher/analysis/comparison_sheets.hpp"
-#include "launcher/analysis/input/input.hpp"
-#include "launcher/report/formats.hpp"
-#include "launcher/report/html/report.hpp"
 
 // Properties that hold for every sample log, and for each one's result file.
 namespace ranksweep {

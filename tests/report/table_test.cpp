@@ -1,11 +1,11 @@
-#include "launcher/report/table.hpp"
+#include "analysis/report/terminal_report.hpp"
 
 #include <cmath>
 #include <random>
 
 #include <gmock/gmock.h>
 
-#include "launcher/report/display.hpp"
+#include "analysis/report/display.hpp"
 
 namespace ranksweep {
 namespace {
@@ -33,7 +33,7 @@ void finish(Row& row, double time, std::optional<double> ratio = {}) {
 
 TEST(Table, PrintsEachCaseAsItFinishes) {
   Results results = planned({"mpi", "push"}, {4096, 1 << 20});
-  Table table(results);
+  TerminalReport table(results);
   finish(results.rows[0], 10);
   finish(results.rows[1], 5, 2);
   EXPECT_EQ(table.case_lines(0, 2), R"(
@@ -66,7 +66,7 @@ Warnings
 
 TEST(Table, ColumnsThatASkippedFirstCaseLackedComeWithANewHeading) {
   Results results = planned({"mpi"}, {8, 16});
-  Table table(results);
+  TerminalReport table(results);
   results.rows[0].status = Status::skipped;
   EXPECT_THAT(table.case_lines(0, 1), AllOf(HasSubstr("skipped"), Not(HasSubstr("busbw"))));
   finish(results.rows[1], 4);
@@ -83,7 +83,7 @@ TEST(Table, ShowsTheChosenStatisticAndOptionalFigures) {
                              {"kernels_per_call", 7},
                              {"scaling_efficiency", 0.9}};
   results.rows[0].outputs = {{{4, 8}, "bf16", 0.25, 1.5}};
-  EXPECT_THAT(Table(results).all_lines(), HasSubstr(R"(
+  EXPECT_THAT(TerminalReport(results).all_lines(), HasSubstr(R"(
    min  median    max    p99 tokens scaling   peak   busy kernels
     us      us     us     us     /s       %    MiB     us   /call
   2.00    4.00   8.00   6.00 2.50e6   90.00   3.00   1.50    7.00
@@ -103,7 +103,7 @@ TEST(Table, SummaryNamesRangesAndEveryRowWithoutFigures) {
   }
   results.rows[10].status = Status::failed;
   results.rows[10].message = "a.cu:1: error\n  int x\n      ^";
-  const std::string summary = Table(results).summary();
+  const std::string summary = TerminalReport(results).summary();
   EXPECT_THAT(summary, HasSubstr("    push: 1 B to 4 B\n    mpi: 8 B\n"));
   EXPECT_THAT(summary, HasSubstr("  2 rows of all_reduce/mpi, all_reduce/push\n    too large\n"));
   EXPECT_THAT(summary, HasSubstr("32 B dtype=bf16\n    a.cu:1: error\n      int x\n          ^\n"));
@@ -123,7 +123,7 @@ TEST(Table, StaysOnThePageAndLosesNoLatency) {
       for (int i = 0; i < round % 12; ++i) row.latency_us["p" + std::to_string(i)] = 1;
     }
     results.settings["quantiles"] = "p0,p1,p2,p3,p4,p5,p6,p7,p8,p9,p10";
-    Table table(results);
+    TerminalReport table(results);
     const std::string text = table.all_lines() + table.summary();
     for (const std::string& line : printable_lines(text))
       ASSERT_LE(line.size(), page_width) << text;

@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "worker/layout.hpp"
-#include "worker/sampling.hpp"
-#include "worker/vote.hpp"
+#include "worker/protocol/sampling.hpp"
+#include "worker/protocol/vote.hpp"
+#include "worker/resources/layout.hpp"
 
 namespace ranksweep {
 namespace {

@@ -1,4 +1,4 @@
-#include "worker/registry.hpp"
+#include "worker/api/registry.hpp"
 
 #include <gmock/gmock.h>
 

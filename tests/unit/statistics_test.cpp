@@ -5,7 +5,8 @@
 #include <numeric>
 #include <random>
 
-#include "core/figures.hpp"
+#include "core/pairing.hpp"
+#include "core/summary.hpp"
 
 namespace ranksweep {
 namespace {
@@ -63,7 +64,7 @@ TEST(Speedup, FromThreeLaunchesOnTheLaunchIsTheUnit) {
   EXPECT_NEAR(speedup.low.value(), 2 / 5.5950, 1e-4);
 }
 
-TEST(Figures, ABadLaunchLeavesNone) {
+TEST(Metrics, ABadLaunchLeavesNone) {
   Row row;
   add_launch(row, launch_with({1, 2, 6}), {});
   EXPECT_EQ(row.latency_us.at("median"), 2);

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/compare/comparison.hpp"
+
+namespace ranksweep {
+
+/// A change with a figure for each launch of each side, before it has a verdict.
+struct Trial {
+  /// Its place among the changes.
+  std::size_t index;
+  std::vector<double> before;
+  std::vector<double> after;
+};
+
+/// Gives these changes their verdicts. They are judged together, because each further test is a
+/// further chance of a false alarm.
+void judge(std::vector<Change>& changes, const std::vector<Trial>& trials,
+           const Criteria& criteria);
+
+}  // namespace ranksweep

@@ -1,0 +1,94 @@
+#include "analysis/input/identify.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+
+namespace ranksweep {
+namespace {
+
+bool factor_fits(const LogTable& table, double factor) {
+  return table.lowest_factor <= factor && factor <= table.highest_factor;
+}
+
+bool columns_fit(const LogTable& table, Collective collective, int world_size) {
+  const CellKey& key = table.cells.begin()->first;
+  const auto blocks = CollectiveCall{collective, DataType::uint8, 1, world_size}.bytes();
+  // sendrecv prints "sum", and uses no operator.
+  return (collective == Collective::sendrecv || reduces(collective) == key.op.has_value()) &&
+         has_root(collective) == key.root.has_value() &&
+         (!table.blocks || *table.blocks == static_cast<std::int64_t>(blocks));
+}
+
+/// nccl-tests checks in place only what can run in place.
+bool checks_fit(const LogTable& table, Collective collective) {
+  return CollectiveCall{collective}.can_run_in_place() ||
+         std::none_of(table.cells.begin(), table.cells.end(), [](const auto& cell) {
+           return cell.first.in_place && cell.second.total.fault;
+         });
+}
+
+}  // namespace
+
+std::optional<Collective> collective_named(std::string_view name) {
+  const auto& names = Names<Collective>::all;
+  const auto* const found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Collective>(found - names.begin());
+}
+
+int world_size_of(const LogTable& table, const LogHints& hints) {
+  if (table.world_size == 0 && !hints.world_size) {
+    throw Error("the table's rank count is unknown: {}. Give it with --num-gpu",
+                table.why_no_world_size);
+  }
+  if (table.world_size != 0 && hints.world_size && table.world_size != hints.world_size) {
+    throw Error("--num-gpu is {}, but the log lists {}", *hints.world_size,
+                count_of(static_cast<std::size_t>(table.world_size), "rank"));
+  }
+  return hints.world_size.value_or(table.world_size);
+}
+
+bool repeats_busbw(const LogTable& table, Collective collective, int world_size) {
+  return (collective == Collective::all_gather || collective == Collective::reduce_scatter) &&
+         table.fault == LogTable::Fault::largest_difference && world_size > 1 &&
+         factor_fits(table, 1) && !factor_fits(table, bus_factor(collective, world_size));
+}
+
+bool rows_fit(const LogTable& table, Collective collective, int world_size) {
+  if (table.from_osu()) return true;
+  return columns_fit(table, collective, world_size) &&
+         (factor_fits(table, bus_factor(collective, world_size)) ||
+          repeats_busbw(table, collective, world_size));
+}
+
+Collective collective_of(const LogTable& table, int world_size, const LogHints& hints) {
+  if (const auto named = collective_named(table.collective)) {
+    if (hints.collective && named != hints.collective) {
+      throw Error("--collective is {}, but the log says {}", name_of(*hints.collective),
+                  table.collective);
+    }
+    return *named;
+  }
+
+  std::vector<std::string> fitting;
+  for (const std::string_view name : Names<Collective>::all) {
+    const Collective candidate = *collective_named(name);
+    if (rows_fit(table, candidate, world_size) && checks_fit(table, candidate)) {
+      fitting.emplace_back(name);
+    }
+  }
+  const std::string evidence =
+      fmt::format("at {} its rows fit {}", count_of(static_cast<std::size_t>(world_size), "rank"),
+                  fitting.empty() ? "no collective" : join(fitting, " or "));
+  if (hints.collective) {
+    if (table.from_osu() || columns_fit(table, *hints.collective, world_size))
+      return *hints.collective;
+    throw Error("the table cannot be {}: {}", name_of(*hints.collective), evidence);
+  }
+  if (fitting.size() == 1) return *collective_named(fitting.front());
+  throw Error("the table does not name its collective, and {}. Give it with --collective",
+              evidence);
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "analysis/input/input.hpp"
+#include "analysis/input/log_table.hpp"
+
+// What a table measured: from the log's word, the user's, or the one answer that fits its rows.
+// Errors name the option that would settle it, and leave the place to the caller.
+namespace ranksweep {
+
+int world_size_of(const LogTable& table, const LogHints& hints);
+/// Empty for an operation that ranksweep does not have.
+std::optional<Collective> collective_named(std::string_view name);
+/// The table must have cells.
+Collective collective_of(const LogTable& table, int world_size, const LogHints& hints);
+
+/// Whether the sizes and bandwidths are what nccl-tests prints for this collective.
+bool rows_fit(const LogTable& table, Collective collective, int world_size);
+/// Until mid-2020, all_gather and reduce_scatter printed the bus bandwidth in both columns.
+bool repeats_busbw(const LogTable& table, Collective collective, int world_size);
+
+}  // namespace ranksweep

@@ -1,0 +1,170 @@
+#include "analysis/input/nccl_log.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// "5e-07" cut to "5" would be a wrong result; other cells show when they are cut, or stay true.
+bool may_be_cut(const NcclColumns& columns, std::string_view word) {
+  const bool is_difference = columns.fault == LogTable::Fault::largest_difference;
+  return !is_nccl_cell(word) || (is_difference && word != "N/A" && word.size() < 5);
+}
+
+bool names_data_type(std::string_view word) try {
+  parse_data_type(word);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace
+
+void NcclLogReader::read(const Line& line) {
+  static const HostNames no_hosts;
+  const std::string_view text = without_nccl_message(line.text, run_ ? run_->hosts : no_hosts);
+  if (text.empty() || read_preamble(line, text)) return;
+
+  if (const auto footer = text_after(text, "Out of bounds values"); !footer.empty()) {
+    if (!run_ || !run_->columns) return;
+    add_pending_row();
+    run_->table.failed = contains(footer, "FAILED");
+    return hand_over();
+  }
+  Words words = words_of(text);
+  if (const auto columns = nccl_columns(words)) {
+    Run& run = run_at(line);
+    run.columns = columns;
+    run.table.fault = columns->fault;
+  } else if (run_ && run_->columns) {
+    read_row(line, std::move(words));
+  }
+}
+
+NcclLogReader::Run& NcclLogReader::run_at(const Line& line) {
+  if (run_ && run_->has_rows) end_table();
+  if (!run_) {
+    run_ = Run{};
+    run_->table.line = line.number;
+    run_->table.pattern = {.variant = "nccl", .backend = "cuda"};
+  }
+  return *run_;
+}
+
+bool NcclLogReader::read_preamble(const Line& line, std::string_view text) {
+  // A run that died after its heading has no row to show that the next one has begun.
+  const auto next_run = [&]() -> Run& {
+    if (run_ && run_->columns) end_table();
+    return run_at(line);
+  };
+  TextByName& versions = log_.environment().versions;
+  if (const auto version = word_after(text, "nccl-tests version "); !version.empty()) {
+    versions["nccl-tests"] = version;
+    if (const auto code = parse_integer(word_after(text, "nccl-library="))) {
+      versions["nccl"] = nccl_version_text(*code);
+    }
+  } else if (const auto library = word_after(text, "NCCL version "); !library.empty()) {
+    versions.try_emplace("nccl", library.substr(0, library.find('+')));
+  } else if (const auto program = word_after(text, "Collective test starting:"); !program.empty()) {
+    const std::string name = collective_of_program(program);
+    if (run_ && !run_->table.collective.empty() && run_->table.collective != name) end_table();
+    next_run().table.collective = name;
+  } else if (contains(text, "nThread ") && contains(text, " nGpus ")) {
+    Run& run = next_run();
+    if (parse_integer(word_after(text, " graph:")) > 0) run.table.pattern.mode = "graph";
+  } else if (const auto label = text_after(text, "# ranksweep "); run_ && !label.empty()) {
+    read_label(label);
+  } else {
+    return read_rank(line, text);
+  }
+  return true;
+}
+
+bool NcclLogReader::read_rank(const Line& line, std::string_view text) {
+  const auto rank = parse_integer(word_after(text, "Rank "));
+  if (!rank || *rank < 0 || !std::in_range<int>(*rank)) return false;
+  const std::string_view device = text_after(text, " device ");
+  const std::string_view address = text_after(device, "[");
+  const std::string host(word_after(text, " on "));
+  if (host.empty() || !contains(address, "]")) return false;
+  Run& run = run_at(line);
+  run.hosts.insert(host);
+  run.ranks.add({.rank = static_cast<int>(*rank),
+                 .host = host,
+                 .device = std::string(text_after(address, "]")),
+                 .pci_address = std::string(address.substr(0, address.find(']')))},
+                parse_integer(word_after(text, " Group ")).value_or(0));
+  return true;
+}
+
+/// What `--format nccl-tests` adds, so that its tables do not pass for NCCL's own.
+void NcclLogReader::read_label(std::string_view label) {
+  const std::string_view name = label.substr(0, label.find('='));
+  const std::string_view value = text_after(label, "=");
+  LogTable& table = run_->table;
+  if (name == "variant") table.pattern.variant = value;
+  if (name == "backend") table.pattern.backend = value;
+  if (name.starts_with("param ")) table.pattern.params.set(text_after(name, " "), value);
+  const auto ranks = name == "ranks" ? parse_integer(value) : std::nullopt;
+  if (ranks > 0 && std::in_range<int>(*ranks)) table.world_size = static_cast<int>(*ranks);
+}
+
+void NcclLogReader::read_row(const Line& line, Words words) {
+  const NcclColumns& columns = *run_->columns;
+  if (!line.ended && !words.empty() && may_be_cut(columns, words.back())) words.pop_back();
+  if (words.empty()) return;
+  const auto from = [&](std::size_t first) {
+    return std::string(words[first].begin(), words.back().end());
+  };
+
+  if (const auto start = nccl_row_start(words)) {
+    const Words row(words.begin() + static_cast<std::ptrdiff_t>(*start), words.end());
+    // A type that we do not know still makes a row, to be reported, if figures follow it.
+    const bool whole = is_whole_nccl_row(columns, row);
+    if (!(whole && is_nccl_cell(row.back())) && !names_data_type(row[2])) return;
+    add_pending_row();
+    run_->has_rows = true;
+    if (whole) return add_row(row, line.number);
+    pending_ = {from(*start), line.number, *start};
+  } else if (!pending_.text.empty()) {
+    const auto last_other = std::find_if_not(words.rbegin(), words.rend(), is_nccl_cell);
+    const auto first = static_cast<std::size_t>(words.rend() - last_other);
+    // Cells come a placement at a time, which a stray number of another program's does not.
+    if (first > pending_.label_words || words.size() - first < 4) return;
+    pending_.text += " " + from(first);
+    if (is_whole_nccl_row(columns, words_of(pending_.text))) add_pending_row();
+  }
+}
+
+void NcclLogReader::add_row(const Words& row, std::size_t line_number) {
+  LogTable& table = run_->table;
+  if (!add_nccl_row(table, *run_->columns, row) && table.damage.empty()) {
+    table.damage = fmt::format("the row on line {} is cut or unreadable", line_number);
+  }
+  log_.require_room(table);
+}
+
+void NcclLogReader::add_pending_row() {
+  if (pending_.text.empty()) return;
+  add_row(words_of(pending_.text), pending_.line);
+  pending_.text.clear();
+}
+
+void NcclLogReader::end_table() {
+  if (!run_) return;
+  add_pending_row();
+  if (run_->table.damage.empty()) {
+    run_->table.damage = "it has no footer, so the run crashed or the log is cut";
+  }
+  hand_over();
+}
+
+void NcclLogReader::hand_over() {
+  std::vector<RankPlacement> ranks = run_->ranks.settle(run_->table);
+  log_.add(std::move(run_->table), std::move(ranks));
+  run_.reset();
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "analysis/input/log_import.hpp"
+#include "analysis/input/nccl_preamble.hpp"
+#include "analysis/input/nccl_row.hpp"
+
+namespace ranksweep {
+
+/// Finds the tables of nccl-tests among the lines of a log. Lines are known by their words and not
+/// by how they begin, because launchers put labels before them and pastes lose the '#'.
+class NcclLogReader {
+ public:
+  explicit NcclLogReader(LogImport& log) : log_(log) {}
+
+  void read(const Line& line);
+  /// For a table that has no footer.
+  void end_table();
+
+ private:
+  /// One run of one program.
+  struct Run {
+    LogTable table;
+    RankList ranks;
+    HostNames hosts;
+    std::optional<NcclColumns> columns;
+    bool has_rows = false;
+  };
+
+  bool read_preamble(const Line& line, std::string_view text);
+  bool read_rank(const Line& line, std::string_view text);
+  void read_label(std::string_view label);
+  void read_row(const Line& line, Words words);
+  void add_row(const Words& row, std::size_t line_number);
+  void add_pending_row();
+  /// The run that a line before the heading belongs to.
+  Run& run_at(const Line& line);
+  void hand_over();
+
+  LogImport& log_;
+  std::optional<Run> run_;
+
+  /// The start of a row that other output has broken into.
+  struct Pending {
+    std::string text;
+    std::size_t line = 0;
+    /// How many words a launcher puts before each line.
+    std::size_t label_words = 0;
+  } pending_;
+};
+
+}  // namespace ranksweep

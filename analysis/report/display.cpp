@@ -1,0 +1,153 @@
+#include "analysis/report/display.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "core/json.hpp"
+
+namespace ranksweep {
+namespace {
+
+bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+std::string valid_utf8(std::string_view text) {
+  const bool ascii = std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 128; });
+  return ascii ? std::string(text) : Json::parse(dump(text)).get<std::string>();
+}
+
+/// The last space that keeps `line` within `width`. A longer word stays whole, so that a path can
+/// still be copied.
+std::size_t break_point(std::string_view line, std::size_t width) {
+  if (line.size() <= width || width_of(line.substr(0, 4 * width + 1)) <= width) return line.size();
+  const std::size_t first_word = std::min(line.find_first_not_of(' '), line.size());
+  const std::size_t space = line.rfind(' ', width);
+  if (space != std::string_view::npos && space > first_word) return space;
+  return std::min(line.find(' ', first_word), line.size());
+}
+
+/// "1.23e6": shorter than the exponent that printf writes.
+std::string short_scientific(double figure, int decimals) {
+  const std::string text = fmt::format("{:.{}e}", figure, decimals);
+  const std::size_t exponent = text.find('e') + 1;
+  return text.substr(0, exponent) + std::to_string(std::stoi(text.substr(exponent)));
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  const std::string valid = valid_utf8(text);
+  std::string shown;
+  for (std::size_t i = 0; i < valid.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(valid[i]);
+    if (byte == '\t' || byte == '\n') {
+      shown += ' ';
+    } else if (byte < 0x20 || byte == 0x7f) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else if (byte == 0xc2 && static_cast<unsigned char>(valid[i + 1]) < 0xa0) {
+      // Terminals also obey U+0080 to U+009F.
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(valid[++i]));
+    } else {
+      shown += valid[i];
+    }
+  }
+  return shown;
+}
+
+std::vector<std::string> printable_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    lines.push_back(printable(line));
+  }
+  return lines;
+}
+
+std::size_t width_of(std::string_view text) {
+  return text.size() - std::size_t(std::count_if(text.begin(), text.end(), continues_character));
+}
+
+std::string wrapped(std::string_view text, std::size_t indent) {
+  std::string page;
+  for (const std::string& line : printable_lines(text)) {
+    std::string_view rest = line;
+    if (rest.empty()) page += '\n';
+    for (std::size_t margin = indent; !rest.empty(); margin = indent + 2) {
+      const std::size_t end = break_point(rest, page_width - margin);
+      page += fmt::format("{:{}}{}\n", "", margin, rest.substr(0, end));
+      rest.remove_prefix(std::min(end + 1, rest.size()));
+    }
+  }
+  return page;
+}
+
+std::string markdown_text(std::string_view text) {
+  const std::string plain = printable(text);
+  const auto in_word = [&](std::size_t i) {
+    return i < plain.size() && std::isalnum(static_cast<unsigned char>(plain[i])) != 0;
+  };
+  std::string escaped;
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    const char c = plain[i];
+    if (c == '<' || c == '>' || c == '&') {
+      escaped += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
+      continue;
+    }
+    const bool is_markup = std::string_view("\\`*[]|~#$").find(c) != std::string_view::npos;
+    if (is_markup || (c == '_' && !(in_word(i - 1) && in_word(i + 1)))) escaped += '\\';
+    escaped += c;
+    // GitHub finds mentions after it has undone escapes; a word joiner keeps it from notifying.
+    if (c == '@') escaped += "&#8288;";
+  }
+  return escaped;
+}
+
+std::string with_unit(const std::string& name, const std::string& unit) {
+  return unit.empty() || unit.starts_with('/') ? name + unit : name + " (" + unit + ")";
+}
+
+std::string format_figure(double figure) {
+  const double size = std::abs(figure);
+  if (size == 0 || !std::isfinite(size)) return fmt::format("{}", size == 0 ? 0 : figure);
+  if (size < 0.001 || size >= 9.995e9) return short_scientific(figure, 1);
+  if (size >= 999'999.5) return short_scientific(figure, 2);
+  const int decimals = size < 0.1 ? 4 : size < 1 ? 3 : size < 100 ? 2 : size < 1000 ? 1 : 0;
+  return fmt::format("{:.{}f}", figure, decimals);
+}
+
+std::string counted_names(const std::vector<std::string>& names) {
+  std::map<std::string, int> counts;
+  for (const std::string& name : names) ++counts[name];
+  std::vector<std::string> pieces;
+  pieces.reserve(counts.size());
+  for (const auto& [name, count] : counts) {
+    pieces.push_back(count == 1 ? name : fmt::format("{} x {}", count, name));
+  }
+  return join(pieces);
+}
+
+std::optional<double> figure_of(const Metrics& figures, std::string_view name) {
+  const auto found = figures.find(name);
+  return found == figures.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string shown_statistic(const Results& results, const Row& row) {
+  const auto setting = results.settings.find("statistic");
+  std::string chosen = setting == results.settings.end() ? "median" : setting->second;
+  if (row.latency_us.empty() || row.latency_us.contains(chosen)) return chosen;
+  return row.latency_us.contains("median") ? "median" : "mean";
+}
+
+std::optional<double> shown_latency(const Results& results, const Row& row) {
+  if (row.status != Status::ok) return std::nullopt;
+  return figure_of(row.latency_us, shown_statistic(results, row));
+}
+
+bool is_clear(const Speedup& speedup) {
+  return speedup.low && speedup.high && (*speedup.low > 1 || *speedup.high < 1);
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/results.hpp"
+
+// How figures and other people's text are put before a reader.
+namespace ranksweep {
+
+constexpr std::size_t page_width = 100;
+constexpr std::size_t figure_width = 6;
+
+/// One line of valid UTF-8 with no control characters: they are spelled out, as in "\x1b".
+std::string printable(std::string_view text);
+/// The lines of `text`, each printable, with their indentation.
+std::vector<std::string> printable_lines(std::string_view text);
+std::size_t width_of(std::string_view text);
+/// Printable lines within the page, broken at spaces. Each ends in a newline.
+std::string wrapped(std::string_view text, std::size_t indent = 0);
+
+/// Text that Markdown shows as it is, also in a table's cell.
+std::string markdown_text(std::string_view text);
+
+/// "busbw (GB/s)", "tokens/s"
+std::string with_unit(const std::string& name, const std::string& unit);
+/// Three to six significant digits in at most `figure_width` characters, a sign apart.
+std::string format_figure(double figure);
+/// "8 x NVIDIA H100, NVIDIA A100"
+std::string counted_names(const std::vector<std::string>& names);
+
+std::optional<double> figure_of(const Metrics& figures, std::string_view name);
+/// The entry of a row's latency_us that stands for it: the run's choice, where the row has that.
+std::string shown_statistic(const Results& results, const Row& row);
+std::optional<double> shown_latency(const Results& results, const Row& row);
+/// False when the interval includes 1, or there is none.
+bool is_clear(const Speedup& speedup);
+
+}  // namespace ranksweep

@@ -1,0 +1,180 @@
+#include "analysis/report/html/chart.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "analysis/report/display.hpp"
+#include "analysis/report/html/page.hpp"
+#include "analysis/report/html/scale.hpp"
+
+namespace ranksweep {
+namespace {
+
+constexpr double chart_height = 240;
+constexpr double plot_left = 40;
+constexpr double plot_right = drawing_width - 10;
+constexpr double plot_top = 8;
+constexpr double plot_bottom = chart_height - 34;
+/// Of the widest common character, for lack of a way to measure text.
+constexpr double letter_width = 6.2;
+
+std::string pen_classes(Pen pen) { return fmt::format("s{} d{}", pen.colour % 7, pen.dash % 4); }
+
+std::string marker_path(Pen pen, double x, double y) {
+  constexpr auto shapes =
+      name_list("m-2.6 0a2.6 2.6 0 1 0 5.2 0a2.6 2.6 0 1 0-5.2 0", "m-2.4-2.4h4.8v4.8h-4.8z",
+                "m0-3.4l3.2 5.6h-6.4z", "m0-3.4l3.4 3.4-3.4 3.4-3.4-3.4z", "m0 3.4l3.2-5.6h-6.4z");
+  return fmt::format("M{:.1f} {:.1f}{}", x, y, shapes.at(pen.colour % shapes.size()));
+}
+
+double text_width(std::string_view text) {
+  return letter_width * double(width_of(printable(text)));
+}
+
+struct Plot {
+  const Chart& chart;
+  Scale x;
+  Scale y;
+
+  std::string axes() const {
+    std::string grid;
+    std::string labels =
+        svg_text((plot_left + plot_right) / 2, chart_height - 4, chart.x_name, "middle");
+    for (const double tick : y.ticks()) {
+      grid += fmt::format("M{} {:.1f}H{}", plot_left, y(tick), plot_right);
+      labels += svg_text(plot_left - 4, y(tick) + 4, tick_label(tick), "end");
+    }
+    double spacing = 0;
+    for (const auto& entry : chart.x_labels)
+      spacing = std::max(spacing, text_width(entry.second) + 8);
+    double last = -drawing_width;
+    for (const auto& [value, label] : chart.x_labels) {
+      if (x(value) - last < spacing) continue;
+      last = x(value);
+      grid += fmt::format("M{:.1f} {}V{}", last, plot_top, plot_bottom + 3);
+      const double in_view = std::min(last, drawing_width - text_width(label) / 2 - 2);
+      labels += svg_text(in_view, plot_bottom + 15, label, "middle");
+    }
+    if (chart.level) {
+      labels += fmt::format(R"(<path class="level" d="M{} {:.1f}H{}"/>)", plot_left,
+                            y(*chart.level), plot_right);
+    }
+    return fmt::format(R"(<path class="grid" d="{}"/>{})", grid, labels);
+  }
+
+  std::string trace(const Trace& drawn) const {
+    std::string line;
+    std::string band;
+    std::string dots;
+    const Point* previous = nullptr;
+    double previous_x = 0;
+    for (const auto& entry : chart.x_labels) {
+      const auto found = drawn.points.find(entry.first);
+      const Point* point = found == drawn.points.end() ? nullptr : &found->second;
+      const double at = x(entry.first);
+      if (point != nullptr) {
+        line += fmt::format("{}{:.1f} {:.1f}", previous != nullptr ? 'L' : 'M', at, y(point->y));
+        dots += marker_path(drawn.pen, at, y(point->y));
+      }
+      if (point != nullptr && point->band) {
+        // A point on its own gets a short bar.
+        const bool joined = previous != nullptr && previous->band;
+        const Interval from = joined ? *previous->band : *point->band;
+        band += fmt::format("M{:.1f} {:.1f}V{:.1f}L{:.1f} {:.1f}V{:.1f}z",
+                            joined ? previous_x : at - 3, y(from.low), y(from.high),
+                            joined ? at : at + 3, y(point->band->high), y(point->band->low));
+      }
+      previous = point;
+      previous_x = at;
+    }
+    return fmt::format(R"(<g class="{}"><path class="band" d="{}"/><path class="line" d="{}"/>)"
+                       R"(<path class="dots" d="{}"/></g>)",
+                       pen_classes(drawn.pen), band, line, dots);
+  }
+
+  /// Every trace's value at one x, in the corner that is further from it.
+  std::string tip(double value, const std::string& label) const {
+    std::vector<std::string> lines{label};
+    for (const Trace& each : chart.traces) {
+      const auto found = each.points.find(value);
+      if (found == each.points.end()) continue;
+      const auto& [figure, band] = found->second;
+      const std::string range =
+          band ? fmt::format(" ({} to {})", format_figure(band->low), format_figure(band->high))
+               : "";
+      lines.push_back(fmt::format("{:>6} {}{}", format_figure(figure), each.name, range));
+    }
+    double width = 0;
+    for (const std::string& line : lines) width = std::max(width, text_width(line) + 10);
+    const double left = x(value) > drawing_width / 2 ? 1 : std::max(1.0, drawing_width - 1 - width);
+    std::string svg =
+        fmt::format(R"(<g class="tip"><rect x="{:.0f}" y="1" width="{:.0f}" height="{}" rx="3"/>)",
+                    left, width, 13 * lines.size() + 7);
+    double baseline = 1;
+    for (const std::string& line : lines) svg += svg_text(left + 5, baseline += 13, line);
+    return svg + "</g>";
+  }
+
+  std::string monitor() const {
+    std::string svg;
+    double left = plot_left;
+    for (auto at = chart.x_labels.begin(); at != chart.x_labels.end(); ++at) {
+      const auto next = std::next(at);
+      const double right =
+          next == chart.x_labels.end() ? plot_right : (x(at->first) + x(next->first)) / 2;
+      svg += fmt::format(
+          R"(<g class="probe" tabindex="-1"><rect x="{:.1f}" y="{}" width="{:.1f}" height="{}"/>{}</g>)",
+          left, plot_top, right - left, plot_bottom - plot_top, tip(at->first, at->second));
+      left = right;
+    }
+    return svg;
+  }
+};
+
+}  // namespace
+
+std::string svg_text(double x, double y, std::string_view text, std::string_view anchor) {
+  const std::string classes = anchor.empty() ? "" : fmt::format(R"( class="{}")", anchor);
+  return fmt::format(R"(<text x="{:.0f}" y="{:.0f}"{}>{}</text>)", x, y, classes, html_text(text));
+}
+
+std::string figure_html(const std::string& caption, double height, const std::string& drawing,
+                        const std::string& key) {
+  return fmt::format(
+      R"(<figure><figcaption>{0}</figcaption><svg viewBox="0 0 {1} {2:.0f}" role="img" )"
+      R"(aria-label="{0}">{3}</svg><div class="key">{4}</div></figure>)"
+      "\n",
+      html_text(caption), drawing_width, height, drawing, key);
+}
+
+std::string draw_chart(Chart chart) {
+  std::erase_if(chart.traces, [](const Trace& trace) { return trace.points.empty(); });
+  if (chart.traces.empty()) return "";
+  std::vector<double> xs;
+  xs.reserve(chart.x_labels.size());
+  for (const auto& entry : chart.x_labels) xs.push_back(entry.first);
+  std::vector<double> ys;
+  if (chart.level) ys.push_back(*chart.level);
+  for (const Trace& trace : chart.traces) {
+    for (const auto& [x, point] : trace.points) {
+      ys.push_back(point.y);
+      if (point.band) ys.insert(ys.end(), {point.band->low, point.band->high});
+    }
+  }
+
+  const Plot plot{chart, Scale(xs, true, plot_left, plot_right),
+                  Scale(ys, chart.logarithmic, plot_bottom, plot_top)};
+  std::string drawing = plot.axes();
+  std::string key;
+  for (const Trace& trace : chart.traces) {
+    drawing += plot.trace(trace);
+    key +=
+        fmt::format(R"(<span><svg class="{}" viewBox="0 0 26 10"><path class="line" d="M0 5H26"/>)"
+                    R"(<path class="dots" d="{}"/></svg>{}</span>)",
+                    pen_classes(trace.pen), marker_path(trace.pen, 13, 5), html_text(trace.name));
+  }
+  return figure_html(chart.title, chart_height, drawing + plot.monitor(), key);
+}
+
+}  // namespace ranksweep

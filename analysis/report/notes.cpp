@@ -1,0 +1,124 @@
+#include "analysis/report/notes.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "analysis/report/columns.hpp"
+#include "analysis/report/display.hpp"
+#include "analysis/report/groups.hpp"
+
+namespace ranksweep {
+namespace {
+
+Notes broken_rows(const Results& results) {
+  // One compile error fails many rows; its log is worth reading once.
+  Groups<std::vector<std::string>> by_message;
+  for (const Row& row : results.rows) {
+    if (!is_broken(row.status)) continue;
+    by_message[row.message].push_back(fmt::format("{}: {}", name_of(row.status), describe(row)));
+  }
+  Notes notes{broken_title};
+  for (const auto& [message, rows] : by_message) notes.entries.push_back({rows, message});
+  return notes;
+}
+
+Notes warned_rows(const Results& results) {
+  // Messages that quote a row's own figures are all different, and would bury the rest.
+  constexpr std::size_t most_messages = 3;
+  Groups<Groups<Rows>> by_code;
+  for (const Row& row : results.rows) {
+    for (const Warning& warning : row.warnings) {
+      by_code[warning.code][warning.message].push_back(&row);
+    }
+  }
+  Notes notes{"Warnings"};
+  for (const auto& [code, by_message] : by_code) {
+    std::size_t shown = 0;
+    Rows others;
+    for (const auto& [message, rows] : by_message) {
+      if (shown++ < most_messages) {
+        notes.entries.push_back({{fmt::format("{}: {}", code, name_rows(rows))}, message});
+      } else {
+        others.insert(others.end(), rows.begin(), rows.end());
+      }
+    }
+    if (others.empty()) continue;
+    notes.entries.push_back({{fmt::format("{}: also {}", code, name_rows(others))}, ""});
+  }
+  return notes;
+}
+
+Notes skipped_rows(const Results& results) {
+  Groups<Rows> by_reason;
+  for (const Row& row : results.rows) {
+    if (row.status == Status::skipped) by_reason[row.message].push_back(&row);
+  }
+  Notes notes{"Skipped"};
+  for (const auto& [reason, rows] : by_reason) notes.entries.push_back({{name_rows(rows)}, reason});
+  return notes;
+}
+
+Notes planned_rows(const Results& results) {
+  Groups<Rows> by_launch;
+  for (const Row& row : results.rows) {
+    if (row.status != Status::planned) continue;
+    const auto ranks = count_of(static_cast<std::size_t>(row.world_size), "rank");
+    by_launch[row.benchmark + ", " + ranks].push_back(&row);
+  }
+  Notes notes{"Not run"};
+  for (const auto& [what, rows] : by_launch) {
+    notes.entries.push_back({{fmt::format("{}: {}", what, count_of(rows.size(), "row"))}, ""});
+  }
+  return notes;
+}
+
+}  // namespace
+
+std::string name_rows(const Rows& rows) {
+  if (rows.size() == 1) return describe(*rows.front());
+  Groups<bool> seen;
+  for (const Row* row : rows) seen[row->benchmark + "/" + row->variant] = true;
+  std::vector<std::string> names;
+  for (const auto& entry : seen) names.push_back(entry.first);
+  return fmt::format("{} of {}", count_of(rows.size(), "row"), join(names));
+}
+
+std::vector<Notes> problems(const Results& results) {
+  std::vector<Notes> all{broken_rows(results), warned_rows(results), skipped_rows(results),
+                         planned_rows(results)};
+  std::erase_if(all, [](const Notes& notes) { return notes.entries.empty(); });
+  return all;
+}
+
+std::string legend(const Rows& rows) {
+  bool warned = false;
+  bool unclear = false;
+  for (const Row* row : rows) {
+    if (row->status != Status::ok) continue;
+    warned |= !row->warnings.empty();
+    unclear |= row->speedup && !is_clear(*row->speedup);
+  }
+  std::vector<std::string> marks;
+  if (unclear) {
+    marks.push_back(
+        fmt::format("{} no clear difference: the 95% interval includes 1", unclear_mark));
+  }
+  if (warned) marks.push_back(fmt::format("{} the row has a warning", warning_mark));
+  return join(marks, "; ");
+}
+
+std::string totals(const Results& results) {
+  std::map<Status, std::size_t> counts;
+  for (const Row& row : results.rows) ++counts[row.status];
+  std::vector<std::string> pieces;
+  pieces.reserve(counts.size());
+  for (const auto& [status, count] : counts) {
+    const auto word = status == Status::planned ? "not run" : name_of(status);
+    pieces.push_back(fmt::format("{} {}", count, word));
+  }
+  return fmt::format("{}{}{}{}", count_of(results.rows.size(), "row"), pieces.empty() ? "" : ": ",
+                     join(pieces), results.complete ? "" : "; the run is incomplete");
+}
+
+}  // namespace ranksweep

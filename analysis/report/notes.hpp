@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/report/sections.hpp"
+
+// What a report says in words, whatever its format. None of this text is escaped yet.
+namespace ranksweep {
+
+struct MetadataEntry {
+  std::string name;
+  std::string value;
+};
+
+/// The back end, devices, versions and way of timing, as far as they are known.
+std::vector<MetadataEntry> main_metadata(const Results& results);
+/// Everything known that bears on the figures, one thing to a name.
+std::vector<MetadataEntry> all_metadata(const Results& results);
+
+struct Note {
+  /// What the text is about, a line each.
+  std::vector<std::string> subjects;
+  /// May have several lines.
+  std::string text;
+};
+
+constexpr const char* broken_title = "Broken";
+
+struct Notes {
+  std::string title;
+  std::vector<Note> entries;
+};
+
+/// "copy/memcpy, 2 ranks, bytes=4 KiB" for one row, "5 rows of all_reduce/push" for several.
+std::string name_rows(const Rows& rows);
+/// Which variant is fastest over which range.
+Notes winners(const Results& results, const std::vector<Section>& sections);
+/// Broken rows, warnings, skips and rows that did not run, in that order, where there are any.
+std::vector<Notes> problems(const Results& results);
+/// Explains the marks that tables of these rows have.
+std::string legend(const Rows& rows);
+/// "12 rows: 11 ok, 1 skipped"
+std::string totals(const Results& results);
+
+}  // namespace ranksweep

@@ -1,0 +1,49 @@
+#include "launcher/command_files.hpp"
+
+#include <iostream>
+
+#include "core/errors.hpp"
+#include "core/files.hpp"
+
+namespace ranksweep {
+
+int count_option(std::string_view option, const std::string& text, int most) {
+  const auto count = parse_integer(text);
+  if (!count || *count < 1 || *count > most) {
+    throw Error("{} takes one whole number from 1 to {}, not '{}'", option, most, text);
+  }
+  return static_cast<int>(*count);
+}
+
+LogHints hints_from(const HintOptions& options) {
+  LogHints hints;
+  if (options.collective) hints.collective = parse_name<Collective>(*options.collective);
+  if (options.num_gpu) hints.world_size = count_option("--num-gpu", *options.num_gpu, 1'000'000);
+  return hints;
+}
+
+Results load_with_remarks(const std::string& path, const LogHints& hints) {
+  Input input = load_input(path, hints);
+  for (const std::string& remark : input.remarks) std::cerr << remark << '\n';
+  return std::move(input.results);
+}
+
+void require_outputs(const std::vector<OptionalText>& outputs, std::vector<std::string> in_use) {
+  for (const OptionalText& output : outputs) {
+    if (!output) continue;
+    require_replaceable(*output);
+    for (const std::string& other : in_use) {
+      std::error_code absent;
+      if (*output == other || fs::equivalent(*output, other, absent)) {
+        throw Error("cannot write {}: this command also reads or writes that file", *output);
+      }
+    }
+    in_use.push_back(*output);
+  }
+}
+
+void require_printed() {
+  if (!std::cout.flush()) throw_file_error("write", "the standard output");
+}
+
+}  // namespace ranksweep

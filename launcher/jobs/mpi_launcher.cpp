@@ -1,0 +1,153 @@
+#include "launcher/jobs/mpi_launcher.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "launcher/jobs/job.hpp"
+
+namespace ranksweep {
+namespace {
+
+using Words = std::vector<std::string>;
+
+void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
+Variables variables_starting_with(std::initializer_list<std::string_view> prefixes) {
+  Variables variables = all_variables();
+  std::erase_if(variables, [&](const auto& entry) {
+    return std::ranges::none_of(prefixes,
+                                [&](auto prefix) { return entry.first.starts_with(prefix); });
+  });
+  return variables;
+}
+
+/// Open MPI's settings that the user has made, which ours must not override.
+class UserSettings {
+ public:
+  UserSettings(const JobOptions& options, const Variables& variables)
+      : arguments_(options.launcher_arguments), variables_(variables) {
+    const fs::path file = fs::path(variable("HOME").value_or("/")) / ".openmpi/mca-params.conf";
+    for (const std::string& line : split(read_file_if_present(file), '\n')) {
+      arguments_.push_back(split(line, '=').front());
+    }
+  }
+
+  bool has(const std::string& name) const {
+    const std::string as_variable = "OMPI_MCA_" + name;
+    return variable(as_variable.c_str()) || variables_.contains(as_variable) ||
+           std::ranges::any_of(arguments_, [&](const std::string& word) {
+             return word == name || (name.starts_with("--") && word.starts_with(name));
+           });
+  }
+
+ private:
+  Words arguments_;
+  const Variables& variables_;
+};
+
+Words forwarding_arguments(const Variables& own) {
+  Variables forwarded =
+      variables_starting_with({"NCCL_", "CUDA_", "UCX_", "FI_", "OMP_", "OPENBLAS_", "RANKSWEEP_",
+                               "LD_LIBRARY_PATH", "LD_PRELOAD"});
+  // Slurm gives each node its own.
+  if (variable("SLURM_JOB_ID")) forwarded.erase("CUDA_VISIBLE_DEVICES");
+  forwarded.insert(own.begin(), own.end());
+  Words words;
+  for (const auto& [name, value] : forwarded) append(words, {"-x", name});
+  return words;
+}
+
+Words mpirun_arguments(const JobOptions& options, const RankSpread& spread,
+                       const Variables& variables) {
+  const UserSettings user(options, variables);
+  // Slots are counted here, and ranks bind themselves within the caller's affinity.
+  Words words{"-np", std::to_string(spread.ranks), "--stdin", "none", "--oversubscribe"};
+  if (!user.has("--bind-to") && !user.has("hwloc_base_binding_policy"))
+    append(words, {"--bind-to", "none"});
+  if (spread.is_oversubscribed && !user.has("mpi_yield_when_idle")) {
+    append(words, {"--mca", "mpi_yield_when_idle", "1"});
+  }
+  if (spread.hosts.empty()) {
+    // Not probing for networks halves the start-up time.
+    if (!user.has("pml") && !user.has("btl") && !user.has("mtl")) {
+      append(words, {"--mca", "pml", "ob1", "--mca", "btl", "self,vader"});
+    }
+    if (!user.has("osc")) append(words, {"--mca", "osc", "sm"});
+    return words;
+  }
+  Words hosts;
+  for (const HostSlots& host : spread.hosts)
+    hosts.push_back(fmt::format("{}:{}", host.name, *host.slots));
+  append(words, {"--host", join(hosts, ",")});
+  append(words, forwarding_arguments(variables));
+  return words;
+}
+
+Words srun_arguments(const RankSpread& spread) {
+  Words node_of_rank;
+  for (const HostSlots& host : spread.hosts) {
+    node_of_rank.insert(node_of_rank.end(), static_cast<std::size_t>(*host.slots), host.name);
+  }
+  // No --nodes: an arbitrary distribution takes their number from the list.
+  Words words{fmt::format("--ntasks={}", spread.ranks),
+              "--nodelist=" + join(node_of_rank, ","),
+              "--distribution=arbitrary",
+              "--whole",
+              "--overcommit",
+              "--cpu-bind=none",
+              "--kill-on-bad-exit=1",
+              "--input=none",
+              "--export=ALL"};
+  if (!variable("SLURM_MPI_TYPE")) words.emplace_back("--mpi=pmix");
+  return words;
+}
+
+/// A rebuild during a sweep replaces the file, but on this host the old one can still be reached.
+fs::path worker_executable(const RankSpread& spread) {
+  fs::path path = own_executable();
+  if (fs::exists(path)) return path;
+  if (spread.hosts.empty()) return fmt::format("/proc/{}/exe", getpid());
+  throw Error("this executable was replaced during the sweep, so other hosts cannot run it");
+}
+
+}  // namespace
+
+fs::path find_launcher(MpiLauncher launcher) {
+  if (const auto path = find_program(std::string(name_of(launcher)))) return *path;
+  if (launcher == MpiLauncher::srun) throw Error("srun is not on PATH; is this a Slurm cluster?");
+  throw Error(
+      "mpirun is not on PATH; install Open MPI (apt install openmpi-bin), or load its module");
+}
+
+Command launcher_command(const JobOptions& options, const RankSpread& spread,
+                         const Variables& variables, const fs::path& spec) {
+  Command command{.words = {find_launcher(options.launcher)}, .variables = variables};
+  if (options.launcher == MpiLauncher::mpirun) {
+    append(command.words, mpirun_arguments(options, spread, variables));
+    if (geteuid() == 0) {
+      command.variables.insert(
+          {{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
+    }
+  } else {
+    append(command.words, srun_arguments(spread));
+    if (spread.is_oversubscribed && !UserSettings(options, variables).has("mpi_yield_when_idle")) {
+      command.variables["OMPI_MCA_mpi_yield_when_idle"] = "1";
+    }
+  }
+  append(command.words, options.launcher_arguments);
+  append(command.words, {worker_executable(spread), worker_command, spec});
+  return command;
+}
+
+Variables variables_that_matter() {
+  // Not all of OMPI_MCA_: mpirun passes its own bookkeeping to ranks that way.
+  return variables_starting_with({"NCCL_", "CUDA_", "OMP_", "UCX_", "OMPI_MCA_pml", "OMPI_MCA_btl",
+                                  "OMPI_MCA_mtl", "OMPI_MCA_osc", "OMPI_MCA_coll", "OMPI_MCA_op_",
+                                  "OMPI_MCA_mpi_yield", "OMPI_MCA_mpi_leave_pinned"});
+}
+
+}  // namespace ranksweep

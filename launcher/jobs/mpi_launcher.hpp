@@ -1,0 +1,25 @@
+#pragma once
+
+#include "launcher/options.hpp"
+
+// The command that starts ranks.
+namespace ranksweep {
+
+/// Throws, saying how to get it, when it is not on PATH.
+fs::path find_launcher(MpiLauncher launcher);
+
+struct RankSpread {
+  /// With the ranks on each; empty for this host alone.
+  std::vector<HostSlots> hosts;
+  int ranks;
+  bool is_oversubscribed = false;
+};
+
+/// `variables` are set on all ranks.
+Command launcher_command(const JobOptions& options, const RankSpread& spread,
+                         const Variables& variables, const fs::path& spec);
+
+/// Those of this process that bear on results.
+Variables variables_that_matter();
+
+}  // namespace ranksweep

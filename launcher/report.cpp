@@ -1,0 +1,68 @@
+#include "launcher/report.hpp"
+
+#include <iostream>
+#include <set>
+
+#include "analysis/report/display.hpp"
+#include "analysis/report/formats.hpp"
+#include "analysis/report/html/report.hpp"
+#include "analysis/report/notes.hpp"
+#include "core/errors.hpp"
+#include "core/files.hpp"
+#include "core/results_file.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// Legends have little room, so directories are left out where the names alone tell files apart.
+std::vector<std::string> short_names(const std::vector<std::string>& paths) {
+  std::vector<std::string> names;
+  names.reserve(paths.size());
+  for (const std::string& path : paths) names.push_back(fs::path(path).filename());
+  return std::set(names.begin(), names.end()).size() == names.size() ? names : paths;
+}
+
+}  // namespace
+
+int run_import(const ImportOptions& options) {
+  const LogHints hints = hints_from(options.hints);
+  require_outputs({options.json}, {options.log});
+  const Results results = load_with_remarks(options.log, hints);
+  save_results(options.json, results);
+  std::cerr << printable(fmt::format("{}: {}", options.json, totals(results))) << '\n';
+  return exit_status::ok;
+}
+
+int run_report(const ReportOptions& options) {
+  const LogHints hints = hints_from(options.hints);
+  const auto format = parse_name<Format>(options.format.value_or("table"));
+  const bool prints = options.format || !options.html;
+  if (prints && options.files.size() > 1 &&
+      (format == Format::csv || format == Format::google_benchmark)) {
+    throw Error("--format {} takes one file: its rows have no place for a file's name",
+                name_of(format));
+  }
+  require_outputs({options.html}, options.files);
+  std::vector<NamedResults> files;
+  files.reserve(options.files.size());
+  for (const std::string& name : short_names(options.files)) {
+    files.push_back({name, load_with_remarks(options.files[files.size()], hints)});
+  }
+
+  if (options.html) {
+    replace_file(*options.html, [&](std::ostream& out) { write_html_report(out, files); });
+  }
+  if (!prints) return exit_status::ok;
+  for (const NamedResults& file : files) {
+    if (files.size() > 1) {
+      const bool is_markdown = format == Format::markdown;
+      std::cout << (&file == &files.front() ? "" : "\n") << "## "
+                << (is_markdown ? markdown_text(file.name) : printable(file.name)) << "\n\n";
+    }
+    write_report(std::cout, file.results, format);
+  }
+  require_printed();
+  return exit_status::ok;
+}
+
+}  // namespace ranksweep

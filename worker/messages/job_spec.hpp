@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ranksweep/kernel.hpp>
+
+#include "core/files.hpp"
+#include "core/names.hpp"
+
+// What the launcher asks of the ranks.
+namespace ranksweep {
+
+enum class Mode { graph, eager, sync };
+enum class CacheState { cold, warm };
+
+template <>
+struct Names<Mode> {
+  static constexpr auto what = "mode";
+  static constexpr auto all = name_list("graph", "eager", "sync");
+};
+
+template <>
+struct Names<CacheState> {
+  static constexpr auto what = "cache state";
+  static constexpr auto all = name_list("cold", "warm");
+};
+
+/// How cases are measured.
+struct Method {
+  Mode mode = Mode::graph;
+  CacheState cache = CacheState::cold;
+  std::uint64_t seed = 0;
+  /// Half the width of the 95% interval, as a fraction.
+  double precision = 0.01;
+  /// Absent: see `default_max_seconds`.
+  std::optional<double> max_seconds;
+  std::size_t min_samples = 0;
+  std::size_t max_batch = 0;
+  std::optional<std::size_t> samples;
+  std::optional<std::size_t> batch;
+  std::optional<std::size_t> warmup;
+  bool check = true;
+  bool output_statistics = false;
+  bool busy_time = false;
+};
+
+struct VariantSpec {
+  /// The row's place in the results.
+  std::size_t row = 0;
+  std::string name;
+  /// What an earlier launch chose.
+  std::optional<std::size_t> batch;
+};
+
+struct CaseSpec {
+  std::string benchmark;
+  Params params;
+  std::vector<VariantSpec> variants;
+};
+
+/// Cache entries, by architecture and then by kernel id.
+using KernelPaths = std::map<std::string, std::map<std::string, std::string>>;
+
+struct JobSpec {
+  /// Ranks describe their hosts instead of running cases.
+  bool is_probe = false;
+  /// Holds the journal, and each rank's state and output.
+  std::string directory;
+  std::string build;
+  /// How many ranks there must be (0: any number), and how many of them work.
+  int job_size = 0;
+  int world_size = 0;
+  /// Ranks are on several hosts, so files must be flushed to be seen.
+  bool spans_hosts = false;
+  /// The launcher is one of the job's processes, and is killed with them.
+  bool launcher_is_inside = false;
+
+  Backend backend = Backend::host;
+  Method method;
+  double hang_seconds = 0;
+  bool share_gpus = false;
+  std::string nccl_library;
+  /// Set on every rank before it opens CUDA or NCCL.
+  std::map<std::string, std::string> variables;
+  KernelPaths kernels;
+  std::vector<CaseSpec> cases;
+
+  fs::path journal_file() const { return fs::path(directory) / "journal"; }
+  fs::path state_file(int rank) const;
+  fs::path output_file(int rank) const;
+};
+
+std::string serialize(const JobSpec& spec);
+JobSpec parse_job_spec(const std::string& text);
+
+/// A hash of this executable.
+const std::string& build_id();
+
+/// The kernels that the worker itself uses.
+namespace harness_kernel {
+inline const KernelSpec fill{"ranksweep_fill", "fill_normal"};
+inline const KernelSpec gate{"ranksweep_gate", "gate"};
+inline const KernelSpec evict{"ranksweep_evict", "evict"};
+inline const KernelSpec combine{"ranksweep_operators", "combine_16_bit"};
+inline const KernelSpec divide{"ranksweep_operators", "divide"};
+
+inline std::vector<KernelSpec> all(Backend backend) {
+  if (backend == Backend::cuda) return {fill, gate};
+  return {fill, evict, combine, divide};
+}
+}  // namespace harness_kernel
+
+}  // namespace ranksweep

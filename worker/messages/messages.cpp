@@ -1,0 +1,46 @@
+// The JSON form of jobs and journal records.
+#include "core/hash.hpp"
+#include "core/json.hpp"
+#include "worker/messages/job_spec.hpp"
+#include "worker/messages/journal.hpp"
+
+#include <fmt/format.h>
+
+namespace ranksweep {
+
+RANKSWEEP_JSON_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
+                      samples, batch, warmup, check, output_statistics, busy_time)
+RANKSWEEP_JSON_FIELDS(VariantSpec, row, name, batch)
+RANKSWEEP_JSON_FIELDS(CaseSpec, benchmark, params, variants)
+RANKSWEEP_JSON_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, spans_hosts,
+                      launcher_is_inside, backend, method, hang_seconds, share_gpus, nccl_library,
+                      variables, kernels, cases)
+
+RANKSWEEP_JSON_FIELDS(Gpu, name, architecture, uuid, pci_address, memory_bytes, reachable_peers)
+RANKSWEEP_JSON_FIELDS(Machine, name, cpu_model, cpu_architecture, cpus, gpus, gpu_problem,
+                      nccl_problem, versions)
+RANKSWEEP_JSON_FIELDS(IndexedRow, index, row)
+RANKSWEEP_JSON_FIELDS(JournalRecord, machines, placements, rows, done)
+
+fs::path JobSpec::state_file(int rank) const {
+  return fs::path(directory) / fmt::format("{}.state", rank);
+}
+
+fs::path JobSpec::output_file(int rank) const {
+  return fs::path(directory) / fmt::format("{}.output", rank);
+}
+
+std::string serialize(const JobSpec& spec) { return dump(spec); }
+JobSpec parse_job_spec(const std::string& text) { return Json::parse(text).get<JobSpec>(); }
+
+std::string serialize(const JournalRecord& record) { return dump(record) + '\n'; }
+JournalRecord parse_journal_record(const std::string& line) {
+  return Json::parse(line).get<JournalRecord>();
+}
+
+const std::string& build_id() {
+  static const std::string id = digest(read_file("/proc/self/exe"));
+  return id;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,172 @@
+#include "worker/messages/rank_state.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <cstring>
+#include <mutex>
+
+#include "collectives/control.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// For signal and exit handlers.
+std::atomic<RankState*> published{nullptr};
+std::atomic<bool> lingers{false};
+std::array<struct sigaction, NSIG> earlier_actions;
+
+std::int64_t wall_clock_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+/// The first ending stands: what follows it is a consequence.
+void record_ending(Ending ending, int code = 0) {
+  RankState* state = published;
+  // A child that a benchmark forks inherits the handlers and the mapping.
+  if (state == nullptr || state->ending != Ending::none || state->pid != getpid()) return;
+  state->last_seen_ns = wall_clock_ns();
+  state->code = code;
+  state->output_bytes = lseek(STDERR_FILENO, 0, SEEK_END);
+  std::atomic_thread_fence(std::memory_order_release);
+  state->ending = ending;
+  if (ending == Ending::finished) return;
+  msync(state, sizeof *state, MS_SYNC);
+  // Once this rank is gone, mpirun may kill the launcher before it has reported.
+  if (lingers && ending != Ending::terminated) sleep(10);
+}
+
+/// Hands the signal on, so that Open MPI still prints its stack trace.
+void on_fatal_signal(int signal, siginfo_t* cause, void* /*context*/) {
+  const bool is_request = signal == SIGTERM || signal == SIGINT;
+  record_ending(is_request ? Ending::terminated : Ending::crashed, signal);
+  sigaction(signal, &earlier_actions[static_cast<std::size_t>(signal)], nullptr);
+  // A bad access happens again on return, which keeps its address in the trace.
+  if (signal != SIGSEGV || cause->si_code <= 0) raise(signal);
+}
+
+void install_ending_handlers() {
+  // A stack of its own, for when the fault is a stack overflow.
+  static std::array<char, 1 << 16> stack;
+  const stack_t alternate{.ss_sp = stack.data(), .ss_flags = 0, .ss_size = stack.size()};
+  sigaltstack(&alternate, nullptr);
+  struct sigaction action {};
+  action.sa_sigaction = on_fatal_signal;
+  action.sa_flags = SA_ONSTACK | SA_SIGINFO;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS, SIGPIPE,
+                           SIGXCPU, SIGXFSZ, SIGINT, SIGTERM}) {
+    struct sigaction& earlier = earlier_actions[static_cast<std::size_t>(signal)];
+    sigaction(signal, nullptr, &earlier);
+    if (earlier.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
+  }
+  const auto on_any_exit = [](int status, void*) {
+    std::fflush(stdout);
+    record_ending(Ending::exited, status);
+  };
+  on_exit(on_any_exit, nullptr);
+}
+
+RankState* map_new_state(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  if (file < 0) throw_file_error("write", path);
+  RankState fresh;
+  host_name().copy(fresh.host, sizeof fresh.host - 1);
+  fresh.pid = getpid();
+  fresh.last_seen_ns = wall_clock_ns();
+  if (write(file, &fresh, sizeof fresh) != sizeof fresh) throw_file_error("write", path);
+  void* memory = mmap(nullptr, sizeof fresh, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (memory == MAP_FAILED) throw_file_error("map", path);
+  close(file);
+  return static_cast<RankState*>(memory);
+}
+
+/// A shell that outlives a killed rank, on that rank's host. Unless it is sent a line first, it
+/// marks the state file as a dead rank's, and removes the segments that Open MPI 5 would leave.
+pid_t start_witness(const Pipe& lifeline, const fs::path& state_file) {
+  constexpr const char* script = R"(read -r _ && exit; [ -e "$0" ] && echo >>"$0"; rm -f -- "$@")";
+  Command witness{.words = {"/bin/sh", "-c", script, state_file},
+                  .input = lifeline.read_end(),
+                  .detached = true};
+  for (const std::string& mapping : split(read_file_if_present("/proc/self/maps"), '\n')) {
+    const std::string file = mapping.substr(mapping.rfind(' ') + 1);
+    if (file.starts_with("/dev/shm/sm_segment.") || file.starts_with("/dev/shm/vader_segment.")) {
+      witness.words.push_back(file);
+    }
+  }
+  return spawn(witness);
+}
+
+void beat_until(const std::stop_token& stop, RankState& state, const fs::path& path, bool flush) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
+  while (!never.wait_for(lock, stop, std::chrono::milliseconds(100),
+                         [&] { return stop.stop_requested(); })) {
+    // Copied here, so that timed calls never touch the mapped page, which may fault.
+    state.sync_points = sync_points_entered.load(std::memory_order_relaxed);
+    // The launcher removes the file when it is done with this rank, which on another host it may
+    // have had no other way to end.
+    if (++state.beats % 10 == 0 && access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
+      _exit(exit_status::bad_result);
+    }
+    if (state.ending == Ending::none) state.last_seen_ns = wall_clock_ns();
+    if (flush) msync(&state, sizeof state, MS_SYNC);
+  }
+}
+
+}  // namespace
+
+std::optional<RankState> read_rank_state(const fs::path& path) {
+  const std::string bytes = read_file_if_present(path);
+  if (bytes.size() < sizeof(RankState)) return std::nullopt;
+  RankState state;
+  std::memcpy(&state, bytes.data(), sizeof state);
+  state.is_gone = bytes.size() > sizeof state;
+  return state;
+}
+
+StatePublisher::StatePublisher(const JobSpec& spec, int rank)
+    : state_(map_new_state(spec.state_file(rank))),
+      witness_(start_witness(lifeline_, spec.state_file(rank))) {
+  static std::once_flag once;
+  std::call_once(once, install_ending_handlers);
+  // Ranks that sat out an earlier job have entered fewer.
+  sync_points_entered = 0;
+  lingers = spec.launcher_is_inside;
+  published = state_;
+  heartbeat_ = std::jthread(beat_until, std::ref(*state_), spec.state_file(rank), spec.spans_hosts);
+}
+
+StatePublisher::~StatePublisher() {
+  heartbeat_ = {};
+  record_ending(Ending::finished);
+  published = nullptr;
+  munmap(state_, sizeof *state_);
+  if (write(lifeline_.write_end(), "\n", 1) == 1) waitpid(witness_, nullptr, 0);
+}
+
+void StatePublisher::enter(Phase phase, std::int64_t row) {
+  state_->phase = phase;
+  state_->row = row;
+  ++state_->progress;
+}
+
+void StatePublisher::abort_with(std::string_view message) {
+  std::fflush(nullptr);
+  if (RankState* state = published) {
+    message.copy(state->message, sizeof state->message - 1);
+    record_ending(Ending::error);
+  } else {
+    fmt::print(stderr, "{}{}: {}\n", start_error_prefix, host_name(), message);
+  }
+  _exit(exit_status::bad_result);
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <thread>
+
+#include "core/process.hpp"
+#include "worker/messages/job_spec.hpp"
+
+namespace ranksweep {
+
+enum class Phase {
+  start_up,
+  set_up,
+  allocation,
+  first_call,
+  warm_up,
+  capture,
+  timing,
+  check,
+  report,
+  shut_down
+};
+
+template <>
+struct Names<Phase> {
+  static constexpr auto what = "phase";
+  static constexpr auto all =
+      name_list("start-up", "set-up", "allocation", "the first call", "warm-up", "capture",
+                "timing", "the check", "reporting", "shut-down");
+};
+
+enum class Ending { none, finished, terminated, error, exited, crashed };
+
+/// What a rank is doing. It lives in a mapped file, so the launcher can read it even after a
+/// SIGKILL.
+struct RankState {
+  static constexpr std::int64_t no_row = -1;
+
+  char host[65]{};
+  int pid = 0;
+  std::int64_t row = no_row;
+  Phase phase = Phase::start_up;
+  /// See `sync_points_entered`.
+  std::uint64_t sync_points = 0;
+  /// Counts all signs of progress, such as phases and samples.
+  std::uint64_t progress = 0;
+  /// Counts up while the process runs at all.
+  std::uint64_t beats = 0;
+  /// Wall-clock time of the last beat, or of the ending.
+  std::int64_t last_seen_ns = 0;
+  Ending ending = Ending::none;
+  /// The signal of a crash, or the status of an exit.
+  int code = 0;
+  /// How much it had printed by its ending. Open MPI's stack trace follows.
+  std::int64_t output_bytes = 0;
+  char message[2048]{};
+  /// Its process no longer exists.
+  bool is_gone = false;
+};
+
+/// Begins the line that a rank prints for an error before it has a state.
+constexpr std::string_view start_error_prefix = "ranksweep on ";
+
+/// Nothing before the rank has started.
+std::optional<RankState> read_rank_state(const fs::path& path);
+
+/// Publishes this rank's state while it exists, crashes and calls of exit() included.
+class StatePublisher {
+ public:
+  StatePublisher(const JobSpec& spec, int rank);
+  StatePublisher(const StatePublisher&) = delete;
+  StatePublisher& operator=(const StatePublisher&) = delete;
+  ~StatePublisher();
+
+  void enter(Phase phase, std::int64_t row);
+
+  /// Records the error and ends the process at once: unwinding could wait for ranks that will
+  /// never come. Without a publisher the message goes to standard error.
+  [[noreturn]] static void abort_with(std::string_view message);
+
+ private:
+  RankState* state_;
+  Pipe lifeline_;
+  pid_t witness_;
+  std::jthread heartbeat_;
+};
+
+}  // namespace ranksweep

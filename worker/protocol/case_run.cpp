@@ -1,0 +1,266 @@
+#include "worker/protocol/case_run.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "worker/protocol/checker.hpp"
+#include "worker/protocol/observations.hpp"
+
+namespace ranksweep {
+namespace {
+
+double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace
+
+CaseRun::CaseRun(Rank& rank, Timer& timer, const CaseSpec& spec)
+    : rank_(rank), timer_(timer), spec_(spec), used_bytes_before_(rank.device().used_bytes()) {}
+
+std::vector<IndexedRow> CaseRun::run() {
+  rank_.begin_case(spec_.benchmark + " " + format_params(spec_.params));
+  set_up();
+  allocate();
+  for (VariantRun* run : alive()) warm_up(*run);
+  sample();
+  inspect();
+  std::vector<IndexedRow> rows = gather_rows();
+  rank_.end_case();
+  return rows;
+}
+
+std::vector<VariantRun*> CaseRun::alive() {
+  std::vector<VariantRun*> runs;
+  for (VariantRun& run : runs_) {
+    if (run.is_alive()) runs.push_back(&run);
+  }
+  return runs;
+}
+
+void CaseRun::set_up() {
+  for (const VariantSpec& variant : spec_.variants) {
+    rank_.enter(Phase::set_up, variant.row);
+    VariantRun& run = runs_.emplace_back(rank_, variant);
+    run.set_status(vote(rank_, run.set_up(spec_)));
+    if (run.is_alive()) run.agree_on_buffers();
+  }
+}
+
+/// Gives up rotation first, and then variants, until the rest fits.
+void CaseRun::allocate() {
+  std::size_t divisor = 1;
+  for (std::vector<VariantRun*> variants = alive(); !variants.empty(); variants = alive()) {
+    rank_.enter(Phase::allocation, variants.back()->row_index);
+    std::vector<VariantNeed> needs;
+    needs.reserve(variants.size());
+    for (const VariantRun* run : variants) needs.push_back(run->need(divisor));
+    layout_ = lay_out(needs);
+
+    const std::optional<Shortfall> shortfall = rank_.pool().reserve(layout_);
+    if (!shortfall) {
+      for (std::size_t i = 0; i < variants.size(); ++i) {
+        std::vector<Region*> regions;
+        for (const std::size_t region : layout_.region_of[i])
+          regions.push_back(&layout_.regions[region]);
+        variants[i]->assign_regions(std::move(regions), needs[i].slots);
+      }
+      return;
+    }
+    if (shortfall->less_might_do && std::ranges::max(needs, {}, &VariantNeed::slots).slots > 1) {
+      divisor *= 2;
+      continue;
+    }
+    if (shortfall->of_peer_memory) std::erase_if(variants, std::not_fn(&VariantRun::uses_peers));
+    // The hungriest goes, so that it takes no other with it; of equals, the last.
+    std::ranges::reverse(variants);
+    std::ranges::max(variants, {}, [](const VariantRun* run) {
+      const Layout alone = lay_out({run->need(SIZE_MAX)});
+      return alone.private_bytes + alone.peer_bytes;
+    })->set_status({Status::skipped, shortfall->reason});
+    divisor = 1;
+  }
+}
+
+void CaseRun::warm_up(VariantRun& run) {
+  // This call loads kernels and connects NCCL, neither of which may happen under capture.
+  rank_.enter(Phase::first_call, run.row_index);
+  run.set_batch(1);
+  timer_.prepare(run);
+  run.call_step_by_step();
+
+  for (std::size_t call = 0; call < rank_.method().warmup.value_or(0); ++call) {
+    rank_.enter(Phase::warm_up, run.row_index);
+    run.refresh();
+    rank_.device().wait();
+    rank_.control().barrier();
+    run.replay();
+  }
+  calibrate(run);
+
+  if (rank_.method().mode == Mode::graph) {
+    rank_.enter(Phase::capture, run.row_index);
+    rank_.device().wait();
+    if (rank_.control().all(!run.capture())) {
+      run.set_status({Status::failed,
+                      "the captured graph is empty, so there is nothing to time; enqueue on the "
+                      "stream that the call is given, or use --mode sync"});
+      return;
+    }
+  }
+  // The first replay of a graph is slower than the rest.
+  rank_.enter(Phase::warm_up, run.row_index);
+  timer_.time_replay(run);
+}
+
+void CaseRun::calibrate(VariantRun& run) {
+  if (run.rotation().batch_is_fixed) return run.set_batch(run.max_batch());
+  // A control row differs from its twin in nothing, not even in this.
+  const std::vector<VariantRun*> variants = alive();
+  const VariantRun* first_of_name = *std::ranges::find(variants, run.name(), &VariantRun::name);
+  if (first_of_name != &run) return run.set_batch(first_of_name->batch());
+
+  // The best of a few, since a disturbance only ever makes an estimate too high.
+  double call_us = std::numeric_limits<double>::infinity();
+  for (int trial = 0; trial < 3; ++trial) {
+    rank_.enter(Phase::warm_up, run.row_index);
+    const double replay_us = rank_.control().max(timer_.time_replay(run));
+    call_us = std::min(call_us, replay_us / static_cast<double>(run.batch()));
+    run.set_batch(batch_for(rank_.spec().backend, call_us, run.max_batch()));
+    const bool far_from_a_batch = batch_for(rank_.spec().backend, call_us / 8, 2) == 1;
+    if (far_from_a_batch) return;
+  }
+}
+
+void CaseRun::sample() {
+  const std::vector<VariantRun*> variants = alive();
+  if (variants.empty()) return;
+  const Control& control = rank_.control();
+  const Telemetry health_before = rank_.monitor().health();
+  const auto sampling_start = std::chrono::steady_clock::now();
+
+  const double max_seconds = rank_.method().max_seconds.value_or(
+      default_max_seconds(rank_.spec().backend, variants.size()));
+  SampleTable own(variants.size());
+  SampleTable slowest(variants.size());
+  for (std::size_t round = 0;;) {
+    // Only rank 0's clock counts.
+    const SamplingClock clock{max_seconds - seconds_since(start_),
+                              seconds_since(sampling_start) / static_cast<double>(round)};
+    const auto rounds = static_cast<std::size_t>(control.max(
+        control.is_root() ? static_cast<double>(rounds_to_add(rank_.method(), slowest, clock))
+                          : 0));
+    if (rounds == 0) break;
+
+    std::vector<double> times;
+    for (std::size_t i = 0; i < rounds; ++i) sample_round(variants, round++, times);
+    std::vector<double> longest = times;
+    control.maximize(longest);
+    for (std::size_t first = 0; first < times.size(); first += variants.size()) {
+      // One void sample voids its round, so that the others stay paired.
+      const std::span all_ranks(&longest[first], variants.size());
+      if (std::isinf(std::ranges::max(all_ranks))) continue;
+      for (std::size_t variant = 0; variant < variants.size(); ++variant) {
+        own[variant].push_back(times[first + variant]);
+        slowest[variant].push_back(all_ranks[variant]);
+      }
+    }
+  }
+
+  const Telemetry health_after = rank_.monitor().health();
+  for (VariantRun* run : variants) {
+    add_telemetry(run->row, health_before);
+    add_telemetry(run->row, health_after);
+  }
+  describe_samples(variants, slowest, own);
+}
+
+void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
+                           std::vector<double>& times) {
+  const std::size_t first = times.size();
+  times.resize(first + variants.size());
+  for (const std::size_t variant : turn_order(variants.size(), round)) {
+    VariantRun& run = *variants[variant];
+    rank_.enter(Phase::timing, run.row_index);
+    // A rival may have pushed this variant's buffers out of a cache that should be warm.
+    if (variants.size() > 1 && rank_.method().cache == CacheState::warm) {
+      timer_.prepare(run);
+      timer_.replay(run);
+    }
+    times[first + variant] = timer_.time_replay(run) / run.operations_per_replay();
+  }
+}
+
+void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& slowest,
+                               const SampleTable& own) {
+  const Method& method = rank_.method();
+  for (std::size_t variant = 0; variant < variants.size(); ++variant) {
+    VariantRun& run = *variants[variant];
+    Row& row = run.row;
+    row.launches = {{static_cast<std::int64_t>(run.batch()), slowest[variant]}};
+    row.work = run.workload().work;
+    observe_own_times(rank_, run, own[variant]);
+    observe_memory(rank_, timer_, run, used_bytes_before_);
+    add_telemetry(row, {.warnings = rank_.placement().warnings});
+
+    if (!is_precise(slowest, variant, method.precision)) {
+      row.warn({"noisy",
+                fmt::format("the median or the speed-up is not known to within {:g}%; "
+                            "raise {}, or quieten the machine",
+                            method.precision * 100, method.samples ? "--samples" : "--max-time")});
+    }
+    const Rotation& rotation = run.rotation();
+    const bool cold_within =
+        run.batch() <= run.used_slots() || rotation.outlasts_cache(run.used_slots());
+    const bool cold_at_start = timer_.can_evict() || rotation.outlasts_cache(1);
+    if (method.cache == CacheState::cold && rotation.slot_bytes > 0 &&
+        !(cold_within && cold_at_start)) {
+      row.warn({"cache_not_cold",
+                "there is too little memory to keep the buffers out of the cache; "
+                "free some, or lower --batch"});
+    }
+    if (!timer_.is_gated()) {
+      row.warn({"launch_delay",
+                "launches block, so samples include their delay; run without a "
+                "profiler and without CUDA_LAUNCH_BLOCKING, or lower --batch"});
+    }
+  }
+}
+
+/// The checks come last, since they overwrite the timed data.
+void CaseRun::inspect() {
+  for (VariantRun* run : alive()) {
+    rank_.enter(Phase::report, run->row_index);
+    if (rank_.method().busy_time) observe_busy_time(rank_, timer_, *run);
+    observe_outputs(rank_, timer_, *run);
+  }
+  if (!rank_.method().check) return;
+  for (VariantRun* run : alive()) check_variant(rank_, *run);
+}
+
+std::vector<IndexedRow> CaseRun::gather_rows() {
+  rank_.device().wait();
+  JournalRecord own;
+  for (VariantRun& run : runs_) {
+    if (!run.is_alive() || !rank_.control().is_root()) run.row.launches.clear();
+    own.rows.push_back({run.row_index, run.row});
+  }
+
+  std::vector<std::vector<Row>> by_variant(runs_.size());
+  for (const std::string& line : rank_.control().gather(serialize(own))) {
+    JournalRecord record = parse_journal_record(line);
+    for (std::size_t i = 0; i < by_variant.size(); ++i) {
+      by_variant[i].push_back(std::move(record.rows[i].row));
+    }
+  }
+  if (!rank_.control().is_root()) return {};
+  for (std::size_t i = 0; i < by_variant.size(); ++i) {
+    own.rows[i].row = merge_rank_rows(std::move(by_variant[i]));
+  }
+  return own.rows;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,150 @@
+#include "worker/protocol/observations.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "core/statistics.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// A straggler is this much slower than the fastest rank in this share of the samples.
+constexpr double straggler_factor = 1.1;
+constexpr double straggler_share = 0.9;
+constexpr double host_bound_factor = 1.5;
+
+OutputStatistics output_statistics(const Slot& slot, const DeclaredBuffer& buffer) {
+  double sum = 0;
+  double squares = 0;
+  in_parts(buffer.whole, [&](Buffer part) {
+    for (const double value : slot.values(part)) {
+      sum += value;
+      squares += value * value;
+    }
+  });
+  const auto count = static_cast<double>(buffer.whole.count());
+  const double average = sum / count;
+  return {{buffer.shape.dimensions.begin(), buffer.shape.dimensions.end()},
+          std::string(to_string(buffer.whole.type())),
+          average,
+          std::sqrt(std::max(squares / count - average * average, 0.0))};
+}
+
+void read_outputs(VariantRun& run, bool with_statistics) {
+  const Slot slot = run.slot(0);
+  for (const DeclaredBuffer& buffer : run.declarations().buffers) {
+    if (with_statistics && is_result(buffer.role) && buffer.whole.count() > 0) {
+      run.row.outputs.push_back(output_statistics(slot, buffer));
+    }
+  }
+  if (const auto& metrics = run.workload().metrics) {
+    const auto values = [&](Buffer buffer) { return slot.values(buffer); };
+    const auto figures = metrics({run.median_us(), values});
+    run.row.metrics.insert(figures.begin(), figures.end());
+  }
+}
+
+}  // namespace
+
+void add_telemetry(Row& row, const Telemetry& telemetry) {
+  merge_metrics(row.metrics, telemetry.metrics);
+  for (const Warning& warning : telemetry.warnings) row.warn(warning);
+}
+
+void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_us) {
+  const auto [least, most] = std::ranges::minmax(own_us);
+  run.row.ranks = {{rank.control().rank(), rank.placement().record.host,
+                    median({own_us.begin(), own_us.end()}), least, most}};
+
+  std::vector<double> negated_fastest;
+  for (const double time : own_us) negated_fastest.push_back(-time);
+  rank.control().maximize(negated_fastest);
+  double slower = 0;
+  for (std::size_t i = 0; i < own_us.size(); ++i) {
+    slower += own_us[i] > straggler_factor * -negated_fastest[i] ? 1 : 0;
+  }
+  // A root has more to do than the others, and ranks that take turns wait unequally long.
+  const bool take_turns = !rank.placement().warnings.empty();
+  const bool unequal_by_nature =
+      run.uses_rooted_collective() || (take_turns && run.waits_for_other_ranks());
+  if (slower >= straggler_share * static_cast<double>(own_us.size()) && !unequal_by_nature) {
+    run.row.warn({"straggler",
+                  "over 10% slower than the fastest rank in nearly every sample; check the "
+                  "clocks, load and links there"});
+  }
+}
+
+void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {
+  timer.prepare(run);
+  Telemetry telemetry = rank.monitor().trace([&] { timer.replay(run); });
+  const auto calls = static_cast<double>(run.batch());
+  for (auto& [name, total] : telemetry.metrics) {
+    total /= name == metric::busy.name ? run.operations_per_replay() : calls;
+  }
+  add_telemetry(run.row, telemetry);
+
+  const auto own = telemetry.metrics.find(metric::busy.name);
+  const double busy_us = rank.control().max(own != telemetry.metrics.end() ? own->second : 0);
+  if (busy_us > 0 && run.median_us() > host_bound_factor * busy_us) {
+    const char* remedy =
+        !rank.placement().gpu ? "give each rank a core, and do not sleep in a call"
+        : rank.method().mode == Mode::graph
+            ? "the gaps between kernels dominate, so fuse them or use a larger size"
+            : "launching dominates, so use --mode graph";
+    run.row.warn({"host_bound",
+                  fmt::format("the device was idle for over a third of the time; {}", remedy)});
+  }
+}
+
+void observe_outputs(Rank& rank, Timer& timer, VariantRun& run) {
+  if (rank.control().all(!rank.method().output_statistics && !run.workload().metrics)) return;
+  // A rival has used these buffers since.
+  timer.prepare(run);
+  timer.replay(run);
+
+  const Ballot own = attempt([&] {
+    if (rank.control().is_root()) read_outputs(run, rank.method().output_statistics);
+    return Ballot{};
+  });
+  run.set_status(vote(rank, own));
+}
+
+void observe_memory(Rank& rank, const Timer& timer, VariantRun& run, std::size_t used_before) {
+  std::size_t own = 0;
+  for (const DeclaredBuffer& buffer : run.declarations().buffers) own += buffer.whole.bytes();
+  for (const KernelCheck& check : run.declarations().kernel_checks) {
+    own -= check.mismatches.bytes();
+  }
+  const std::size_t used = std::max(rank.device().used_bytes(), used_before);
+  Metrics& metrics = run.row.metrics;
+  metrics[metric::peak_memory.name] = static_cast<double>(own);
+  metrics[metric::harness_memory.name] =
+      static_cast<double>(rank.pool().reserved_bytes() + timer.reserved_bytes() - own);
+  metrics[metric::memory_increase.name] = static_cast<double>(used - used_before);
+}
+
+Row merge_rank_rows(std::vector<Row> by_rank) {
+  Row merged = by_rank.front();
+  if (merged.status != Status::ok) return merged;
+
+  merged.ranks.clear();
+  merged.warnings.clear();
+  std::vector<std::string> hosts;
+  std::map<std::string, std::vector<int>> ranks_warning;
+  for (Row& row : by_rank) {
+    const RankTimes& figures = merged.ranks.emplace_back(std::move(row.ranks.at(0)));
+    hosts.push_back(figures.host);
+    add_telemetry(merged, {std::move(row.metrics), row.warnings});
+    for (const Warning& warning : row.warnings) ranks_warning[warning.code].push_back(figures.rank);
+  }
+  for (Warning& warning : merged.warnings) {
+    if (const auto& ranks = ranks_warning[warning.code]; ranks.size() < by_rank.size()) {
+      warning.message = name_ranks(ranks, hosts) + ": " + warning.message;
+    }
+  }
+  return merged;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,62 @@
+#include "worker/resources/layout.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace ranksweep {
+namespace {
+
+/// Caches are not strictly least-recently-used, so a line needs this margin to be gone for sure.
+constexpr std::size_t cache_margin = 2;
+
+std::size_t divide_rounding_up(std::size_t a, std::size_t b) { return (a + b - 1) / b; }
+
+}  // namespace
+
+Layout lay_out(const std::vector<VariantNeed>& variants) {
+  Layout layout;
+  std::map<std::tuple<std::size_t, Role, DataType, std::size_t, bool>, std::size_t> shared;
+  for (const VariantNeed& variant : variants) {
+    std::vector<std::size_t>& regions = layout.region_of.emplace_back();
+    for (const BufferNeed& need : variant.buffers) {
+      std::size_t region = layout.regions.size();
+      if (rotates(need.role) && !need.has_own_fill) {
+        const std::tuple key(regions.size(), need.role, need.type, need.bytes,
+                             need.is_peer_visible);
+        region = shared.try_emplace(key, region).first->second;
+      }
+      if (region == layout.regions.size()) {
+        const std::size_t units = divide_rounding_up(need.bytes, buffer_alignment);
+        layout.regions.push_back({.is_peer_visible = need.is_peer_visible,
+                                  .stride = std::max<std::size_t>(units, 1) * buffer_alignment});
+      }
+      std::size_t& slots = layout.regions[region].slots;
+      slots = std::max(slots, rotates(need.role) ? variant.slots : 1);
+      regions.push_back(region);
+    }
+  }
+  for (Region& region : layout.regions) {
+    std::size_t& end = region.is_peer_visible ? layout.peer_bytes : layout.private_bytes;
+    region.offset = end;
+    end += region.stride * region.slots;
+  }
+  return layout;
+}
+
+std::size_t Rotation::wanted_slots() const {
+  if (slot_bytes == 0) return 1;
+  // An in-place call consumes its input, so each call of a batch needs a slot.
+  if (in_place && batch_is_fixed) return max_batch;
+  if (cache == CacheState::cold) {
+    return std::min(max_batch, divide_rounding_up(cache_margin * cache_bytes, slot_bytes));
+  }
+  return in_place ? std::clamp<std::size_t>(cache_bytes / cache_margin / slot_bytes, 1, max_batch)
+                  : 1;
+}
+
+bool Rotation::outlasts_cache(std::size_t slots) const {
+  return slots * slot_bytes >= cache_margin * cache_bytes;
+}
+
+}  // namespace ranksweep

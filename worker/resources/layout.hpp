@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "worker/api/declarations.hpp"
+#include "worker/messages/job_spec.hpp"
+
+// Where buffers lie in the pool. It follows from what all ranks agreed on, so it is the same on
+// each, and a peer's buffer is at the offset of one's own.
+namespace ranksweep {
+
+constexpr std::size_t buffer_alignment = 256;
+
+struct BufferNeed {
+  Role role;
+  DataType type;
+  /// The largest over the ranks.
+  std::size_t bytes;
+  bool is_peer_visible = false;
+  bool has_own_fill = false;
+};
+
+struct VariantNeed {
+  std::vector<BufferNeed> buffers;
+  /// How many copies of each rotating buffer.
+  std::size_t slots = 1;
+};
+
+/// The copies of one buffer, side by side.
+struct Region {
+  bool is_peer_visible = false;
+  std::size_t offset = 0;
+  std::size_t stride = 0;
+  std::size_t slots = 0;
+  /// How many of them have been filled or touched.
+  std::size_t ready_slots = 0;
+};
+
+struct Layout {
+  std::vector<Region> regions;
+  /// Indices into `regions`, by variant and buffer.
+  std::vector<std::vector<std::size_t>> region_of;
+  std::size_t private_bytes = 0;
+  std::size_t peer_bytes = 0;
+};
+
+/// Variants share the rotating buffers that they declare alike. That saves memory, and gives
+/// variants the same physical pages, whose luck with the caches would otherwise bias their ratio.
+Layout lay_out(const std::vector<VariantNeed>& variants);
+
+/// What decides how many copies of its buffers a variant wants.
+struct Rotation {
+  CacheState cache;
+  std::size_t cache_bytes;
+  /// What one call touches in rotating buffers.
+  std::size_t slot_bytes;
+  bool in_place;
+  std::size_t max_batch;
+  bool batch_is_fixed;
+
+  std::size_t wanted_slots() const;
+  /// Whether going through this many slots pushes the first one out of the cache.
+  bool outlasts_cache(std::size_t slots) const;
+};
+
+}  // namespace ranksweep

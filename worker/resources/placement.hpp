@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "collectives/control.hpp"
+#include "kernels/machine.hpp"
+#include "worker/messages/job_spec.hpp"
+
+namespace ranksweep {
+
+/// The hardware that a rank runs on.
+struct Placement {
+  RankPlacement record;
+  /// What its kernels were compiled for.
+  std::string architecture;
+  std::optional<Gpu> gpu;
+  int gpu_ordinal = 0;
+  int ranks_on_gpu = 0;
+  int ranks_on_host = 0;
+  /// What this placement does to every row; the same on all ranks.
+  std::vector<Warning> warnings;
+};
+
+/// Picks this rank's GPU or core, and binds the process. Collective.
+Placement bind_rank(const JobSpec& spec, const Control& control);
+
+}  // namespace ranksweep

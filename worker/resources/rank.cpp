@@ -1,0 +1,63 @@
+#include "worker/resources/rank.hpp"
+
+#include "core/errors.hpp"
+#include "kernels/backends.hpp"
+
+namespace ranksweep {
+
+Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
+    : spec_(spec),
+      control_(std::move(control)),
+      state_(state),
+      placement_(bind_rank(spec, control_)),
+      device_(placement_.gpu ? make_cuda_device(placement_.gpu_ordinal) : make_host_device()),
+      monitor_(placement_.gpu ? make_cuda_monitor(*placement_.gpu, placement_.ranks_on_gpu,
+                                                  spec.method.busy_time)
+                              : make_host_monitor()),
+      pool_(control_, *device_, placement_) {
+  for (const KernelSpec& own : harness_kernel::all(spec.backend)) kernel(own);
+  communicator_ =
+      placement_.gpu
+          ? make_nccl_communicator(control_, *device_, placement_.architecture, spec.nccl_library)
+          : make_mpi_communicator(
+                control_, {&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)});
+  device_->while_waiting([this](double seconds) {
+    communicator_->check_health();
+    if (seconds > deadline_seconds()) throw Error("the GPU did not finish in {:.0f} s", seconds);
+  });
+}
+
+LoadedKernel& Rank::kernel(const KernelSpec& spec) {
+  const std::string id = kernel_id(spec);
+  std::unique_ptr<LoadedKernel>& loaded = kernels_[id];
+  if (loaded) return *loaded;
+
+  const auto paths = spec_.kernels.find(placement_.architecture);
+  if (paths == spec_.kernels.end()) {
+    throw Error("no kernels were compiled for this rank's {}", placement_.architecture);
+  }
+  const auto path = paths->second.find(id);
+  if (path == paths->second.end()) {
+    throw Error("the kernel {} was not precompiled; name it where the benchmark is registered", id);
+  }
+  loaded = device_->load(path->second, spec.entry);
+  return *loaded;
+}
+
+void Rank::enter(Phase phase, std::size_t row) {
+  state_.enter(phase, static_cast<std::int64_t>(row));
+  monitor_->end_range();
+  monitor_->begin_range(std::string(name_of(phase)));
+}
+
+void Rank::begin_case(const std::string& name) {
+  monitor_->begin_range(name);
+  monitor_->begin_range("planning");
+}
+
+void Rank::end_case() {
+  monitor_->end_range();
+  monitor_->end_range();
+}
+
+}  // namespace ranksweep

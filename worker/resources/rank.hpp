@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "collectives/communicator.hpp"
+#include "worker/messages/rank_state.hpp"
+#include "worker/resources/monitor.hpp"
+#include "worker/resources/pool.hpp"
+
+namespace ranksweep {
+
+/// What one rank holds for the length of a launch. Making and destroying it are collective.
+class Rank {
+ public:
+  Rank(const JobSpec& spec, Control control, StatePublisher& state);
+  Rank(const Rank&) = delete;
+  Rank& operator=(const Rank&) = delete;
+
+  const JobSpec& spec() const { return spec_; }
+  const Method& method() const { return spec_.method; }
+  const Control& control() const { return control_; }
+  const Placement& placement() const { return placement_; }
+  Device& device() { return *device_; }
+  Monitor& monitor() { return *monitor_; }
+  Communicator& communicator() { return *communicator_; }
+  Pool& pool() { return pool_; }
+
+  /// From the cache; workers never compile.
+  LoadedKernel& kernel(const KernelSpec& spec);
+  /// Tells the launcher and any profiler what comes next. Never inside a timed region.
+  void enter(Phase phase, std::size_t row);
+  /// When a wait gives up by itself: later than the launcher, whose diagnosis is better.
+  double deadline_seconds() const { return 2 * spec_.hang_seconds + 10; }
+
+  /// Ranges for a profiler: a case, and within it a phase.
+  void begin_case(const std::string& name);
+  void end_case();
+
+ private:
+  const JobSpec& spec_;
+  Control control_;
+  StatePublisher& state_;
+  Placement placement_;
+  // Destroyed from the bottom up: all that lives on the device goes before it does.
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<Monitor> monitor_;
+  std::map<std::string, std::unique_ptr<LoadedKernel>> kernels_;
+  std::unique_ptr<Communicator> communicator_;
+  Pool pool_;
+};
+
+}  // namespace ranksweep
