@@ -7,16 +7,27 @@
 namespace ranksweep {
 
 RANKSWEEP_JSON_FIELDS(RankTimes, rank, host, median_us, min_us, max_us)
+RANKSWEEP_JSON_FIELDS(GroupTimes, group, ranks, median_us, min_us, max_us)
+RANKSWEEP_JSON_FIELDS(Interval, low, high)
 RANKSWEEP_JSON_FIELDS(Speedup, over, ratio, low, high)
 RANKSWEEP_JSON_FIELDS(Warning, code, message)
 RANKSWEEP_JSON_FIELDS(LaunchSamples, batch, samples_us)
-RANKSWEEP_JSON_FIELDS(OutputStatistics, shape, dtype, mean, stddev, not_finite)
 RANKSWEEP_JSON_FIELDS(Work, bytes, bus_factor, memory_bytes, flops, tokens, elements)
+
+inline void to_json(Json& json, const OutputStatistics& value) {
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_WRITE_FIELD, shape, dtype, mean, stddev))
+  if (value.not_finite > 0) json["not_finite"] = value.not_finite;
+}
+
+inline void from_json(const Json& json, OutputStatistics& value) {
+  NLOHMANN_JSON_EXPAND(
+      NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, shape, dtype, mean, stddev, not_finite))
+}
 
 namespace {
 
 /// JSON has no NaN or infinity, and counts read better without ".0".
-Json figures_json(const Metrics& figures) {
+Json metrics_json(const Metrics& figures) {
   Json json = Json::object();
   for (const auto& [name, figure] : figures) {
     if (!std::isfinite(figure)) continue;
@@ -74,7 +85,7 @@ void from_json(const Json& json, Params& params) {
 }
 
 void to_json(Json& json, const Row& row) {
-  json = object_with_room(24);
+  json = object_with_room(28);
   json["benchmark"] = row.benchmark;
   json["variant"] = row.variant;
   json["backend"] = row.backend;
@@ -82,16 +93,20 @@ void to_json(Json& json, const Row& row) {
   json["params"] = row.params;
   write_unless_empty(json, "mode", row.mode);
   write_unless_empty(json, "cache", row.cache);
+  if (row.is_part) json["part"] = true;
   json["status"] = row.status;
   json["message"] = row.message;
   json["check"] = row.check;
   write_field(json, "wrong_elements", row.wrong_elements);
-  write_unless_empty(json, "latency_us", figures_json(row.latency_us));
+  write_unless_empty(json, "latency_us", row.latency_us);
+  write_field(json, "median_interval_us", row.median_interval_us);
   write_unless_empty(json, "ranks", row.ranks);
   write_field(json, "slowest_rank", row.slowest_rank);
+  write_unless_empty(json, "groups", row.groups);
   write_unless_empty(json, "work", declared_work(row.work));
-  write_unless_empty(json, "metrics", figures_json(row.metrics));
+  write_unless_empty(json, "metrics", metrics_json(row.metrics));
   write_field(json, "speedup", row.speedup);
+  write_field(json, "standing", row.standing);
   json["warnings"] = row.warnings;
   write_unless_empty(json, "outputs", row.outputs);
   write_unless_empty(json, "launches", row.launches);
@@ -107,9 +122,11 @@ void from_json(const Json& json, Row& value) {
     throw Error("bad world_size {}", dump(world_size));
   }
   world_size.get_to(value.world_size);
+  read_field(json, "part", value.is_part);
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, params, mode, cache, message,
-                                           check, wrong_elements, latency_us, ranks, slowest_rank,
-                                           work, metrics, speedup, warnings, outputs, launches))
+                                           check, wrong_elements, latency_us, median_interval_us,
+                                           ranks, slowest_rank, groups, work, metrics, speedup,
+                                           standing, warnings, outputs, launches))
 }
 
 }  // namespace ranksweep

@@ -11,6 +11,7 @@
 
 #include "core/metrics.hpp"
 #include "core/names.hpp"
+#include "core/statistics.hpp"
 
 namespace ranksweep {
 
@@ -18,6 +19,9 @@ constexpr int result_format_version = 1;
 
 enum class Status { ok, skipped, wrong, failed, timeout, planned };
 enum class Check { passed, failed, unchecked };
+/// Among the variants of a case. The samples prove `fastest` and `slower`; `ahead` and `behind`
+/// are far apart, on too few samples to be sure.
+enum class Standing { fastest, ahead, tied, behind, slower };
 
 template <>
 struct Names<Status> {
@@ -31,6 +35,12 @@ struct Names<Check> {
   static constexpr auto all = name_list("passed", "failed", "unchecked");
 };
 
+template <>
+struct Names<Standing> {
+  static constexpr auto what = "standing";
+  static constexpr auto all = name_list("fastest", "ahead", "tied", "behind", "slower");
+};
+
 /// Wrong, failed or timed out.
 bool is_broken(Status status);
 
@@ -39,6 +49,14 @@ using TextByName = std::map<std::string, std::string>;
 struct RankTimes {
   int rank = 0;
   std::string host;
+  double median_us = 0;
+  double min_us = 0;
+  double max_us = 0;
+};
+
+struct GroupTimes {
+  int group = 0;
+  std::vector<int> ranks;
   double median_us = 0;
   double min_us = 0;
   double max_us = 0;
@@ -55,6 +73,9 @@ struct Speedup {
 struct Warning {
   std::string code;
   std::string message;
+
+  /// False for `noisy`: the precision that stands beside each figure says it better.
+  bool calls_for_action() const { return code != "noisy"; }
 };
 
 struct LaunchSamples {
@@ -82,6 +103,8 @@ struct Row {
   /// Empty where unknown, as in an imported log.
   std::string mode;
   std::string cache;
+  /// A piece of the work, such as the matmul alone, and so no rival of the other variants.
+  bool is_part = false;
 
   Status status = Status::planned;
   std::string message;
@@ -90,11 +113,16 @@ struct Row {
   std::optional<std::uint64_t> wrong_elements;
   /// median, min, max, mean, p20, p80 and any further quantiles.
   Metrics latency_us;
+  /// 95%; absent with too few samples for one.
+  std::optional<Interval> median_interval_us;
   std::vector<RankTimes> ranks;
   std::optional<int> slowest_rank;
+  std::vector<GroupTimes> groups;
   Work work;
   Metrics metrics;
   std::optional<Speedup> speedup;
+  /// Absent unless the row is one of several checked rivals.
+  std::optional<Standing> standing;
   std::vector<Warning> warnings;
   std::vector<OutputStatistics> outputs;
   std::vector<LaunchSamples> launches;

@@ -10,7 +10,7 @@ namespace ranksweep {
 namespace {
 
 /// How fast a variant is, on a scale that the variants of its case share.
-struct Standing {
+struct Speed {
   std::string variant;
   double speed;
   double low;
@@ -18,11 +18,11 @@ struct Standing {
 };
 
 /// Paired speed-ups are sharper than latencies, so they decide wherever a reference has run.
-std::vector<Standing> standings_of(const Results& results, const Rows& rows) {
+std::vector<Speed> standings_of(const Results& results, const Rows& rows) {
   const auto unpaired = std::count_if(rows.begin(), rows.end(), [](const Row* row) {
     return row->status == Status::ok && !row->speedup;
   });
-  std::vector<Standing> standings;
+  std::vector<Speed> standings;
   for (const Row* row : rows) {
     const auto latency = shown_latency(results, *row);
     if (!latency || *latency <= 0) continue;
@@ -40,13 +40,13 @@ std::vector<Standing> standings_of(const Results& results, const Rows& rows) {
 
 /// The fastest variant, with those that cannot be told from it. Empty without a contest.
 std::string winner_of(const Results& results, const Rows& rows) {
-  const std::vector<Standing> standings = standings_of(results, rows);
+  const std::vector<Speed> standings = standings_of(results, rows);
   if (standings.size() < 2) return "";
-  const Standing& best =
+  const Speed& best =
       *std::max_element(standings.begin(), standings.end(),
-                        [](const Standing& a, const Standing& b) { return a.speed < b.speed; });
+                        [](const Speed& a, const Speed& b) { return a.speed < b.speed; });
   std::vector<std::string> level;
-  for (const Standing& other : standings) {
+  for (const Speed& other : standings) {
     if (&other == &best || other.high >= best.low) level.push_back(other.variant);
   }
   return level.size() == 1 ? level.front() : fmt::format("tie of {}", join(level, " and "));
