@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <ext/stdio_filebuf.h>
 
 #include <cerrno>
 #include <cstring>
+#include <iostream>
 #include <random>
 #include <sstream>
 
 #include "core/errors.hpp"
+#include "core/text.hpp"
 
 namespace ranksweep {
 namespace {
@@ -27,6 +30,22 @@ fs::path regular_file_behind(const fs::path& path) {
   if (!fs::is_regular_file(path)) throw Error("cannot write {}: not a regular file", path.string());
   if (access(path.c_str(), W_OK) != 0) throw_file_error("write", path);
   return fs::canonical(path);
+}
+
+/// Opening such a name anew would start at the beginning of a log that is being added to.
+std::optional<int> descriptor_named(const fs::path& path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  if (path.parent_path() == "/dev/fd" || path.parent_path() == "/proc/self/fd")
+    return parse_integer(path.filename().string());
+  std::error_code absent;
+  for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (fs::is_regular_file(path, absent) &&
+        fs::equivalent(path, fmt::format("/proc/self/fd/{}", standard), absent)) {
+      return standard;
+    }
+  }
+  return std::nullopt;
 }
 
 bool sync_to_disk(const fs::path& path) {
@@ -72,6 +91,9 @@ void replace_file(const fs::path& path, const std::function<void(std::ostream&)>
   const fs::path aside = sibling_of(target);
   try {
     std::ofstream out(aside, std::ios::binary);
+    std::error_code absent;
+    if (const auto old = fs::status(target, absent); fs::exists(old))
+      fs::permissions(aside, old.permissions(), absent);
     if (out) write(out);
     if (out) out.close();
     if (!out || !sync_to_disk(aside) || rename(aside.c_str(), target.c_str()) != 0) {
@@ -91,6 +113,37 @@ void require_replaceable(const fs::path& path) {
   const fs::path aside = sibling_of(regular_file_behind(path));
   if (!std::ofstream(aside)) throw_file_error("write", path);
   fs::remove(aside);
+}
+
+bool is_stream(const fs::path& path) {
+  std::error_code absent;
+  return descriptor_named(path) || fs::is_fifo(path, absent) || fs::is_character_file(path, absent);
+}
+
+bool is_standard_output(const fs::path& path) { return descriptor_named(path) == STDOUT_FILENO; }
+
+void write_output(const fs::path& path, const std::function<void(std::ostream&)>& write) {
+  if (!is_stream(path)) return replace_file(path, write);
+  std::cout.flush();
+  const std::optional<int> named = descriptor_named(path);
+  const int descriptor =
+      named ? fcntl(*named, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) throw_file_error("write", path);
+  __gnu_cxx::stdio_filebuf<char> buffer(descriptor, std::ios::out);
+  std::ostream out(&buffer);
+  write(out);
+  if (!out.flush()) throw_file_error("write", path);
+}
+
+void require_output(const fs::path& path) {
+  if (!is_stream(path)) return require_replaceable(path);
+  if (const std::optional<int> named = descriptor_named(path)) {
+    const int flags = fcntl(*named, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+      throw Error("cannot write {}: it is not open for writing", path.string());
+  } else if (access(path.c_str(), W_OK) != 0) {
+    throw_file_error("write", path);
+  }
 }
 
 void append_to_file(const fs::path& path, std::string_view text, Durability durability) {

@@ -20,10 +20,20 @@ std::string read_file(const fs::path& path);
 std::string read_file_if_present(const fs::path& path);
 
 /// Writes aside, syncs and renames: readers and a full disk see the old file or the whole new one.
+/// The new file has the mode of the old.
 void replace_file(const fs::path& path, const std::function<void(std::ostream&)>& write);
 void replace_file(const fs::path& path, std::string_view content);
 /// Throws unless `replace_file` would work. Leaves the file as it is.
 void require_replaceable(const fs::path& path);
+
+/// Whether `path` names no file that could be replaced, but `-`, an open descriptor such as
+/// /dev/stdout, a pipe, or a device such as /dev/null.
+bool is_stream(const fs::path& path);
+bool is_standard_output(const fs::path& path);
+/// For a path that the user gave: replaces a file, or writes to a stream from where it stands.
+void write_output(const fs::path& path, const std::function<void(std::ostream&)>& write);
+/// Throws unless `write_output` would work.
+void require_output(const fs::path& path);
 
 enum class Durability { buffered, synced };
 void append_to_file(const fs::path& path, std::string_view text, Durability durability);

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <numeric>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -29,6 +30,20 @@ std::string comparable_name(std::string_view text) {
   std::string name = lower_case(trim(text));
   std::replace(name.begin(), name.end(), '-', '_');
   return name;
+}
+
+/// How many characters must be added, dropped or changed.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> costs(to.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const char c : from) {
+    std::size_t diagonal = costs[0]++;
+    for (std::size_t i = 1; i < costs.size(); ++i) {
+      const std::size_t changed = diagonal + (c == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(costs[i], std::min({changed, costs[i] + 1, costs[i - 1] + 1}));
+    }
+  }
+  return costs.back();
 }
 
 }  // namespace
@@ -69,6 +84,15 @@ std::string_view without_byte_order_mark(std::string_view text) {
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
   return fmt::format("{}", fmt::join(pieces, separator));
+}
+
+std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement) {
+  std::string result;
+  for (auto at = text.find(old); at != std::string_view::npos; at = text.find(old)) {
+    result.append(text.substr(0, at)).append(replacement);
+    text.remove_prefix(at + old.size());
+  }
+  return result.append(text);
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
@@ -196,6 +220,19 @@ std::size_t index_of_name(std::string_view what, std::string_view text,
     throw Error("unknown {} '{}'; valid: {}", what, text, fmt::join(names, ", "));
   }
   return static_cast<std::size_t>(found - names.begin());
+}
+
+std::optional<std::string> similar_name(std::string_view text, std::span<const std::string> names) {
+  const std::string typed = comparable_name(text);
+  const auto distance = [&](const std::string& name) {
+    const std::string known = comparable_name(name);
+    const bool is_cut_short = typed.size() > 4 && known.starts_with(typed);
+    return std::min<std::size_t>(edit_distance(typed, known), is_cut_short ? 2 : SIZE_MAX);
+  };
+  const auto nearest = std::ranges::min_element(names, {}, distance);
+  if (nearest == names.end() || distance(*nearest) > std::min<std::size_t>(2, typed.size() / 2))
+    return std::nullopt;
+  return *nearest;
 }
 
 }  // namespace ranksweep

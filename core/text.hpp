@@ -20,6 +20,7 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::vector<std::string> list_items(std::string_view list);
 std::string_view without_byte_order_mark(std::string_view text);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
+std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement);
 
 std::optional<std::int64_t> parse_integer(std::string_view text);
 /// Finite numbers only.
@@ -51,5 +52,7 @@ std::string last_lines(std::string_view text, std::size_t count);
 /// and the valid names when it does not.
 std::size_t index_of_name(std::string_view what, std::string_view text,
                           std::span<const std::string_view> names);
+/// The one of `names` that `text` may be a slip for, if any.
+std::optional<std::string> similar_name(std::string_view text, std::span<const std::string> names);
 
 }  // namespace ranksweep
