@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "tests/sim/device/l2_cache.hpp"
@@ -15,6 +16,11 @@ struct Context {
   int architecture = 0;
   std::atomic<int> retains = 0;
   L2Cache l2;
+  // The latest time at which the host saw work end. What it queues afterwards starts no earlier, on
+  // any stream.
+  std::atomic<std::uint64_t> host_time_ns = 0;
+
+  void host_saw(std::uint64_t ns) { host_time_ns = std::max(host_time_ns.load(), ns); }
 };
 
 void initialise();

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -31,12 +30,6 @@ struct Operation {
   std::string name;
   std::size_t bytes;
   std::function<void(Execution&)> run;
-};
-
-struct Graph {
-  std::shared_ptr<std::vector<Operation>> nodes = std::make_shared<std::vector<Operation>>();
-  // Lets a library see whether any graph that captured its work is still alive.
-  std::vector<std::shared_ptr<const void>> tokens;
 };
 
 Operation device_copy(std::uint64_t destination, std::uint64_t source, std::size_t bytes);

@@ -18,7 +18,16 @@ using RunningStreams = Handles<void*, Stream>;
 // A real launch queue is finite too, which can deadlock a host that queues work behind a gate.
 constexpr std::size_t queue_depth = 1024;
 
+std::atomic<std::uint64_t> tasks_queued = 0;
+// How many had been queued when the host last waited for a stream.
+std::atomic<std::uint64_t> tasks_awaited = 0;
+
 }  // namespace
+
+std::shared_ptr<Capture> Point::open_capture() const {
+  const auto recording = capture.lock();
+  return recording && !recording->ended ? recording : nullptr;
+}
 
 CUstream Stream::create(Context& context) {
   const auto stream = std::make_shared<Stream>(context);
@@ -39,80 +48,133 @@ void Stream::destroy(CUstream handle) {
   const auto stream = OpenStreams::remove(handle);
   const std::lock_guard lock(stream->mutex_);
   stream->closed_ = true;
-  stream->capture_.reset();
+  if (stream->capture_ && stream->branch_ == 0) stream->capture_->ended = true;
   stream->queued_.notify_one();
 }
 
 void Stream::submit(Operation operation, std::shared_ptr<const void> token) {
-  if (const auto recording = capture()) {
-    require(!recording->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    recording->graph.nodes->push_back(std::move(operation));
+  if (const auto recording = sound_capture()) {
+    recording->add(branch_, std::move(operation));
     if (token) recording->graph.tokens.push_back(std::move(token));
     return;
   }
-  enqueue([this, operation = std::move(operation)] {
-    virtual_ns_ += settings().launch_gap_ns;
-    execute(operation, 0);
-  });
+  enqueue({[this, operation = std::move(operation)] {
+    timeline_.idle_for(settings().launch_gap_ns);
+    timeline_.run(operation);
+  }});
   if (settings().launch_blocking) wait();
 }
 
 void Stream::launch(const Graph& graph) {
-  enqueue([this, nodes = graph.nodes] {
-    std::uint64_t node = 0;
-    for (const Operation& operation : *nodes) execute(operation, ++node);
-  });
+  enqueue({[this, nodes = graph.nodes] { replay(*nodes, timeline_); }});
   if (settings().launch_blocking) wait();
 }
 
-void Stream::mark(std::function<void(std::uint64_t)> reached) {
-  enqueue([this, reached = std::move(reached)] { reached(now_ns()); });
+Point Stream::tip() {
+  if (const auto recording = sound_capture()) {
+    return {.captured = true, .capture = recording, .nodes = recording->tips[branch_]};
+  }
+  const std::lock_guard lock(mutex_);
+  return last_task_;
+}
+
+Point Stream::record() {
+  if (!capture()) enqueue({});
+  return tip();
+}
+
+void Stream::follow(const Point& point) {
+  const auto own = sound_capture();
+  if (!point.captured) {
+    if (!point.time_ns.valid()) return;
+    if (own) {
+      own->spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "a capture cannot wait for uncaptured work");
+    }
+    enqueue({.after = point});
+    return;
+  }
+  const auto theirs = point.open_capture();
+  require(theirs != nullptr, CUDA_ERROR_INVALID_VALUE, "the event's capture has ended");
+  require(!theirs->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  if (own && own != theirs) {
+    theirs->invalidated = true;
+    own->spoil(CUDA_ERROR_STREAM_CAPTURE_MERGE, "the event belongs to another capture");
+  }
+  if (!own) {
+    const std::lock_guard lock(mutex_);
+    capture_ = theirs;
+    branch_ = theirs->tips.size();
+    theirs->tips.emplace_back();
+  }
+  theirs->tips[branch_].insert(point.nodes.begin(), point.nodes.end());
 }
 
 void Stream::wait() {
-  std::unique_lock lock(mutex_);
-  drained_.wait(lock, [&] { return tasks_.empty(); });
+  while (!wait_for(std::chrono::hours(1))) {
+  }
 }
 
 bool Stream::wait_for(std::chrono::microseconds limit) {
+  tasks_awaited = tasks_queued.load();
   std::unique_lock lock(mutex_);
-  return drained_.wait_for(lock, limit, [&] { return tasks_.empty(); });
+  if (!drained_.wait_for(lock, limit, [&] { return tasks_.empty(); })) return false;
+  context_.host_saw(timeline_.now_ns());
+  return true;
 }
 
 void Stream::begin_capture(CUstreamCaptureMode mode) {
+  require(!capture(), CUDA_ERROR_ILLEGAL_STATE, "the stream is already capturing");
   const std::lock_guard lock(mutex_);
-  require(!capture_, CUDA_ERROR_ILLEGAL_STATE, "the stream is already capturing");
   capture_ = std::make_shared<Capture>();
   capture_->mode = mode;
+  branch_ = 0;
 }
 
 Graph Stream::end_capture() {
-  const std::lock_guard lock(mutex_);
-  require(capture_ != nullptr, CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
-  const auto ended = std::exchange(capture_, nullptr);
-  require(
-      ended->mode == CU_STREAM_CAPTURE_MODE_RELAXED || ended->thread == std::this_thread::get_id(),
-      CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread");
-  require(!ended->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  return std::move(ended->graph);
+  const auto recording = capture();
+  require(recording != nullptr, CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
+  if (branch_ != 0) {
+    recording->spoil(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture began on another stream");
+  }
+  const bool joined = recording->is_joined();
+  // The streams still point to the capture, which must not keep the graph's tokens alive.
+  Graph graph = std::move(recording->graph);
+  recording->ended = true;
+  require(recording->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
+              recording->thread == std::this_thread::get_id(),
+          CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread");
+  require(!recording->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  require(joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
+          "the stream that began the capture has not waited for all of its branches");
+  return graph;
 }
 
 std::shared_ptr<Capture> Stream::capture() {
   const std::lock_guard lock(mutex_);
+  if (capture_ && capture_->ended) capture_.reset();
   return capture_;
 }
 
-void Stream::forbid_capture(const char* call) {
-  const auto recording = capture();
-  if (!recording) return;
-  recording->invalidated = true;
-  throw Failure(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                fmt::format("{} is not allowed during a capture", call));
+std::shared_ptr<Capture> Stream::sound_capture() {
+  auto recording = capture();
+  require(!recording || !recording->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  return recording;
 }
 
-void Stream::enqueue(std::function<void()> task) {
+void Stream::forbid_capture(const char* call) {
+  if (const auto recording = capture()) {
+    recording->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                     fmt::format("{} is not allowed during a capture", call));
+  }
+}
+
+void Stream::enqueue(Task task) {
   std::unique_lock lock(mutex_);
   drained_.wait(lock, [&] { return tasks_.size() < queue_depth; });
+  task.number = ++tasks_queued;
+  task.queued_at = std::chrono::steady_clock::now();
+  task.not_before_ns = context_.host_time_ns;
+  last_task_ = {task.end_ns.get_future()};
   tasks_.push_back(std::move(task));
   lock.unlock();
   queued_.notify_one();
@@ -123,33 +185,46 @@ void Stream::serve() {
   while (true) {
     queued_.wait(lock, [&] { return closed_ || !tasks_.empty(); });
     if (tasks_.empty()) return;
-    const auto& task = tasks_.front();
+    Task& task = tasks_.front();
     lock.unlock();
-    task();
+    timeline_.idle_until(task.not_before_ns);
+    if (task.after.time_ns.valid()) timeline_.idle_until(task.after.time_ns.get());
+    if (task.work) {
+      give_way(task);
+      last_started_ = task.number;
+      task.work();
+    }
+    task.end_ns.set_value(timeline_.now_ns());
     lock.lock();
     tasks_.pop_front();
     if (tasks_.empty() || tasks_.size() == queue_depth - 1) drained_.notify_all();
   }
 }
 
-void Stream::execute(const Operation& operation, std::uint64_t graph_node) {
-  if (sticky_error() != CUDA_SUCCESS) return;
-  Execution execution{context_, now_ns()};
-  try {
-    operation.run(execution);
-  } catch (const Failure& failure) {
-    if (*failure.what() != '\0') complain(operation.name + ": " + failure.what());
-    set_sticky_error(failure.code);
-    return;
-  }
-  virtual_ns_ += execution.cost_ns;
-  if (const Tracer trace = tracer) {
-    trace({operation, context_.device, execution.start_ns, now_ns(), graph_node});
+void Stream::give_way(const Task& task) const {
+  const auto streams = RunningStreams::all();
+  if (streams.size() == 1) return;
+  const auto now = std::chrono::steady_clock::now;
+  Backoff backoff;
+  // The host may be about to queue more.
+  while (tasks_awaited < task.number && now() < task.queued_at + give_way_limit) backoff.pause();
+  for (auto since = now();; backoff.pause()) {
+    Overtaker found = Overtaker::none;
+    for (const auto& stream : streams) found = std::max(found, stream->overtaker_of(task));
+    if (found == Overtaker::about_to_start) since = now();
+    if (found == Overtaker::none || now() > since + give_way_limit) return;
   }
 }
 
-std::uint64_t Stream::now_ns() const {
-  return settings().virtual_clock ? virtual_ns_ : real_time_ns();
+Overtaker Stream::overtaker_of(const Task& task) {
+  const std::lock_guard lock(mutex_);
+  for (const Task& own : tasks_) {
+    if (!own.after.reached_within({})) break;
+    if (!own.work) continue;
+    if (own.number <= task.number) break;
+    return own.number == last_started_ ? Overtaker::running : Overtaker::about_to_start;
+  }
+  return Overtaker::none;
 }
 
 void wait_for_streams(const Context& context) {

@@ -21,10 +21,9 @@ T read_record(const char* at) {
 
 }  // namespace
 
-std::string embedded_ptx(const void* cubin) {
-  const auto* image = static_cast<const char*>(cubin);
-  require(image != nullptr && std::strncmp(image, ELFMAG, SELFMAG) == 0, CUDA_ERROR_INVALID_IMAGE,
-          "the image is not a cubin");
+bool is_elf(const char* image) { return std::strncmp(image, ELFMAG, SELFMAG) == 0; }
+
+std::string embedded_ptx(const char* image) {
   const auto header = read_record<Elf64_Ehdr>(image);
   require(header.e_machine == EM_CUDA, CUDA_ERROR_INVALID_IMAGE, "the image is not a cubin");
   const auto section = [&](std::size_t index) {
@@ -33,7 +32,8 @@ std::string embedded_ptx(const void* cubin) {
   const char* names = image + section(header.e_shstrndx).sh_offset;
   for (std::size_t index = 0; index < header.e_shnum; ++index) {
     const auto entry = section(index);
-    if (std::string_view(names + entry.sh_name) != ".nv_debug_ptx_txt") continue;
+    // The linker adds a number to the name.
+    if (!std::string_view(names + entry.sh_name).starts_with(".nv_debug_ptx_txt")) continue;
     std::string text(image + entry.sh_offset, entry.sh_size);
     std::replace(text.begin(), text.end(), '\0', '\n');
     return text;

@@ -1,6 +1,4 @@
-// Events and elapsed time.
-
-#include <future>
+// Events: dependencies between streams, and elapsed time.
 
 #include "tests/sim/device/handles.hpp"
 #include "tests/sim/device/stream.hpp"
@@ -12,20 +10,12 @@ namespace {
 
 struct Event {
   bool timed = true;
-  std::shared_future<std::uint64_t> time_ns;  // invalid until recorded
-  // Recorded in a capture, an event is only an edge of the graph and never gets a time.
-  bool captured = false;
-  std::weak_ptr<Capture> capture;
-
-  bool reached_within(std::chrono::microseconds limit) const {
-    return !time_ns.valid() || time_ns.wait_for(limit) == std::future_status::ready;
-  }
+  Point point;
 
   void forbid_capture() const {
-    const auto recording = capture.lock();
-    if (!recording) return;
-    recording->invalidated = true;
-    throw Failure(CUDA_ERROR_CAPTURED_EVENT, "the event belongs to a capture in progress");
+    if (const auto capture = point.open_capture()) {
+      capture->spoil(CUDA_ERROR_CAPTURED_EVENT, "the event belongs to a capture in progress");
+    }
   }
 };
 
@@ -34,11 +24,11 @@ using Events = Handles<CUevent, Event>;
 std::uint64_t event_time_ns(CUevent handle) {
   const auto event = Events::get(handle);
   event->forbid_capture();
-  require(!event->captured, CUDA_ERROR_INVALID_VALUE, "a captured event cannot be timed");
-  require(event->timed && event->time_ns.valid(), CUDA_ERROR_INVALID_HANDLE,
+  require(!event->point.captured, CUDA_ERROR_INVALID_VALUE, "a captured event cannot be timed");
+  require(event->timed && event->point.time_ns.valid(), CUDA_ERROR_INVALID_HANDLE,
           "the event was never recorded, or has timing disabled");
-  require(event->reached_within({}), CUDA_ERROR_NOT_READY);
-  return event->time_ns.get();
+  require(event->point.reached_within({}), CUDA_ERROR_NOT_READY);
+  return event->point.time_ns.get();
 }
 
 }  // namespace
@@ -54,31 +44,35 @@ CUresult cuEventDestroy(CUevent handle) {
   return context_call([&](Context&) { Events::remove(handle); });
 }
 
-CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
+CUresult cuEventRecord(CUevent handle, CUstream stream) {
+  return context_call(
+      [&](Context&) { Events::get(handle)->point = Stream::find(stream)->record(); });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent handle, unsigned flags) {
   return context_call([&](Context&) {
-    const auto event = Events::get(handle);
-    const auto stream = Stream::find(stream_handle);
-    if (const auto capture = stream->capture()) {
-      require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-      *event = {.timed = event->timed, .captured = true, .capture = capture};
-      return;
-    }
-    const auto promise = std::make_shared<std::promise<std::uint64_t>>();
-    *event = {.timed = event->timed, .time_ns = promise->get_future()};
-    stream->mark([promise](std::uint64_t now_ns) { promise->set_value(now_ns); });
+    require(flags == 0, CUDA_ERROR_NOT_SUPPORTED, "external events are not simulated");
+    Stream::find(stream)->follow(Events::get(handle)->point);
   });
 }
 
 CUresult cuEventQuery(CUevent handle) {
   bool reached = false;
-  const CUresult result = context_call([&](Context&) {
+  const CUresult result = context_call([&](Context& context) {
     const auto event = Events::get(handle);
     event->forbid_capture();
     // Sleeps for the same reason as cuStreamQuery.
-    reached = event->reached_within(std::chrono::microseconds(200));
+    reached = event->point.reached_within(std::chrono::microseconds(200));
+    if (reached && event->point.time_ns.valid()) context.host_saw(event->point.time_ns.get());
     require_no_fault();
   });
   return result == CUDA_SUCCESS && !reached ? CUDA_ERROR_NOT_READY : result;
+}
+
+CUresult cuEventSynchronize(CUevent handle) {
+  CUresult result = CUDA_ERROR_NOT_READY;
+  while (result == CUDA_ERROR_NOT_READY) result = cuEventQuery(handle);
+  return result;
 }
 
 CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {

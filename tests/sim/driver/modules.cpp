@@ -31,11 +31,22 @@ struct Module {
 
 using Modules = Handles<CUmodule, Module>;
 
-// A cubin runs on later minor versions of its own generation, unless its target ends in "a".
-bool runs_on(const std::string& target, int architecture) {
+// A cubin runs on later minor versions of its own generation and PTX on all later GPUs, unless the
+// target ends in "a".
+bool runs_on(const std::string& target, bool is_cubin, int architecture) {
   const int built = std::stoi(target.substr(std::strlen("sm_")));
   if (target.ends_with('a')) return built == architecture;
-  return built / 10 == architecture / 10 && built <= architecture;
+  return built <= architecture && (!is_cubin || built / 10 == architecture / 10);
+}
+
+ptx::Source read_image(const char* image, int architecture) {
+  require(image != nullptr && (is_elf(image) || std::strstr(image, ".target") != nullptr),
+          CUDA_ERROR_INVALID_IMAGE, "the image is neither a cubin nor PTX");
+  const bool is_cubin = is_elf(image);
+  ptx::Source source = ptx::parse(is_cubin ? embedded_ptx(image) : image);
+  require(runs_on(source.target, is_cubin, architecture),
+          is_cubin ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_PTX);
+  return source;
 }
 
 void unload(const Module& module) {
@@ -91,8 +102,7 @@ std::vector<std::byte> freeze_arguments(const ptx::Kernel& kernel, void** argume
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   return context_call([&](Context& context) {
     forbid_unsafe_call("cuModuleLoadData");
-    const ptx::Source source = ptx::parse(embedded_ptx(image));
-    require(runs_on(source.target, context.architecture), CUDA_ERROR_NO_BINARY_FOR_GPU);
+    const ptx::Source source = read_image(static_cast<const char*>(image), context.architecture);
     auto module = std::make_shared<Module>();
     try {
       load(*module, source, context.gpu);

@@ -13,10 +13,10 @@ namespace {
 
 using Communicators = Handles<ncclComm_t, Communicator>;
 
-// The calls of a group that share a communicator and a stream.
+// The calls of a group that share a communicator.
 struct Batch {
   std::shared_ptr<Communicator> communicator;
-  std::shared_ptr<Stream> stream;
+  std::vector<std::shared_ptr<Stream>> streams;
   std::vector<Call> calls;
 };
 
@@ -37,14 +37,28 @@ ncclResult_t nccl_call(const Body& body) {
   }
 }
 
+template <class T>
+T& result_at(T* pointer) {
+  expect(pointer != nullptr, ncclInvalidArgument, "a null output pointer");
+  return *pointer;
+}
+
 void submit_group() {
   const auto batches = std::exchange(group, {});
   require_no_fault();
   for (const Batch& batch : batches) {
-    expect(batch.stream->capture() == batches.front().stream->capture(), ncclInvalidUsage,
-           "the streams of a group must be all uncaptured or all in one capture");
+    for (const auto& stream : batch.streams) {
+      expect(stream->capture() == batches.front().streams.front()->capture(), ncclInvalidUsage,
+             "the streams of a group must be all uncaptured or all in one capture");
+    }
   }
-  for (const Batch& batch : batches) batch.communicator->submit(batch.calls, *batch.stream);
+  // A batch runs on its first stream, and ties the others to that at both ends.
+  for (const auto& [communicator, streams, calls] : batches) {
+    const auto others = std::span(streams).subspan(1);
+    for (const auto& other : others) streams.front()->follow(other->tip());
+    communicator->submit(calls, *streams.front());
+    for (const auto& other : others) other->follow(streams.front()->tip());
+  }
 }
 
 ncclResult_t enqueue(const Signature& signature, const void* input, void* output, ncclComm_t comm,
@@ -56,10 +70,9 @@ ncclResult_t enqueue(const Signature& signature, const void* input, void* output
     const auto stream = Stream::find(handle);
     communicator->validate(call);
     if (signature.count == 0) return;
-    auto batch = std::find_if(group.begin(), group.end(), [&](const Batch& candidate) {
-      return candidate.communicator == communicator && candidate.stream == stream;
-    });
-    if (batch == group.end()) batch = group.insert(batch, {communicator, stream});
+    auto batch = std::ranges::find(group, communicator, &Batch::communicator);
+    if (batch == group.end()) batch = group.insert(batch, {communicator});
+    if (std::ranges::count(batch->streams, stream) == 0) batch->streams.push_back(stream);
     batch->calls.push_back(call);
     if (group_depth == 0) submit_group();
   });
@@ -74,17 +87,11 @@ void retire(ncclComm_t comm) {
 }  // namespace
 
 ncclResult_t ncclGetVersion(int* version) {
-  return nccl_call([&] {
-    expect(version != nullptr, ncclInvalidArgument, "a null output pointer");
-    *version = settings().nccl_version;
-  });
+  return nccl_call([&] { result_at(version) = settings().nccl_version; });
 }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
-  return nccl_call([&] {
-    expect(id != nullptr, ncclInvalidArgument, "a null output pointer");
-    *id = Fabric::create();
-  });
+  return nccl_call([&] { result_at(id) = Fabric::create(); });
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank) {
@@ -95,6 +102,25 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int 
     forbid_unsafe_call("ncclCommInitRank");
     *comm = Communicators::add(std::make_shared<Communicator>(current_context(), id, ranks, rank));
   });
+}
+
+// No setting changes anything, and a non-blocking communicator is ready at once.
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank,
+                                    ncclConfig_t* config) {
+  const ncclResult_t checked = nccl_call([&] {
+    const ncclConfig_t initial = NCCL_CONFIG_INITIALIZER;
+    expect(config == nullptr || config->magic == initial.magic, ncclInvalidArgument,
+           "ncclConfig_t argument not initialized via NCCL_CONFIG_INITIALIZER");
+  });
+  return checked == ncclSuccess ? ncclCommInitRank(comm, ranks, id, rank) : checked;
+}
+
+ncclResult_t ncclCommCount(ncclComm_t comm, int* ranks) {
+  return nccl_call([&] { result_at(ranks) = Communicators::get(comm)->fabric().ranks(); });
+}
+
+ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) {
+  return nccl_call([&] { result_at(rank) = Communicators::get(comm)->fabric().rank(); });
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
@@ -112,10 +138,7 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) {
-  return nccl_call([&] {
-    expect(error != nullptr, ncclInvalidArgument, "a null output pointer");
-    *error = Communicators::get(comm)->async_error();
-  });
+  return nccl_call([&] { result_at(error) = Communicators::get(comm)->async_error(); });
 }
 
 const char* ncclGetErrorString(ncclResult_t result) {

@@ -39,6 +39,13 @@ void Communicator::validate(const Call& call) const {
 }
 
 void Communicator::submit(const std::vector<Call>& calls, Stream& stream) {
+  int unmatched = 0;
+  for (const Call& call : calls) {
+    if (call.signature.kind != Kind::send_receive || call.peer != fabric_.rank()) continue;
+    unmatched += call.output == 0 ? 1 : -1;
+  }
+  expect(unmatched == 0, ncclInvalidUsage, "a send to oneself needs its receive in the same group");
+
   std::vector<Call> point_to_point;
   for (const Call& call : calls) {
     const Signature& signature = call.signature;
@@ -58,11 +65,15 @@ void Communicator::submit_kernel(const std::vector<Call>& calls, Stream& stream)
   const Kind kind = calls.front().signature.kind;
   // A one-rank collective never reaches the planner, which is what ties a graph to a communicator.
   const bool planned = fabric_.ranks() > 1 || kind == Kind::send_receive;
+  const auto capture = stream.capture();
+  Latest& latest = capture ? captured_ : queued_;
+  if (latest.stream != &stream && latest.end.open_capture() == capture) stream.follow(latest.end);
   stream.submit(
       {OperationKind::kernel,
        std::string("ncclDevKernel_") + kernel_names.at(static_cast<std::size_t>(kind)), 0,
        [self = shared_from_this(), calls](Execution& execution) { self->run(calls, execution); }},
       planned ? graph_token_ : nullptr);
+  latest = {&stream, stream.tip()};
 }
 
 bool Communicator::is_doomed(const Call& call) const {
@@ -71,6 +82,7 @@ bool Communicator::is_doomed(const Call& call) const {
 }
 
 void Communicator::run(const std::vector<Call>& calls, Execution& execution) {
+  const std::lock_guard lock(running_);
   if (fabric_.aborted()) return;
   try {
     for (const Call& call : calls) {

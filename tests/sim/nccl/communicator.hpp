@@ -15,9 +15,10 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
   void validate(const Call& call) const;
   // Queues the calls of one group: an operation for each collective, then one for all the sends
-  // and receives.
+  // and receives. Operations run in the order of the calls, whatever their streams.
   void submit(const std::vector<Call>& calls, Stream& stream);
 
+  const Fabric& fabric() const { return fabric_; }
   ncclResult_t async_error() const { return async_error_; }
   bool has_live_graphs() const { return graph_token_.use_count() > 1; }
   void abort() { fabric_.abort(); }
@@ -29,6 +30,14 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
   const Context& context_;
   Fabric fabric_;
+  struct Latest {
+    const Stream* stream = nullptr;
+    Point end;
+  };
+  Latest queued_;
+  Latest captured_;
+  // Nothing else keeps a graph's operations apart from those on another stream.
+  std::mutex running_;
   std::atomic<ncclResult_t> async_error_ = ncclSuccess;
   std::shared_ptr<const void> graph_token_ = std::make_shared<int>();
 };

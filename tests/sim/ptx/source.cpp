@@ -13,7 +13,7 @@ namespace {
 // Drops comments, and the directives that end with their line rather than with a semicolon.
 std::string strip_lines(std::string_view text, std::string& target) {
   std::string kept;
-  for (std::string line : split(text, "\n")) {
+  for (std::string line : split(text, "\r\n")) {
     line.resize(std::min(line.find("//"), line.size()));
     const auto words = split(line, " \t,");
     if (words.empty()) continue;

@@ -50,6 +50,38 @@ TEST(Driver, CubinsCarryTheirPtxOnlyWithLineInfo) {
   });
 }
 
+TEST(Driver, LoadsPtxForThisGpuOrAnEarlierOne) {
+  on_gpu([](Gpu& gpu) {
+    CUmodule module = nullptr;
+    CUfunction kernel = nullptr;
+    EXPECT_EQ(cuModuleLoadData(&module, "some text"), 200);
+    EXPECT_EQ(cuModuleLoadData(&module, compile(store_kernel, "compute_100").data()), 218);
+    EXPECT_OK(cuModuleLoadData(&module, compile(store_kernel, "compute_80").data()));
+    EXPECT_OK(cuModuleGetFunction(&kernel, module, "kernel"));
+    const auto buffer = gpu.allocate(4);
+    EXPECT_OK(gpu.launch(kernel, {}, buffer, 7));
+    EXPECT_EQ(gpu.download<int>(buffer, 1)[0], 7);
+  });
+}
+
+TEST(Driver, SeveralBlocksAreOpenedBySomeOfTheRanks) {
+  on_gpus(3, {}, [](Gpu& gpu) {
+    for (int block = 0; block < 3; ++block) {
+      CUipcMemHandle handle{};
+      EXPECT_OK(cuIpcGetMemHandle(&handle, gpu.upload<int>({10 * block + gpu.rank})));
+      EXPECT_OK(gpu.synchronise());
+      const auto handles = meet({handle.reserved, sizeof handle});
+      if (gpu.rank == block) continue;
+      const int peer = 3 - block - gpu.rank;
+      handles[static_cast<std::size_t>(peer)].copy(handle.reserved, sizeof handle);
+      CUdeviceptr opened = 0;
+      EXPECT_OK(cuIpcOpenMemHandle(&opened, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+      EXPECT_EQ(gpu.download<int>(opened, 1)[0], 10 * block + peer);
+    }
+    meet();
+  });
+}
+
 TEST(Driver, RefusesUnknownInstructionsByName) {
   on_gpu([](Gpu&) {
     CUmodule module = nullptr;
@@ -175,13 +207,7 @@ TEST(VirtualClock, ChargesForOperationsAndCacheMisses) {
 
 TEST(VirtualClock, ChargesForTimersAndLaunchGapsButNotForPolling) {
   on_gpus(1, {{"CLOCK", "virtual"}, {"LAUNCH_GAP_NS", "300"}}, [](Gpu& gpu) {
-    const auto spin = gpu.load(R"(
-      __device__ unsigned long long timer() {
-        unsigned long long now;
-        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-        return now;
-      }
-      KERNEL(unsigned ns) { for (auto start = timer(); timer() - start < ns;) {} })");
+    const auto spin = gpu.load(spin_kernel);
     const auto twice = [&] {
       for (const unsigned ns : {500U, 250000U}) gpu.launch(spin, {3, 64}, ns);
     };

@@ -58,6 +58,37 @@ TEST(Cupti, RecordsBusyTimeWithoutLaunchGaps) {
   });
 }
 
+TEST(Cupti, RecordsEveryBranchAndCublasOnAnyStream) {
+  on_gpus(1, {{"CLOCK", "virtual"}}, [](Gpu& gpu) {
+    const Gpu side;
+    const auto spin = gpu.load(spin_kernel);
+    const auto at = gpu.upload<float>({3, 0});
+    const float one = 1;
+    cublasHandle_t blas = nullptr;
+    EXPECT_OK(cublasCreate(&blas));
+    EXPECT_OK(cublasSetStream(blas, side.stream));
+    EXPECT_OK(cuptiActivityRegisterCallbacks(lend_buffer, read_buffer));
+    EXPECT_OK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+    const auto both = [&] {
+      EXPECT_OK(side.follow(gpu));
+      EXPECT_OK(gpu.launch(spin, {}, 4000U));
+      EXPECT_OK(cublasGemmEx(blas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, as_pointer(at),
+                             CUDA_R_32F, 1, as_pointer(at), CUDA_R_32F, 1, &one, as_pointer(at + 4),
+                             CUDA_R_32F, 1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+      EXPECT_OK(gpu.follow(side));
+    };
+    both();
+    EXPECT_OK(cuGraphLaunch(gpu.capture(both), gpu.stream));
+    EXPECT_EQ(gpu.download<float>(at + 4, 1)[0], 18);
+    EXPECT_OK(cuptiActivityFlushAll(0));
+    std::ranges::sort(traced);
+    const std::vector<std::string> expected{"kernel 5000", "kernel 5000 in a graph",
+                                            "simulated_gemm 1000",
+                                            "simulated_gemm 1000 in a graph"};
+    EXPECT_EQ(traced, expected);
+  });
+}
+
 TEST(Cupti, CanBeHeldByAProfiler) {
   in_processes(1, {{"CUPTI_BUSY", "1"}}, [](int) {
     CUpti_SubscriberHandle subscriber = nullptr;

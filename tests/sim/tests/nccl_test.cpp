@@ -16,6 +16,20 @@ ncclComm_t join(const Gpu& gpu, int ranks, ncclResult_t expected = ncclSuccess) 
   return comm;
 }
 
+// Collective over all processes. Each joins the communicator of the members that it names.
+ncclComm_t join_group(const Gpu& gpu, const std::vector<int>& members) {
+  ncclUniqueId id{};
+  if (gpu.rank == members[0]) {
+    EXPECT_OK(ncclGetUniqueId(&id));
+  }
+  meet({id.internal, sizeof id})[static_cast<std::size_t>(members[0])].copy(id.internal, sizeof id);
+  const auto rank = static_cast<int>(std::ranges::find(members, gpu.rank) - members.begin());
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  ncclComm_t comm = nullptr;
+  EXPECT_OK(ncclCommInitRankConfig(&comm, static_cast<int>(members.size()), id, rank, &config));
+  return comm;
+}
+
 std::vector<int> sequence(std::size_t count, const std::function<int(int)>& element) {
   std::vector<int> values(count);
   for (std::size_t i = 0; i < count; ++i) values[i] = element(static_cast<int>(i));
@@ -121,6 +135,87 @@ TEST(Nccl, GraphsReplayAndMustDieBeforeTheCommunicator) {
     EXPECT_EQ(ncclCommDestroy(comm), ncclInvalidUsage);
     EXPECT_OK(cuGraphExecDestroy(graph));
     EXPECT_OK(ncclCommDestroy(comm));
+  });
+}
+
+TEST(Nccl, CommunicatorsOverSubsetsRunInTurnOrSideBySide) {
+  on_gpus(4, {}, [](Gpu& gpu) {
+    const int rank = gpu.rank;
+    const auto row = join_group(gpu, {rank & 2, rank | 1});
+    const auto column = join_group(gpu, {rank & 1, rank | 2});
+    int ranks = 0, rank_in_column = -1;
+    EXPECT_OK(ncclCommCount(column, &ranks));
+    EXPECT_OK(ncclCommUserRank(column, &rank_in_column));
+    EXPECT_EQ(std::pair(ranks, rank_in_column), std::pair(2, rank / 2));
+    const auto at = gpu.upload<int>({1 << rank, 1 << rank, 1 << rank});
+    EXPECT_OK(sum_in_place(gpu, row, at, 1));
+    EXPECT_OK(sum_in_place(gpu, column, at, 1));
+
+    // On one stream this would deadlock, since neighbours call in opposite orders.
+    const Gpu side(rank);
+    const auto both = [&] {
+      const bool row_first = rank == 0 || rank == 3;
+      EXPECT_OK(side.follow(gpu));
+      EXPECT_OK(sum_in_place(row_first ? gpu : side, row, at + 4, 1));
+      EXPECT_OK(sum_in_place(row_first ? side : gpu, column, at + 8, 1));
+      EXPECT_OK(gpu.follow(side));
+    };
+    both();
+    EXPECT_OK(cuGraphLaunch(gpu.capture(both), gpu.stream));
+    EXPECT_EQ(gpu.download<int>(at, 3), (std::vector{15, 6 << (rank & 2), 10 << (rank & 1)}));
+  });
+}
+
+TEST(Nccl, OneCommunicatorKeepsItsOrderAcrossStreams) {
+  on_gpus(2, {{"CLOCK", "virtual"}}, [](Gpu& gpu) {
+    const auto comm = join(gpu, 2);
+    const Gpu side(gpu.rank);
+    const auto at = gpu.upload<int>({1, 1, 1});
+    const auto both = [&] {
+      EXPECT_OK(side.follow(gpu));
+      EXPECT_OK(sum_in_place(gpu.rank == 0 ? gpu : side, comm, at, 1));
+      EXPECT_OK(sum_in_place(gpu.rank == 0 ? side : gpu, comm, at + 4, 2));
+      EXPECT_OK(gpu.follow(side));
+    };
+    const auto graph = gpu.capture(both);
+    EXPECT_EQ(gpu.nanoseconds(both), 2000);
+    EXPECT_EQ(gpu.nanoseconds([&] { cuGraphLaunch(graph, gpu.stream); }), 2000);
+    EXPECT_EQ(gpu.download<int>(at, 3), (std::vector{4, 4, 4}));
+  });
+}
+
+TEST(Nccl, CountsDifferByPairAndAGroupMaySpanStreams) {
+  constexpr std::size_t counts[3][3] = {{5, 0, 100001}, {3, 0, 0}, {70000, 1, 90000}};
+  on_gpus(3, {}, [&](Gpu& gpu) {
+    const auto comm = join(gpu, 3);
+    const Gpu side(gpu.rank);
+    CUdeviceptr received[3];
+    EXPECT_OK(ncclGroupStart());
+    for (int peer = 0; peer < 3; ++peer) {
+      const std::size_t out = counts[gpu.rank][peer], in = counts[peer][gpu.rank];
+      const auto from = gpu.upload(std::vector(out + 1, 10 * gpu.rank + peer));
+      received[peer] = side.upload(std::vector(in + 1, -1));
+      EXPECT_OK(ncclSend(as_pointer(from), out, ncclInt, peer, comm, gpu.stream));
+      EXPECT_OK(ncclRecv(as_pointer(received[peer]), in, ncclInt, peer, comm, side.stream));
+    }
+    EXPECT_OK(ncclGroupEnd());
+    for (int peer = 0; peer < 3; ++peer) {
+      std::vector expected(counts[peer][gpu.rank], 10 * peer + gpu.rank);
+      expected.push_back(-1);
+      EXPECT_TRUE(side.download<int>(received[peer], expected.size()) == expected) << peer;
+    }
+  });
+}
+
+TEST(Nccl, ALoneSendMeetsALoneReceiveButNotOnItsOwnRank) {
+  on_gpus(2, {}, [](Gpu& gpu) {
+    constexpr std::size_t count = 100000;
+    const auto comm = join(gpu, 2);
+    const auto at = gpu.upload(std::vector(count, gpu.rank + 7));
+    EXPECT_OK(gpu.rank == 0 ? ncclSend(as_pointer(at), count, ncclInt, 1, comm, gpu.stream)
+                            : ncclRecv(as_pointer(at), count, ncclInt, 0, comm, gpu.stream));
+    EXPECT_TRUE(gpu.download<int>(at, count) == std::vector(count, 7));
+    EXPECT_EQ(ncclSend(as_pointer(at), 1, ncclInt, gpu.rank, comm, gpu.stream), ncclInvalidUsage);
   });
 }
 

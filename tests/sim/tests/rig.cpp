@@ -76,9 +76,10 @@ std::string compile(const std::string& source, const std::string& architecture, 
   std::string output(size, '\0');
   nvrtcGetProgramLog(program, output.data());
   EXPECT_OK(result) << output;
-  nvrtcGetCUBINSize(program, &size);
+  const bool to_ptx = architecture.starts_with("compute_");
+  (to_ptx ? nvrtcGetPTXSize : nvrtcGetCUBINSize)(program, &size);
   output.resize(size);
-  nvrtcGetCUBIN(program, output.data());
+  (to_ptx ? nvrtcGetPTX : nvrtcGetCUBIN)(program, output.data());
   nvrtcDestroyProgram(&program);
   return output;
 }
@@ -126,6 +127,15 @@ long Gpu::nanoseconds(const std::function<void()>& work) const {
   float milliseconds = 0;
   EXPECT_OK(cuEventElapsedTime(&milliseconds, events[0], events[1]));
   return std::lround(milliseconds * 1e6);
+}
+
+CUresult Gpu::follow(const Gpu& other) const {
+  CUevent event = nullptr;
+  EXPECT_OK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+  EXPECT_OK(cuEventRecord(event, other.stream));
+  const CUresult result = cuStreamWaitEvent(stream, event, 0);
+  EXPECT_OK(cuEventDestroy(event));
+  return result;
 }
 
 volatile int* Gpu::shut_gate() const {

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -22,9 +23,18 @@ void in_processes(int count, const Switches& switches, const std::function<void(
 // Inside in_processes: waits for all of them, and returns the bytes that each brought.
 std::vector<std::string> meet(const std::string& mine = "");
 
-// Compiles with the real NVRTC.
+// Compiles with the real NVRTC: to a cubin, or to PTX for an architecture such as "compute_80".
 std::string compile(const std::string& source, const std::string& architecture = "sm_90",
                     bool line_info = true);
+
+// Takes as many nanoseconds as its argument says.
+inline constexpr const char* spin_kernel = R"(
+  __device__ unsigned long long timer() {
+    unsigned long long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+  }
+  KERNEL(unsigned ns) { for (auto start = timer(); timer() - start < ns;) {} })";
 
 struct Shape {
   unsigned blocks = 1;
@@ -32,7 +42,7 @@ struct Shape {
   unsigned shared_bytes = 0;
 };
 
-// A context with one stream.
+// A context with one stream. A second Gpu in a process is a second stream.
 struct Gpu {
   explicit Gpu(int device = 0);
 
@@ -43,6 +53,8 @@ struct Gpu {
   CUgraphExec capture(const std::function<void()>& work) const;
   // The time between two events around the work.
   long nanoseconds(const std::function<void()>& work) const;
+  // Later work on this stream waits for the work so far on the other.
+  CUresult follow(const Gpu& other) const;
   // Queues a kernel that spins until the returned flag is set.
   volatile int* shut_gate() const;
 

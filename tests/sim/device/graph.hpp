@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "tests/sim/device/timeline.hpp"
+
+namespace sim {
+
+// Indices into a graph's nodes.
+using NodeSet = std::set<std::size_t>;
+
+struct Node {
+  Operation operation;
+  // The nodes that one stream captured form a branch. The capture began on branch 0.
+  std::size_t branch;
+  NodeSet after;
+};
+
+struct Graph {
+  // In the order of capture.
+  std::shared_ptr<std::vector<Node>> nodes = std::make_shared<std::vector<Node>>();
+  // Lets a library see whether any graph that captured its work is still alive.
+  std::vector<std::shared_ptr<const void>> tokens;
+};
+
+// A graph that is being recorded, by one stream or several.
+struct Capture {
+  CUstreamCaptureMode mode;
+  std::thread::id thread = std::this_thread::get_id();
+  std::atomic<bool> invalidated = false;
+  std::atomic<bool> ended = false;
+  Graph graph;
+  // For each branch, what its next node will depend on.
+  std::vector<NodeSet> tips{1};
+
+  void add(std::size_t branch, Operation operation);
+  // Whether the end of branch 0 depends on every node.
+  bool is_joined() const;
+  // Fails the call, and every later one until the capture ends.
+  [[noreturn]] void spoil(CUresult code, const std::string& message);
+};
+
+// Runs each branch on a thread of its own, and leaves the timeline at the end of the last.
+void replay(const std::vector<Node>& nodes, Timeline& timeline);
+
+}  // namespace sim
