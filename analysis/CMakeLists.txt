@@ -6,5 +6,5 @@ ranksweep_add_library(analysis
           input/nccl_row.cpp input/osu_log.cpp input/source.cpp input/timing_json.cpp
           compare/change.cpp compare/comparison.cpp compare/comparison_html.cpp
           compare/comparison_output.cpp compare/comparison_tables.cpp compare/differences.cpp
-          compare/verdicts.cpp
+          compare/caveats.cpp compare/verdicts.cpp
   LIBRARIES ranksweep_report)

@@ -5,7 +5,7 @@ ranksweep_add_library(launcher
           jobs/hosts.cpp jobs/interruption.cpp jobs/mpi_launcher.cpp jobs/supervisor.cpp
           sweep/live_report.cpp sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp
           sweep/result_store.cpp sweep/sweep.cpp
-          alternate.cpp command_files.cpp compare.cpp report.cpp
+          ab.cpp command_files.cpp compare.cpp report.cpp
           cli/analysis_commands.cpp cli/command_line.cpp
   LIBRARIES ranksweep_worker ranksweep_analysis $<BUILD_INTERFACE:CLI11::CLI11>)
 target_compile_definitions(ranksweep_launcher PRIVATE RANKSWEEP_VERSION="${PROJECT_VERSION}")

@@ -1,9 +1,11 @@
 #include "launcher/command_files.hpp"
 
 #include <iostream>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "core/secrets.hpp"
 
 namespace ranksweep {
 
@@ -25,13 +27,18 @@ LogHints hints_from(const HintOptions& options) {
 Results load_with_remarks(const std::string& path, const LogHints& hints) {
   Input input = load_input(path, hints);
   for (const std::string& remark : input.remarks) std::cerr << remark << '\n';
-  return std::move(input.results);
+  return without_secrets(std::move(input.results));
 }
 
 void require_outputs(const std::vector<OptionalText>& outputs, std::vector<std::string> in_use) {
+  bool prints = false;
   for (const OptionalText& output : outputs) {
     if (!output) continue;
-    require_replaceable(*output);
+    require_output(*output);
+    if (is_standard_output(*output) && std::exchange(prints, true)) {
+      throw Error("only one output can go to the standard output");
+    }
+    if (is_stream(*output)) continue;
     for (const std::string& other : in_use) {
       std::error_code absent;
       if (*output == other || fs::equivalent(*output, other, absent)) {

@@ -5,7 +5,7 @@
 #include "analysis/compare/comparison_tables.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
-#include "launcher/alternate.hpp"
+#include "launcher/ab.hpp"
 
 namespace ranksweep {
 namespace {
@@ -29,16 +29,21 @@ class Gate {
   int decide(const Results& before, const Results& after) const {
     const Comparison comparison = compare(before, after, criteria_);
     if (options_.json) {
-      replace_file(*options_.json,
+      write_output(*options_.json,
                    [&](std::ostream& out) { write_comparison_json(out, comparison); });
     }
     if (options_.html) {
-      replace_file(*options_.html,
+      write_output(*options_.html,
                    [&](std::ostream& out) { write_comparison_html(out, comparison, title_); });
     }
-    (markdown_ ? write_comparison_markdown : write_comparison_text)(std::cout, comparison);
+    const auto takes_stdout = [](const OptionalText& path) {
+      return path && is_standard_output(*path);
+    };
+    std::ostream& out =
+        takes_stdout(options_.json) || takes_stdout(options_.html) ? std::cerr : std::cout;
+    (markdown_ ? write_comparison_markdown : write_comparison_text)(out, comparison);
     require_printed();
-    return comparison.passed() ? exit_status::ok : exit_status::bad_result;
+    return comparison.outcome() == Outcome::failed ? exit_status::bad_result : exit_status::ok;
   }
 
  private:
@@ -59,8 +64,8 @@ int run_compare(const CompareOptions& options) {
 
 int run_ab(const AbOptions& options) {
   const Gate gate(options.gate, options.executables);
-  const AlternatedResults results = alternate({options.executables, options.run_arguments,
-                                               count_option("--launches", options.launches, 1000)});
+  const AbResults results = measure_ab({options.executables, options.run_arguments,
+                                        count_option("--launches", options.launches, 1000)});
   if (results.signal != 0) return exit_status::interrupted_by(results.signal);
   return gate.decide(results.sides[0], results.sides[1]);
 }

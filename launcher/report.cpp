@@ -28,7 +28,7 @@ int run_import(const ImportOptions& options) {
   const LogHints hints = hints_from(options.hints);
   require_outputs({options.json}, {options.log});
   const Results results = load_with_remarks(options.log, hints);
-  save_results(options.json, results);
+  write_output(options.json, [&](std::ostream& out) { write_results(out, results); });
   std::cerr << printable(fmt::format("{}: {}", options.json, totals(results))) << '\n';
   return exit_status::ok;
 }
@@ -42,7 +42,7 @@ int run_report(const ReportOptions& options) {
     throw Error("--format {} takes one file: its rows have no place for a file's name",
                 name_of(format));
   }
-  require_outputs({options.html}, options.files);
+  require_outputs({options.html, prints ? OptionalText("-") : std::nullopt}, options.files);
   std::vector<NamedResults> files;
   files.reserve(options.files.size());
   for (const std::string& name : short_names(options.files)) {
@@ -50,7 +50,7 @@ int run_report(const ReportOptions& options) {
   }
 
   if (options.html) {
-    replace_file(*options.html, [&](std::ostream& out) { write_html_report(out, files); });
+    write_output(*options.html, [&](std::ostream& out) { write_html_report(out, files); });
   }
   if (!prints) return exit_status::ok;
   for (const NamedResults& file : files) {

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <boost/math/special_functions/digamma.hpp>
+#include <boost/math/special_functions/trigamma.hpp>
+
 namespace ranksweep {
 namespace {
 
@@ -12,12 +15,64 @@ std::vector<double> logs_relative_to(double base, std::span<const double> values
   return logs;
 }
 
+/// Fewer rows say too little of how much their noise differs.
+constexpr std::size_t fewest_to_share = 10;
+/// Rows that agree on their noise may only have shared their launches' luck, and a few far noisier
+/// rows hide among many. So however well they agree, they count as no more than this.
+constexpr double most_borrowed = 4;
+
+struct Noise {
+  double variance;
+  double degrees_of_freedom;
+};
+
+/// The empirical-Bayes prior of a moderated t-test: a scaled inverse chi-square distribution,
+/// fitted to the mean and variance of the rows' log variances. The more those differ beyond what
+/// chance explains, the fewer degrees of freedom it has.
+Noise common_noise(const std::vector<Noise>& rows) {
+  using boost::math::trigamma;
+  const auto log_bias = [](double degrees) {
+    return boost::math::digamma(degrees / 2) - std::log(degrees / 2);
+  };
+  std::vector<double> logs;
+  std::vector<double> by_chance;
+  for (const Noise& row : rows) {
+    logs.push_back(std::log(row.variance) - log_bias(row.degrees_of_freedom));
+    by_chance.push_back(trigamma(row.degrees_of_freedom / 2));
+  }
+  const double beyond_chance = variance(logs) - mean(by_chance);
+  double degrees = most_borrowed;
+  while (trigamma(degrees / 2) < beyond_chance) degrees *= 0.95;
+  return {std::exp(mean(logs) + log_bias(degrees)), degrees};
+}
+
 }  // namespace
 
 WelchTest::WelchTest(std::span<const double> before, std::span<const double> after)
-    : log_ratio_(std::log(geometric_mean(after)) - std::log(geometric_mean(before))),
+    : log_ratio_(mean(logs_relative_to(before[0], after)) -
+                 mean(logs_relative_to(before[0], before))),
       before_{variance(logs_relative_to(before[0], before)), static_cast<double>(before.size())},
       after_{variance(logs_relative_to(after[0], after)), static_cast<double>(after.size())} {}
+
+void WelchTest::share_noise(std::span<WelchTest> tests) {
+  std::vector<Noise> rows;
+  for (const WelchTest& test : tests) {
+    const auto squares = [](const Side& side) { return side.variance * (side.count - 1); };
+    const double degrees = test.before_.count + test.after_.count - 2;
+    const double pooled = (squares(test.before_) + squares(test.after_)) / degrees;
+    if (pooled > 0) rows.push_back({pooled, degrees});
+  }
+  if (rows.size() < fewest_to_share) return;
+  const Noise common = common_noise(rows);
+  for (WelchTest& test : tests) {
+    test.borrowed_ = common.degrees_of_freedom / 2;
+    for (Side* side : {&test.before_, &test.after_}) {
+      const double weight = test.borrowed_ / (test.borrowed_ + side->count - 1);
+      // Quiet rows never vouch for a noisy one.
+      side->variance = std::max(side->variance, std::lerp(side->variance, common.variance, weight));
+    }
+  }
+}
 
 double WelchTest::standard_error() const {
   return std::sqrt(before_.squared_error() + after_.squared_error());
@@ -25,7 +80,8 @@ double WelchTest::standard_error() const {
 
 double WelchTest::degrees_of_freedom() const {
   const double share = before_.squared_error() / (before_.squared_error() + after_.squared_error());
-  return 1 / (share * share / (before_.count - 1) + (1 - share) * (1 - share) / (after_.count - 1));
+  return 1 / (share * share / (before_.count - 1 + borrowed_) +
+              (1 - share) * (1 - share) / (after_.count - 1 + borrowed_));
 }
 
 double WelchTest::p_value() const {
@@ -45,13 +101,15 @@ WelchTest WelchTest::with_launches(int launches) const {
   return test;
 }
 
+std::vector<double> p_values_of(std::span<const WelchTest> tests) {
+  std::vector<double> p_values(tests.size());
+  std::ranges::transform(tests, p_values.begin(), &WelchTest::p_value);
+  return p_values;
+}
+
 bool have_logarithms(std::span<const double> values) {
   return std::all_of(values.begin(), values.end(),
                      [](double value) { return value > 0 && std::isfinite(value); });
-}
-
-double geometric_mean(std::span<const double> values) {
-  return values[0] * std::exp(mean(logs_relative_to(values[0], values)));
 }
 
 std::vector<bool> holm_significant(const std::vector<double>& p_values, double alpha) {

@@ -13,6 +13,10 @@ class WelchTest {
  public:
   WelchTest(std::span<const double> before, std::span<const double> after);
 
+  /// Lets each test draw on what all of them say about the noise between launches. Three launches
+  /// say so little of their own noise that even a doubled time is hard to prove among many rows.
+  static void share_noise(std::span<WelchTest> tests);
+
   double p_value() const;
   /// 95%, in percent of `before`.
   Interval interval() const;
@@ -32,12 +36,14 @@ class WelchTest {
   double log_ratio_;
   Side before_;
   Side after_;
+  /// The degrees of freedom that each side has from the other tests.
+  double borrowed_ = 0;
 };
+
+std::vector<double> p_values_of(std::span<const WelchTest> tests);
 
 /// Whether all are positive and finite.
 bool have_logarithms(std::span<const double> values);
-/// Exact where all values are equal.
-double geometric_mean(std::span<const double> values);
 
 /// Holm's step-down rule: which tests are significant, if the chance of any false alarm among all
 /// of them is to stay below `alpha`.

@@ -7,6 +7,7 @@
 #include "analysis/compare/verdicts.hpp"
 #include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
+#include "analysis/report/notes.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {
@@ -16,8 +17,16 @@ namespace {
 struct Measured {
   const Results& results;
   const Row* row;
+  bool is_baseline = false;
 
-  bool ran() const { return row != nullptr && row->status == Status::ok && !is_bad(); }
+  bool ran() const {
+    return row != nullptr && ((row->status == Status::ok && !is_bad()) || is_salvaged());
+  }
+  /// One bad launch of the baseline must not turn a slower row into an added one.
+  bool is_salvaged() const {
+    return is_baseline && row->status != Status::ok && row->status != Status::wrong &&
+           row->check != Check::failed && !row->latency_us.empty();
+  }
   bool is_bad() const {
     return row != nullptr && (is_broken(row->status) || row->check == Check::failed);
   }
@@ -34,22 +43,21 @@ struct Measured {
   }
 
   /// One figure for each launch; none where the row lacks the metric.
-  std::vector<double> launches(ComparedMetric metric, bool use_means) const {
+  std::vector<double> launches(const Metric* metric, bool use_means) const {
     if (!ran()) return {};
-    const auto whole =
-        metric != ComparedMetric::latency_us            ? figure_of(row->metrics, name_of(metric))
-        : use_means && row->latency_us.contains("mean") ? figure_of(row->latency_us, "mean")
-                                                        : figure_of(row->latency_us, "median");
-    const auto basis = shown_latency(results, *row);
+    const auto whole = metric != &compared_latency ? figure_of(row->metrics, metric->name)
+                       : use_means && row->latency_us.contains("mean")
+                           ? figure_of(row->latency_us, "mean")
+                           : figure_of(row->latency_us, "median");
+    const auto basis = figure_of(row->latency_us, shown_statistic(results, *row));
     if (!whole) return {};
-    if (metric == ComparedMetric::peak_memory_bytes || row->launches.size() < 2 || !basis)
-      return {*whole};
+    if (metric == &metric::peak_memory || row->launches.size() < 2 || !basis) return {*whole};
 
     std::vector<double> figures;
     for (const LaunchSamples& launch : row->launches) {
       const double time = use_means ? mean(launch.samples_us) : median(launch.samples_us);
       const double rate = time > 0 ? *whole * *basis / time : 0;
-      figures.push_back(metric == ComparedMetric::latency_us ? time : rate);
+      figures.push_back(metric == &compared_latency ? time : rate);
     }
     return figures;
   }
@@ -58,25 +66,35 @@ struct Measured {
 /// The figure that the test is about, so that a verdict never contradicts the change beside it.
 std::optional<double> typical(const std::vector<double>& launches) {
   if (launches.empty()) return std::nullopt;
-  return have_logarithms(launches) ? geometric_mean(launches) : mean(launches);
+  // The mean of equal values is exact, and the way through logarithms is not.
+  if (!have_logarithms(launches) || variance(launches) == 0) return mean(launches);
+  return estimate_geometric_mean(launches).value;
 }
 
 class Matcher {
  public:
-  explicit Matcher(Comparison& comparison) : changes_(comparison.changes) {}
+  explicit Matcher(Comparison& comparison) : comparison_(comparison) {}
 
   void add(const Measured& before, const Measured& after) {
-    const Row* row = after.row != nullptr ? after.row : before.row;
-    if (before.ran() && after.ran() && add_trials(before, after)) return;
+    const RowPair rows{before.row, after.row};
+    if (before.ran() && after.ran() && add_trials(before, after)) {
+      comparison_.rows.push_back(rows);
+      add_shown_metrics(rows);
+      if (before.is_salvaged())
+        ++remarks[fmt::format("Compared with the good launches of the before side ({})",
+                              before.fate())];
+      return;
+    }
 
-    Change change{row};
-    for (const ComparedMetric metric : all_metrics) {
+    Change change{{rows}};
+    for (const Metric* metric : judged_metrics) {
       if (change.before || change.after) break;
       change.before = typical(before.launches(metric, before.has_mean_only()));
       change.after = typical(after.launches(metric, after.has_mean_only()));
       if (change.before || change.after) change.metric = metric;
     }
-    const bool was_due = before.row != nullptr && before.row->status != Status::skipped;
+    const bool was_due =
+        before.ran() || (before.row != nullptr && before.row->status != Status::skipped);
     if (after.is_bad()) {
       change.verdict = Verdict::broken;
       change.message = after.fate();
@@ -86,14 +104,15 @@ class Matcher {
     } else if (after.ran()) {
       change.verdict = Verdict::added;
       if (before.row != nullptr) change.message = "before, " + before.fate();
-    } else if (was_due || row->status == Status::planned) {
+    } else if (was_due || rows.either().status == Status::planned) {
       change.verdict = Verdict::missing;
       if (after.row != nullptr) change.message = after.fate();
     } else {
       ++remarks["Left out, because neither side runs them"];
       return;
     }
-    changes_.push_back(std::move(change));
+    comparison_.rows.push_back(rows);
+    comparison_.changes.push_back(std::move(change));
   }
 
   std::vector<Trial> trials;
@@ -108,53 +127,84 @@ class Matcher {
       ++remarks["Compared by their means, because one side has no median"];
     }
     const std::size_t earlier = trials.size();
-    for (const ComparedMetric metric : all_metrics) {
-      Trial trial{changes_.size(), before.launches(metric, use_means),
+    for (const Metric* metric : judged_metrics) {
+      Trial trial{comparison_.changes.size(), before.launches(metric, use_means),
                   after.launches(metric, use_means)};
       if (trial.before.empty() != trial.after.empty()) {
-        ++remarks[fmt::format("Not compared in {}, which only the {} side has", name_of(metric),
+        ++remarks[fmt::format("Not compared in {}, which only the {} side has", metric->name,
                               trial.before.empty() ? "after" : "before")];
       }
       if (trial.before.empty() || trial.after.empty()) continue;
-      changes_.push_back({.row = after.row,
-                          .metric = metric,
-                          .before = typical(trial.before),
-                          .after = typical(trial.after)});
+      comparison_.changes.push_back(
+          {{{before.row, after.row}, typical(trial.before), typical(trial.after)}, metric});
       trials.push_back(std::move(trial));
     }
     return trials.size() > earlier;
   }
 
-  std::vector<Change>& changes_;
+  void add_shown_metrics(const RowPair& rows) {
+    Metrics of_either = rows.before->metrics;
+    of_either.insert(rows.after->metrics.begin(), rows.after->metrics.end());
+    for (const auto& entry : of_either) {
+      const std::string& name = entry.first;
+      ShownMetric shown{
+          {rows, figure_of(rows.before->metrics, name), figure_of(rows.after->metrics, name)},
+          name};
+      if (shown.is_error() || find_metric(name) == nullptr)
+        comparison_.shown.push_back(std::move(shown));
+    }
+  }
+
+  Comparison& comparison_;
 };
 
 }  // namespace
 
-std::optional<double> Change::delta() const {
+bool RowPair::is_unchecked() const {
+  return after != nullptr && after->status == Status::ok && after->check == Check::unchecked;
+}
+
+bool RowPair::lost_its_check() const {
+  return is_unchecked() && before != nullptr && before->check != Check::unchecked;
+}
+
+std::optional<double> FigurePair::delta() const {
   return before && after ? std::optional(*after - *before) : std::nullopt;
 }
 
-std::optional<double> Change::pct_change() const {
+std::optional<double> FigurePair::pct_change() const {
   if (!before || !after) return std::nullopt;
   if (*after == *before) return 0;
-  const double pct = 100 * (*after - *before) / *before;
+  const double pct = 100 * (*after - *before) / std::abs(*before);
   return std::isfinite(pct) ? std::optional(pct) : std::nullopt;
 }
 
-bool Comparison::fails(Verdict verdict) const {
-  return verdict == Verdict::worse || verdict == Verdict::missing || verdict == Verdict::broken ||
-         (verdict == Verdict::inconclusive && criteria.strict);
+Outcome Comparison::outcome() const {
+  bool any_open = false;
+  bool any_suspect = false;
+  bool any_speed_settled = false;
+  for (const Change& change : changes) {
+    switch (change.verdict) {
+      case Verdict::worse:
+      case Verdict::missing:
+      case Verdict::broken: return Outcome::failed;
+      case Verdict::inconclusive:
+        if (criteria.strict) return Outcome::failed;
+        any_open = true;
+        any_suspect |= !change.interval || by_threshold(change, criteria) == Verdict::worse;
+        break;
+      case Verdict::better:
+      case Verdict::same: any_speed_settled |= change.metric != &metric::peak_memory; break;
+      case Verdict::added: break;
+    }
+  }
+  return any_suspect || (any_open && !any_speed_settled) ? Outcome::inconclusive : Outcome::passed;
 }
 
-bool Comparison::passed() const {
-  return std::none_of(changes.begin(), changes.end(),
-                      [&](const Change& change) { return fails(change.verdict); });
-}
-
-std::optional<double> Comparison::geometric_mean_change(ComparedMetric metric) const {
+std::optional<double> Comparison::geometric_mean_change(const Metric& metric) const {
   std::vector<double> logs;
   for (const Change& change : changes) {
-    if (change.metric == metric && change.before > 0 && change.after > 0) {
+    if (change.metric == &metric && change.before > 0 && change.after > 0) {
       logs.push_back(std::log(*change.after) - std::log(*change.before));
     }
   }
@@ -162,16 +212,21 @@ std::optional<double> Comparison::geometric_mean_change(ComparedMetric metric) c
 }
 
 Comparison compare(const Results& before, const Results& after, const Criteria& criteria) {
-  Groups<std::pair<const Row*, const Row*>> pairs;
-  for (const Row& row : before.rows) pairs[row_identity(row)].first = &row;
-  for (const Row& row : after.rows) pairs[row_identity(row)].second = &row;
+  if (std::ranges::none_of(before.rows, [&](const Row& row) {
+        return Measured{before, &row, true}.ran();
+      })) {
+    throw Error("there is nothing to compare with: the before side has no measured row ({})",
+                totals(before));
+  }
+  Groups<RowPair> pairs;
+  for (const Row& row : before.rows) pairs[row_identity(row)].before = &row;
+  for (const Row& row : after.rows) pairs[row_identity(row)].after = &row;
 
   Comparison comparison{criteria, differences_between(before, after)};
   Matcher matcher(comparison);
   for (const auto& entry : pairs) {
-    matcher.add({before, entry.second.first}, {after, entry.second.second});
+    matcher.add({before, entry.second.before, true}, {after, entry.second.after});
   }
-  if (comparison.changes.empty()) throw Error("there is nothing to compare: every row is skipped");
   judge(comparison.changes, matcher.trials, criteria);
 
   if (!before.complete) comparison.notes.emplace_back("The before side is incomplete.");

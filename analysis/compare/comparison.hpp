@@ -10,10 +10,7 @@
 namespace ranksweep {
 
 enum class Verdict { worse, better, same, inconclusive, missing, added, broken };
-enum class ComparedMetric { latency_us, tokens_per_s, peak_memory_bytes };
-
-inline constexpr std::array<ComparedMetric, 3> all_metrics{
-    ComparedMetric::latency_us, ComparedMetric::tokens_per_s, ComparedMetric::peak_memory_bytes};
+enum class Outcome { passed, inconclusive, failed };
 
 template <>
 struct Names<Verdict> {
@@ -23,10 +20,16 @@ struct Names<Verdict> {
 };
 
 template <>
-struct Names<ComparedMetric> {
-  static constexpr auto what = "metric";
-  static constexpr auto all = name_list("latency_us", "tokens_per_s", "peak_memory_bytes");
+struct Names<Outcome> {
+  static constexpr auto what = "outcome";
+  static constexpr auto all = name_list("passed", "inconclusive", "failed");
 };
+
+inline constexpr Metric compared_latency{"latency_us", "latency", "us", Better::lower,
+                                         Shown::always};
+/// The figures that get verdicts.
+inline constexpr std::array judged_metrics{&compared_latency, &metric::tokens,
+                                           &metric::peak_memory};
 
 struct Criteria {
   double threshold_pct = 5;
@@ -36,23 +39,50 @@ struct Criteria {
   bool strict = false;
 };
 
-/// One metric of one row, before and after.
-struct Change {
-  /// The row of either side, for its identity.
-  const Row* row;
-  ComparedMetric metric = ComparedMetric::latency_us;
-  Verdict verdict = Verdict::inconclusive;
+/// Rows that measure the same thing. One is null where its side lacks the row.
+struct RowPair {
+  const Row* before = nullptr;
+  const Row* after = nullptr;
+
+  /// For the identity.
+  const Row& either() const { return after != nullptr ? *after : *before; }
+  std::array<std::pair<std::string, const Row*>, 2> sides() const {
+    return {{{"before", before}, {"after", after}}};
+  }
+  bool is_unchecked() const;
+  bool lost_its_check() const;
+};
+
+/// One figure of one row, before and after.
+struct FigurePair {
+  RowPair rows;
   std::optional<double> before;
   std::optional<double> after;
-  /// 95%, in percent.
+
+  std::optional<double> delta() const;
+  std::optional<double> pct_change() const;
+};
+
+struct Change : FigurePair {
+  /// One of `judged_metrics`.
+  const Metric* metric = &compared_latency;
+  Verdict verdict = Verdict::inconclusive;
+  /// 95%, in percent; absent where there was no test.
   std::optional<Interval> interval;
+  /// Whether the test has shown that there is a change, of whatever size.
+  bool is_significant = false;
   /// For each side, to settle an inconclusive change.
   std::optional<int> launches_needed;
   /// The reason for a verdict that the figures do not explain.
   std::string message;
+};
 
-  std::optional<double> delta() const;
-  std::optional<double> pct_change() const;
+/// Gets no verdict: a benchmark's own metric has no known better direction, and an error is for
+/// the check's tolerance to judge.
+struct ShownMetric : FigurePair {
+  std::string name;
+
+  bool is_error() const { return name == metric::max_error.name || name == metric::rms_error.name; }
 };
 
 struct Difference {
@@ -67,15 +97,17 @@ struct Comparison {
   Criteria criteria;
   std::vector<Difference> differences;
   std::vector<std::string> notes;
+  /// Those that have changes.
+  std::vector<RowPair> rows;
   std::vector<Change> changes;
+  std::vector<ShownMetric> shown;
 
-  bool fails(Verdict verdict) const;
-  bool passed() const;
+  Outcome outcome() const;
   /// Over the rows that have the metric on both sides, in percent.
-  std::optional<double> geometric_mean_change(ComparedMetric metric) const;
+  std::optional<double> geometric_mean_change(const Metric& metric) const;
 };
 
-/// Throws when neither side has a row that was meant to run.
+/// Throws when `before` has no measured row.
 Comparison compare(const Results& before, const Results& after, const Criteria& criteria);
 
 /// In hardware, versions, settings and variables.

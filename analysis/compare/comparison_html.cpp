@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/compare/caveats.hpp"
 #include "analysis/compare/comparison_tables.hpp"
 #include "analysis/report/html/page.hpp"
 
@@ -39,6 +40,7 @@ std::string interval_picture(const Change& change, const Comparison& comparison,
 std::string change_table(const ChangeTable& changes, const Comparison& comparison, double reach) {
   const Table& table = changes.table;
   if (table.lines.empty()) return html_element("p", table.title);
+  if (changes.changes.empty()) return html_element("h3", table.title) + html_table(table);
   // The picture follows the row's name, where a narrow screen still shows it.
   const std::size_t column = *table.text_columns.begin() + 1;
   const auto with_picture = [&](std::vector<std::string> cells, std::string picture) {
@@ -65,14 +67,15 @@ void write_comparison_html(std::ostream& out, const Comparison& comparison,
                            const std::string& title) {
   out << page_start(title)
       << html_element("p", outcome_line(comparison),
-                      comparison.passed() ? "outcome" : "outcome bad")
+                      comparison.outcome() == Outcome::failed ? "outcome bad" : "outcome")
       << html_element("p", geometric_mean_line(comparison));
   for (const std::string& note : comparison.notes) out << html_element("p", note);
   if (!comparison.differences.empty()) {
     const Table differences = difference_table(comparison);
     out << html_element("h2", differences.title) << html_table(differences);
   }
-  out << html_notes(verdict_reasons(comparison)) << html_element("h2", "Changes")
+  out << html_notes(caveats(comparison)) << html_notes(verdict_reasons(comparison))
+      << html_element("h2", "Changes")
       << html_element(
              "p",
              "A dot is the change, its line the 95% interval, and the grey band the threshold.",

@@ -1,3 +1,4 @@
+#include "analysis/compare/caveats.hpp"
 #include "analysis/compare/comparison_tables.hpp"
 #include "analysis/report/display.hpp"
 #include "core/json.hpp"
@@ -5,18 +6,24 @@
 namespace ranksweep {
 namespace {
 
-Json change_json(const Change& change) {
+Json figure_json(const FigurePair& pair, std::string_view metric) {
+  const Row& row = pair.rows.either();
   Json json;
-  json["benchmark"] = change.row->benchmark;
-  json["variant"] = change.row->variant;
-  json["backend"] = change.row->backend;
-  json["world_size"] = change.row->world_size;
-  json["params"] = change.row->params;
-  json["metric"] = change.metric;
-  write_field(json, "before", change.before);
-  write_field(json, "after", change.after);
-  write_field(json, "delta", change.delta());
-  write_field(json, "pct_change", change.pct_change());
+  json["benchmark"] = row.benchmark;
+  json["variant"] = row.variant;
+  json["backend"] = row.backend;
+  json["world_size"] = row.world_size;
+  json["params"] = row.params;
+  json["metric"] = metric;
+  write_field(json, "before", pair.before);
+  write_field(json, "after", pair.after);
+  write_field(json, "delta", pair.delta());
+  write_field(json, "pct_change", pair.pct_change());
+  return json;
+}
+
+Json change_json(const Change& change) {
+  Json json = figure_json(change, change.metric->name);
   if (change.interval) {
     json["pct_low"] = change.interval->low;
     json["pct_high"] = change.interval->high;
@@ -24,7 +31,28 @@ Json change_json(const Change& change) {
   json["verdict"] = change.verdict;
   write_field(json, "launches_needed", change.launches_needed);
   json["message"] = change.message;
+  for (const auto& [side, row] : change.rows.sides()) {
+    if (row == nullptr) continue;
+    json[side + "_check"] = row->check;
+    Json& warnings = json[side + "_warnings"] = Json::array();
+    for (const Warning& warning : row->warnings) {
+      warnings.push_back({{"code", warning.code}, {"message", warning.message}});
+    }
+  }
   return json;
+}
+
+Json shown_json(const ShownMetric& shown) { return figure_json(shown, shown.name); }
+
+/// An entry on each line.
+template <typename Entry>
+void write_list(std::ostream& out, const std::vector<Entry>& entries,
+                Json (*as_json)(const Entry&)) {
+  const char* separator = "\n  ";
+  out << '[';
+  for (const Entry& entry : entries)
+    out << std::exchange(separator, ",\n  ") << dump(as_json(entry));
+  out << ']';
 }
 
 }  // namespace
@@ -41,27 +69,27 @@ void write_comparison_text(std::ostream& out, const Comparison& comparison) {
   }
   if (!comparison.notes.empty()) text += '\n' + wrapped(join(comparison.notes, "\n"));
   for (const ChangeTable& changes : change_tables(comparison)) text += as_text(changes.table);
-  text += as_text(verdict_reasons(comparison));
+  text += as_text(verdict_reasons(comparison)) + as_text(caveats(comparison));
   out << std::string_view(text).substr(1) << '\n'
       << wrapped(geometric_mean_line(comparison)) << wrapped(outcome_line(comparison));
 }
 
 void write_comparison_markdown(std::ostream& out, const Comparison& comparison) {
-  out << "**" << outcome_line(comparison) << "**\n";
+  out << "**" << markdown_text(outcome_line(comparison)) << "**\n";
   std::vector<std::string> paragraphs = comparison.notes;
   paragraphs.insert(paragraphs.begin(), geometric_mean_line(comparison));
   for (const std::string& paragraph : paragraphs) {
     if (!paragraph.empty()) out << '\n' << markdown_text(paragraph) << '\n';
   }
   if (!comparison.differences.empty()) out << as_markdown(difference_table(comparison));
-  out << as_markdown(verdict_reasons(comparison));
+  out << as_markdown(caveats(comparison)) << as_markdown(verdict_reasons(comparison));
   for (const ChangeTable& changes : change_tables(comparison)) out << as_markdown(changes.table);
 }
 
 void write_comparison_json(std::ostream& out, const Comparison& comparison) {
   Json means = Json::object();
-  for (const ComparedMetric metric : all_metrics) {
-    write_field(means, name_of(metric).data(), comparison.geometric_mean_change(metric));
+  for (const Metric* metric : judged_metrics) {
+    write_field(means, metric->name, comparison.geometric_mean_change(*metric));
   }
   Json differences = Json::array();
   for (const Difference& difference : comparison.differences) {
@@ -70,13 +98,13 @@ void write_comparison_json(std::ostream& out, const Comparison& comparison) {
     entry["before"] = difference.before;
     entry["after"] = difference.after;
   }
-  out << "{\"differences\": " << dump(differences) << ",\n \"geomean_pct_change\": " << dump(means)
-      << ",\n \"rows\": [";
-  const char* separator = "\n  ";
-  for (const Change& change : comparison.changes) {
-    out << std::exchange(separator, ",\n  ") << dump(change_json(change));
-  }
-  out << "]}\n";
+  out << "{\"outcome\": " << dump(comparison.outcome())
+      << ",\n \"differences\": " << dump(differences)
+      << ",\n \"geomean_pct_change\": " << dump(means) << ",\n \"rows\": ";
+  write_list(out, comparison.changes, change_json);
+  out << ",\n \"metrics\": ";
+  write_list(out, comparison.shown, shown_json);
+  out << "}\n";
 }
 
 }  // namespace ranksweep

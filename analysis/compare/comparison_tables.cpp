@@ -5,19 +5,21 @@
 
 #include <fmt/format.h>
 
+#include "analysis/compare/caveats.hpp"
 #include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
 
 namespace ranksweep {
 namespace {
 
-/// In the order of ComparedMetric.
-constexpr auto metric_titles = name_list("latency (us)", "tokens/s", "peak memory (MiB)");
+/// "peak" alone says too little away from the heading of a column.
+std::string label_of(const Metric& metric) {
+  return &metric == &metric::peak_memory ? "peak memory" : metric.label;
+}
 
-std::string_view title_of(ComparedMetric metric) { return metric_titles.at(std::size_t(metric)); }
-
-std::string_view short_title_of(ComparedMetric metric) {
-  return title_of(metric).substr(0, title_of(metric).find(" ("));
+/// "latency", "tokens/s"
+std::string short_title_of(const Metric& metric) {
+  return label_of(metric) + (metric.unit[0] == '/' ? metric.unit : "");
 }
 
 std::string percent_text(double pct) {
@@ -27,71 +29,132 @@ std::string percent_text(double pct) {
 
 /// With no more decimals than the figure that it is a change of.
 std::string delta_text(double delta, const std::string& before) {
-  if (before.find('e') != std::string::npos || std::abs(delta) >= 1e6) {
+  const bool has_few_digits = before == "0" || before.find('e') != std::string::npos;
+  if (has_few_digits || std::abs(delta) >= 1e6) {
     return (delta < 0 ? "" : "+") + format_figure(delta);
   }
   const std::size_t point = before.find('.');
   return fmt::format("{:+.{}f}", delta, point == std::string::npos ? 0 : before.size() - point - 1);
 }
 
-std::vector<std::string> change_cells(const Change& change) {
-  const double scale = change.metric == ComparedMetric::peak_memory_bytes ? 0x1p-20 : 1;
+/// A line of `figure_table`.
+std::vector<std::string> figure_cells(const Section& section, const FigurePair& pair,
+                                      double scale) {
   const auto figure = [&](std::optional<double> value) {
     return value ? format_figure(*value * scale) : "-";
   };
-  const auto pct = change.pct_change();
-  std::string verdict(name_of(change.verdict));
-  if (change.launches_needed) verdict += fmt::format(" ({})", *change.launches_needed);
-  return {figure(change.before),
-          figure(change.after),
-          change.delta() ? delta_text(*change.delta() * scale, figure(change.before)) : "-",
-          pct ? percent_text(*pct) : "-",
-          change.interval
-              ? percent_text(change.interval->low) + " to " + percent_text(change.interval->high)
-              : "",
-          verdict};
+  const auto delta = pair.delta();
+  const auto pct = pair.pct_change();
+  std::vector<std::string> cells = identity_cells(section, pair.rows.either());
+  cells.insert(cells.end(), {figure(pair.before), figure(pair.after),
+                             delta ? delta_text(*delta * scale, figure(pair.before)) : "-",
+                             pct ? percent_text(*pct) : "-"});
+  return cells;
 }
 
-ChangeTable change_table(const Section& section, ComparedMetric metric,
-                         std::vector<const Change*> changes) {
-  Table table{fmt::format("{}: {}", section.title, title_of(metric))};
+Table figure_table(const Section& section, const std::string& what) {
+  Table table{fmt::format("{}: {}", section.title, what), section.axes, {section.axes.size()}};
+  table.heads.insert(table.heads.end(), {"variant", "before", "after", "delta", "change"});
+  return table;
+}
+
+std::string verdict_cell(const Change& change) {
+  std::string verdict(name_of(change.verdict));
+  if (change.launches_needed) verdict += fmt::format(" ({})", *change.launches_needed);
+  if (change.verdict == Verdict::same && change.is_significant) verdict += " (real but small)";
+  return verdict + caveat_marks(change.rows);
+}
+
+ChangeTable change_table(const Section& section, std::vector<const Change*> changes) {
+  const Metric& metric = *changes[0]->metric;
   // Memory is the same to the byte in most comparisons, and would double their length.
   const auto unchanged = [](const Change* change) { return change->delta() == 0; };
-  if (metric == ComparedMetric::peak_memory_bytes && changes.size() > 1 &&
-      std::all_of(changes.begin(), changes.end(), unchanged)) {
+  if (&metric == &metric::peak_memory && changes.size() > 1 &&
+      std::ranges::all_of(changes, unchanged)) {
     return {{fmt::format("Peak memory is unchanged in these {} rows.", changes.size())}};
   }
-  table.heads = section.axes;
-  table.heads.insert(table.heads.end(),
-                     {"variant", "before", "after", "delta", "change", "95% interval", "verdict"});
-  table.text_columns = {section.axes.size(), table.heads.size() - 1};
+  Table table = figure_table(section, with_unit(label_of(metric), metric.unit));
+  table.heads.insert(table.heads.end(), {"95% interval", "verdict"});
+  table.text_columns.insert(table.heads.size() - 1);
   for (const Change* change : changes) {
-    std::vector<std::string>& line =
-        table.lines.emplace_back(identity_cells(section, *change->row));
-    for (std::string& cell : change_cells(*change)) line.push_back(std::move(cell));
+    auto& line = table.lines.emplace_back(figure_cells(section, *change, metric.scale));
+    const auto& interval = change->interval;
+    line.push_back(interval ? percent_text(interval->low) + " to " + percent_text(interval->high)
+                            : "");
+    line.push_back(verdict_cell(*change));
   }
   return {std::move(table), std::move(changes)};
+}
+
+ChangeTable shown_table(const Section& section, const std::vector<const ShownMetric*>& figures) {
+  const std::string& name = figures[0]->name;
+  // Most results are exact, and tables of zeros would bury the rest.
+  const auto is_zero = [](const ShownMetric* shown) {
+    return shown->before == 0 && shown->after == 0;
+  };
+  if (figures.size() > 1 && std::ranges::all_of(figures, is_zero)) {
+    return {{fmt::format("{} is 0 on both sides in {} rows.", name, figures.size())}};
+  }
+  Table table = figure_table(section, name);
+  for (const ShownMetric* shown : figures) table.lines.push_back(figure_cells(section, *shown, 1));
+  return {std::move(table)};
+}
+
+std::string verdict_counts(const Comparison& comparison) {
+  // By metric, so that unchanged memory does not pass for unchanged speed.
+  std::vector<std::string> metrics;
+  for (const Metric* metric : judged_metrics) {
+    std::map<Verdict, std::size_t> counts;
+    for (const Change& change : comparison.changes) {
+      if (change.metric == metric) ++counts[change.verdict];
+    }
+    std::vector<std::string> pieces;
+    pieces.reserve(counts.size());
+    for (const auto& [verdict, count] : counts) {
+      pieces.push_back(fmt::format("{} {}", count, name_of(verdict)));
+    }
+    if (!pieces.empty()) metrics.push_back(short_title_of(*metric) + " " + join(pieces));
+  }
+  return join(metrics, "; ");
+}
+
+std::string way_to_settle(const Comparison& comparison) {
+  std::vector<int> needed;
+  for (const Change& change : comparison.changes) {
+    if (change.verdict != Verdict::inconclusive) continue;
+    if (!change.interval) return "measure both sides with --launches 10, or pass --no-stats";
+    if (change.launches_needed) needed.push_back(*change.launches_needed);
+  }
+  if (needed.empty()) return "use a quieter machine or another --threshold";
+  // A row that lies on the threshold asks for any number, so the largest is no advice.
+  std::ranges::sort(needed);
+  return fmt::format("measure both sides with --launches {} or more", needed[needed.size() / 2]);
 }
 
 }  // namespace
 
 std::vector<ChangeTable> change_tables(const Comparison& comparison) {
   Rows rows;
-  std::map<const Row*, std::vector<const Change*>> of_row;
-  for (const Change& change : comparison.changes) {
-    if (of_row[change.row].empty()) rows.push_back(change.row);
-    of_row[change.row].push_back(&change);
-  }
+  for (const RowPair& pair : comparison.rows) rows.push_back(&pair.either());
+  std::map<const Row*, std::vector<const Change*>> changes_of;
+  for (const Change& change : comparison.changes)
+    changes_of[&change.rows.either()].push_back(&change);
+  std::map<const Row*, std::vector<const ShownMetric*>> shown_of;
+  for (const ShownMetric& shown : comparison.shown)
+    shown_of[&shown.rows.either()].push_back(&shown);
+
   std::vector<ChangeTable> tables;
   for (const Section& section : sections_of(rows)) {
-    std::array<std::vector<const Change*>, metric_titles.size()> by_metric;
+    std::map<const Metric*, std::vector<const Change*>> judged;
+    Groups<std::vector<const ShownMetric*>> unjudged;
     for (const Row* row : rows_of(section)) {
-      for (const Change* change : of_row[row])
-        by_metric.at(std::size_t(change->metric)).push_back(change);
+      for (const Change* change : changes_of[row]) judged[change->metric].push_back(change);
+      for (const ShownMetric* shown : shown_of[row]) unjudged[shown->name].push_back(shown);
     }
-    for (const auto& changes : by_metric) {
-      if (!changes.empty()) tables.push_back(change_table(section, changes[0]->metric, changes));
+    for (const Metric* metric : judged_metrics) {
+      if (judged.contains(metric)) tables.push_back(change_table(section, judged[metric]));
     }
+    for (const auto& entry : unjudged) tables.push_back(shown_table(section, entry.second));
   }
   return tables;
 }
@@ -117,7 +180,8 @@ Notes verdict_reasons(const Comparison& comparison) {
     if (change.message.empty()) continue;
     Reason& reason = reasons[fmt::format("{} {}", name_of(change.verdict), change.message)];
     if (reason.rows.empty()) reason.first = &change;
-    if (reason.rows.empty() || reason.rows.back() != change.row) reason.rows.push_back(change.row);
+    const Row* row = &change.rows.either();
+    if (reason.rows.empty() || reason.rows.back() != row) reason.rows.push_back(row);
   }
   Notes notes{"Reasons"};
   for (const auto& entry : reasons) {
@@ -135,28 +199,23 @@ Notes verdict_reasons(const Comparison& comparison) {
 }
 
 std::string outcome_line(const Comparison& comparison) {
-  // By metric, so that unchanged memory does not pass for unchanged speed.
-  std::map<ComparedMetric, std::map<Verdict, std::size_t>> counts;
-  for (const Change& change : comparison.changes) ++counts[change.metric][change.verdict];
-  std::vector<std::string> metrics;
-  for (const auto& [metric, verdicts] : counts) {
-    std::vector<std::string> pieces;
-    for (const auto& [verdict, count] : verdicts) {
-      pieces.push_back(fmt::format("{} {}", count, name_of(verdict)));
-    }
-    metrics.push_back(fmt::format("{} {}", short_title_of(metric), join(pieces)));
-  }
+  constexpr auto words = name_list("Passed", "Inconclusive", "FAILED");
+  const Outcome outcome = comparison.outcome();
   const Criteria& criteria = comparison.criteria;
-  return fmt::format("{}: {} (threshold {:g}%{}{})", comparison.passed() ? "Passed" : "FAILED",
-                     join(metrics, "; "), criteria.threshold_pct,
-                     criteria.no_stats ? ", no statistics" : "", criteria.strict ? ", strict" : "");
+  std::string line =
+      fmt::format("{}: {} (threshold {:g}%{}{})", words.at(std::size_t(outcome)),
+                  verdict_counts(comparison), criteria.threshold_pct,
+                  criteria.no_stats ? ", no statistics" : "", criteria.strict ? ", strict" : "");
+  if (outcome == Outcome::inconclusive) line += ". To settle it, " + way_to_settle(comparison);
+  const std::string summary = caveat_summary(comparison);
+  return summary.empty() ? line : line + ". Beware: " + summary;
 }
 
 std::string geometric_mean_line(const Comparison& comparison) {
   std::vector<std::string> pieces;
-  for (const ComparedMetric metric : all_metrics) {
-    if (const auto pct = comparison.geometric_mean_change(metric)) {
-      pieces.push_back(fmt::format("{} {}", short_title_of(metric), percent_text(*pct)));
+  for (const Metric* metric : judged_metrics) {
+    if (const auto pct = comparison.geometric_mean_change(*metric)) {
+      pieces.push_back(fmt::format("{} {}", short_title_of(*metric), percent_text(*pct)));
     }
   }
   return pieces.empty() ? "" : "Geometric mean: " + join(pieces);

@@ -14,7 +14,7 @@ namespace ranksweep {
 /// One metric of the rows of one section.
 struct ChangeTable {
   Table table;
-  /// One for each line. None, and no lines, where the title says that nothing changed.
+  /// One for each line. None where the metric gets no verdicts, or the title says it all.
   std::vector<const Change*> changes;
 };
 
@@ -22,7 +22,7 @@ std::vector<ChangeTable> change_tables(const Comparison& comparison);
 Table difference_table(const Comparison& comparison);
 /// The reasons for the verdicts that have one.
 Notes verdict_reasons(const Comparison& comparison);
-/// "FAILED: latency 1 worse, 49 same (threshold 5%)"
+/// "FAILED: latency 1 worse, 49 same (threshold 5%). Beware: throttled in 2 rows"
 std::string outcome_line(const Comparison& comparison);
 std::string geometric_mean_line(const Comparison& comparison);
 

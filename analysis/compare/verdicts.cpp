@@ -13,6 +13,8 @@ namespace {
 constexpr double false_alarm_rate = 0.05;
 constexpr int fewest_launches = 3;
 constexpr int most_launches_advised = 1000;
+/// So much slower is `worse` without a test, where there are too few launches for one.
+constexpr double gross_slowdown = 1.5;
 
 bool is_past(double pct, const Criteria& criteria) {
   // 100 to 105 is at a threshold of 5%, however the division rounds.
@@ -20,14 +22,8 @@ bool is_past(double pct, const Criteria& criteria) {
 }
 
 Verdict direction_of(const Change& change) {
-  const bool more_is_better = change.metric == ComparedMetric::tokens_per_s;
+  const bool more_is_better = change.metric->better == Better::higher;
   return (change.after > change.before) == more_is_better ? Verdict::better : Verdict::worse;
-}
-
-Verdict by_threshold(const Change& change, const Criteria& criteria) {
-  // Any rise from 0 is past every threshold.
-  const double pct = change.pct_change().value_or(change.after == change.before ? 0 : HUGE_VAL);
-  return is_past(pct, criteria) ? direction_of(change) : Verdict::same;
 }
 
 Verdict by_test(const Change& change, const WelchTest& test, bool significant,
@@ -61,44 +57,59 @@ void advise_launches(Change& change, const WelchTest& test, std::size_t launches
   change.launches_needed = enough;
 }
 
-/// Empty when the launches can be tested.
-std::string obstacle_to_test(const Trial& trial) {
-  if (std::min(trial.before.size(), trial.after.size()) < fewest_launches) {
-    return fmt::format(
-        "with fewer than {} launches a side, a change cannot be told from noise; "
-        "use run --launches 10 or ab, or --no-stats to judge by the threshold alone",
-        fewest_launches);
+void judge_without_test(Change& change, const Criteria& criteria) {
+  const auto [low, high] = std::minmax(*change.before, *change.after);
+  const bool is_gross = *change.before > 0 && high > gross_slowdown * low;
+  if (is_gross && by_threshold(change, criteria) == Verdict::worse) {
+    change.verdict = Verdict::worse;
+    change.message = fmt::format(
+        "over {}x slower, which fails even with too few launches for a test", gross_slowdown);
+    return;
   }
-  return have_logarithms(trial.before) && have_logarithms(trial.after)
-             ? ""
-             : "a launch has a figure of 0";
+  change.message = fmt::format(
+      "with fewer than {} launches a side, a change cannot be told from noise; "
+      "use run --launches 10 or ab, or --no-stats to judge by the threshold alone",
+      fewest_launches);
 }
 
 }  // namespace
+
+Verdict by_threshold(const Change& change, const Criteria& criteria) {
+  // Any rise from 0 is past every threshold.
+  const double pct = change.pct_change().value_or(change.after == change.before ? 0 : HUGE_VAL);
+  return is_past(pct, criteria) ? direction_of(change) : Verdict::same;
+}
 
 void judge(std::vector<Change>& changes, const std::vector<Trial>& trials,
            const Criteria& criteria) {
   std::vector<const Trial*> tested;
   std::vector<WelchTest> tests;
-  std::vector<double> p_values;
   for (const Trial& trial : trials) {
     Change& change = changes[trial.index];
-    if (criteria.no_stats || change.metric == ComparedMetric::peak_memory_bytes) {
+    if (criteria.no_stats || change.metric == &metric::peak_memory) {
       change.verdict = by_threshold(change, criteria);
-    } else if (change.message = obstacle_to_test(trial); change.message.empty()) {
+    } else if (trial.launches() < fewest_launches) {
+      judge_without_test(change, criteria);
+    } else if (!have_logarithms(trial.before) || !have_logarithms(trial.after)) {
+      change.message = "a launch has a figure of 0";
+    } else {
       tested.push_back(&trial);
-      p_values.push_back(tests.emplace_back(trial.before, trial.after).p_value());
+      tests.emplace_back(trial.before, trial.after);
     }
   }
 
-  const std::vector<bool> significant = holm_significant(p_values, false_alarm_rate);
+  WelchTest::share_noise(tests);
+  const std::vector<bool> significant = holm_significant(p_values_of(tests), false_alarm_rate);
   for (std::size_t i = 0; i < tests.size(); ++i) {
     Change& change = changes[tested[i]->index];
     change.interval = tests[i].interval();
+    change.is_significant = significant[i];
     change.verdict = by_test(change, tests[i], significant[i], criteria);
-    if (change.verdict != Verdict::inconclusive) continue;
-    const std::size_t launches = std::min(tested[i]->before.size(), tested[i]->after.size());
-    advise_launches(change, tests[i], launches, tests.size(), criteria);
+    if (change.verdict == Verdict::inconclusive) {
+      advise_launches(change, tests[i], tested[i]->launches(), tests.size(), criteria);
+    } else if (change.verdict == Verdict::same && change.is_significant) {
+      change.message = "the change is real, but below the threshold";
+    }
   }
 }
 

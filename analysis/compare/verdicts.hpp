@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "analysis/compare/comparison.hpp"
@@ -12,7 +13,12 @@ struct Trial {
   std::size_t index;
   std::vector<double> before;
   std::vector<double> after;
+
+  std::size_t launches() const { return std::min(before.size(), after.size()); }
 };
+
+/// `same`, `better` or `worse`, whatever the noise.
+Verdict by_threshold(const Change& change, const Criteria& criteria);
 
 /// Gives these changes their verdicts. They are judged together, because each further test is a
 /// further chance of a false alarm.

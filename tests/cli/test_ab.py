@@ -3,11 +3,13 @@
 import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from documents import compared, document, measured, unmeasured
+from faults import wait_until
 from harness import RANKSWEEP, Row, Tool, finish
 
 
@@ -39,11 +41,13 @@ def leftovers(tool: Tool) -> list[Path]:
 def test_a_steady_drift_cancels(tool: Tool) -> None:
     drifting = [measured([100 * 1.01**turn]) for turn in range(20)]
     builds = replaying(tool, "old", drifting), replaying(tool, "new", drifting)
-    outcome = compared(tool, "ab", *builds, "-- copy --set 'a=$b c' --ci", status=0)
+    outcome = compared(
+        tool, "ab", *builds, "-- copy --set 'a=$b c' --ci --mpirun-arg -Jname", status=0
+    )
     assert outcome.rows[0]["pct_change"] == pytest.approx(0, abs=1e-9)
     calls = (tool.directory / "calls").read_text().splitlines()
     assert [call.split()[0] for call in calls] == ["old", "new", "new", "old"] * 5
-    assert calls[0].startswith("old run copy --set a=$b c --ci --json ")
+    assert calls[0].startswith("old run copy --set a=$b c --ci --mpirun-arg -Jname --json ")
     assert leftovers(tool) == []
 
 
@@ -71,14 +75,28 @@ def test_a_launch_without_results_stops_it_with_that_launch_s_message(tool: Tool
     assert leftovers(tool) == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_reaches_the_launch_and_nothing_is_left(tool: Tool, number: int) -> None:
+def start_waiting(tool: Tool) -> subprocess.Popen[str]:
+    """Returns during the first launch, which makes the file "stopped" when it is signalled."""
     started = tool.directory / "started"
     os.mkfifo(started)
-    script = "trap 'touch stopped; exit' INT TERM; echo >started; while sleep 0.05; do :; done"
+    wait = "for i in $(seq 2000); do sleep 0.05; done"
+    script = f"trap 'touch stopped; exit' INT TERM; echo >started; {wait}"
     waiting = build(tool, "waiting", script)
     process = tool.start("ab", waiting, waiting)
     started.read_text()
+    return process
+
+
+def test_the_launch_does_not_outlive_a_killed_ab(tool: Tool) -> None:
+    process = start_waiting(tool)
+    process.kill()
+    finish(process, -signal.SIGKILL)
+    wait_until((tool.directory / "stopped").exists, "the launch's end")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_reaches_the_launch_and_nothing_is_left(tool: Tool, number: int) -> None:
+    process = start_waiting(tool)
     process.send_signal(number)
     assert finish(process, 128 + number).stdout == ""
     assert (tool.directory / "stopped").exists()
@@ -91,6 +109,12 @@ def test_a_signal_reaches_the_launch_and_nothing_is_left(tool: Tool, number: int
         ("./old ./absent", "cannot run ./absent"),
         ("./old ./old --launches 0", "not '0'"),
         ("./old ./old -- --json=x", "put it before the --"),
+        ("./old ./old -- -J f", "ab takes --json itself"),
+        ("./old ./old -- copy -Jf", "ab takes --json itself"),
+        ("./old ./old -- --output_file=f", "ab takes --json itself"),
+        ("./old ./old -- --format markdown", "ab takes --format itself"),
+        ("./old ./old -- --strict", "ab takes --strict itself"),
+        ("./old ./old -- --columns median", "--columns makes no sense"),
         ("./old ./old -- copy --launches 3", "put it before the --"),
         ("./old ./old -- --dry-run", "--dry-run makes no sense"),
         ("./old ./old --json no/such/file", "cannot write"),

@@ -1,12 +1,14 @@
 """Verdicts, and the exit status that CI gates on."""
 
 import json
+import random
+import re
 from typing import Any
 
 import pytest
 
 from documents import LOGS, around, compared, flowing, measured, save, unmeasured
-from harness import Outcome, Row, Tool
+from harness import Outcome, Row, Tool, finish
 
 
 def compare(tool: Tool, before: list[Row], after: list[Row], options: str, status: int) -> Outcome:
@@ -56,10 +58,145 @@ def test_the_advised_launches_settle_it(ranksweep: Tool, center: float) -> None:
 
 
 def test_too_few_launches_show_the_change_and_say_why(ranksweep: Tool) -> None:
-    outcome = compare(ranksweep, [measured([100, 100])], [measured(around(200))], "", 0)
+    outcome = compare(ranksweep, [measured([100, 100])], [measured(around(140))], "", 0)
     assert outcome.rows[0]["verdict"] == "inconclusive"
-    assert "+100.0%" in outcome.stdout
+    assert "+40.0%" in outcome.stdout
     assert "fewer than 3 launches" in flowing(outcome.stdout)
+
+
+@pytest.mark.parametrize(
+    ("time", "options", "verdict"),
+    [
+        (10_000, "", "worse"),
+        (151, "", "worse"),
+        (150, "", "inconclusive"),
+        (100, "", "inconclusive"),
+        (10, "", "inconclusive"),
+        (190, "--threshold 100", "inconclusive"),
+        (210, "--threshold 100", "worse"),
+    ],
+)
+def test_one_launch_fails_a_gross_slowdown_and_passes_nothing(
+    ranksweep: Tool, time: float, options: str, verdict: str
+) -> None:
+    sides = [[measured([t], metrics={"peak_memory_bytes": 9})] for t in (100, time)]
+    outcome = compare(ranksweep, sides[0], sides[1], options, int(verdict == "worse"))
+    assert outcome.row(metric="latency_us")["verdict"] == verdict
+    assert "Passed" not in outcome.stdout
+    if verdict == "inconclusive":
+        assert re.search("Inconclusive: .* To settle it, .* --launches 10", flowing(outcome.stdout))
+
+
+@pytest.mark.parametrize(
+    ("second", "word"),
+    [
+        (around(100), "passed"),
+        (around(101, 0.3), "passed"),
+        (around(110, 0.3), "inconclusive"),
+        ([100], "inconclusive"),
+        (around(110), "failed"),
+    ],
+)
+def test_the_headline(ranksweep: Tool, second: list[float], word: str) -> None:
+    before = [measured(around(100)), measured(around(100), 8192)]
+    after = [measured(around(100)), measured(second, 8192)]
+    outcome = compare(ranksweep, before, after, "--format markdown", int(word == "failed"))
+    assert outcome.document["outcome"] == word
+    assert outcome.stdout.lower().startswith(f"**{word}: ")
+
+
+def test_a_doubled_time_among_many_rows_is_found_at_three_launches(ranksweep: Tool) -> None:
+    chance = random.Random(1)
+    before, after = (
+        [
+            measured([chance.lognormvariate(4, 0.03) for _ in range(3)], size)
+            for size in range(1, 264)
+        ]
+        for _ in range(2)
+    )
+    # On its own noise alone, this row would be in doubt.
+    before.append(measured([100, 101, 102]))
+    after.append(measured([190, 202, 214]))
+    assert compare(ranksweep, before, after, "", 1).row(verdict="worse")["params"]["bytes"] == 4096
+
+
+@pytest.mark.parametrize(("center", "is_real"), [(97.1, True), (99.99, False)])
+def test_a_proven_change_below_the_threshold_is_called_real(
+    ranksweep: Tool, center: float, is_real: bool
+) -> None:
+    sides = [[measured(around(value, 0.001))] for value in (100, center)]
+    outcome = compare(ranksweep, sides[0], sides[1], "", 0)
+    assert outcome.rows[0]["verdict"] == "same"
+    assert ("real, but below the threshold" in outcome.rows[0]["message"]) == is_real
+    assert ("same (real but small)" in outcome.stdout) == is_real
+
+
+@pytest.mark.parametrize("form", ["--format table", "--format markdown", "--html -"])
+def test_what_gets_no_verdict_is_shown_and_fails_nothing(ranksweep: Tool, form: str) -> None:
+    def warned(*codes: str) -> list[dict[str, str]]:
+        return [{"code": code, "message": f"about {code}"} for code in codes]
+
+    before = [
+        measured(
+            around(100), metrics={"loss": 2.5, "max_error": 0.002}, warnings=warned("gpu_shared")
+        ),
+        measured(around(100), 8192),
+    ]
+    after = [
+        measured(
+            around(100),
+            metrics={"loss": 7.5, "max_error": 0.03, "hits": 4},
+            warnings=warned("throttled", "noisy"),
+        ),
+        measured(around(100), 8192, check="unchecked", message="zeros would pass"),
+    ]
+    outcome = compare(ranksweep, before, after, f"{form} --strict", 0)
+    for text in (
+        "Beware: check lost in 1 row, error grew in 1 row, gpu_shared in 1 row, throttled in 1 row",
+        "same, gpu_shared, throttled",
+        "same, unchecked",
+        "zeros would pass",
+        "gpu_shared (before)",
+        "about throttled",
+        "max_error went from 0.0020 to 0.0300",
+        ": loss",
+        "+200.0%",
+        ": hits",
+    ):
+        assert text in flowing(outcome.stdout)
+    assert "noisy" not in outcome.stdout
+    shown = [(m["metric"], m.get("before"), m["after"]) for m in outcome.document["metrics"]]
+    assert shown == [("hits", None, 4), ("loss", 2.5, 7.5), ("max_error", 0.002, 0.03)]
+    first, second = outcome.rows
+    assert (first["before_warnings"], first["after_warnings"]) == (
+        warned("gpu_shared"),
+        warned("throttled", "noisy"),
+    )
+    assert (second["before_check"], second["after_check"]) == ("passed", "unchecked")
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+@pytest.mark.parametrize(
+    ("command", "start", "end"),
+    [
+        ("compare a.json a.json --json", '{"outcome"', "}"),
+        ("compare a.json a.json --html", "<!DOCTYPE", "</html>"),
+        ("report a.json --html", "<!DOCTYPE", "</html>"),
+        (f"import {LOGS / 'current.log'} --json", '{"format"', "}"),
+    ],
+    ids=["compare_json", "compare_html", "report", "import"],
+)
+def test_a_file_may_have_the_standard_output_to_itself(
+    ranksweep: Tool, command: str, start: str, end: str, name: str
+) -> None:
+    save(ranksweep, "a.json", [OK])
+    log = ranksweep.directory / "job.log"
+    log.write_text("earlier\n")
+    with log.open("a") as stdout:
+        finish(ranksweep.start(command, name, stdout=stdout))
+    assert log.read_text().startswith("earlier\n" + start)
+    assert log.read_text().endswith(end + "\n")
+    assert not (ranksweep.directory / "-").exists()
 
 
 def test_tokens_are_tested_and_memory_is_not(ranksweep: Tool) -> None:
@@ -134,12 +271,13 @@ def test_differences_stand_above_the_table(ranksweep: Tool, form: str) -> None:
 
     save(ranksweep, "a.json", [OK], environment=environment("Old GPU", "2.20"))
     new = environment("New GPU", "2.21", NCCL_ALGO="Tree")
-    save(ranksweep, "b.json", [OK | {"mode": "eager"}], environment=new)
+    save(ranksweep, "b.json", [OK | {"mode": "eager"}], environment=new, settings={"any": "thing"})
     outcome = compared(ranksweep, "compare", "a.json b.json --format", form, status=0)
     assert [tuple(entry.values()) for entry in outcome.document["differences"]] == [
         ("devices", "4 x Old GPU", "4 x New GPU"),
         ("mode", "graph", "eager"),
         ("nccl version", "2.20", "2.21"),
+        ("any", "", "thing"),
         ("NCCL_ALGO", "", "Tree"),
     ]
     assert outcome.stdout.index("Tree") < outcome.stdout.index("verdict")
@@ -167,7 +305,7 @@ def test_timing_scripts(ranksweep: Tool) -> None:
 
     figures = {"avg_time_ms": 25, "throughput_tokens_per_sec": 900, "memory_allocated_gb": 1.5}
     after.write_text(json.dumps(figures))
-    outcome = compared(ranksweep, "compare", LOGS / "timing_inference.json", after, status=0)
+    outcome = compared(ranksweep, "compare", LOGS / "timing_inference.json", after, status=1)
     assert [(row["metric"], row["before"], row["after"]) for row in outcome.rows] == [
         ("latency_us", 12500, 25000),
         ("peak_memory_bytes", 1.5 * 2**30, 1.5 * 2**30),
@@ -186,10 +324,14 @@ def test_timing_scripts(ranksweep: Tool) -> None:
         ("a.json a.json --html no/such/page.html", "cannot write no/such/page.html"),
         ("a.json absent.json", "cannot read absent.json"),
         ("a.json .", "is a directory"),
+        ("a.json a.json --json - --html /dev/stdout", "only one output"),
         ("skips.json skips.json", "nothing to compare"),
+        ("plan.json a.json --strict", "the before side has no measured row"),
+        ("plan.json a.json", "the before side has no measured row"),
     ],
 )
 def test_bad_usage(ranksweep: Tool, arguments: str, cause: str) -> None:
     save(ranksweep, "a.json", [OK])
     save(ranksweep, "skips.json", [SKIPPED])
+    save(ranksweep, "plan.json", [unmeasured("planned")])
     assert cause in ranksweep("compare", arguments, status=2).stderr

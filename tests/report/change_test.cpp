@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "analysis/compare/comparison.hpp"
@@ -78,6 +79,92 @@ TEST(Simulation, OneSlowerRowAmongFiftyIsFound) {
       10, 1.1, [](const auto& changes) { return changes[0].verdict == Verdict::worse; });
   RecordProperty("found", std::to_string(share));
   EXPECT_GE(share, 0.95);
+}
+
+/// The logarithm of a launch's time: for a row, given the luck that all rows of the launch share.
+using LaunchNoise = double (*)(std::mt19937& random, int row, double luck);
+
+double normal(std::mt19937& random) { return std::normal_distribution<double>()(random); }
+bool with_chance(std::mt19937& random, double chance) {
+  return std::bernoulli_distribution(chance)(random);
+}
+
+constexpr int sweep_rows = 264;
+
+struct Rates {
+  /// Shares of the comparisons. Any significant change is an alarm, even one below a threshold.
+  double found = 0;
+  double false_alarms = 0;
+};
+
+/// Sweeps of 3 launches a side, in which the last row has become twice as slow.
+Rates rates_at_three_launches(LaunchNoise noise) {
+  constexpr int comparisons = 400;
+  std::mt19937 random(11);
+  int found = 0;
+  int false_alarms = 0;
+  for (int i = 0; i < comparisons; ++i) {
+    std::array<double, 6> lucks{};
+    for (double& luck : lucks) luck = normal(random);
+    std::vector<WelchTest> tests;
+    for (int row = 0; row < sweep_rows; ++row) {
+      std::array<double, 6> times{};
+      for (std::size_t launch = 0; launch < times.size(); ++launch) {
+        const double slowdown = row == sweep_rows - 1 && launch >= 3 ? 2 : 1;
+        times[launch] = slowdown * std::exp(noise(random, row, lucks[launch]));
+      }
+      tests.emplace_back(std::span(times).first(3), std::span(times).last(3));
+    }
+    WelchTest::share_noise(tests);
+    const std::vector<bool> significant = holm_significant(p_values_of(tests), 0.05);
+    if (significant.back()) ++found;
+    if (std::count(significant.begin(), significant.end() - 1, true) > 0) ++false_alarms;
+  }
+  return {found / double{comparisons}, false_alarms / double{comparisons}};
+}
+
+struct NoisyMachine {
+  const char* name;
+  LaunchNoise noise;
+  double least_found;
+};
+
+const NoisyMachine machines[]{
+    {"steady", [](std::mt19937& r, int, double) { return 0.03 * normal(r); }, 0.99},
+    {"a_few_wild_rows",
+     [](std::mt19937& r, int row, double) { return (row < 5 ? 0.3 : 0.03) * normal(r); }, 0.99},
+    {"a_tenth_noisier",
+     [](std::mt19937& r, int row, double) { return (row < 26 ? 0.15 : 0.03) * normal(r); }, 0.99},
+    {"a_third_noisier",
+     [](std::mt19937& r, int row, double) { return (row < 88 ? 0.09 : 0.03) * normal(r); }, 0.95},
+    {"every_level",
+     [](std::mt19937& r, int row, double) {
+       return 0.3 * std::pow(0.01, (row + 133) % sweep_rows / double{sweep_rows}) * normal(r);
+     },
+     0.8},
+    {"outliers",
+     [](std::mt19937& r, int, double) {
+       return 0.03 * normal(r) + (with_chance(r, 0.02) ? 0.5 : 0);
+     },
+     0.8},
+    {"shared_luck",
+     [](std::mt19937& r, int, double luck) { return 0.03 * luck + 0.01 * normal(r); }, 0.99},
+    {"half_shared_luck",
+     [](std::mt19937& r, int, double luck) { return 0.02 * luck + 0.02 * normal(r); }, 0.99},
+    {"two_speeds",
+     [](std::mt19937& r, int, double) {
+       return 0.03 * normal(r) + (with_chance(r, 0.5) ? 0.3 : 0);
+     },
+     0}};
+
+TEST(Simulation, ADoubledTimeAmongManyRowsIsFoundAtThreeLaunchesWithFewFalseAlarms) {
+  for (const NoisyMachine& machine : machines) {
+    const Rates rates = rates_at_three_launches(machine.noise);
+    RecordProperty(machine.name, fmt::format("found {:.3f}, false alarms {:.3f}", rates.found,
+                                             rates.false_alarms));
+    EXPECT_GE(rates.found, machine.least_found) << machine.name;
+    EXPECT_LT(rates.false_alarms, 0.05) << machine.name;
+  }
 }
 
 }  // namespace

@@ -8,14 +8,14 @@
 
 namespace ranksweep {
 
-struct Alternation {
+struct AbPlan {
   /// The old build, then the new one.
   std::array<std::string, 2> executables;
   std::vector<std::string> run_arguments;
   int launches = 10;
 };
 
-struct AlternatedResults {
+struct AbResults {
   std::array<Results, 2> sides;
   /// The signal that ended it early, or 0.
   int signal = 0;
@@ -23,6 +23,6 @@ struct AlternatedResults {
 
 /// Launches the builds in the order old, new, new, old, ..., so that a steady drift of the machine
 /// falls on both alike. Throws when a launch gives no results.
-AlternatedResults alternate(const Alternation& plan);
+AbResults measure_ab(const AbPlan& plan);
 
 }  // namespace ranksweep
