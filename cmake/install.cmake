@@ -9,6 +9,8 @@ set_target_properties(ranksweep PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ranksweep)
 
 get_property(libraries GLOBAL PROPERTY RANKSWEEP_LIBRARIES)
+# So that what scripts/run has built can be installed.
+add_dependencies(runnable ${libraries})
 install(TARGETS ranksweep_library ${libraries} EXPORT ranksweep-targets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 get_property(include_dirs GLOBAL PROPERTY RANKSWEEP_INCLUDE_DIRS)
@@ -16,7 +18,8 @@ list(TRANSFORM include_dirs APPEND /ranksweep)
 install(DIRECTORY ${include_dirs} TYPE INCLUDE)
 
 install(EXPORT ranksweep-targets NAMESPACE ranksweep:: DESTINATION ${package_dir})
-write_basic_package_version_file(ranksweep-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A project that builds with one release builds with every later one.
+write_basic_package_version_file(ranksweep-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/ranksweep-config.cmake cmake/add_benchmark.cmake cmake/embed_kernels.cmake
               ${PROJECT_BINARY_DIR}/ranksweep-config-version.cmake
         DESTINATION ${package_dir})

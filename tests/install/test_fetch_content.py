@@ -42,7 +42,7 @@ def assert_only_the_library_is_added(build: Path) -> None:
         for entry in entries
         if entry not in own
     }
-    assert folders == {"core", "kernels", "collectives", "worker", "launcher"}
+    assert folders == {"core", "kernels", "collectives", "worker", "analysis", "launcher"}
     assert len(own) == 2
     for entry in entries:
         flags = entry["command"].split()

@@ -23,6 +23,61 @@ def example(prefix: Path) -> Path:
     return prefix.parent / "example"
 
 
+@pytest.fixture(scope="module")
+def old_project(prefix: Path) -> Path:
+    """The executable of a user's project that was written against the first release."""
+    build = prefix.parent / "old_project"
+    source = ROOT / "tests/release/0.1.0/project"
+    command(source, "cmake -G Ninja -B", build, [f"-DCMAKE_PREFIX_PATH={prefix}"])
+    command(build, "cmake --build .")
+    return build / "user_bench"
+
+
+def test_a_project_of_the_first_release_still_passes(old_project: Path, either: Tool) -> None:
+    outcome = either.using(executable=old_project).run("--ci", QUICK)
+    passed = ("ok", "passed")
+    assert [
+        (row["variant"], row["status"], row["check"])
+        for row in outcome.rows
+        if row["benchmark"] == "sum"
+    ] == [
+        (either.library, *passed),
+        ("two_steps", *passed),
+        ("peers", *passed),
+        ("never", "skipped", "unchecked"),
+        ("shy", "skipped", "unchecked"),
+    ]
+    others = [row for row in outcome.rows if row["benchmark"] != "sum"]
+    assert [(row["status"], row["check"]) for row in others] == [passed] * 5
+    assert outcome.row(benchmark="stateful")["metrics"].items() >= {"last": 8, "hooked": 1}.items()
+    assert "up to 2 ranks" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("installed", "wanted", "status"),
+    [("0.10.0", "0.1", 0), ("1.0.0", "0.1", 0), ("2.3.0", "0.2", 0), ("0.2.0", "0.3", 1)],
+)
+def test_a_later_version_serves_for_an_earlier_one(
+    prefix: Path, tmp_path: Path, installed: str, wanted: str, status: int
+) -> None:
+    (rule,) = prefix.rglob("ranksweep-config-version.cmake")
+    version = command(prefix, "bin/ranksweep --version").stdout.split()[1]
+    assert version in rule.read_text()
+    (tmp_path / rule.name).write_text(rule.read_text().replace(version, installed))
+    (tmp_path / "ranksweep-config.cmake").touch()
+    (tmp_path / "find.cmake").write_text(
+        f"find_package(ranksweep {wanted} REQUIRED PATHS . NO_DEFAULT_PATH)"
+    )
+    command(tmp_path, "cmake -P find.cmake", status=status)
+
+
+def test_what_scripts_run_builds_can_be_installed(prefix: Path) -> None:
+    built = command(BUILD, "ninja -t commands runnable").stdout
+    archives = [path.name for path in prefix.rglob("*.a")]
+    assert "libranksweep_main.a" in archives
+    assert [name for name in archives if name not in built] == []
+
+
 def test_the_moved_executable_runs(prefix: Path, ranksweep: Tool) -> None:
     installed = ranksweep.using(executable=prefix / "bin/ranksweep")
     outcome = installed.run("--num-gpu 2 --ci --set bytes=4K --variant one_shot", QUICK)
@@ -94,9 +149,10 @@ def test_a_kernel_built_by_nvcc_links(prefix: Path, ranksweep: Tool) -> None:
     assert (row["status"], row["message"]) == ("skipped", "this kernel needs a GPU")
 
 
-def test_a_program_may_have_its_own_main(prefix: Path, ranksweep: Tool) -> None:
+def test_a_program_may_have_its_own_main_and_use_mpi(prefix: Path, ranksweep: Tool) -> None:
     project = ranksweep.directory
-    (project / "main.cpp").write_text(code_blocks("api.md", "cpp", "Your own main")[0])
+    uses_mpi = "#include <mpi.h>\nint reach(MPI_Comm all) { return MPI_Barrier(all); }\n"
+    (project / "main.cpp").write_text(uses_mpi + code_blocks("api.md", "cpp", "Your own main")[0])
     (project / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.22)\n"
         "project(own LANGUAGES CXX)\n"
