@@ -4,6 +4,8 @@ import os
 import random
 import signal
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -11,17 +13,18 @@ from faults import (
     FAULTY,
     assert_nothing_left,
     hasty,
+    open_gate,
     roles_of,
     saved,
-    send,
     shared_files_of,
     wait_until,
 )
 from harness import Tool, finish
 
 ROUNDS = int(os.environ.get("RANKSWEEP_CHAOS_ROUNDS", "4"))
-COPIES = ",".join(map(str, range(12)))
-SWEEP = f"{FAULTY} --set fault=slow --set copy={COPIES} --num-gpu 2,4"
+COPIES = ",".join(map(str, range(6)))
+# The second launch waits at the gate, so the sweep cannot end before the blow.
+SWEEP = f"{FAULTY} --set fault=slow,gate --set culprit=3 --set copy={COPIES} --num-gpu 2,4"
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
@@ -36,16 +39,19 @@ def test_chaos_costs_at_most_one_row(faulty: Tool, seed: int) -> None:
         process = tool.start(tool.run_words(SWEEP, "--hang-timeout 3"), stdout=stdout)
 
     time.sleep(chance.uniform(0, 1.5))
-    victims: list[int] = []
+    files: set[Path] = set()
 
-    def has_victim() -> bool:
-        victims[:] = [process.pid] if role == "launcher" else roles_of(tool)[role]
-        return bool(victims) or process.poll() is not None
+    def strike() -> bool:
+        assert process.poll() is None, "the sweep ended before the blow"
+        files.update(shared_files_of(tool))
+        victims = [process.pid] if role == "launcher" else roles_of(tool)[role]
+        with suppress(IndexError, ProcessLookupError):
+            os.kill(chance.choice(victims), blow)
+            return True
+        return False
 
-    wait_until(has_victim, f"a {role}")
-    files = shared_files_of(tool)
-    if victims:
-        send(chance.choice(victims), blow)
+    wait_until(strike, f"a {role}")
+    open_gate(tool)
     if (role, blow) == ("launcher", signal.SIGSTOP):
         time.sleep(chance.uniform(0, 1))
         files |= shared_files_of(tool)
