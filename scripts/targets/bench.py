@@ -56,6 +56,7 @@ class Bench:
     def timed_sweep(self, args: str, env: dict[str, str] | None = None) -> tuple[float, list[Row]]:
         """The wall time and the rows of `ranksweep run ARGS`, on CPU ranks unless ARGS differ."""
         result = self.scratch / "result.json"
+        result.unlink(missing_ok=True)  # Or it would be kept aside.
         backend = [] if "--backend" in args else ["--backend", "host"]
         seconds, _ = timed(RANKSWEEP, "run", *backend, *args.split(), "--json", result, env=env)
         return seconds, json.loads(result.read_text())["results"]

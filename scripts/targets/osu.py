@@ -38,7 +38,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
         theirs.append(run_osu(bench))
         seconds, rows = bench.timed_sweep(OURS)
         ours.append((seconds, medians(rows)))
-        in_sync.append(medians(bench.sweep(f"{OURS} --mode sync")))
+        # OSU prints the mean of its calls, which the slow ones raise above their median.
+        rows = bench.sweep(f"{OURS} --mode sync --statistic mean")
+        in_sync.append({row["params"]["bytes"]: row["latency_us"]["mean"] for row in rows})
 
     their_seconds = statistics.median(seconds for seconds, _ in theirs)
     our_seconds = statistics.median(seconds for seconds, _ in ours)
@@ -56,4 +58,4 @@ def measure(bench: Bench) -> Iterator[Figure]:
         for size in their_times[0]
         if size >= 64 << 10
     )
-    yield Figure("sync mode from 64 KiB: our time over OSU's", agreement, 0.9, 1.1)
+    yield Figure("sync mode from 64 KiB: our mean over OSU's", agreement, 0.9, 1.1)
