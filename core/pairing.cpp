@@ -1,33 +1,115 @@
 #include "core/pairing.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "core/statistics.hpp"
-#include "core/summary.hpp"
 
 namespace ranksweep {
+namespace {
+
+/// Samples of one launch share its luck, so from this many on the launch is the unit.
+constexpr std::size_t enough_launches = 3;
+/// An unproven lead above this is a lack of samples, and no tie.
+constexpr double widest_tie = 1.2;
+
+using Launches = std::span<const LaunchSamples>;
+
+std::vector<double> samples_of(Launches launches) {
+  std::vector<double> samples;
+  for (const LaunchSamples& launch : launches) {
+    samples.insert(samples.end(), launch.samples_us.begin(), launch.samples_us.end());
+  }
+  return samples;
+}
+
+/// Ratios and logarithms need times above 0.
+bool has_usable_samples(const Row& row) {
+  const auto is_usable = [](const LaunchSamples& launch) {
+    return !launch.samples_us.empty() && std::ranges::min(launch.samples_us) > 0;
+  };
+  return row.status != Status::wrong && !row.launches.empty() &&
+         std::ranges::all_of(row.launches, is_usable);
+}
+
+/// Where there are too few values for order statistics, the interval is Student's.
+Estimate median_of_few_or_many(const std::vector<double>& values) {
+  Estimate estimate = estimate_median(values);
+  if (!estimate.interval) estimate.interval = estimate_geometric_mean(values).interval;
+  return estimate;
+}
+
+std::optional<Interval> median_interval(const Row& row) {
+  if (row.launches.size() < enough_launches) {
+    return median_of_few_or_many(samples_of(row.launches)).interval;
+  }
+  std::vector<double> medians;
+  medians.reserve(row.launches.size());
+  for (const LaunchSamples& launch : row.launches) medians.push_back(median(launch.samples_us));
+  const Interval interval = *estimate_geometric_mean(medians).interval;
+  // The row's median is that of all samples, which one long launch can pull aside.
+  const double pooled = median(samples_of(row.launches));
+  return Interval{std::min(interval.low, pooled), std::max(interval.high, pooled)};
+}
+
+Estimate ratio_of_samples(Launches numerators, Launches denominators) {
+  std::vector<double> above = samples_of(numerators);
+  const std::vector<double> below = samples_of(denominators);
+  const auto count = [](const LaunchSamples& launch) { return launch.samples_us.size(); };
+  if (std::ranges::equal(numerators, denominators, {}, count, count)) {
+    std::ranges::transform(above, below, above.begin(), std::divides<>());
+    return median_of_few_or_many(above);
+  }
+  // A row that was run again on its own shares no rounds with the others.
+  const Estimate top = median_of_few_or_many(above);
+  const Estimate bottom = median_of_few_or_many(below);
+  Estimate ratio{top.value / bottom.value};
+  if (top.interval && bottom.interval) {
+    ratio.interval = Interval{top.interval->low / bottom.interval->high,
+                              top.interval->high / bottom.interval->low};
+  }
+  return ratio;
+}
+
+Estimate speed_over(const Row& row, const Row& other) {
+  const std::size_t shared = std::min(row.launches.size(), other.launches.size());
+  const Launches own(row.launches.data(), shared);
+  const Launches others(other.launches.data(), shared);
+  if (shared < enough_launches) return ratio_of_samples(others, own);
+  std::vector<double> ratios(shared);
+  for (std::size_t i = 0; i < shared; ++i) {
+    ratios[i] = ratio_of_samples(others.subspan(i, 1), own.subspan(i, 1)).value;
+  }
+  return estimate_geometric_mean(ratios);
+}
+
+/// Finds the leader in one pass, and then tests each rival against it.
+void set_standings(const std::vector<Row*>& rivals) {
+  Row* leader = rivals.front();
+  for (Row* rival : std::span(rivals).subspan(1)) {
+    if (speed_over(*rival, *leader).value > 1) leader = rival;
+  }
+  leader->standing = Standing::fastest;
+  for (Row* rival : rivals) {
+    if (rival == leader) continue;
+    const Estimate lead = speed_over(*leader, *rival);
+    if (lead.interval && lead.interval->low > 1) {
+      rival->standing = Standing::slower;
+    } else if (lead.value > widest_tie) {
+      rival->standing = Standing::behind;
+      if (leader->standing == Standing::fastest) leader->standing = Standing::ahead;
+    } else {
+      rival->standing = leader->standing = Standing::tied;
+    }
+  }
+}
+
+}  // namespace
 
 std::optional<Speedup> paired_speedup(const Row& row, const Row& reference) {
-  const auto same_count = [](const LaunchSamples& a, const LaunchSamples& b) {
-    return a.samples_us.size() == b.samples_us.size();
-  };
-  if (row.status != Status::ok || reference.status != Status::ok || row.launches.empty() ||
-      !std::equal(row.launches.begin(), row.launches.end(), reference.launches.begin(),
-                  reference.launches.end(), same_count)) {
-    return std::nullopt;
-  }
-
-  // Samples of one launch share its luck, so with enough launches they are the unit.
-  std::vector<double> launch_ratios;
-  for (std::size_t i = 0; i < row.launches.size(); ++i) {
-    launch_ratios.push_back(
-        estimate_paired_ratio(reference.launches[i].samples_us, row.launches[i].samples_us).value);
-  }
-  const Estimate ratio =
-      launch_ratios.size() >= 3
-          ? estimate_geometric_mean(launch_ratios)
-          : estimate_paired_ratio(pooled_samples(reference), pooled_samples(row));
-
+  if (!has_usable_samples(row) || !has_usable_samples(reference)) return std::nullopt;
+  const Estimate ratio = speed_over(row, reference);
   Speedup speedup{reference.variant, ratio.value};
   if (ratio.interval) {
     speedup.low = ratio.interval->low;
@@ -36,8 +118,47 @@ std::optional<Speedup> paired_speedup(const Row& row, const Row& reference) {
   return speedup;
 }
 
+std::vector<const Row*> rivals_among(std::vector<const Row*> rows) {
+  std::erase_if(rows, [](const Row* row) { return row->status != Status::ok || row->is_part; });
+  std::set<std::string_view> variants;
+  for (const Row* row : rows) variants.insert(row->variant);
+  std::erase_if(rows, [&](const Row* row) {
+    const std::string_view name = row->variant;
+    const std::size_t mark = name.rfind('#');
+    return mark != std::string_view::npos && variants.contains(name.substr(0, mark));
+  });
+  return rows;
+}
+
+void rank_variants(std::span<Row> rows) {
+  std::map<std::string, std::vector<const Row*>> contests;
+  for (Row& row : rows) {
+    // The launches of an imported row, which has no median, are separate runs of another tool.
+    if (!row.latency_us.contains("median") || !has_usable_samples(row)) continue;
+    row.median_interval_us = median_interval(row);
+    if (row.median_interval_us && !std::isfinite(row.median_interval_us->high)) {
+      row.median_interval_us.reset();
+    }
+    row.standing.reset();
+    if (row.check == Check::passed) contests[case_identity(row)].push_back(&row);
+  }
+  for (const auto& [identity, checked] : contests) {
+    std::vector<Row*> rivals;
+    for (const Row* rival : rivals_among(checked))
+      rivals.push_back(rows.data() + (rival - rows.data()));
+    if (rivals.size() > 1) set_standings(rivals);
+  }
+}
+
 void compare_variants(std::span<Row> rows) {
-  for (Row& row : rows.subspan(1)) row.speedup = paired_speedup(row, rows.front());
+  const auto reference = std::ranges::find(rows, false, &Row::is_part);
+  for (Row& row : rows) {
+    const bool is_compared = !row.is_part && &row != &*reference;
+    row.speedup = is_compared ? paired_speedup(row, *reference) : std::nullopt;
+    row.median_interval_us.reset();
+    row.standing.reset();
+  }
+  rank_variants(rows);
 }
 
 }  // namespace ranksweep

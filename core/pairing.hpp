@@ -4,12 +4,22 @@
 
 #include "core/results.hpp"
 
+// What the samples say of a row's precision, and of one variant against another.
 namespace ranksweep {
 
-/// How many times faster `row` is than `reference`. Absent unless their samples pair up.
+/// How many times faster `row` is than `reference`, over the launches that both have. Absent if
+/// there is none, or if either row is wrong.
 std::optional<Speedup> paired_speedup(const Row& row, const Row& reference);
 
-/// Works out afresh what the paired samples say of the rows of one case, the reference first.
+/// The `ok` rows of one case, without parts, and without a control row ("a#2") beside its twin.
+std::vector<const Row*> rivals_among(std::vector<const Row*> rows);
+
+/// Works out the median's interval and the standing of each row that has samples of its own. The
+/// rows may be of many cases.
+void rank_variants(std::span<Row> rows);
+
+/// That and the speed-ups, afresh, for the rows of one case. The first that is no part is the
+/// reference.
 void compare_variants(std::span<Row> rows);
 
 }  // namespace ranksweep

@@ -35,7 +35,8 @@ int run_import(const ImportOptions& options) {
 
 int run_report(const ReportOptions& options) {
   const LogHints hints = hints_from(options.hints);
-  const auto format = parse_name<Format>(options.format.value_or("table"));
+  const ReportStyle style = parse_report_style(options.format, options.columns);
+  const Format format = style.format;
   const bool prints = options.format || !options.html;
   if (prints && options.files.size() > 1 &&
       (format == Format::csv || format == Format::google_benchmark)) {
@@ -48,9 +49,15 @@ int run_report(const ReportOptions& options) {
   for (const std::string& name : short_names(options.files)) {
     files.push_back({name, load_with_remarks(options.files[files.size()], hints)});
   }
+  ColumnChooser chooser(files.front().results, style.columns);
+  for (const NamedResults& file : files) {
+    for (const Row& row : file.results.rows) chooser.consider(row);
+  }
+  if (const std::string why = chooser.complaint(); !why.empty()) throw Error("{}", why);
 
   if (options.html) {
-    write_output(*options.html, [&](std::ostream& out) { write_html_report(out, files); });
+    write_output(*options.html,
+                 [&](std::ostream& out) { write_html_report(out, files, style.columns); });
   }
   if (!prints) return exit_status::ok;
   for (const NamedResults& file : files) {
@@ -59,7 +66,10 @@ int run_report(const ReportOptions& options) {
       std::cout << (&file == &files.front() ? "" : "\n") << "## "
                 << (is_markdown ? markdown_text(file.name) : printable(file.name)) << "\n\n";
     }
-    write_report(std::cout, file.results, format);
+    write_report(std::cout, file.results, style);
+    if (const std::string notes = problems_beside(file.results, format); !notes.empty()) {
+      std::cerr << (files.size() > 1 ? printable(file.name) + ":\n" : "") << notes << '\n';
+    }
   }
   require_printed();
   return exit_status::ok;

@@ -10,6 +10,7 @@
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "core/pairing.hpp"
 
 namespace ranksweep {
 namespace {
@@ -72,6 +73,7 @@ Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
   Input input = starts_as_json(source.head()) ? read_json(source, name, hints)
                                               : read_log(source, name, hints);
   require_sound_rows(input.results, name);
+  rank_variants(input.results.rows);
   return input;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 #include "analysis/input/log_table.hpp"
 #include "analysis/report/display.hpp"
@@ -11,7 +12,8 @@
 namespace ranksweep {
 namespace {
 
-constexpr std::uintmax_t max_result_file_bytes = 1ULL << 30;
+/// For JSON that does not say at its start that it is a result file, and so is read whole.
+constexpr std::uintmax_t max_unannounced_bytes = 1ULL << 30;
 /// Other JSON is held as a whole tree, which takes many times the room of its text.
 constexpr std::uintmax_t max_other_json_bytes = 64ULL << 20;
 constexpr std::size_t max_json_depth = 32;
@@ -19,28 +21,56 @@ constexpr std::size_t max_json_depth = 32;
 constexpr std::size_t max_json_fields = 10'000;
 
 /// Refuses, in one pass, the shapes that would cost the parser too much. Syntax is left to it.
-void require_modest_shape(std::string_view text, const std::string& name) {
-  std::vector<std::size_t> fields{0};
-  std::size_t line = 1;
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '\n') ++line;
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      i += c == '\\' ? 1 : 0;
-    } else if (c == '{' || c == '[') {
-      if (fields.size() > max_json_depth) {
-        throw Error("{}:{}: nested too deeply: the limit is {} levels", name, line, max_json_depth);
+class ShapeLimits {
+ public:
+  explicit ShapeLimits(std::string name) : name_(std::move(name)) {}
+
+  void require_of_next(std::string_view text) {
+    for (const char c : text) {
+      if (c == '\n') ++line_;
+      if (std::exchange(is_escaped_, false)) continue;
+      if (c == '"') in_string_ = !in_string_;
+      if (in_string_) {
+        is_escaped_ = c == '\\';
+      } else if (c == '{' || c == '[') {
+        if (fields_.size() > max_json_depth) {
+          throw Error("{}:{}: nested too deeply: the limit is {} levels", name_, line_,
+                      max_json_depth);
+        }
+        fields_.push_back(0);
+      } else if ((c == '}' || c == ']') && fields_.size() > 1) {
+        fields_.pop_back();
+      } else if (c == ':' && ++fields_.back() > max_json_fields) {
+        throw Error("{}:{}: an object has more than {} fields", name_, line_, max_json_fields);
       }
-      fields.push_back(0);
-    } else if ((c == '}' || c == ']') && fields.size() > 1) {
-      fields.pop_back();
-    } else if (c == ':' && ++fields.back() > max_json_fields) {
-      throw Error("{}:{}: an object has more than {} fields", name, line, max_json_fields);
     }
   }
-}
+
+ private:
+  std::string name_;
+  std::vector<std::size_t> fields_{0};
+  std::size_t line_ = 1;
+  bool in_string_ = false;
+  bool is_escaped_ = false;
+};
+
+/// Hands a source to the parser a block at a time.
+class CheckedBlocks : public std::streambuf {
+ public:
+  CheckedBlocks(Source& source, const std::string& name) : source_(source), limits_(name) {}
+
+ private:
+  int_type underflow() override {
+    block_ = source_.next_block();
+    limits_.require_of_next(block_);
+    setg(block_.data(), block_.data(), block_.data() + block_.size());
+    return block_.empty() ? traits_type::eof() : traits_type::to_int_type(block_.front());
+  }
+
+  Source& source_;
+  ShapeLimits limits_;
+  std::string block_;
+};
 
 /// Python writes NaN and Infinity bare, as for a loss that diverged. As strings they are JSON, and
 /// are refused only where a figure is needed.
@@ -63,9 +93,24 @@ std::string with_non_finite_quoted(std::string_view text) {
   return quoted;
 }
 
-Input read_result_file(std::string text, const std::string& name) try {
-  std::istringstream in(std::move(text));
-  return {read_results(in, name)};
+bool names_our_format(std::string_view text) {
+  return contains(text, "\"ranksweep\"") && contains(text, "\"format\"");
+}
+
+/// The first release kept this count only in the message, as "N wrong elements".
+void recover_wrong_count(Row& row) {
+  const std::size_t end = row.message.find(" wrong element");
+  if (row.status != Status::wrong || row.wrong_elements || end == std::string::npos) return;
+  const std::string_view before(row.message.data(), end);
+  const auto count = parse_integer(before.substr(before.find_last_not_of("0123456789") + 1));
+  if (count) row.wrong_elements = static_cast<std::uint64_t>(*count);
+}
+
+Input read_result_file(std::streambuf& text, const std::string& name) try {
+  std::istream in(&text);
+  Input input{read_results(in, name)};
+  std::ranges::for_each(input.results.rows, recover_wrong_count);
+  return input;
 } catch (const Error& error) {
   throw Error("{}", plain_json_error(error.what()));
 }
@@ -73,10 +118,16 @@ Input read_result_file(std::string text, const std::string& name) try {
 }  // namespace
 
 Input read_json(Source& source, const std::string& name, const LogHints& hints) {
-  std::string text = source.whole(max_result_file_bytes);
-  require_modest_shape(text, name);
-  if (contains(text, "\"ranksweep\"") && contains(text, "\"format\"")) {
-    return read_result_file(std::move(text), name);
+  // No limit on its size: whatever a run wrote must open.
+  if (names_our_format(source.head())) {
+    CheckedBlocks blocks(source, name);
+    return read_result_file(blocks, name);
+  }
+  std::string text = source.whole(max_unannounced_bytes);
+  ShapeLimits(name).require_of_next(text);
+  if (names_our_format(text)) {
+    std::stringbuf whole(std::move(text));
+    return read_result_file(whole, name);
   }
   source.require_size(max_other_json_bytes);
   try {

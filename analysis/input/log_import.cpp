@@ -1,6 +1,7 @@
 #include "analysis/input/log_import.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "analysis/input/identify.hpp"
@@ -40,7 +41,11 @@ bool judge_cells(LogTable& table, int world_size) {
     if (!tally.total.fault) continue;
     tally.message = fault_message(table, key.type, *tally.total.fault, world_size);
     tally.check = tally.message.empty() ? Check::passed : Check::failed;
-    any_wrong |= !tally.message.empty();
+    if (tally.check == Check::passed) continue;
+    any_wrong = true;
+    if (table.fault == LogTable::Fault::wrong_elements) {
+      tally.wrong_elements = static_cast<std::uint64_t>(std::fmin(*tally.total.fault, 1e18));
+    }
   }
   return any_wrong;
 }
@@ -54,6 +59,7 @@ Row imported_row(Row row, const CellKey& key, const Tally& tally, std::size_t mo
   row.params = std::move(params);
   row.check = tally.check;
   row.message = tally.message;
+  row.wrong_elements = tally.wrong_elements;
   row.status = tally.message.empty() ? Status::ok : Status::wrong;
   if (row.status == Status::wrong) return row;
 

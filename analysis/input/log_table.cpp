@@ -28,7 +28,9 @@ void Tally::add(const Tally& other) {
     if (times_us.size() < most_times) times_us.push_back(time);
   }
   if (check != Check::failed && other.check != Check::unchecked) check = other.check;
-  if (message.empty()) message = other.message;
+  if (!message.empty()) return;
+  message = other.message;
+  wrong_elements = other.wrong_elements;
 }
 
 void LogTable::add(CellKey key, std::int64_t count, const std::optional<Cell>& out_of_place,

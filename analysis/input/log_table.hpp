@@ -47,6 +47,7 @@ struct Tally {
   Check check = Check::unchecked;
   /// Why the cell is wrong, if it is.
   std::string message;
+  std::optional<std::uint64_t> wrong_elements;
 
   void add(const Cell& cell);
   void add(const Tally& other);

@@ -1,6 +1,7 @@
 #include "analysis/input/source.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
@@ -66,6 +67,11 @@ std::string Source::whole(std::uintmax_t limit) {
     require_size(limit);
   } while (read_block());
   return std::move(buffer_);
+}
+
+std::string Source::next_block() {
+  if (buffer_.empty()) read_block();
+  return std::exchange(buffer_, {});
 }
 
 void Source::for_each_line(const std::function<void(const Line&)>& take) {

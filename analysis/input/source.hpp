@@ -27,6 +27,8 @@ class Source {
   /// The first block, without a byte-order mark.
   std::string_view head() const { return buffer_; }
   std::string whole(std::uintmax_t limit);
+  /// Empty at the end of the file.
+  std::string next_block();
   /// Leaves out blank lines, and the tags that `mpirun --tag-output` adds.
   void for_each_line(const std::function<void(const Line&)>& take);
 

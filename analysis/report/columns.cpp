@@ -2,96 +2,228 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "analysis/report/display.hpp"
-
 namespace ranksweep {
 namespace {
 
-constexpr std::array<Rate, 6> rates_by_interest{{{"tokens_per_s", "tokens", "/s"},
-                                                 {"tflop_per_s", "TFLOP", "/s"},
-                                                 {"busbw_gb_per_s", "busbw", "GB/s"},
-                                                 {"algbw_gb_per_s", "algbw", "GB/s"},
-                                                 {"memory_gb_per_s", "memory", "GB/s"},
-                                                 {"elements_per_s", "elements", "/s"}}};
+constexpr const char* speedup_key = "speedup";
+
+std::string latency_key(const std::string& statistic) { return "latency_us." + statistic; }
+std::string metric_key(const std::string& name) { return "metrics." + name; }
 
 auto figure_cell(Metrics Row::*figures, std::string name, double scale = 1) {
   return [figures, name = std::move(name), scale](const Row& row) {
     const auto figure = figure_of(row.*figures, name);
-    return figure && row.status == Status::ok ? format_figure(*figure * scale) : "";
+    return figure ? format_figure(*figure * scale) : "";
   };
 }
 
-std::string latency_cell(const Row& row, const std::string& statistic) {
-  if (row.status == Status::planned) return "not run";
-  if (row.status != Status::ok) return std::string(name_of(row.status));
-  const auto latency = figure_of(row.latency_us, statistic);
-  return (latency ? format_figure(*latency) : "-") + (row.warnings.empty() ? ' ' : warning_mark);
-}
-
 std::string speedup_cell(const Row& row) {
-  if (!row.speedup || row.status != Status::ok) return "";
+  if (!row.speedup) return row.is_part ? "part" : "";
   const double ratio = row.speedup->ratio;
   const std::string text = fmt::format("{:.{}f}x", ratio, ratio < 99.99 ? 2 : 0);
-  return is_clear(*row.speedup) ? text : unclear_mark + text;
+  return is_unclear(*row.speedup) ? unclear_mark + text : text;
+}
+
+/// The interval's longer side, rounded up.
+std::string precision_text(double figure, const std::optional<Interval>& interval) {
+  if (!interval || figure <= 0) return unknown_precision;
+  const double percent =
+      100 * std::max(interval->high - figure, figure - interval->low) / figure - 1e-6;
+  if (percent > 999) return "±>999%";
+  if (percent > 9.9) return fmt::format("±{:.0f}%", std::ceil(percent));
+  return fmt::format("±{:.1f}%", std::abs(std::ceil(percent * 10)) / 10);
+}
+
+std::string median_precision(const Row& row) {
+  const auto median = figure_of(row.latency_us, "median");
+  return median ? precision_text(*median, row.median_interval_us) : "";
+}
+
+std::string speedup_precision(const Row& row) {
+  return row.speedup ? precision_text(row.speedup->ratio, interval_of(*row.speedup)) : "";
+}
+
+std::string check_cell(const Row& row) {
+  return row.check == Check::passed ? "" : std::string(name_of(row.check));
+}
+
+/// By its place in the JSON, else by its name there, else by its label. Null when there is none.
+const Column* find_column(const std::vector<Column>& columns, const std::string& name) {
+  for (const std::string& key : {name, latency_key(name), metric_key(name)}) {
+    const auto found = std::ranges::find(columns, key, &Column::key);
+    if (found != columns.end()) return &*found;
+  }
+  const auto label = [](const Column& column) { return lower_case(column.name); };
+  const auto found = std::ranges::find(columns, lower_case(name), label);
+  return found == columns.end() ? nullptr : &*found;
+}
+
+void add_status_and_marks(std::vector<Column>& columns) {
+  for (Column& column : columns) {
+    column.cell = [is_first = &column == columns.data(), cell = column.cell](const Row& row) {
+      if (!is_first) return row.status == Status::ok ? cell(row) : "";
+      if (row.status != Status::ok) return std::string(status_word(row.status));
+      const std::string figure = cell(row);
+      return (figure.empty() ? "-" : figure) + (has_warning_mark(row) ? warning_mark : ' ');
+    };
+  }
+  ++columns.front().width;
+  columns.front().is_relative = false;
+}
+
+std::string group_text(const GroupTimes& group) {
+  std::vector<int> ranks = group.ranks;
+  std::ranges::sort(ranks);
+  return fmt::format("group {} (rank{} {}) {} us", group.group, ranks.size() == 1 ? "" : "s",
+                     format_ranges(ranks), format_figure(group.median_us));
+}
+
+std::string output_text(const OutputStatistics& output) {
+  std::string text = fmt::format("{}[{}]", output.dtype, fmt::join(output.shape, ", "));
+  if (output.not_finite > 0) text += fmt::format(", {} NaN or infinite", output.not_finite);
+  if (!output.mean || !output.stddev) return text + ", no finite mean";
+  return text + fmt::format("{} mean {:.4g}, stddev {:.4g}",
+                            output.not_finite > 0 ? "; the rest has" : ",", *output.mean,
+                            *output.stddev);
 }
 
 }  // namespace
 
-const Rate* main_rate(const Metrics& metrics) {
-  for (const Rate& rate : rates_by_interest) {
-    if (metrics.contains(rate.metric)) return &rate;
+const Metric* main_rate(const Metrics& metrics) {
+  for (const Metric* known : metric::all) {
+    if (known->better == Better::higher && metrics.contains(known->name)) return known;
   }
   return nullptr;
 }
 
-void ColumnChooser::consider(const Row& row) {
-  if (row.status != Status::ok) return;
+bool ColumnChooser::consider(const Row& row) {
+  if (row.status != Status::ok) return false;
+  const auto state = [&] {
+    return std::tuple(all_.latency_us.size(), all_.metrics.size(), all_.speedup.has_value(),
+                      all_.check);
+  };
+  const auto before = state();
+  bool rose_above_zero = false;
   all_.latency_us.insert(row.latency_us.begin(), row.latency_us.end());
-  all_.metrics.insert(row.metrics.begin(), row.metrics.end());
+  for (const auto& [name, figure] : row.metrics) {
+    double& kept = all_.metrics[name];
+    if (kept > 0 || figure <= 0) continue;
+    kept = figure;
+    rose_above_zero = true;
+  }
   if (row.speedup) all_.speedup = row.speedup;
+  if (row.check != Check::passed) all_.check = Check::unchecked;
+  return rose_above_zero || state() != before;
 }
 
-std::vector<Column> ColumnChooser::columns() const {
-  using enum Column::Kind;
-  const std::string statistic = shown_statistic(*results_, all_);
-  std::vector<Column> columns{
-      {latency, statistic, "us", [=](const Row& row) { return latency_cell(row, statistic); }}};
-  const auto add_latency = [&](Column::Kind kind, const std::string& name) {
-    if (name == statistic || !all_.latency_us.contains(name)) return;
-    columns.push_back({kind, name, "us", figure_cell(&Row::latency_us, name)});
-  };
-  const auto add_metric = [&](Column::Kind kind, const Rate& metric, double scale = 1) {
-    if (!all_.metrics.contains(metric.metric)) return;
-    columns.push_back(
-        {kind, metric.name, metric.unit, figure_cell(&Row::metrics, metric.metric, scale)});
-  };
-
-  for (const char* name : {"median", "min", "max"}) add_latency(spread, name);
-  if (const auto asked = results_->settings.find("quantiles"); asked != results_->settings.end()) {
-    for (const std::string& name : split(asked->second, ',')) add_latency(extra, name);
+std::vector<Column> ColumnChooser::available() const {
+  std::vector<Column> columns;
+  for (const auto& [name, figure] : all_.latency_us) {
+    columns.push_back({latency_key(name), name, "us", figure_cell(&Row::latency_us, name)});
   }
-  if (const Rate* main = main_rate(all_.metrics)) add_metric(rate, *main);
-  add_metric(extra, {"scaling_efficiency", "scaling", "%"}, 100);
-  if (all_.metrics.contains("tokens_per_s")) {
-    add_metric(extra, {"peak_memory_bytes", "peak", "MiB"}, 0x1p-20);
+  for (const auto& [name, figure] : all_.metrics) {
+    if (const Metric* known = find_metric(name)) {
+      columns.push_back({metric_key(name), known->label, known->unit,
+                         figure_cell(&Row::metrics, name, known->scale)});
+    } else {
+      // A benchmark's own may have a sign.
+      columns.push_back(
+          {metric_key(name), name, "", figure_cell(&Row::metrics, name), figure_width + 1});
+    }
   }
-  add_metric(extra, {"device_busy_us", "busy", "us"});
-  add_metric(extra, {"kernels_per_call", "kernels", "/call"});
-  if (all_.speedup) columns.push_back({speedup, "speedup", "", speedup_cell});
+  if (all_.speedup) {
+    columns.push_back({speedup_key, "speedup", "", speedup_cell, figure_width + 1, true});
+  }
   return columns;
 }
 
-std::vector<std::string> output_lines(const Row& row) {
+std::vector<std::string> ColumnChooser::default_keys() const {
+  std::vector<std::string> keys{latency_key(shown_statistic(*results_, all_))};
+  std::vector<std::string> later;
+  std::set<std::string_view> units;
+  for (const Metric* known : metric::all) {
+    const auto figure = figure_of(all_.metrics, known->name);
+    if (!figure) continue;
+    const bool is_first_of_unit = units.insert(known->unit).second;
+    // Memory is what limits a model, and says little of a collective.
+    const bool is_model_memory =
+        known == &metric::peak_memory && all_.metrics.contains(metric::tokens.name);
+    if (known->shown == Shown::above_zero && *figure > 0) {
+      keys.push_back(metric_key(known->name));
+    } else if (known->shown == Shown::always || is_model_memory ||
+               (known->shown == Shown::first_of_unit && is_first_of_unit)) {
+      later.push_back(metric_key(known->name));
+    }
+  }
+  for (const char* name : {"median", "min", "max"}) keys.push_back(latency_key(name));
+  if (const auto asked = results_->settings.find("quantiles"); asked != results_->settings.end()) {
+    for (const std::string& name : split(asked->second, ',')) keys.push_back(latency_key(name));
+  }
+  keys.insert(keys.end(), later.begin(), later.end());
+  keys.emplace_back(speedup_key);
+  for (const auto& [name, figure] : all_.metrics) {
+    if (room_ == Room::ample || find_metric(name) == nullptr) keys.push_back(metric_key(name));
+  }
+  return keys;
+}
+
+std::vector<Column> ColumnChooser::columns() const {
+  const std::vector<Column> known = available();
+  std::vector<Column> columns;
+  std::set<const Column*> taken;
+  for (const std::string& name : asked_.empty() ? default_keys() : asked_) {
+    const Column* column = find_column(known, name);
+    if (column == nullptr || !taken.insert(column).second) continue;
+    columns.push_back(*column);
+    if (column->key == latency_key("median"))
+      columns.push_back({"", "95% CI", "", median_precision});
+    if (column->key == speedup_key) {
+      columns.push_back({"", "95% CI", "", speedup_precision, figure_width, true});
+    }
+  }
+  if (columns.empty()) {
+    const std::string statistic = shown_statistic(*results_, all_);
+    columns.push_back(
+        {latency_key(statistic), statistic, "us", figure_cell(&Row::latency_us, statistic)});
+  }
+  if (all_.check != Check::passed) {
+    const auto is_figure = [](const Column& column) { return !column.key.empty(); };
+    columns.insert(std::find_if(columns.begin() + 1, columns.end(), is_figure),
+                   {"", "check", "", check_cell, name_of(Check::unchecked).size()});
+  }
+  add_status_and_marks(columns);
+  return columns;
+}
+
+std::string ColumnChooser::complaint() const {
+  const std::vector<Column> known = available();
+  std::vector<std::string> missing = asked_;
+  std::erase_if(missing, [&](const auto& name) { return find_column(known, name) != nullptr; });
+  if (missing.empty()) return "";
+  std::vector<std::string> valid;
+  for (const Column& column : known) {
+    const std::string name = column.key.substr(column.key.find('.') + 1);
+    valid.push_back(name == column.name ? name : fmt::format("{} ({})", name, column.name));
+  }
+  return printable(fmt::format("--columns: no row has '{}'; {}{}", join(missing, "' or '"),
+                               valid.empty() ? "none has any figure" : "valid: ", join(valid)));
+}
+
+std::vector<std::string> detail_lines(const Row& row) {
   std::vector<std::string> lines;
-  lines.reserve(row.outputs.size());
-  for (const OutputStatistics& output : row.outputs) {
-    lines.push_back(fmt::format("output {}: {}[{}], mean {:.4g}, stddev {:.4g}", lines.size(),
-                                output.dtype, fmt::join(output.shape, ", "),
-                                output.mean.value_or(NAN), output.stddev.value_or(NAN)));
+  if (row.status == Status::ok && row.groups.size() > 1) {
+    std::vector<GroupTimes> groups = row.groups;
+    std::ranges::stable_sort(groups, {}, &GroupTimes::median_us);
+    lines.push_back(fmt::format("slowest {}, fastest {}", group_text(groups.back()),
+                                group_text(groups.front())));
+  }
+  for (std::size_t i = 0; i < row.outputs.size(); ++i) {
+    lines.push_back(fmt::format("output {}: {}", i, output_text(row.outputs[i])));
   }
   return lines;
 }

@@ -41,25 +41,63 @@ void add_params(CsvColumns& columns, const Results& results) {
   }
 }
 
-void add_figures(CsvColumns& columns, const Results& results, const std::string& prefix,
-                 Metrics Row::*figures) {
-  std::set<std::string> names;
-  for (const Row& row : results.rows) {
-    for (const auto& figure : row.*figures) names.insert(figure.first);
+CsvColumns figure_columns(const Results& results) {
+  CsvColumns columns;
+  for (const auto& [prefix, figures] :
+       {std::pair("latency_us.", &Row::latency_us), {"metrics.", &Row::metrics}}) {
+    std::set<std::string> names;
+    for (const Row& row : results.rows) {
+      for (const auto& figure : row.*figures) names.insert(figure.first);
+    }
+    for (const std::string& name : names) {
+      columns[prefix + name] = [name, field = figures](const Row& row) {
+        return csv_number(figure_of(row.*field, name));
+      };
+    }
   }
-  for (const std::string& name : names) {
-    columns[prefix + name] = [=](const Row& row) {
-      return csv_number(figure_of(row.*figures, name));
+  return columns;
+}
+
+void add_speedup(CsvColumns& columns) {
+  const auto of_speedup = [](auto Speedup::*field) {
+    return [field](const Row& row) { return row.speedup ? csv_number(*row.speedup.*field) : ""; };
+  };
+  columns["speedup.over"] = [](const Row& row) {
+    return row.speedup ? csv_text(row.speedup->over) : "";
+  };
+  columns["speedup.ratio"] = of_speedup(&Speedup::ratio);
+  columns["speedup.low"] = of_speedup(&Speedup::low);
+  columns["speedup.high"] = of_speedup(&Speedup::high);
+}
+
+void add_median_interval(CsvColumns& columns) {
+  for (const auto& [name, end] : {std::pair("low", &Interval::low), {"high", &Interval::high}}) {
+    columns[fmt::format("median_interval_us.{}", name)] = [field = end](const Row& row) {
+      return row.median_interval_us ? csv_number(*row.median_interval_us.*field) : "";
     };
   }
 }
 
-CsvColumns csv_columns(const Results& results) {
+void add_picked(CsvColumns& columns, const Results& results, const ColumnNames& picked) {
+  const CsvColumns figures = figure_columns(results);
+  ColumnChooser chooser(results, picked);
+  for (const Row& row : results.rows) chooser.consider(row);
+  for (const Column& column : chooser.columns()) {
+    if (const auto* cell = figures.find(column.key)) columns[column.key] = *cell;
+    if (column.key == "latency_us.median") add_median_interval(columns);
+    if (column.key == "speedup") add_speedup(columns);
+  }
+}
+
+/// Scripts count columns from the left, so what the first release lacked comes after `message`.
+bool comes_last(std::string_view key) {
+  const Metric* known = find_metric(key.substr(key.find('.') + 1));
+  return known == &metric::max_error || known == &metric::rms_error || known == &metric::hidden;
+}
+
+CsvColumns csv_columns(const Results& results, const ColumnNames& picked) {
   const auto text = [](std::string Row::*field) {
     return [field](const Row& row) { return csv_text(row.*field); };
-  };
-  const auto of_speedup = [](auto Speedup::*field) {
-    return [field](const Row& row) { return row.speedup ? csv_number(*row.speedup.*field) : ""; };
   };
   CsvColumns columns;
   columns["benchmark"] = text(&Row::benchmark);
@@ -71,27 +109,39 @@ CsvColumns csv_columns(const Results& results) {
   columns["cache"] = text(&Row::cache);
   columns["status"] = [](const Row& row) { return std::string(name_of(row.status)); };
   columns["check"] = [](const Row& row) { return std::string(name_of(row.check)); };
-  add_figures(columns, results, "latency_us.", &Row::latency_us);
-  add_figures(columns, results, "metrics.", &Row::metrics);
-  columns["speedup.over"] = [](const Row& row) {
-    return row.speedup ? csv_text(row.speedup->over) : "";
-  };
-  columns["speedup.ratio"] = of_speedup(&Speedup::ratio);
-  columns["speedup.low"] = of_speedup(&Speedup::low);
-  columns["speedup.high"] = of_speedup(&Speedup::high);
+  const CsvColumns figures = picked.empty() ? figure_columns(results) : CsvColumns();
+  for (const auto& [key, cell] : figures) {
+    if (!comes_last(key)) columns[key] = cell;
+  }
+  if (picked.empty()) {
+    add_speedup(columns);
+  } else {
+    add_picked(columns, results, picked);
+  }
   columns["warnings"] = [](const Row& row) {
     std::string codes;
     for (const Warning& warning : row.warnings) codes += warning.code + " ";
     return csv_text(trim(codes));
   };
   columns["message"] = text(&Row::message);
+  if (!picked.empty()) return columns;
+
+  add_median_interval(columns);
+  columns["standing"] = [](const Row& row) {
+    return std::string(row.standing ? name_of(*row.standing) : "");
+  };
+  columns["part"] = [](const Row& row) { return row.is_part ? "true" : ""; };
+  columns["wrong_elements"] = [](const Row& row) {
+    return row.wrong_elements ? std::to_string(*row.wrong_elements) : "";
+  };
+  for (const auto& [key, cell] : figures) columns[key] = cell;
   return columns;
 }
 
 }  // namespace
 
-void write_csv(std::ostream& out, const Results& results) {
-  const CsvColumns columns = csv_columns(results);
+void write_csv(std::ostream& out, const Results& results, const ColumnNames& picked) {
+  const CsvColumns columns = csv_columns(results, picked);
   std::vector<std::string> cells;
   for (const auto& column : columns) cells.push_back(csv_text(column.first));
   out << join(cells, ",") << '\n';

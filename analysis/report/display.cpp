@@ -1,11 +1,15 @@
 #include "analysis/report/display.hpp"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
 
 #include "core/json.hpp"
+#include "core/process.hpp"
 
 namespace ranksweep {
 namespace {
@@ -35,6 +39,15 @@ std::string short_scientific(double figure, int decimals) {
 }
 
 }  // namespace
+
+std::size_t page_width() {
+  std::int64_t width = parse_integer(variable("COLUMNS").value_or("")).value_or(0);
+  if (winsize size{}; width <= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
+    width = size.ws_col;
+  }
+  // A narrower page has no room for a name and a figure.
+  return width <= 0 ? 100 : static_cast<std::size_t>(std::clamp<std::int64_t>(width, 40, 10'000));
+}
 
 std::string printable(std::string_view text) {
   const std::string valid = valid_utf8(text);
@@ -76,7 +89,7 @@ std::string wrapped(std::string_view text, std::size_t indent) {
     std::string_view rest = line;
     if (rest.empty()) page += '\n';
     for (std::size_t margin = indent; !rest.empty(); margin = indent + 2) {
-      const std::size_t end = break_point(rest, page_width - margin);
+      const std::size_t end = break_point(rest, page_width() - margin);
       page += fmt::format("{:{}}{}\n", "", margin, rest.substr(0, end));
       rest.remove_prefix(std::min(end + 1, rest.size()));
     }
@@ -146,8 +159,22 @@ std::optional<double> shown_latency(const Results& results, const Row& row) {
   return figure_of(row.latency_us, shown_statistic(results, row));
 }
 
-bool is_clear(const Speedup& speedup) {
-  return speedup.low && speedup.high && (*speedup.low > 1 || *speedup.high < 1);
+std::optional<Interval> interval_of(const Speedup& speedup) {
+  if (!speedup.low || !speedup.high) return std::nullopt;
+  return Interval{*speedup.low, *speedup.high};
+}
+
+bool is_unclear(const Speedup& speedup) {
+  const auto interval = interval_of(speedup);
+  return interval && interval->low <= 1 && 1 <= interval->high;
+}
+
+bool has_warning_mark(const Row& row) {
+  return std::ranges::any_of(row.warnings, &Warning::calls_for_action);
+}
+
+std::string_view status_word(Status status) {
+  return status == Status::planned ? "not run" : name_of(status);
 }
 
 }  // namespace ranksweep

@@ -10,8 +10,10 @@
 // How figures and other people's text are put before a reader.
 namespace ranksweep {
 
-constexpr std::size_t page_width = 100;
 constexpr std::size_t figure_width = 6;
+
+/// COLUMNS, else the width of the terminal at standard output, else 100.
+std::size_t page_width();
 
 /// One line of valid UTF-8 with no control characters: they are spelled out, as in "\x1b".
 std::string printable(std::string_view text);
@@ -35,7 +37,10 @@ std::optional<double> figure_of(const Metrics& figures, std::string_view name);
 /// The entry of a row's latency_us that stands for it: the run's choice, where the row has that.
 std::string shown_statistic(const Results& results, const Row& row);
 std::optional<double> shown_latency(const Results& results, const Row& row);
-/// False when the interval includes 1, or there is none.
-bool is_clear(const Speedup& speedup);
+std::optional<Interval> interval_of(const Speedup& speedup);
+/// It has an interval, and that includes 1.
+bool is_unclear(const Speedup& speedup);
+bool has_warning_mark(const Row& row);
+std::string_view status_word(Status status);
 
 }  // namespace ranksweep

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "core/results.hpp"
+#include "analysis/report/columns.hpp"
 
 namespace ranksweep {
 
@@ -17,18 +17,19 @@ struct Names<Format> {
 
 struct ReportStyle {
   Format format = Format::table;
-  /// Empty: those that the rows call for.
-  std::vector<std::string> columns = {};
+  ColumnNames columns = {};
 };
 
 /// Reads --format and --columns.
 ReportStyle parse_report_style(const std::optional<std::string>& format,
                                const std::optional<std::string>& columns);
 
-void write_report(std::ostream& out, const Results& results, Format format);
+void write_report(std::ostream& out, const Results& results, const ReportStyle& style);
+/// The warnings and other problems, for standard error, if the format has no room for them.
+std::string problems_beside(const Results& results, Format format);
 
-void write_markdown(std::ostream& out, const Results& results);
-void write_csv(std::ostream& out, const Results& results);
+void write_markdown(std::ostream& out, const Results& results, const ColumnNames& columns);
+void write_csv(std::ostream& out, const Results& results, const ColumnNames& picked);
 void write_nccl_tests(std::ostream& out, const Results& results);
 void write_google_benchmark(std::ostream& out, const Results& results);
 

@@ -23,6 +23,13 @@ class Groups {
     return place == places_.end() ? nullptr : &entries_[place->second].second;
   }
 
+  std::vector<std::string> keys() const {
+    std::vector<std::string> all;
+    all.reserve(entries_.size());
+    for (const auto& entry : entries_) all.push_back(entry.first);
+    return all;
+  }
+
   auto begin() { return entries_.begin(); }
   auto end() { return entries_.end(); }
   auto begin() const { return entries_.begin(); }

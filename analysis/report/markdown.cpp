@@ -35,15 +35,17 @@ std::string as_markdown(const Notes& notes) {
   return text;
 }
 
-void write_markdown(std::ostream& out, const Results& results) {
+void write_markdown(std::ostream& out, const Results& results, const ColumnNames& columns) {
   out << "**" << totals(results) << "**\n\n";
   for (const MetadataEntry& entry : main_metadata(results)) {
     out << "- " << entry.name << ": " << markdown_text(entry.value) << '\n';
   }
   for (const Notes& notes : problems(results)) out << as_markdown(notes);
   const std::vector<Section> sections = sections_of(rows_of(results));
-  out << as_markdown(winners(results, sections));
-  for (const Section& section : sections) out << as_markdown(section_table(results, section));
+  out << as_markdown(winners(sections));
+  for (const Section& section : sections) {
+    out << as_markdown(section_table(section, {results, columns}));
+  }
   if (const std::string marks = legend(rows_of(results)); !marks.empty()) {
     out << '\n' << markdown_text(marks) << '\n';
   }

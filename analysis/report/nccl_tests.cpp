@@ -68,13 +68,10 @@ std::string table_label(const Row& row) {
   return label;
 }
 
-/// The N of "N wrong elements".
+/// A wrong row whose elements nobody counted still must not read as 0.
 std::string wrong_count(const Row& row) {
   if (row.status != Status::wrong) return row.check == Check::passed ? "0" : "N/A";
-  const std::size_t end = row.message.find(" wrong element");
-  if (end == std::string::npos || end == 0) return "1";
-  const std::size_t start = row.message.find_last_not_of("0123456789", end - 1) + 1;
-  return start == end ? "1" : row.message.substr(start, end - start);
+  return std::to_string(std::max<std::uint64_t>(row.wrong_elements.value_or(1), 1));
 }
 
 std::string placement_columns(const Results& results, const Row* row) {

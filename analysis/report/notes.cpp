@@ -16,7 +16,12 @@ Notes broken_rows(const Results& results) {
   Groups<std::vector<std::string>> by_message;
   for (const Row& row : results.rows) {
     if (!is_broken(row.status)) continue;
-    by_message[row.message].push_back(fmt::format("{}: {}", name_of(row.status), describe(row)));
+    std::string subject = fmt::format("{}: {}", name_of(row.status), describe(row));
+    if (const auto kept = figure_of(row.latency_us, "median")) {
+      subject += fmt::format(" (median {} us before launch {})", format_figure(*kept),
+                             row.launches.size() + 1);
+    }
+    by_message[row.message].push_back(std::move(subject));
   }
   Notes notes{broken_title};
   for (const auto& [message, rows] : by_message) notes.entries.push_back({rows, message});
@@ -29,7 +34,7 @@ Notes warned_rows(const Results& results) {
   Groups<Groups<Rows>> by_code;
   for (const Row& row : results.rows) {
     for (const Warning& warning : row.warnings) {
-      by_code[warning.code][warning.message].push_back(&row);
+      if (warning.calls_for_action()) by_code[warning.code][warning.message].push_back(&row);
     }
   }
   Notes notes{"Warnings"};
@@ -46,6 +51,28 @@ Notes warned_rows(const Results& results) {
     if (others.empty()) continue;
     notes.entries.push_back({{fmt::format("{}: also {}", code, name_rows(others))}, ""});
   }
+  return notes;
+}
+
+bool is_unchecked(const Row& row) {
+  return row.status == Status::ok && row.check == Check::unchecked;
+}
+
+std::string why_unchecked(const Results& results, const Row& row) {
+  if (!row.message.empty()) return row.message;
+  const auto check = results.settings.find("check");
+  if (check != results.settings.end() && check->second == "off") return "the run had --no-check";
+  const bool is_imported = !row.latency_us.contains("median");
+  return is_imported ? "the imported file shows no check" : "the benchmark declares no check";
+}
+
+Notes unchecked_rows(const Results& results) {
+  Groups<Rows> by_reason;
+  for (const Row& row : results.rows) {
+    if (is_unchecked(row)) by_reason[why_unchecked(results, row)].push_back(&row);
+  }
+  Notes notes{"Unchecked"};
+  for (const auto& [reason, rows] : by_reason) notes.entries.push_back({{name_rows(rows)}, reason});
   return notes;
 }
 
@@ -79,14 +106,12 @@ std::string name_rows(const Rows& rows) {
   if (rows.size() == 1) return describe(*rows.front());
   Groups<bool> seen;
   for (const Row* row : rows) seen[row->benchmark + "/" + row->variant] = true;
-  std::vector<std::string> names;
-  for (const auto& entry : seen) names.push_back(entry.first);
-  return fmt::format("{} of {}", count_of(rows.size(), "row"), join(names));
+  return fmt::format("{} of {}", count_of(rows.size(), "row"), join(seen.keys()));
 }
 
 std::vector<Notes> problems(const Results& results) {
-  std::vector<Notes> all{broken_rows(results), warned_rows(results), skipped_rows(results),
-                         planned_rows(results)};
+  std::vector<Notes> all{broken_rows(results), warned_rows(results), unchecked_rows(results),
+                         skipped_rows(results), planned_rows(results)};
   std::erase_if(all, [](const Notes& notes) { return notes.entries.empty(); });
   return all;
 }
@@ -94,15 +119,18 @@ std::vector<Notes> problems(const Results& results) {
 std::string legend(const Rows& rows) {
   bool warned = false;
   bool unclear = false;
+  bool imprecise = false;
   for (const Row* row : rows) {
     if (row->status != Status::ok) continue;
-    warned |= !row->warnings.empty();
-    unclear |= row->speedup && !is_clear(*row->speedup);
+    warned |= has_warning_mark(*row);
+    unclear |= row->speedup && is_unclear(*row->speedup);
+    imprecise |= (row->speedup && !interval_of(*row->speedup)) ||
+                 (row->latency_us.contains("median") && !row->median_interval_us);
   }
   std::vector<std::string> marks;
-  if (unclear) {
-    marks.push_back(
-        fmt::format("{} no clear difference: the 95% interval includes 1", unclear_mark));
+  if (unclear) marks.push_back(fmt::format("{} the 95% interval includes 1", unclear_mark));
+  if (imprecise) {
+    marks.push_back(fmt::format("{} too few samples for an interval", unknown_precision));
   }
   if (warned) marks.push_back(fmt::format("{} the row has a warning", warning_mark));
   return join(marks, "; ");
@@ -114,11 +142,12 @@ std::string totals(const Results& results) {
   std::vector<std::string> pieces;
   pieces.reserve(counts.size());
   for (const auto& [status, count] : counts) {
-    const auto word = status == Status::planned ? "not run" : name_of(status);
-    pieces.push_back(fmt::format("{} {}", count, word));
+    pieces.push_back(fmt::format("{} {}", count, status_word(status)));
   }
-  return fmt::format("{}{}{}{}", count_of(results.rows.size(), "row"), pieces.empty() ? "" : ": ",
-                     join(pieces), results.complete ? "" : "; the run is incomplete");
+  const auto unchecked = std::ranges::count_if(results.rows, is_unchecked);
+  return fmt::format("{}{}{}{}{}", count_of(results.rows.size(), "row"), pieces.empty() ? "" : ": ",
+                     join(pieces), results.complete ? "" : "; the run is incomplete",
+                     unchecked == 0 ? "" : fmt::format("; {} unchecked", unchecked));
 }
 
 }  // namespace ranksweep

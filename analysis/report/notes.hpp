@@ -35,8 +35,11 @@ struct Notes {
 /// "copy/memcpy, 2 ranks, bytes=4 KiB" for one row, "5 rows of all_reduce/push" for several.
 std::string name_rows(const Rows& rows);
 /// Which variant is fastest over which range.
-Notes winners(const Results& results, const std::vector<Section>& sections);
-/// Broken rows, warnings, skips and rows that did not run, in that order, where there are any.
+Notes winners(const std::vector<Section>& sections);
+/// For each benchmark whose variants competed, who won most often.
+std::vector<std::string> headlines(const Results& results);
+/// Broken rows, warnings that call for action, unchecked rows, skips and rows that did not run, in
+/// that order, where there are any.
 std::vector<Notes> problems(const Results& results);
 /// Explains the marks that tables of these rows have.
 std::string legend(const Rows& rows);

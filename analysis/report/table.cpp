@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "analysis/report/columns.hpp"
 #include "analysis/report/display.hpp"
 
 namespace ranksweep {
@@ -17,14 +16,13 @@ std::vector<std::string> identity_cells(const Section& section, const Row& row) 
   return cells;
 }
 
-Table section_table(const Results& results, const Section& section) {
+Table section_table(const Section& section, ColumnChooser chooser) {
   const Rows rows = rows_of(section);
-  ColumnChooser chooser(results);
   for (const Row* row : rows) chooser.consider(*row);
   std::vector<Column> columns = chooser.columns();
-  if (std::any_of(rows.begin(), rows.end(), [](const Row* row) { return !row->outputs.empty(); })) {
-    const auto outputs = [](const Row& row) { return join(output_lines(row), "; "); };
-    columns.push_back({Column::Kind::extra, "outputs", "", outputs});
+  const auto details = [](const Row& row) { return join(detail_lines(row), "; "); };
+  if (std::ranges::any_of(rows, [&](const Row* row) { return !details(*row).empty(); })) {
+    columns.push_back({"", "details", "", details});
   }
 
   Table table{section.title, section.axes, {section.axes.size()}};

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/report/columns.hpp"
 #include "analysis/report/notes.hpp"
 #include "analysis/report/sections.hpp"
 
@@ -18,8 +19,8 @@ struct Table {
   std::vector<std::vector<std::string>> lines;
 };
 
-/// A line for each row, with every column that the rows call for.
-Table section_table(const Results& results, const Section& section);
+/// A line for each row.
+Table section_table(const Section& section, ColumnChooser chooser);
 /// What tells a row from the others of its section: its axes, then its variant.
 std::vector<std::string> identity_cells(const Section& section, const Row& row);
 

@@ -1,22 +1,24 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "analysis/report/columns.hpp"
-#include "analysis/report/sections.hpp"
+#include "analysis/report/terminal_layout.hpp"
 
 namespace ranksweep {
 
 /// A few lines on what the figures were measured with.
 std::string banner(const Results& results);
+/// The worst comes last, where a terminal leaves it in view.
+std::string problems_text(const Results& results);
 
 /// The table for a terminal, made a case at a time while a sweep runs. `results` must outlive it,
 /// and its rows may change in all but their number and identity.
 class TerminalReport {
  public:
-  explicit TerminalReport(const Results& results);
+  explicit TerminalReport(const Results& results, ColumnNames columns = {});
 
   /// The lines of one case, after a heading where its section or columns are new.
   std::string case_lines(std::size_t first_row, std::size_t row_count);
@@ -28,13 +30,14 @@ class TerminalReport {
   std::string lines_of(const Section& section, const Rows& variants);
 
   const Results& results_;
+  ColumnNames columns_;
   std::vector<Section> sections_;
   std::map<const Row*, std::size_t> section_of_;
 
   // The section that was printed last.
   const Section* current_ = nullptr;
   ColumnChooser chooser_;
-  std::vector<std::size_t> axis_widths_;
+  std::optional<TerminalLayout> layout_;
   std::string header_;
 };
 

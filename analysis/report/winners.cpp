@@ -5,57 +5,40 @@
 #include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
 #include "analysis/report/notes.hpp"
+#include "core/pairing.hpp"
 
 namespace ranksweep {
 namespace {
 
-/// How fast a variant is, on a scale that the variants of its case share.
-struct Speed {
-  std::string variant;
-  double speed;
-  double low;
-  double high;
-};
-
-/// Paired speed-ups are sharper than latencies, so they decide wherever a reference has run.
-std::vector<Speed> standings_of(const Results& results, const Rows& rows) {
-  const auto unpaired = std::count_if(rows.begin(), rows.end(), [](const Row* row) {
-    return row->status == Status::ok && !row->speedup;
-  });
-  std::vector<Speed> standings;
-  for (const Row* row : rows) {
-    const auto latency = shown_latency(results, *row);
-    if (!latency || *latency <= 0) continue;
-    if (unpaired == 1 && row->speedup) {
-      const Speedup& speedup = *row->speedup;
-      standings.push_back({row->variant, speedup.ratio, speedup.low.value_or(0),
-                           speedup.high.value_or(speedup.ratio)});
-    } else {
-      const double speed = unpaired == 1 ? 1 : 1 / *latency;
-      standings.push_back({row->variant, speed, speed, speed});
-    }
-  }
-  return standings;
+/// "a, b and c"
+std::string listed(std::vector<std::string> names) {
+  const std::string last = std::move(names.back());
+  names.pop_back();
+  return names.empty() ? last : join(names) + " and " + last;
 }
 
-/// The fastest variant, with those that cannot be told from it. Empty without a contest.
-std::string winner_of(const Results& results, const Rows& rows) {
-  const std::vector<Speed> standings = standings_of(results, rows);
-  if (standings.size() < 2) return "";
-  const Speed& best =
-      *std::max_element(standings.begin(), standings.end(),
-                        [](const Speed& a, const Speed& b) { return a.speed < b.speed; });
-  std::vector<std::string> level;
-  for (const Speed& other : standings) {
-    if (&other == &best || other.high >= best.low) level.push_back(other.variant);
+bool lacks_check(const Row* row) { return row->check != Check::passed; }
+
+/// The winner of a case, or why it has none. Empty where nothing was there to compete.
+std::string winner_of(const Rows& rows) {
+  std::vector<std::string> tied;
+  const Rows rivals = rivals_among(rows);
+  for (const Row* row : rivals) {
+    if (row->standing == Standing::fastest) return row->variant;
+    if (row->standing == Standing::ahead) return row->variant + ", on too few samples to be sure";
+    if (row->standing == Standing::tied) tied.push_back(row->variant);
   }
-  return level.size() == 1 ? level.front() : fmt::format("tie of {}", join(level, " and "));
+  if (!tied.empty()) return "tie of " + listed(tied);
+  if (rivals.size() < 2) return "";
+  const auto unchecked = static_cast<std::size_t>(std::ranges::count_if(rivals, lacks_check));
+  return rivals.size() - unchecked < 2 ? "no winner, as that takes two checked variants"
+                                       : "no winner, as there are no samples to pair";
 }
 
-std::string winning_ranges(const Results& results, const Section& curve) {
-  if (curve.axes.empty()) return winner_of(results, curve.cases.front());
+std::string winning_ranges(const Section& curve) {
+  if (curve.axes.empty()) return winner_of(curve.cases.front());
   std::vector<std::string> names;
-  for (const Rows& rows : curve.cases) names.push_back(winner_of(results, rows));
+  for (const Rows& rows : curve.cases) names.push_back(winner_of(rows));
 
   const std::string& axis = curve.axes.front();
   const auto label = [&](std::size_t i) { return axis_label(*curve.cases[i].front(), axis); };
@@ -72,18 +55,86 @@ std::string winning_ranges(const Results& results, const Section& curve) {
   return join(lines, "\n");
 }
 
+/// One of them may well have a shorter time than the winner.
+std::string left_out_line(const Section& curve) {
+  Groups<bool> left_out;
+  for (const Rows& rows : curve.cases) {
+    for (const Row* row : rivals_among(rows)) {
+      if (lacks_check(row)) left_out[row->variant] = true;
+    }
+  }
+  return left_out.size() == 0 ? "" : "\nleft out where unchecked: " + join(left_out.keys());
+}
+
+struct Wins {
+  std::size_t count = 0;
+  /// The largest speed-up among them.
+  const Speedup* best = nullptr;
+};
+
+/// Empty when no case had a contest.
+std::string headline_of(const Groups<Rows>& cases) {
+  constexpr std::size_t most_names = 3;
+  Groups<Wins> by_variant;
+  std::size_t contests = 0;
+  std::size_t decided = 0;
+  for (const auto& [identity, rows] : cases) {
+    contests += winner_of(rows).empty() ? 0 : 1;
+    for (const Row* row : rivals_among(rows)) {
+      if (row->standing != Standing::fastest) continue;
+      Wins& wins = by_variant[row->variant];
+      ++wins.count;
+      ++decided;
+      if (row->speedup && (wins.best == nullptr || row->speedup->ratio > wins.best->ratio)) {
+        wins.best = &*row->speedup;
+      }
+    }
+  }
+  if (contests == 0) return "";
+  if (decided == 0) return "no clear winner in " + count_of(contests, "case");
+
+  std::vector ranked(by_variant.begin(), by_variant.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](auto& entry) { return entry.second.count; });
+  const auto& [name, wins] = ranked.front();
+  std::string text =
+      fmt::format("{} is fastest in {} of {}", name, wins.count, count_of(contests, "case"));
+  if (wins.best != nullptr) {
+    text += fmt::format(" ({}{:.2f}x over {})", wins.count > 1 ? "up to " : "", wins.best->ratio,
+                        wins.best->over);
+  }
+  std::size_t unnamed = decided - wins.count;
+  for (std::size_t i = 1; i < std::min(ranked.size(), most_names); ++i) {
+    text += fmt::format(", {} in {}", ranked[i].first, ranked[i].second.count);
+    unnamed -= ranked[i].second.count;
+  }
+  if (unnamed > 0) text += fmt::format(", others in {}", unnamed);
+  if (decided < contests) text += fmt::format("; no clear winner in {}", contests - decided);
+  return text;
+}
+
 }  // namespace
 
-Notes winners(const Results& results, const std::vector<Section>& sections) {
+Notes winners(const std::vector<Section>& sections) {
   Notes notes{"Fastest"};
   for (const Section& section : sections) {
     if (section.variants.size() < 2) continue;
     for (const Section& curve : curves_of(section)) {
-      const std::string ranges = winning_ranges(results, curve);
-      if (!ranges.empty()) notes.entries.push_back({{curve.title}, ranges});
+      const std::string ranges = winning_ranges(curve);
+      if (!ranges.empty()) notes.entries.push_back({{curve.title}, ranges + left_out_line(curve)});
     }
   }
   return notes;
+}
+
+std::vector<std::string> headlines(const Results& results) {
+  Groups<Groups<Rows>> benchmarks;
+  for (const Row& row : results.rows) benchmarks[row.benchmark][case_identity(row)].push_back(&row);
+  std::vector<std::string> lines;
+  for (const auto& [name, cases] : benchmarks) {
+    const std::string headline = headline_of(cases);
+    if (!headline.empty()) lines.push_back(fmt::format("{}: {}", name, headline));
+  }
+  return lines;
 }
 
 }  // namespace ranksweep

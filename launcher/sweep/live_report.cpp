@@ -7,7 +7,7 @@ namespace ranksweep {
 LiveReport::LiveReport(const Results& results, const ReportStyle& style, Console& console)
     : results_(results), style_(style), console_(console) {
   if (style.format != Format::table) return;
-  table_.emplace(results);
+  table_.emplace(results, style.columns);
   console.results(banner(results));
 }
 
@@ -17,8 +17,16 @@ void LiveReport::add_case(std::size_t first_row, std::size_t row_count) {
 
 void LiveReport::finish() {
   std::ostringstream rest;
-  if (!table_) write_report(rest, results_, style_.format);
+  if (!table_) write_report(rest, results_, style_);
   console_.results(table_ ? table_->summary() : rest.str());
+
+  if (const std::string notes = problems_beside(results_, style_.format); !notes.empty()) {
+    console_.note(notes);
+  }
+  // Only now is it known which metrics the benchmarks have.
+  ColumnChooser chooser(results_, style_.columns);
+  for (const Row& row : results_.rows) chooser.consider(row);
+  if (const std::string why = chooser.complaint(); !why.empty()) console_.note(why);
 }
 
 }  // namespace ranksweep

@@ -42,11 +42,10 @@ def test_control_characters_never_reach_a_terminal(ranksweep: Tool, form: str) -
 
 def test_markdown(ranksweep: Tool) -> None:
     text = printed(ranksweep, SWEEP, "markdown")
-    assert (
-        "| bytes | variant | median (us) | min (us) | max (us) | busbw (GB/s) | speedup |" in text
-    )
-    assert "| 4 KiB | push | 5.00 | 2.50 | 15.00 | 0.600 | 2.00x |" in text
-    assert "| 8 KiB | nccl | wrong |  |  |  |  |" in text
+    heads = "median (us) | 95% CI | min (us) | max (us) | busbw (GB/s) | speedup | 95% CI"
+    assert f"| bytes | variant | {heads} |" in text
+    assert re.search(r"push \| 5.00 \| ±\d+% \| 2.50 \| 15.00 \| 0.600 \| 2.00x \| ±5.0% \|", text)
+    assert "| 8 KiB | nccl | wrong |  |  |  |  |  |  |" in text
     assert text.index("37 wrong elements<br>the first") < text.index("| bytes |")
 
 
@@ -66,6 +65,17 @@ def test_csv(ranksweep: Tool) -> None:
     assert rows[2]["message"] == SWEEP[2]["message"]
 
 
+def test_csv_columns_stay_where_scripts_count_on_them(ranksweep: Tool) -> None:
+    rows = [measured([10], metrics=RATES | {"max_error": 0.5, "peak_memory_bytes": 8})]
+    heads = printed(ranksweep, rows, "csv").splitlines()[0]
+    assert heads.endswith(
+        "metrics.busbw_gb_per_s,metrics.peak_memory_bytes,"
+        "speedup.over,speedup.ratio,speedup.low,speedup.high,warnings,message,"
+        "median_interval_us.low,median_interval_us.high,standing,part,wrong_elements,"
+        "metrics.max_error"
+    )
+
+
 def test_no_csv_cell_is_a_formula(ranksweep: Tool) -> None:
     lines = list(csv.reader(io.StringIO(printed(ranksweep, hostile_rows(), "csv"))))
     assert len({len(line) for line in lines}) == 1
@@ -82,6 +92,11 @@ def test_google_benchmark_has_only_rows_with_a_time(ranksweep: Tool) -> None:
     )
     assert (first["real_time"], first["time_unit"], first["iterations"]) == (5, "us", 40)
     assert (second["real_time"], second["busbw_gb_per_s"]) == (2.5, 0.6)
+
+
+def test_the_count_of_wrong_elements_is_not_read_from_the_message(ranksweep: Tool) -> None:
+    rows = [unmeasured("wrong", "'9 wrong elements' differs", wrong_elements=512)]
+    assert "N/A     N/A     512" in printed(ranksweep, rows, "nccl-tests")
 
 
 def test_nccl_tests_table_and_footer(ranksweep: Tool) -> None:

@@ -94,6 +94,31 @@ def test_a_report_has_its_charts_and_shows_values_on_hover(
     assert browser.evaluate("performance.getEntriesByType('resource').length") == 0
 
 
+def test_a_crowd_of_variants_has_a_headline_and_few_colours(
+    ranksweep: Tool, browser: Browser
+) -> None:
+    rows = [
+        measured(around(size / (1 + number)), size, variant=f"v{number}")
+        for size in (4096, 8192)
+        for number in range(13)
+    ]
+    for row in rows[12], rows[25]:
+        row["check"] = "unchecked"
+    one_case = [row | {"benchmark": "other"} for row in rows[:13]]
+    save(ranksweep, "a.json", rows + one_case)
+    browser.open(page_of(ranksweep, "report a.json"), 1400)
+    assert browser.evaluate(TEXTS % ".outcome") == [
+        "all_reduce: v11 is fastest in 2 of 2 cases",
+        "other: v11 is fastest in 1 of 1 case",
+    ]
+    key = browser.evaluate(TEXTS % ".key span")
+    assert {"v0", "v11"} < set(key)
+    assert key[6:] == ["7 more: hover for all"]
+    bars = browser.evaluate(TEXTS % "#b2 ~ .charts text:not(.end)")
+    assert bars[:2] == ["v12 (unchecked)", "v11"]
+    assert browser.evaluate(TEXTS % "td").count("unchecked") == 3
+
+
 def test_a_comparison_draws_each_change_with_its_interval(
     ranksweep: Tool, browser: Browser
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 from jsonschema import Draft202012Validator
 
-from documents import LOGS, document, imported, measured
+from documents import LOGS, document, imported, measured, save
 from harness import ROOT, Tool
 
 SCHEMA = json.loads((ROOT / "docs/result.schema.json").read_text())
@@ -25,6 +25,17 @@ VALIDATOR = Draft202012Validator(closed(SCHEMA))
 
 def test_the_schema_is_one() -> None:
     Draft202012Validator.check_schema(SCHEMA)
+
+
+def test_rare_fields_are_kept_and_described(ranksweep: Tool) -> None:
+    rare = {
+        "part": True,
+        "groups": [{"group": 0, "ranks": [0, 1], "median_us": 2, "min_us": 1, "max_us": 3}],
+        "outputs": [{"shape": [2], "dtype": "fp32", "not_finite": 2}],
+    }
+    outcome = imported(ranksweep, save(ranksweep, "a.json", [measured([1], **rare)]))
+    VALIDATOR.validate(outcome.document)
+    assert rare.items() <= outcome.rows[0].items()
 
 
 @pytest.mark.parametrize("options", ["--launches 2 --stats --quantiles 0.99", "--dry-run"])

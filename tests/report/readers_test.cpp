@@ -105,6 +105,16 @@ TEST(Readers, LinesMayLieAcrossBlocks) {
   }
 }
 
+TEST(Readers, AResultFileOpensAtAnySize) {
+  Results results;
+  for (int i = 0; i < 300; ++i) {
+    results.rows.push_back({"b", std::to_string(i), "host", 1});
+    results.rows.back().message = std::string(2001, '"') + std::string(40, '[');
+  }
+  std::istringstream in(written(results));
+  EXPECT_EQ(written(read_input(in, "large", 1ULL << 40, {}).results), written(results));
+}
+
 TEST(Readers, ACutFileNeverGivesAFalseRow) {
   for (const Sample& sample : samples()) {
     // Half of these repeats has another mean.
@@ -150,7 +160,7 @@ TEST(Readers, ADamagedFileIsRefusedOrGivesRowsThatEveryWriterTakes) {
       EXPECT_EQ(sample.read(written(*results)).rows.size(), results->rows.size());
       std::ostringstream out;
       for (std::size_t i = 0; i < Names<Format>::all.size(); ++i) {
-        write_report(out, *results, static_cast<Format>(i));
+        write_report(out, *results, {static_cast<Format>(i)});
       }
       write_html_report(out, {{"clean", clean}, {"damaged", *results}});
       write_comparison_html(out, compare(clean, *results, {}), "");

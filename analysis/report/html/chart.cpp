@@ -18,10 +18,15 @@ constexpr double plot_top = 8;
 constexpr double plot_bottom = chart_height - 34;
 /// Of the widest common character, for lack of a way to measure text.
 constexpr double letter_width = 6.2;
+constexpr std::size_t most_tip_lines = 17;
 
-std::string pen_classes(Pen pen) { return fmt::format("s{} d{}", pen.colour % 7, pen.dash % 4); }
+std::string band_text(const std::optional<Interval>& band) {
+  return band ? fmt::format(" ({} to {})", format_figure(band->low), format_figure(band->high))
+              : "";
+}
 
 std::string marker_path(Pen pen, double x, double y) {
+  if (pen.is_faint) return fmt::format("M{:.1f} {:.1f}m-1-1h2v2h-2z", x, y);
   constexpr auto shapes =
       name_list("m-2.6 0a2.6 2.6 0 1 0 5.2 0a2.6 2.6 0 1 0-5.2 0", "m-2.4-2.4h4.8v4.8h-4.8z",
                 "m0-3.4l3.2 5.6h-6.4z", "m0-3.4l3.4 3.4-3.4 3.4-3.4-3.4z", "m0 3.4l3.2-5.6h-6.4z");
@@ -30,6 +35,12 @@ std::string marker_path(Pen pen, double x, double y) {
 
 double text_width(std::string_view text) {
   return letter_width * double(width_of(printable(text)));
+}
+
+std::string key_entry(Pen pen, const std::string& name) {
+  return fmt::format(R"(<span><svg class="{}" viewBox="0 0 26 10"><path class="line" d="M0 5H26"/>)"
+                     R"(<path class="dots" d="{}"/></svg>{}</span>)",
+                     pen_classes(pen), marker_path(pen, 13, 5), html_text(name));
 }
 
 struct Plot {
@@ -100,10 +111,11 @@ struct Plot {
       const auto found = each.points.find(value);
       if (found == each.points.end()) continue;
       const auto& [figure, band] = found->second;
-      const std::string range =
-          band ? fmt::format(" ({} to {})", format_figure(band->low), format_figure(band->high))
-               : "";
-      lines.push_back(fmt::format("{:>6} {}{}", format_figure(figure), each.name, range));
+      lines.push_back(fmt::format("{:>6} {}{}", format_figure(figure), each.name, band_text(band)));
+    }
+    if (lines.size() > most_tip_lines) {
+      lines[most_tip_lines - 1] = fmt::format("and {} more", lines.size() - most_tip_lines + 1);
+      lines.resize(most_tip_lines);
     }
     double width = 0;
     for (const std::string& line : lines) width = std::max(width, text_width(line) + 10);
@@ -133,6 +145,15 @@ struct Plot {
 };
 
 }  // namespace
+
+std::string pen_classes(Pen pen) {
+  if (pen.is_faint) return fmt::format("faint d{}", pen.dash % 4);
+  return fmt::format("s{} d{}", pen.colour % colour_count, pen.dash % 4);
+}
+
+std::string point_text(const Point& point) {
+  return format_figure(point.y) + band_text(point.band);
+}
 
 std::string svg_text(double x, double y, std::string_view text, std::string_view anchor) {
   const std::string classes = anchor.empty() ? "" : fmt::format(R"( class="{}")", anchor);
@@ -165,16 +186,17 @@ std::string draw_chart(Chart chart) {
 
   const Plot plot{chart, Scale(xs, true, plot_left, plot_right),
                   Scale(ys, chart.logarithmic, plot_bottom, plot_top)};
-  std::string drawing = plot.axes();
+  std::string behind = plot.axes();
+  std::string in_front;
   std::string key;
+  std::size_t faint = 0;
   for (const Trace& trace : chart.traces) {
-    drawing += plot.trace(trace);
-    key +=
-        fmt::format(R"(<span><svg class="{}" viewBox="0 0 26 10"><path class="line" d="M0 5H26"/>)"
-                    R"(<path class="dots" d="{}"/></svg>{}</span>)",
-                    pen_classes(trace.pen), marker_path(trace.pen, 13, 5), html_text(trace.name));
+    (trace.pen.is_faint ? behind : in_front) += plot.trace(trace);
+    faint += trace.pen.is_faint ? 1 : 0;
+    if (!trace.pen.is_faint) key += key_entry(trace.pen, trace.name);
   }
-  return figure_html(chart.title, chart_height, drawing + plot.monitor(), key);
+  if (faint > 0) key += key_entry({.is_faint = true}, fmt::format("{} more: hover for all", faint));
+  return figure_html(chart.title, chart_height, behind + in_front + plot.monitor(), key);
 }
 
 }  // namespace ranksweep

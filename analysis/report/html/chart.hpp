@@ -18,6 +18,8 @@ struct Point {
 struct Pen {
   std::size_t colour = 0;
   std::size_t dash = 0;
+  /// Thin and grey, for the crowd behind the series that matter.
+  bool is_faint = false;
 };
 
 struct Trace {
@@ -45,8 +47,12 @@ std::string draw_chart(Chart chart);
 /// A <figure> around a drawing of the usual width.
 std::string figure_html(const std::string& caption, double height, const std::string& drawing,
                         const std::string& key);
+std::string pen_classes(Pen pen);
+/// "5.12 (5.01 to 5.30)"
+std::string point_text(const Point& point);
 std::string svg_text(double x, double y, std::string_view text, std::string_view anchor = "");
 
 constexpr double drawing_width = 360;
+constexpr std::size_t colour_count = 7;
 
 }  // namespace ranksweep

@@ -10,6 +10,7 @@
 #include "analysis/report/columns.hpp"
 #include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
+#include "analysis/report/html/bars.hpp"
 #include "analysis/report/html/heat_map.hpp"
 
 namespace ranksweep {
@@ -44,16 +45,47 @@ std::pair<double, std::string> place_by_world_size(const Row& row) {
   return {row.world_size, std::to_string(row.world_size)};
 }
 
+std::optional<Point> metric_point(const Row& row, const Metric& metric) {
+  const auto figure = figure_of(row.metrics, metric.name);
+  return figure ? std::optional(Point{*figure * metric.scale}) : std::nullopt;
+}
+
+std::string check_suffix(const Row& row) {
+  return row.status == Status::ok && row.check == Check::unchecked ? " (unchecked)" : "";
+}
+
+/// Where there are more variants than colours, they go to the reference, and to those that win most
+/// often or else are quickest.
+std::map<std::string, std::size_t> colours_of(const Rows& rows) {
+  Groups<std::pair<int, double>> merits;
+  for (const Row* row : rows) {
+    auto& [wins, speed] = merits[row->variant];
+    wins += row->standing == Standing::fastest ? 1 : 0;
+    speed += row->speedup ? row->speedup->ratio : 0;
+  }
+  std::vector<std::string> variants = merits.keys();
+  if (variants.size() > colour_count) {
+    std::ranges::stable_sort(variants.begin() + 1, variants.end(), std::greater(),
+                             [&](const std::string& variant) { return *merits.find(variant); });
+    // The last colour is too close to grey.
+    variants.resize(colour_count - 1);
+  }
+  std::map<std::string, std::size_t> colours;
+  for (const std::string& variant : variants) colours.try_emplace(variant, colours.size());
+  return colours;
+}
+
 }  // namespace
 
 Plots::Plots(const std::vector<NamedResults>& files, const Origins& origins, const Rows& rows)
     : files_(files), origins_(origins) {
-  std::map<std::string, std::size_t> colours;
-  for (const Row* row : rows) colours.try_emplace(row->variant, colours.size());
+  const std::map<std::string, std::size_t> colours = colours_of(rows);
   for (const Row* row : rows) {
-    const auto file = static_cast<std::size_t>(origins.at(row) - files.data());
-    const std::size_t colour = colours.size() == 1 ? file : colours.at(row->variant);
-    pens_.try_emplace(series_name(*row), Pen{colour, file});
+    Pen pen{.dash = static_cast<std::size_t>(origins.at(row) - files.data())};
+    const auto colour = colours.find(row->variant);
+    pen.is_faint = colour == colours.end();
+    if (!pen.is_faint) pen.colour = colours.size() == 1 ? pen.dash : colour->second;
+    pens_.try_emplace(series_name(*row), pen);
   }
 }
 
@@ -68,17 +100,18 @@ std::string Plots::draw(Chart chart, const Rows& rows, const Axis& axis,
     const auto [x, label] = axis.place(*row);
     chart.x_labels.try_emplace(x, label);
     Trace& trace = traces[series_name(*row)];
+    if (trace.name.empty()) trace.name = check_suffix(*row);
     const auto point = row->status == Status::ok ? point_of(*row) : std::nullopt;
     if (point) trace.points.try_emplace(x, *point);
   }
   for (auto& [name, trace] : traces) {
-    chart.traces.push_back({name, pens_.at(name), std::move(trace.points)});
+    chart.traces.push_back({name + trace.name, pens_.at(name), std::move(trace.points)});
   }
   chart.x_name = axis.name;
   return draw_chart(std::move(chart));
 }
 
-std::string Plots::latency(const Rows& rows, const Axis& axis, const std::string& suffix) const {
+std::string Plots::latency_title(const Rows& rows, const std::string& suffix) const {
   std::set<std::string> statistics;
   bool has_band = false;
   for (const Row* row : rows) {
@@ -86,27 +119,47 @@ std::string Plots::latency(const Rows& rows, const Axis& axis, const std::string
     statistics.insert(shown_statistic(origins_.at(row)->results, *row));
     has_band |= row->latency_us.contains("p20");
   }
-  const std::string title =
-      fmt::format("Latency (us){}: {}{}", suffix, fmt::join(statistics, " or "),
-                  has_band ? ", p20 to p80" : "");
-  return draw({title}, rows, axis, [&](const Row& row) -> std::optional<Point> {
-    const auto time = shown_latency(origins_.at(&row)->results, row);
-    if (!time) return std::nullopt;
-    return Point{*time,
-                 band_between(figure_of(row.latency_us, "p20"), figure_of(row.latency_us, "p80"))};
-  });
+  return fmt::format("Latency (us){}: {}{}", suffix, fmt::join(statistics, " or "),
+                     has_band ? ", p20 to p80" : "");
+}
+
+std::optional<Point> Plots::latency_point(const Row& row) const {
+  const auto time = shown_latency(origins_.at(&row)->results, row);
+  if (!time) return std::nullopt;
+  return Point{*time,
+               band_between(figure_of(row.latency_us, "p20"), figure_of(row.latency_us, "p80"))};
+}
+
+std::string Plots::latency(const Rows& rows, const Axis& axis, const std::string& suffix) const {
+  return draw({latency_title(rows, suffix)}, rows, axis,
+              [&](const Row& row) { return latency_point(row); });
+}
+
+std::string Plots::ranking(const Rows& rows) const {
+  std::vector<Bar> bars;
+  for (const Row* row : rows) {
+    const std::string name = series_name(*row);
+    const auto point = latency_point(*row);
+    if (point) bars.push_back({name + check_suffix(*row), pens_.at(name), *point});
+  }
+  return draw_bars(latency_title(rows, ""), std::move(bars));
+}
+
+std::string Plots::error(const Rows& rows, const Axis& axis) const {
+  const auto error_of = [](const Row& row) { return metric_point(row, metric::max_error); };
+  const auto has_error = [&](const Row* row) { return error_of(*row).value_or(Point{0}).y > 0; };
+  if (std::ranges::none_of(rows, has_error)) return "";
+  return draw({.title = "Largest error, relative to the data's scale", .logarithmic = false}, rows,
+              axis, error_of);
 }
 
 std::string Plots::rate(const Rows& rows, const Axis& axis, const std::string& suffix) const {
   Metrics metrics;
   for (const Row* row : rows) metrics.insert(row->metrics.begin(), row->metrics.end());
-  const Rate* main = main_rate(metrics);
+  const Metric* main = main_rate(metrics);
   if (main == nullptr) return "";
-  const Chart chart{.title = with_unit(main->name, main->unit) + suffix, .logarithmic = false};
-  return draw(chart, rows, axis, [&](const Row& row) {
-    const auto figure = figure_of(row.metrics, main->metric);
-    return figure ? std::optional(Point{*figure}) : std::nullopt;
-  });
+  const Chart chart{.title = with_unit(main->label, main->unit) + suffix, .logarithmic = false};
+  return draw(chart, rows, axis, [&](const Row& row) { return metric_point(row, *main); });
 }
 
 std::string Plots::speedup(const Rows& rows, const Axis& axis) const {
@@ -119,7 +172,7 @@ std::string Plots::speedup(const Rows& rows, const Axis& axis) const {
       .level = 1};
   return draw(chart, rows, axis, [](const Row& row) -> std::optional<Point> {
     if (!row.speedup) return std::nullopt;
-    return Point{row.speedup->ratio, band_between(row.speedup->low, row.speedup->high)};
+    return Point{row.speedup->ratio, interval_of(*row.speedup)};
   });
 }
 
@@ -135,11 +188,16 @@ std::string Plots::along_axis(const Section& curve) const {
   Groups<std::vector<HeatColumn>> series;
   std::vector<std::string> case_names;
   for (const Rows& variants : curve.cases) {
-    for (const Row* row : variants) series[series_name(*row)].emplace_back(row, case_names.size());
+    for (const Row* row : variants) {
+      const std::string name = series_name(*row);
+      if (!pens_.at(name).is_faint) series[name].emplace_back(row, case_names.size());
+    }
     case_names.push_back(curve.axes.empty() ? "" : axis.place(*variants.front()).second);
   }
-  return latency(rows, axis, "") + rate(rows, axis, "") + speedup(rows, axis) +
-         draw_heat_map(series, case_names);
+  const std::string charts = curve.axes.empty() ? ranking(rows)
+                                                : latency(rows, axis, "") + rate(rows, axis, "") +
+                                                      speedup(rows, axis) + error(rows, axis);
+  return charts + draw_heat_map(series, case_names);
 }
 
 std::string Plots::across_world_sizes(const std::vector<const Section*>& curves) const {

@@ -18,7 +18,7 @@ class Plots {
 
   Plots(const std::vector<NamedResults>& files, const Origins& origins, const Rows& rows);
 
-  /// Latency, rate, speed-up and each rank's share along a section with at most one axis.
+  /// Latency, rate, speed-up, error and each rank's share along a section with at most one axis.
   std::string along_axis(const Section& curve) const;
   /// Against the world size, for the first and the last case of curves that differ only in that.
   std::string across_world_sizes(const std::vector<const Section*>& curves) const;
@@ -35,8 +35,13 @@ class Plots {
 
   std::string series_name(const Row& row) const;
   std::string draw(Chart chart, const Rows& rows, const Axis& axis, const PointOf& point_of) const;
+  std::string latency_title(const Rows& rows, const std::string& suffix) const;
+  std::optional<Point> latency_point(const Row& row) const;
   std::string latency(const Rows& rows, const Axis& axis, const std::string& suffix) const;
   std::string rate(const Rows& rows, const Axis& axis, const std::string& suffix) const;
+  std::string error(const Rows& rows, const Axis& axis) const;
+  /// For one case, where lines would be a pile of dots.
+  std::string ranking(const Rows& rows) const;
   std::string speedup(const Rows& rows, const Axis& axis) const;
 
   const std::vector<NamedResults>& files_;

@@ -21,14 +21,21 @@ std::string titled_for(const Files& files, const NamedResults& file, const std::
 
 void write_html_overview(std::ostream& out, const Files& files) {
   for (const NamedResults& file : files) {
-    std::string line = files.size() == 1 ? "" : file.name + ": ";
-    line += totals(file.results);
+    const std::string prefix = files.size() == 1 ? "" : file.name + ": ";
+    const std::vector<std::string> lines = headlines(file.results);
+    for (const std::string& line : lines) out << html_element("p", prefix + line, "outcome");
+    const bool any_broken = std::ranges::any_of(file.results.rows, is_broken, &Row::status);
+    const char* emphasis = any_broken ? "outcome bad" : lines.empty() ? "outcome" : "";
     std::vector<std::string> metadata;
     for (const MetadataEntry& entry : main_metadata(file.results)) metadata.push_back(entry.value);
-    out << html_element("p", line) << html_element("p", join(metadata, "; "), "muted");
+    out << html_element("p", prefix + totals(file.results), emphasis)
+        << html_element("p", join(metadata, "; "), "muted");
   }
   for (const NamedResults& file : files) {
-    for (Notes notes : problems(file.results)) {
+    std::vector<Notes> all = problems(file.results);
+    const bool broken_first = !all.empty() && all.front().title == broken_title;
+    all.insert(all.begin() + (broken_first ? 1 : 0), winners(sections_of(rows_of(file.results))));
+    for (Notes& notes : all) {
       const bool is_bad = notes.title == broken_title;
       notes.title = titled_for(files, file, notes.title);
       out << html_notes(notes, is_bad ? "bad" : "");
@@ -73,22 +80,24 @@ std::string family_of(const Section& curve) {
 }
 
 void write_html_figures(std::ostream& out, const Files& files, const Plots::Origins& origins,
-                        const Section& curve) {
+                        const Section& curve, const ColumnNames& columns) {
   for (const NamedResults& file : files) {
     Section own = curve;
     for (Rows& rows : own.cases) {
       std::erase_if(rows, [&](const Row* row) { return origins.at(row) != &file; });
     }
-    const Table table = section_table(file.results, own);
+    const Table table = section_table(own, {file.results, columns, ColumnChooser::Room::ample});
     if (table.lines.empty()) continue;
     const std::string marks = legend(rows_of(own));
-    out << "<details>" << html_element("summary", titled_for(files, file, "Metrics"))
-        << html_table(table) << html_element("p", marks, "muted") << "</details>\n";
+    // One case has a chart of its latency alone.
+    out << (curve.axes.empty() ? "<details open>" : "<details>")
+        << html_element("summary", titled_for(files, file, "Figures")) << html_table(table)
+        << html_element("p", marks, "muted") << "</details>\n";
   }
 }
 
 void write_html_benchmark(std::ostream& out, const Files& files, const Plots::Origins& origins,
-                          const Rows& rows) {
+                          const Rows& rows, const ColumnNames& columns) {
   const auto write_charts = [&](const std::string& title, const std::string& charts) {
     out << html_element("h3", title) << "<div class=\"charts\">" << charts << "</div>\n";
   };
@@ -102,7 +111,7 @@ void write_html_benchmark(std::ostream& out, const Files& files, const Plots::Or
       const std::string charts = plots.along_axis(curve);
       if (charts.empty()) continue;
       write_charts(curve.title + backend_label(*curve.cases.front().front()), charts);
-      write_html_figures(out, files, origins, curve);
+      write_html_figures(out, files, origins, curve, columns);
     }
   }
   for (const auto& [family, members] : families) {
@@ -113,7 +122,7 @@ void write_html_benchmark(std::ostream& out, const Files& files, const Plots::Or
 
 }  // namespace
 
-void write_html_report(std::ostream& out, const Files& files) {
+void write_html_report(std::ostream& out, const Files& files, const ColumnNames& columns) {
   std::vector<std::string> names;
   Plots::Origins origins;
   Groups<Rows> benchmarks;
@@ -137,7 +146,7 @@ void write_html_report(std::ostream& out, const Files& files) {
   number = 0;
   for (const auto& [name, rows] : benchmarks) {
     out << fmt::format(R"(<h2 id="b{}">{}</h2>)", ++number, html_text(name));
-    write_html_benchmark(out, files, origins, rows);
+    write_html_benchmark(out, files, origins, rows, columns);
   }
   out << "<h2 id=\"environment\">Environment</h2>" << html_table(environment_table(files))
       << page_end;

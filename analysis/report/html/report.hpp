@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/results.hpp"
+#include "analysis/report/columns.hpp"
 
 namespace ranksweep {
 
@@ -14,6 +14,7 @@ struct NamedResults {
 };
 
 /// One self-contained page, with the rows of all files in the same charts.
-void write_html_report(std::ostream& out, const std::vector<NamedResults>& files);
+void write_html_report(std::ostream& out, const std::vector<NamedResults>& files,
+                       const ColumnNames& columns = {});
 
 }  // namespace ranksweep

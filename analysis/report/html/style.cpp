@@ -65,6 +65,9 @@ figure text { fill: var(--muted); }
 .line { fill: none; stroke: currentColor; stroke-width: 1.8; stroke-dasharray: var(--dash, none); }
 .band { fill: currentColor; opacity: .18; }
 .dots { fill: currentColor; }
+.faint { color: var(--muted); opacity: .45; }
+.faint .line { stroke-width: .8; }
+.faint .band { display: none; }
 .key { display: flex; flex-wrap: wrap; gap: 0 12px; padding: 0 6px; font-size: 12px; }
 .key svg { width: 26px; height: 10px; margin-right: 4px; }
 .probe { outline: none; }
