@@ -1,6 +1,7 @@
 // What follows each layer under tensor parallelism: an all-reduce, a residual add and an RMS norm.
 #include <algorithm>
 
+#include "check_sizes.hpp"
 #include "collective_case.hpp"
 
 namespace builtin {
@@ -8,7 +9,8 @@ namespace {
 
 const rs::KernelChoice fused_kernel = peer_sum_kernel("rmsnorm", "all_reduce_add_rmsnorm");
 const rs::KernelChoice norm_kernel = peer_sum_kernel("rmsnorm", "add_rmsnorm");
-const rs::KernelChoice check_norm_kernel = peer_sum_kernel("rmsnorm", "check_rmsnorm");
+const rs::KernelChoice check_residual_kernel = peer_sum_kernel("rmsnorm", "check_residual");
+const rs::KernelChoice check_norm_kernel = peer_sum_kernel("rmsnorm", "check_norm");
 
 struct NormLayer {
   explicit NormLayer(rs::Setup& setup)
@@ -22,10 +24,16 @@ struct NormLayer {
         normed(setup.output(type, {tokens, hidden})),
         work{.bytes = input.bytes(),
              .bus_factor = rs::bus_factor(rs::Collective::all_reduce, setup.world_size())} {
-    setup.check([*this, check = setup.kernel(check_norm_kernel)](
-                    rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
-      step.launch(check, grid(), inputs.key(input), residual, weight, new_residual, normed, tokens,
-                  hidden, static_cast<float>(rs::epsilon(type)), mismatches);
+    const auto epsilon = static_cast<float>(rs::epsilon(type));
+    setup.check(new_residual, [*this, epsilon, check = setup.kernel(check_residual_kernel)](
+                                  rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
+      step.launch(check, check_grid(input.count() / 8), inputs.key(input), residual, new_residual,
+                  input.count(), epsilon, mismatches);
+    });
+    setup.check(normed, [*this, epsilon, check = setup.kernel(check_norm_kernel)](
+                            rs::Step& step, const rs::Inputs&, rs::Buffer mismatches) {
+      step.launch(check, grid(512), new_residual, weight, normed, tokens, hidden, epsilon,
+                  mismatches);
     });
   }
 
@@ -85,6 +93,7 @@ RANKSWEEP_VARIANTS(all_reduce_rmsnorm)
            .full = {rs::DataType::bf16},
            .allowed = {rs::DataType::bf16, rs::DataType::fp16, rs::DataType::fp32}})
     .skip_if(why_not_whole_vectors)
+    .kernel(check_residual_kernel)
     .kernel(check_norm_kernel)
     .variant("separate", separate, {norm_kernel})
     .variant({"fused", fused, {fused_kernel}, why_no_peer_sum});

@@ -1,5 +1,5 @@
 // Scaled dot-product attention, with the heads split over the ranks as under tensor parallelism.
-#include "check_stride.hpp"
+#include "check_sizes.hpp"
 
 namespace builtin {
 namespace {
@@ -43,12 +43,13 @@ rs::Workload attention(rs::Setup& setup) {
 
   // Two products, each with a multiply-add for every key that an element's query may see.
   const double per_element = static_cast<double>(causal ? seq + 1 : 2 * seq);
-  setup.check([=, check = setup.kernel(attention_kernel("check_attention")),
-               stride = check_stride(setup, per_element * static_cast<double>(out.count()), seq)](
-                  rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
-    step.launch(check, rs::cover(matrices * seq / stride, 32), q, k, v, out, matrices, seq, causal,
-                stride, inputs.key(out) % stride, rs::epsilon(type), mismatches);
-  });
+  setup.check(
+      out, [=, check = setup.kernel(attention_kernel("check_attention")),
+            stride = check_stride(setup, per_element * static_cast<double>(out.count()), seq)](
+               rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
+        step.launch(check, rs::cover(matrices * seq / stride, 32), q, k, v, out, matrices, seq,
+                    causal, stride, inputs.key(out) % stride, rs::epsilon(type), mismatches);
+      });
 
   const auto kernel = setup.kernel(attention_kernel("attention"));
   const rs::Grid grid{.blocks = {static_cast<unsigned>(blocks)}, .threads = {attention_threads}};

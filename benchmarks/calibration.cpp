@@ -1,7 +1,7 @@
 // Benchmarks whose answers are known, to hold the timer and the cache handling against.
 #include <cmath>
 
-#include <ranksweep/ranksweep.hpp>
+#include "check_sizes.hpp"
 
 namespace {
 
@@ -33,8 +33,8 @@ rs::Workload copy(rs::Setup& setup) {
   const auto from = setup.input<std::uint8_t>(bytes);
   const auto to = setup.output<std::uint8_t>(bytes);
   const auto check = setup.kernel(check_copy_kernel);
-  setup.check([=](rs::Step& step, const rs::Inputs&, rs::Buffer mismatches) {
-    step.launch(check, rs::cover(bytes / 16), from, to, bytes, mismatches);
+  setup.check(to, [=](rs::Step& step, const rs::Inputs&, rs::Buffer mismatches) {
+    step.launch(check, builtin::check_grid(bytes / 16), from, to, bytes, mismatches);
   });
   return {.run = [=](rs::Step& step) { step.copy(from, to); }, .work = {.memory_bytes = 2 * bytes}};
 }

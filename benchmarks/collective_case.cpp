@@ -4,6 +4,7 @@
 
 #include <ranksweep/device/peers.h>
 
+#include "check_sizes.hpp"
 #include "kernels/pattern.h"
 
 namespace builtin {
@@ -71,9 +72,10 @@ void declare_check(rs::Setup& setup, const CollectiveBuffers& buffers) {
     step.launch(fill, rs::cover(buffers.send.count() / 8), buffers.send, buffers.send.count(),
                 pattern(inputs), rank);
   });
-  setup.check([=](rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
+  setup.check(buffers.receive, [=](rs::Step& step, const rs::Inputs& inputs,
+                                   rs::Buffer mismatches) {
     for (const rs::BlockSource& block : call.sources(rank)) {
-      step.launch(check, rs::cover(call.count / 8), buffers.receive, call.count,
+      step.launch(check, check_grid(call.count / 8), buffers.receive, call.count,
                   block.receive_offset, block.send_offset, block.rank, pattern(inputs), mismatches);
     }
   });

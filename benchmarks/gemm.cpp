@@ -1,6 +1,6 @@
 // A matrix product through the vendor's library. Each rank multiplies matrices of its own.
 #include "blas.hpp"
-#include "check_stride.hpp"
+#include "check_sizes.hpp"
 
 namespace builtin {
 namespace {
@@ -21,12 +21,12 @@ rs::Workload gemm(rs::Setup& setup) {
   const auto c = setup.output(type, {m, n});
 
   const double multiply_adds = static_cast<double>(c.count()) * static_cast<double>(k);
-  setup.check(
-      [=, check = setup.kernel(check_gemm_kernel), stride = check_stride(setup, multiply_adds, n)](
-          rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
-        step.launch(check, rs::cover(c.count() / stride), a, b, c, m, n, k, stride,
-                    inputs.key(c) % stride, rs::epsilon(type), mismatches);
-      });
+  setup.check(c, [=, check = setup.kernel(check_gemm_kernel),
+                  stride = check_stride(setup, multiply_adds, n)](
+                     rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
+    step.launch(check, check_grid(c.count() / stride), a, b, c, m, n, k, stride,
+                inputs.key(c) % stride, rs::epsilon(type), mismatches);
+  });
   return {.run =
               [=](rs::Step& step) {
                 blas.multiply(step, {{a}, {b}, c, m, n, k});

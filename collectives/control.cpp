@@ -104,6 +104,17 @@ void Control::maximize(std::span<double> values) const {
                 MPI_DOUBLE, MPI_MAX, mpi_comm(*this));
 }
 
+void Control::add_up(std::span<double> values) const {
+  enter_sync_point();
+  RANKSWEEP_MPI(MPI_Allreduce, MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
+                MPI_DOUBLE, MPI_SUM, mpi_comm(*this));
+}
+
+double Control::sum(double value) const {
+  add_up({&value, 1});
+  return value;
+}
+
 double Control::max(double value) const {
   maximize({&value, 1});
   return value;

@@ -1,24 +1,14 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "collectives/sync_position.hpp"
+
 namespace ranksweep {
-
-/// How many calls that wait for other ranks this process has entered. It is equal on ranks that
-/// are in step, so the lowest count points to the rank that the others wait for.
-inline std::atomic<std::uint64_t> sync_points_entered{0};
-
-inline void enter_sync_point() {
-  // Only one thread writes it, which spares timed calls a locked instruction.
-  sync_points_entered.store(sync_points_entered.load(std::memory_order_relaxed) + 1,
-                            std::memory_order_relaxed);
-}
 
 /// How ranks agree on things: always MPI, always host memory. All but `rank`, `size` and `native`
 /// are collective.
@@ -41,6 +31,8 @@ class Control {
   std::vector<std::string> gather(const std::string& text) const;
   std::vector<std::string> all_gather(const std::string& text) const;
   void maximize(std::span<double> values) const;
+  void add_up(std::span<double> values) const;
+  double sum(double value) const;
   double max(double value) const;
   double min(double value) const { return -max(-value); }
   bool all(bool condition) const { return min(condition ? 1 : 0) > 0; }
@@ -49,6 +41,9 @@ class Control {
   std::optional<Control> first_ranks(int count) const;
   /// The ranks on this host.
   Control same_host() const;
+
+  /// Before a call that waits for these ranks by other means than this class.
+  void enter_sync_point() const { sync_position.enter_sync_point(); }
 
   /// Points to the MPI_Comm.
   const void* native() const { return communicator_.get(); }

@@ -1,7 +1,8 @@
 ranksweep_add_library(worker
-  SOURCES protocol/case_run.cpp protocol/checker.cpp protocol/observations.cpp
+  SOURCES protocol/accuracy.cpp protocol/case_run.cpp protocol/checker.cpp protocol/guards.cpp
+          protocol/inspector.cpp protocol/observations.cpp
           protocol/sampling.cpp protocol/timer.cpp protocol/variant_run.cpp protocol/vote.cpp
-          api/inputs.cpp api/registry.cpp api/setup.cpp api/step.cpp
+          api/declarations.cpp api/inputs.cpp api/registry.cpp api/setup.cpp api/step.cpp
           resources/host_monitor.cpp resources/layout.cpp resources/placement.cpp
           resources/pool.cpp resources/rank.cpp resources/slot.cpp
           messages/messages.cpp messages/rank_state.cpp worker.cpp

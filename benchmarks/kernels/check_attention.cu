@@ -8,6 +8,7 @@ RANKSWEEP_KERNEL void check_attention(const T* q, const T* k, const T* v, const 
                                       size_t matrices, size_t seq, bool causal, size_t stride,
                                       size_t first, double epsilon, Mismatches* mismatches) {
   if (stride > 1) check_written(out, matrices * seq * HEAD_DIM, mismatches);
+  Comparer compare(mismatches);
   for_each_sample(matrices * seq, stride, first, [&](size_t query) {
     const size_t first_key = query / seq * seq;
     double total = 0;
@@ -33,10 +34,8 @@ RANKSWEEP_KERNEL void check_attention(const T* q, const T* k, const T* v, const 
 #pragma unroll 1
     for (int i = 0; i < HEAD_DIM; ++i) {
       const double expected = sums[i] / total;
-      const double got = out[query * HEAD_DIM + i];
-      if (!is_close(got, expected, error + epsilon * fabs(expected))) {
-        mismatches->add(query * HEAD_DIM + i, expected, got);
-      }
+      const size_t index = query * HEAD_DIM + i;
+      compare(index, expected, out[index], error + epsilon * fabs(expected));
     }
   });
 }

@@ -11,14 +11,12 @@ RANKSWEEP_KERNEL void check_gemm(const T* a, const T* b, const T* c, size_t m, s
   // and a library that splits k may round a few to T.
   const double sum_epsilon = smaller(epsilon, 0x1p-23);
   const double error = 8 * sum_epsilon * k + 2 * epsilon * sqrt(static_cast<double>(k));
+  Comparer compare(mismatches);
   for_each_sample(m * n, stride, first, [&](size_t index) {
     const T* row = a + index / n * k;
     const T* column = b + index % n;
     double expected = 0;
     for (size_t i = 0; i < k; ++i) expected += static_cast<double>(row[i]) * column[i * n];
-    const double got = c[index];
-    if (!is_close(got, expected, error + epsilon * fabs(expected))) {
-      mismatches->add(index, expected, got);
-    }
+    compare(index, expected, c[index], error + epsilon * fabs(expected));
   });
 }

@@ -119,6 +119,7 @@ RANKSWEEP_KERNEL void check_pattern(const T* receive, size_t count, size_t recei
   const bool averages = pattern.reduces && static_cast<Op>(pattern.op) == Op::avg;
   const Real scale = averages && !is_integer<T> ? Real(1) / pattern.world_size : 1;
   const Real tolerance = pattern.relative_tolerance;
+  Comparer compare(mismatches);
 
   for_each_run(count, [&](size_t first, int length) {
     int values[run_length];
@@ -132,14 +133,12 @@ RANKSWEEP_KERNEL void check_pattern(const T* receive, size_t count, size_t recei
     }
 
     const T* got = receive + receive_offset + first;
-    const auto is_right = [&](int i) {
-      return is_close(widened(got[i]), values[i] * scale, values[i] * scale * tolerance);
-    };
-    int right = 0;
-    for (int i = 0; i < length; ++i) right += is_right(i);
-    for (int i = 0; right < length && i < length; ++i) {
-      if (!is_right(i))
-        mismatches->add(receive_offset + first + i, values[i] * scale, widened(got[i]));
+    int exact = 0;
+    for (int i = 0; i < length; ++i) exact += widened(got[i]) == values[i] * scale;
+    if (exact == length && tolerance == 0) return compare.count_exact(length);
+    for (int i = 0; i < length; ++i) {
+      const Real expected = values[i] * scale;
+      compare(receive_offset + first + i, expected, widened(got[i]), expected * tolerance);
     }
   });
 }

@@ -71,6 +71,8 @@ RANKSWEEP_INLINE void add_and_normalize(Reduced reduced, const T* residual, cons
   });
 }
 
+RANKSWEEP_INLINE float magnitude(float value) { return value < 0 ? -value : value; }
+
 }  // namespace
 
 RANKSWEEP_KERNEL void add_rmsnorm(const T* reduced, const T* residual, const T* weight,
@@ -91,32 +93,34 @@ RANKSWEEP_KERNEL void all_reduce_add_rmsnorm(Peers<T> inputs, const T* residual,
 
 // An element at a time, with the peers' inputs worked out rather than read. Each rounding on the
 // way may cost `epsilon` of the magnitudes that went into the sum.
-RANKSWEEP_KERNEL void check_rmsnorm(uint64 input_key, const T* residual, const T* weight,
-                                    const T* new_residual, const T* normed, size_t tokens,
-                                    size_t hidden, float epsilon, Mismatches* mismatches) {
-  const auto magnitude = [](float value) { return value < 0 ? -value : value; };
+RANKSWEEP_KERNEL void check_residual(uint64 input_key, const T* residual, const T* new_residual,
+                                     size_t count, float epsilon, Mismatches* mismatches) {
+  Comparer compare(mismatches);
+  for_each_index(count, [&](size_t i) {
+    float sum = residual[i];
+    float magnitudes = magnitude(sum);
+    for (int rank = 0; rank < WORLD; ++rank) {
+      const float value = Random(input_key, rank).element<T>(i);
+      sum += value;
+      magnitudes += magnitude(value);
+    }
+    compare(i, sum, new_residual[i], epsilon * (1 + WORLD / 2) * magnitudes + 1e-6F);
+  });
+}
+
+RANKSWEEP_KERNEL void check_norm(const T* new_residual, const T* weight, const T* normed,
+                                 size_t tokens, size_t hidden, float epsilon,
+                                 Mismatches* mismatches) {
+  Comparer compare(mismatches);
   for_each_token(tokens, [&](size_t token) {
-    const size_t first = token * hidden;
+    const T* sums = new_residual + token * hidden;
     double squares = 0;
-    within_token(hidden, [&](size_t i) {
-      float sum = residual[first + i];
-      float magnitudes = magnitude(sum);
-      for (int rank = 0; rank < WORLD; ++rank) {
-        const float value = Random(input_key, rank).element<T>(first + i);
-        sum += value;
-        magnitudes += magnitude(value);
-      }
-      const float got = new_residual[first + i];
-      if (!is_close(got, sum, epsilon * (1 + WORLD / 2) * magnitudes + 1e-6F))
-        mismatches->add(first + i, sum, got);
-      squares += got * got;
-    });
+    within_token(hidden, [&](size_t i) { squares += static_cast<float>(sums[i]) * sums[i]; });
     const float factor = norm_factor(squares, hidden);
     within_token(hidden, [&](size_t i) {
-      const float expected = new_residual[first + i] * factor * weight[i];
-      const float got = normed[first + i];
-      if (!is_close(got, expected, (2 * epsilon + 1e-4F) * magnitude(expected) + 1e-6F))
-        mismatches->add(first + i, expected, got);
+      const float expected = sums[i] * factor * weight[i];
+      compare(token * hidden + i, expected, normed[token * hidden + i],
+              (2 * epsilon + 1e-4F) * magnitude(expected) + 1e-6F);
     });
   });
 }

@@ -8,6 +8,9 @@
 #include "core/text.hpp"
 #include "kernels/cuda/toolkit.hpp"
 
+// Null unless the executable links an NCCL of its own.
+#pragma weak ncclGetVersion
+
 namespace ranksweep {
 namespace {
 
@@ -96,7 +99,7 @@ class NcclCommunicator final : public Communicator {
     ncclUniqueId id{};
     if (control.is_root()) RANKSWEEP_NCCL(ncclGetUniqueId, &id);
     control.broadcast({id.internal, sizeof id}).copy(id.internal, sizeof id);
-    enter_sync_point();
+    control.enter_sync_point();
     RANKSWEEP_NCCL(ncclCommInitRank, &comm_, control.size(), id, rank_);
   }
 
@@ -149,7 +152,15 @@ class NcclCommunicator final : public Communicator {
   }
 
   void check_health() override { check(state(), "an NCCL operation"); }
-  void* native() const override { return comm_; }
+  void* native() const override {
+    auto* const linked = &::ncclGetVersion;
+    if (linked == nullptr || linked == nccl_.ncclGetVersion) return comm_;
+    throw Error(
+        "the communicator belongs to {}, but this executable links another copy of NCCL, which "
+        "must not be given it; link NCCL as a shared library and choose it with LD_LIBRARY_PATH "
+        "instead of --nccl-lib",
+        nccl_.library.path().string());
+  }
 
  private:
   void exchange(const std::vector<Transfer>& transfers, std::size_t count, ncclDataType_t type) {

@@ -21,13 +21,13 @@ PeerMemory allocate_shared_window(const Control& control, std::size_t bytes) {
             .lacked_space = true};
   }
 
-  enter_sync_point();
+  control.enter_sync_point();
   MPI_Win window = MPI_WIN_NULL;
   void* start = nullptr;
   RANKSWEEP_MPI(MPI_Win_allocate_shared, static_cast<MPI_Aint>(padded), 1, MPI_INFO_NULL,
                 mpi_comm(control), &start, &window);
-  PeerMemory memory{.release = [window]() mutable {
-    enter_sync_point();
+  PeerMemory memory{.release = [control, window]() mutable {
+    control.enter_sync_point();
     RANKSWEEP_MPI(MPI_Win_free, &window);
   }};
   for (int rank = 0; rank < control.size(); ++rank) {

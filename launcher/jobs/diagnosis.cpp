@@ -92,10 +92,30 @@ std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks) {
                       })).sync_points;
   const auto behind =
       ranks_where(ranks, [&](const RankView& view) { return view.state->sync_points == fewest; });
-  if (behind.size() < ranks.size())
-    return blame(behind, "never entered the call that the others wait in,");
-  return blame(behind, ranks.size() == 1 ? "did not return"
-                                         : "all entered the same call and none returned,");
+  const auto absent = ranks_where(ranks, [&](const RankView& view) {
+    return view.state->sync_points == fewest && !view.state->is_in_call;
+  });
+  if (!absent.empty() && absent.size() < ranks.size()) {
+    return blame(absent, "never entered the call that the others wait in,");
+  }
+
+  const RankState last =
+      state_of(std::ranges::min(behind, {}, [&](int rank) { return state_of(rank).calls; }));
+  const auto in_its_group = [&](bool has_left) {
+    return ranks_where(ranks, [&](const RankView& view) {
+      return view.state->group == last.group &&
+             has_left == (view.state->sync_points != fewest || view.state->calls != last.calls);
+    });
+  };
+  if (const auto gone = in_its_group(true); last.is_in_call && !gone.empty()) {
+    return Diagnosis{
+        gone.front(), last,
+        fmt::format(
+            "{} left a call that {} still waits in, as when a barrier is skipped, during {}",
+            names_of(gone, ranks), names_of(in_its_group(false), ranks), name_of(last.phase))};
+  }
+  return blame(behind, behind.size() == 1 ? "did not return"
+                                          : "all entered the same call and none returned,");
 }
 
 }  // namespace ranksweep

@@ -39,7 +39,12 @@ def test_every_type_and_operator_passes(either: Tool) -> None:
     assert len(outcome.rows) == 12 * (5 + 5 + 1)
     for row in outcome.rows:
         reduces_fp8 = row["params"]["dtype"].startswith("fp8") and "op" in row["params"]
-        assert row["check"] == "passed" or (reduces_fp8 and "fp8" in row["message"]), row
+        if reduces_fp8 and either.backend == "host":
+            assert row["message"] == f"MPI cannot reduce {row['params']['dtype']}"
+        else:
+            # Only a real GPU can be too old.
+            too_old = "--share-gpus" in either.run_options and "sm_90" in row["message"]
+            assert row["check"] == "passed" or (reduces_fp8 and too_old), row
 
 
 def test_kernels_take_any_element_count_at_odd_world_sizes(either: Tool) -> None:

@@ -22,7 +22,8 @@ def test_one_wrong_element_on_one_rank_fails_the_row(misbehaving: Tool) -> None:
     outcome = misbehaving.run("one_bad_element differs_between_ranks --num-gpu 3", QUICK, status=1)
     assert outcome.row(error=0.125)["check"] == "passed"
     found = re.fullmatch(
-        r"rank 2 on \S+: 1 wrong element; the first is at index 37: expected (\S+), got (\S+)",
+        r"rank 2 on \S+: output 0 \(fp32\[100\]\) has 1 wrong element; the first is at index 37: "
+        r"expected (\S+), got (\S+) \(tolerance 0.25\); the worst error is 0.5",
         outcome.row(error=0.5)["message"],
     )
     assert found and float(found[2]) - float(found[1]) == pytest.approx(0.5)

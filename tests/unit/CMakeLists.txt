@@ -1,5 +1,5 @@
 ranksweep_add_unit_test(unit_test
-  SOURCES elements_test.cpp pattern_test.cpp protocol_test.cpp registry_test.cpp
+  SOURCES accuracy_test.cpp elements_test.cpp pattern_test.cpp protocol_test.cpp registry_test.cpp
           results_file_test.cpp secrets_test.cpp statistics_test.cpp text_test.cpp
   LIBRARIES ranksweep_worker
   LABELS unit)

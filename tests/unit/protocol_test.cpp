@@ -66,7 +66,7 @@ TEST(Layout, RegionsAreAlignedLargeEnoughAndApart) {
     std::array<std::size_t, 2> ends{};
     for (const Region& region : layout.regions) {
       std::size_t& end = ends[region.is_peer_visible ? 1 : 0];
-      ASSERT_GE(region.offset, end);
+      ASSERT_GE(region.offset, end + region.guard);
       ASSERT_EQ((region.offset | region.stride) % buffer_alignment, 0);
       end = region.offset + region.slots * region.stride;
     }
@@ -74,7 +74,9 @@ TEST(Layout, RegionsAreAlignedLargeEnoughAndApart) {
     for (std::size_t v = 0; v < variants.size(); ++v) {
       for (std::size_t b = 0; const BufferNeed& need : variants[v].buffers) {
         const Region& region = layout.regions[layout.region_of[v][b++]];
-        ASSERT_GE(region.stride, need.bytes);
+        ASSERT_GE(region.stride, need.bytes + 2 * region.guard);
+        ASSERT_GE(region.guard, buffer_alignment);
+        ASSERT_TRUE(region.is_peer_visible || !need.is_peer_visible);
         ASSERT_GE(region.slots, rotates(need.role) ? variants[v].slots : 1);
       }
     }
@@ -87,6 +89,12 @@ TEST(Layout, RivalsShareInputsButNeverState) {
   const Layout layout = lay_out({need, need});
   EXPECT_EQ(layout.region_of[0][0], layout.region_of[1][0]);
   EXPECT_NE(layout.region_of[0][1], layout.region_of[1][1]);
+}
+
+TEST(Layout, TheLibrarySharesTheInputOfAPeerKernel) {
+  const Layout layout =
+      lay_out({{{{Role::input, DataType::fp32, 64}}}, {{{Role::input, DataType::fp32, 64, true}}}});
+  EXPECT_EQ(layout.region_of[0], layout.region_of[1]);
 }
 
 TEST(Rotation, NoColdCallMeetsBytesThatTheCacheCouldStillHold) {

@@ -8,6 +8,7 @@
 #include <ranksweep/setup.hpp>
 #include <ranksweep/workload.hpp>
 
+#include "core/names.hpp"
 #include "kernels/device.hpp"
 
 // What user code has asked for, as plain data.
@@ -21,6 +22,13 @@ struct Skip {
 
 enum class Role { input, output, in_place, scratch, persistent, barrier };
 
+template <>
+struct Names<Role> {
+  static constexpr auto what = "role";
+  static constexpr auto all = name_list("input", "output", "in-place buffer", "scratch buffer",
+                                        "persistent buffer", "barrier");
+};
+
 constexpr bool rotates(Role role) { return role <= Role::in_place; }
 constexpr bool is_filled(Role role) { return role == Role::input || role == Role::in_place; }
 constexpr bool is_result(Role role) { return role == Role::output || role == Role::in_place; }
@@ -33,17 +41,25 @@ struct DeclaredBuffer {
   std::vector<std::byte> content = {};
   Setup::Fill timed_fill = {};
   Setup::Fill check_fill = {};
+  /// A fill asks for its key, so what it holds may follow from the seeded data.
+  bool is_keyed = false;
+  /// Over the ranks.
+  std::size_t largest_count = 0;
 };
 
 struct Expectation {
   Buffer buffer;
-  Setup::Elements elements;
-  Tolerance tolerance;
+  std::optional<Tolerance> tolerance;
+  /// Either this, for so many elements, or `elements`.
+  Setup::Element element = {};
+  std::size_t samples = SIZE_MAX;
+  Setup::Elements elements = {};
 };
 
 struct KernelCheck {
   Setup::CheckKernels kernels;
   Buffer mismatches;
+  std::optional<Buffer> subject = {};
 };
 
 struct Declarations {
@@ -58,7 +74,15 @@ struct Declarations {
   std::vector<KernelCheck> kernel_checks;
 
   Buffer declare(Role role, DataType type, const Shape& shape);
-  Inputs inputs(int round, std::size_t slot) const { return {seed, rank, world_size, round, slot}; }
+  Inputs inputs(int round, std::size_t slot) const;
+  /// For before the ranks have agreed on the buffers. `keyed` gets those whose keys are asked for.
+  Inputs rehearsal_inputs(int round, std::vector<std::size_t>* keyed = nullptr) const;
+
+  bool is_checked(Buffer buffer) const;
+  /// "output 0 (bf16[4, 256])": buffers of one role are numbered as they were declared.
+  std::string describe(Buffer buffer) const;
+  /// "[2, 17]": an element of a buffer or a slice, in the shape of the whole.
+  std::string describe_index(Buffer buffer, std::size_t index) const;
 };
 
 struct LaunchOperation {

@@ -1,7 +1,5 @@
 #include <ranksweep/setup.hpp>
 
-#include <cmath>
-
 #include <ranksweep/device/mismatches.h>
 #include <ranksweep/device/peers.h>
 
@@ -10,13 +8,6 @@
 
 namespace ranksweep {
 namespace {
-
-Tolerance default_tolerance(DataType type, int world_size) {
-  if (!is_floating(type)) return {};
-  const double least = type == DataType::fp64 ? 1e-12 : 1e-5;
-  const double error = std::max(least, 2 * epsilon(type) * std::sqrt(world_size));
-  return {error, error};
-}
 
 DeclaredBuffer& whole_input(Declarations& declarations, Buffer input) {
   DeclaredBuffer& declared = declarations.buffers.at(input.index());
@@ -37,16 +28,6 @@ Buffer Buffer::slice(std::size_t offset, std::size_t count) const {
   part.offset_ += offset;
   part.count_ = count;
   return part;
-}
-
-Buffer Declarations::declare(Role role, DataType type, const Shape& shape) {
-  // In floating point, so that an absurd shape cannot wrap round to a small one.
-  double count = 1;
-  for (const std::size_t dimension : shape.dimensions) count *= static_cast<double>(dimension);
-  if (count > 0x1p50) throw Skip{fmt::format("needs a buffer of {:g} elements", count)};
-  const Buffer whole(buffers.size(), type, static_cast<std::size_t>(count));
-  buffers.push_back({whole, role, shape});
-  return whole;
 }
 
 int Setup::rank() const { return declarations_.rank; }
@@ -99,18 +80,18 @@ void Setup::fill_for_checks(Buffer input, Fill fill) {
 }
 
 void Setup::expect(Buffer buffer, Element element, std::optional<Tolerance> tolerance) {
-  const auto each = [buffer, element = std::move(element)](const Inputs& inputs) {
-    std::vector<double> elements(buffer.count());
-    for (std::size_t i = 0; i < elements.size(); ++i) elements[i] = element(inputs, i);
-    return elements;
-  };
-  expect_all(buffer, each, tolerance);
+  expect_sampled(buffer, SIZE_MAX, std::move(element), tolerance);
+}
+
+void Setup::expect_sampled(Buffer buffer, std::size_t samples, Element element,
+                           std::optional<Tolerance> tolerance) {
+  if (samples < 2) throw Error("expect_sampled takes at least 2 samples: one for each end");
+  declarations_.expectations.push_back({buffer, tolerance, std::move(element), samples});
 }
 
 void Setup::expect_all(Buffer buffer, Elements elements, std::optional<Tolerance> tolerance) {
   declarations_.expectations.push_back(
-      {buffer, std::move(elements),
-       tolerance.value_or(default_tolerance(buffer.type(), world_size()))});
+      {.buffer = buffer, .tolerance = tolerance, .elements = std::move(elements)});
 }
 
 void Setup::expect_identical(Buffer buffer) { declarations_.identical.push_back(buffer); }
@@ -118,6 +99,11 @@ void Setup::expect_identical(Buffer buffer) { declarations_.identical.push_back(
 void Setup::check(CheckKernels kernels) {
   declarations_.kernel_checks.push_back(
       {std::move(kernels), scratch(DataType::uint8, sizeof(device::Mismatches))});
+}
+
+void Setup::check(Buffer subject, CheckKernels kernels) {
+  check(std::move(kernels));
+  declarations_.kernel_checks.back().subject = subject;
 }
 
 }  // namespace ranksweep

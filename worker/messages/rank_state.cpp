@@ -6,12 +6,13 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cmath>
 #include <condition_variable>
 #include <csignal>
 #include <cstring>
 #include <mutex>
 
-#include "collectives/control.hpp"
+#include "collectives/sync_position.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -103,24 +104,6 @@ pid_t start_witness(const Pipe& lifeline, const fs::path& state_file) {
   return spawn(witness);
 }
 
-void beat_until(const std::stop_token& stop, RankState& state, const fs::path& path, bool flush) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any never;
-  while (!never.wait_for(lock, stop, std::chrono::milliseconds(100),
-                         [&] { return stop.stop_requested(); })) {
-    // Copied here, so that timed calls never touch the mapped page, which may fault.
-    state.sync_points = sync_points_entered.load(std::memory_order_relaxed);
-    // The launcher removes the file when it is done with this rank, which on another host it may
-    // have had no other way to end.
-    if (++state.beats % 10 == 0 && access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
-      _exit(exit_status::bad_result);
-    }
-    if (state.ending == Ending::none) state.last_seen_ns = wall_clock_ns();
-    if (flush) msync(&state, sizeof state, MS_SYNC);
-  }
-}
-
 }  // namespace
 
 std::optional<RankState> read_rank_state(const fs::path& path) {
@@ -138,10 +121,11 @@ StatePublisher::StatePublisher(const JobSpec& spec, int rank)
   static std::once_flag once;
   std::call_once(once, install_ending_handlers);
   // Ranks that sat out an earlier job have entered fewer.
-  sync_points_entered = 0;
+  sync_position.restart();
   lingers = spec.launcher_is_inside;
   published = state_;
-  heartbeat_ = std::jthread(beat_until, std::ref(*state_), spec.state_file(rank), spec.spans_hosts);
+  heartbeat_ = std::jthread([this, path = spec.state_file(rank), flush = spec.spans_hosts](
+                                const std::stop_token& stop) { beat_until(stop, path, flush); });
 }
 
 StatePublisher::~StatePublisher() {
@@ -152,10 +136,42 @@ StatePublisher::~StatePublisher() {
   if (write(lifeline_.write_end(), "\n", 1) == 1) waitpid(witness_, nullptr, 0);
 }
 
+void StatePublisher::beat_until(const std::stop_token& stop, const fs::path& path, bool flush) {
+  RankState& state = *state_;
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
+  while (!never.wait_for(lock, stop, std::chrono::milliseconds(100),
+                         [&] { return stop.stop_requested(); })) {
+    // Copied here, so that timed calls never touch the mapped page, which may fault.
+    const SyncPosition::Snapshot position = sync_position.snapshot();
+    if (position.calls != state.calls || std::chrono::steady_clock::now() < allowed_until_.load())
+      note_progress();
+    state.sync_points = position.sync_points;
+    state.calls = position.calls;
+    state.group = position.group;
+    state.is_in_call = position.is_in_call;
+    // The launcher removes the file when it is done with this rank, which on another host it may
+    // have had no other way to end.
+    if (++state.beats % 10 == 0 && access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
+      _exit(exit_status::bad_result);
+    }
+    if (state.ending == Ending::none) state.last_seen_ns = wall_clock_ns();
+    if (flush) msync(&state, sizeof state, MS_SYNC);
+  }
+}
+
 void StatePublisher::enter(Phase phase, std::int64_t row) {
   state_->phase = phase;
   state_->row = row;
-  ++state_->progress;
+  note_progress();
+}
+
+void StatePublisher::note_progress() { ++std::atomic_ref(state_->progress); }
+
+void StatePublisher::allow(double seconds) {
+  allowed_until_ =
+      std::chrono::steady_clock::now() + std::chrono::milliseconds(std::llround(seconds * 1000));
 }
 
 void StatePublisher::abort_with(std::string_view message) {

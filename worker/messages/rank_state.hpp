@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -42,8 +44,11 @@ struct RankState {
   int pid = 0;
   std::int64_t row = no_row;
   Phase phase = Phase::start_up;
-  /// See `sync_points_entered`.
+  /// See `SyncPosition`.
   std::uint64_t sync_points = 0;
+  std::uint64_t calls = 0;
+  std::uint64_t group = 0;
+  bool is_in_call = false;
   /// Counts all signs of progress, such as phases and samples.
   std::uint64_t progress = 0;
   /// Counts up while the process runs at all.
@@ -75,13 +80,19 @@ class StatePublisher {
   ~StatePublisher();
 
   void enter(Phase phase, std::int64_t row);
+  void note_progress();
+  /// What comes next is known to be slow: the time until then counts as progress.
+  void allow(double seconds);
 
   /// Records the error and ends the process at once: unwinding could wait for ranks that will
   /// never come. Without a publisher the message goes to standard error.
   [[noreturn]] static void abort_with(std::string_view message);
 
  private:
+  void beat_until(const std::stop_token& stop, const fs::path& path, bool flush);
+
   RankState* state_;
+  std::atomic<std::chrono::steady_clock::time_point> allowed_until_;
   Pipe lifeline_;
   pid_t witness_;
   std::jthread heartbeat_;

@@ -87,13 +87,21 @@ void CaseRun::allocate() {
 
 void CaseRun::warm_up(VariantRun& run) {
   // This call loads kernels and connects NCCL, neither of which may happen under capture.
-  rank_.enter(Phase::first_call, run.row_index);
+  run.enter(Phase::first_call);
   run.set_batch(1);
   timer_.prepare(run);
+  const auto call_start = std::chrono::steady_clock::now();
   run.call_step_by_step();
+  // A fixed batch of slow calls may outlast the hang timeout. The first call is no measure of them.
+  const double replay_seconds = seconds_since(call_start) * static_cast<double>(run.max_batch());
+  if (run.rotation().batch_is_fixed && run.max_batch() > 1 &&
+      rank_.control().max(replay_seconds) > rank_.spec().hang_seconds / 4) {
+    run.enter(Phase::warm_up);
+    run.note_call_time(rank_.control().max(timer_.time_replay(run)));
+  }
 
   for (std::size_t call = 0; call < rank_.method().warmup.value_or(0); ++call) {
-    rank_.enter(Phase::warm_up, run.row_index);
+    run.enter(Phase::warm_up);
     run.refresh();
     rank_.device().wait();
     rank_.control().barrier();
@@ -102,7 +110,7 @@ void CaseRun::warm_up(VariantRun& run) {
   calibrate(run);
 
   if (rank_.method().mode == Mode::graph) {
-    rank_.enter(Phase::capture, run.row_index);
+    run.enter(Phase::capture);
     rank_.device().wait();
     if (rank_.control().all(!run.capture())) {
       run.set_status({Status::failed,
@@ -112,7 +120,7 @@ void CaseRun::warm_up(VariantRun& run) {
     }
   }
   // The first replay of a graph is slower than the rest.
-  rank_.enter(Phase::warm_up, run.row_index);
+  run.enter(Phase::warm_up);
   timer_.time_replay(run);
 }
 
@@ -126,7 +134,7 @@ void CaseRun::calibrate(VariantRun& run) {
   // The best of a few, since a disturbance only ever makes an estimate too high.
   double call_us = std::numeric_limits<double>::infinity();
   for (int trial = 0; trial < 3; ++trial) {
-    rank_.enter(Phase::warm_up, run.row_index);
+    run.enter(Phase::warm_up);
     const double replay_us = rank_.control().max(timer_.time_replay(run));
     call_us = std::min(call_us, replay_us / static_cast<double>(run.batch()));
     run.set_batch(batch_for(rank_.spec().backend, call_us, run.max_batch()));
@@ -184,7 +192,7 @@ void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t
   times.resize(first + variants.size());
   for (const std::size_t variant : turn_order(variants.size(), round)) {
     VariantRun& run = *variants[variant];
-    rank_.enter(Phase::timing, run.row_index);
+    run.enter(Phase::timing);
     // A rival may have pushed this variant's buffers out of a cache that should be warm.
     if (variants.size() > 1 && rank_.method().cache == CacheState::warm) {
       timer_.prepare(run);
@@ -233,12 +241,12 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const S
 /// The checks come last, since they overwrite the timed data.
 void CaseRun::inspect() {
   for (VariantRun* run : alive()) {
-    rank_.enter(Phase::report, run->row_index);
+    run->enter(Phase::report);
     if (rank_.method().busy_time) observe_busy_time(rank_, timer_, *run);
     observe_outputs(rank_, timer_, *run);
   }
   if (!rank_.method().check) return;
-  for (VariantRun* run : alive()) check_variant(rank_, *run);
+  for (VariantRun* run : alive()) check_variant(*run);
 }
 
 std::vector<IndexedRow> CaseRun::gather_rows() {

@@ -2,186 +2,179 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
+#include <cstddef>
 #include <set>
 #include <thread>
 
-#include <ranksweep/device/mismatches.h>
+#include <ranksweep/device/peers.h>
 
-#include "core/errors.hpp"
-#include "core/hash.hpp"
+#include "worker/protocol/guards.hpp"
+#include "worker/protocol/inspector.hpp"
 
 namespace ranksweep {
 namespace {
-
-constexpr int check_rounds = 3;
 
 /// The first, the last and two between: calls differ only in their place in the replay.
 std::set<std::size_t> slots_to_check(std::size_t used) {
   return {0, (used - 1) / 3, 2 * (used - 1) / 3, used - 1};
 }
 
-Ballot judge(const device::Mismatches& found) {
-  if (found.count == 0) return {};
-  return {Status::wrong, fmt::format("{}; the first is at index {}: expected {}, got {}",
-                                     count_of(found.count, "wrong element"), found.first_index,
-                                     found.expected, found.got)};
-}
-
+/// One replay on new inputs, and its inspection.
+///
+/// The first round is calm, and watches the inputs. The later ones provoke the faults that a peer
+/// kernel can have. One rank fills its inputs late, so a peer that does not wait for it reads
+/// poison; and each rank poisons what its peers read as soon as its own replay has ended, so a peer
+/// that is still reading does too. In a race round the late rank also lingers after each barrier.
 class CheckRound {
  public:
-  CheckRound(Rank& rank, VariantRun& run, int round)
-      : rank_(rank),
+  CheckRound(VariantRun& run, int round)
+      : rank_(run.rank()),
         run_(run),
         declarations_(run.declarations()),
         round_(round),
-        slots_(slots_to_check(run.used_slots())) {}
+        provokes_(round > 1 && run.uses_peers()),
+        // A later call would write over what the first one got wrong. But what state holds after
+        // a reset may depend on the number of calls.
+        is_one_call_(is_race() && !run.workload().reset && run.workload().max_batch == 0),
+        slots_(slots_to_check(is_one_call_ ? 1 : run.used_slots())) {}
 
-  /// Provokes the faults that a peer kernel can have. One rank fills its inputs late, so a peer
-  /// that does not wait for it reads poison; and each rank poisons its inputs as soon as its own
-  /// replay has ended, so a peer that is still reading them does too.
-  void replay() {
-    Device& device = rank_.device();
-    run_.reset();
-    for_each_buffer([](auto& buffer) { return is_result(buffer.role) || is_read_by_peers(buffer); },
-                    poisoning());
-    device.wait();
-    rank_.control().barrier();
-
-    if (run_.uses_peers() && round_ % declarations_.world_size == declarations_.rank) {
-      const double replay_us = run_.median_us() * run_.operations_per_replay();
-      const double delay_us = std::clamp(2 * replay_us, 200.0, 20'000.0);
-      std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(delay_us));
+  Ballot run(Inspector& inspector) {
+    run_.enter(Phase::check);
+    prepare();
+    std::vector<InputWatch> watches;
+    if (round_ == 1) {
+      for (const std::size_t slot : slots_) watches.emplace_back(run_, round_, slot);
+      rank_.control().barrier();
     }
-    for_each_buffer([](auto& buffer) { return is_filled(buffer.role); }, filling());
-    run_.replay();
-    for_each_buffer(is_read_by_peers, poisoning());
-    device.wait();
-    rank_.control().barrier();
-    // Check kernels may read the inputs.
-    if (!declarations_.kernel_checks.empty()) for_each_buffer(is_read_by_peers, filling());
-  }
+    replay();
 
-  /// This rank's first complaint. Every check runs regardless, since some are collective.
-  Ballot inspect() {
     Ballot first;
-    const auto note = [&](Ballot ballot) {
-      if (first.status == Status::ok) first = std::move(ballot);
-    };
-    for (const std::size_t slot : slots_) {
-      for (const KernelCheck& check : declarations_.kernel_checks) note(run_kernels(check, slot));
-      for (const Expectation& expectation : declarations_.expectations) {
-        note(attempt([&] { return compare(expectation, slot); }));
-      }
-      for (const Buffer buffer : declarations_.identical) note(compare_with_rank_0(buffer, slot));
-      for (const DeclaredBuffer& buffer : declarations_.buffers) {
-        if (buffer.role == Role::output) note(inspect_padding(buffer.whole, slot));
-      }
-    }
-    return first;
+    for (const InputWatch& watch : watches) keep_first(first, watch.inspect());
+    for (const std::size_t slot : slots_) keep_first(first, inspect_guards(run_, round_, slot));
+    for (const std::size_t slot : slots_) keep_first(first, inspector.inspect(round_, slot));
+    return vote(rank_, first);
   }
 
  private:
-  using Action = std::function<void(const DeclaredBuffer&, std::size_t slot)>;
-
-  static bool is_read_by_peers(const DeclaredBuffer& buffer) {
-    return buffer.role == Role::input && buffer.is_peer_visible;
+  bool is_race() const { return round_ > replay_rounds; }
+  /// Ranks 1 and 0 in the replay rounds, and then from the last one down.
+  bool is_late() const {
+    return provokes_ &&
+           (declarations_.rank + round_ - replay_rounds) % declarations_.world_size == 0;
   }
 
-  Action poisoning() {
-    return [this](auto& buffer, std::size_t slot) { run_.poison_slot(buffer, slot); };
+  void prepare() {
+    for (const std::size_t slot : slots_) set_guards(run_, round_, slot);
+    poison([](const DeclaredBuffer& buffer) { return buffer.role == Role::scratch; });
+    run_.reset();
+    poison([](const DeclaredBuffer& buffer) {
+      return is_result(buffer.role) || (buffer.role == Role::input && buffer.is_peer_visible);
+    });
+    const double replay_us = run_.median_us() * run_.operations_per_replay();
+    const double call_us = replay_us / static_cast<double>(run_.batch());
+    // Long enough for the others to finish, even if they must first wait for a core.
+    const double slack_us = 2000 / static_cast<double>(is_one_call_ ? 1 : run_.batch());
+    if (is_race() && is_late()) set_linger(1.5 * call_us + slack_us);
+    rank_.device().wait();
+    rank_.control().barrier();
+
+    if (is_late()) {
+      const double delay_us = std::clamp(2 * replay_us, is_race() ? 2000.0 : 200.0, 20'000.0);
+      std::this_thread::sleep_for(std::chrono::duration<double, std::micro>(delay_us));
+    }
+    fill([](const DeclaredBuffer& buffer) { return is_filled(buffer.role); });
   }
-  Action filling() {
-    return [this](auto& buffer, std::size_t slot) { run_.fill_for_check(buffer, round_, slot); };
+
+  void replay() {
+    if (is_one_call_) {
+      run_.call(0);
+    } else {
+      run_.replay();
+    }
+    const auto is_revoked = [&](const DeclaredBuffer& buffer) {
+      return provokes_ && buffer.is_peer_visible &&
+             (buffer.role == Role::input ||
+              (buffer.role == Role::scratch && !declarations_.is_checked(buffer.whole)));
+    };
+    poison(is_revoked);
+    rank_.device().wait();
+    if (is_race() && is_late()) set_linger(0);
+    rank_.control().barrier();
+    // Check kernels may read the inputs, and other variants share them.
+    fill(
+        [&](const DeclaredBuffer& buffer) { return is_filled(buffer.role) && is_revoked(buffer); });
   }
+
+  void set_linger(double us) const {
+    const auto ns = static_cast<device::uint64>(us * 1000);
+    for (const DeclaredBuffer& buffer : declarations_.buffers) {
+      if (buffer.role != Role::barrier) continue;
+      std::byte* state = run_.slot(0).pointer<std::byte>(buffer.whole);
+      rank_.device().upload(state + offsetof(device::BarrierState, linger_ns), &ns, sizeof ns);
+    }
+  }
+
+  using Choice = std::function<bool(const DeclaredBuffer&)>;
 
   /// The last slot first: it is the one that a slow peer still reads.
-  void for_each_buffer(bool (*chosen)(const DeclaredBuffer&), const Action& action) const {
+  void poison(const Choice& is_chosen) const {
     for (auto slot = slots_.rbegin(); slot != slots_.rend(); ++slot) {
       for (const DeclaredBuffer& buffer : declarations_.buffers) {
-        if (chosen(buffer)) action(buffer, *slot);
+        const bool has_slot = rotates(buffer.role) || slot == slots_.rbegin();
+        if (has_slot && is_chosen(buffer)) run_.poison(buffer.whole, round_, *slot);
       }
     }
   }
 
-  Ballot run_kernels(const KernelCheck& check, std::size_t slot) {
-    void* on_device = run_.slot(slot).address(check.mismatches);
-    const auto pass = [&](device::Mismatches found) {
-      rank_.device().upload(on_device, &found, sizeof found);
-      run_.run_hook(slot, [&](Step& step) {
-        check.kernels(step, declarations_.inputs(round_, slot), check.mismatches);
-      });
-      rank_.device().download(&found, on_device, sizeof found);
-      return found;
-    };
-    const device::Mismatches found = pass({});
-    if (rank_.control().all(found.count == 0)) return {};
-    return judge(pass({.first_index = found.first_index}));
-  }
-
-  Ballot compare(const Expectation& expectation, std::size_t slot) const {
-    const std::vector<double> expected = expectation.elements(declarations_.inputs(round_, slot));
-    const std::vector<double> got = run_.slot(slot).values(expectation.buffer);
-    if (expected.size() != got.size()) {
-      throw Error("expect_all gave {} values for a buffer of {}", expected.size(), got.size());
+  void fill(const Choice& is_chosen) const {
+    for (auto slot = slots_.rbegin(); slot != slots_.rend(); ++slot) {
+      for (const DeclaredBuffer& buffer : declarations_.buffers) {
+        if (is_chosen(buffer)) run_.fill_for_check(buffer, round_, *slot);
+      }
     }
-    const auto [absolute, relative] = expectation.tolerance;
-    device::Mismatches found;
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      const bool close =
-          std::isfinite(expected[i]) &&
-          device::is_close(got[i], expected[i], absolute + relative * std::abs(expected[i]));
-      if (!close && got[i] != expected[i]) found.add(i, expected[i], got[i]);
-    }
-    return judge(found);
-  }
-
-  Ballot compare_with_rank_0(Buffer buffer, std::size_t slot) const {
-    std::vector<std::string> digests;
-    in_parts(buffer, [&](Buffer part) {
-      const std::vector<std::byte> bytes = run_.slot(slot).bytes(part);
-      digests.push_back(digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
-    });
-    const std::string own = digest_of_parts(digests);
-    if (rank_.control().broadcast(own) == own) return {};
-    return {Status::wrong, "a buffer that should be identical differs from rank 0's"};
-  }
-
-  Ballot inspect_padding(Buffer output, std::size_t slot) const {
-    std::vector<std::uint8_t> padding(
-        std::min(buffer_alignment, run_.region(output).stride - output.bytes()));
-    if (padding.empty()) return {};
-    const std::byte* end = run_.slot(slot).pointer<std::byte>(output) + output.bytes();
-    rank_.device().download(padding.data(), end, padding.size());
-    if (padding == std::vector(padding.size(), poison)) return {};
-    return {Status::wrong, fmt::format("something wrote past the end of an output of {} elements",
-                                       output.count())};
   }
 
   Rank& rank_;
   VariantRun& run_;
   const Declarations& declarations_;
   int round_;
+  bool provokes_;
+  bool is_one_call_;
   std::set<std::size_t> slots_;
 };
 
 }  // namespace
 
-void check_variant(Rank& rank, VariantRun& run) {
+void check_variant(VariantRun& run) {
+  const Control& control = run.rank().control();
   const Declarations& declared = run.declarations();
-  if (rank.control().all(declared.expectations.empty() && declared.kernel_checks.empty() &&
-                         declared.identical.empty())) {
-    return;
+  if (declared.buffers.empty()) return;
+  // Without checks, there are still the guards and the inputs to look at.
+  const bool has_checks =
+      !control.all(declared.expectations.empty() && declared.kernel_checks.empty() &&
+                   declared.identical.empty());
+  const int race_rounds = run.uses_peers() && declared.world_size > 1
+                              ? std::min(declared.world_size, max_race_rounds)
+                              : 0;
+  const int rounds = has_checks ? replay_rounds + race_rounds : 1;
+
+  Inspector inspector(run);
+  for (int round = 1; round <= rounds && run.is_alive(); ++round) {
+    run.set_status(CheckRound(run, round).run(inspector));
   }
-  for (int number = 1; number <= check_rounds && run.is_alive(); ++number) {
-    rank.enter(Phase::check, run.row_index);
-    CheckRound round(rank, run, number);
-    round.replay();
-    run.set_status(vote(rank, round.inspect()));
+  Row& row = run.row;
+  if (row.status == Status::wrong) {
+    row.check = Check::failed;
+    if (const std::uint64_t count = inspector.wrong_elements(); count > 0)
+      row.wrong_elements = count;
   }
-  if (run.row.status != Status::failed) {
-    run.row.check = run.is_alive() ? Check::passed : Check::failed;
-  }
+  if (!run.is_alive() || !has_checks) return;
+
+  // A benchmark's own figure of one of these names stands.
+  Metrics errors = inspector.errors();
+  if (control.is_root()) row.metrics.merge(errors);
+  row.message = inspector.weakness(rounds, 0);
+  if (row.message.empty()) row.check = Check::passed;
 }
 
 }  // namespace ranksweep

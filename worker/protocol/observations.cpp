@@ -16,20 +16,26 @@ constexpr double straggler_share = 0.9;
 constexpr double host_bound_factor = 1.5;
 
 OutputStatistics output_statistics(const Slot& slot, const DeclaredBuffer& buffer) {
+  OutputStatistics statistics{{buffer.shape.dimensions.begin(), buffer.shape.dimensions.end()},
+                              std::string(to_string(buffer.whole.type()))};
   double sum = 0;
   double squares = 0;
   in_parts(buffer.whole, [&](Buffer part) {
     for (const double value : slot.values(part)) {
+      if (!std::isfinite(value)) {
+        ++statistics.not_finite;
+        continue;
+      }
       sum += value;
       squares += value * value;
     }
   });
-  const auto count = static_cast<double>(buffer.whole.count());
-  const double average = sum / count;
-  return {{buffer.shape.dimensions.begin(), buffer.shape.dimensions.end()},
-          std::string(to_string(buffer.whole.type())),
-          average,
-          std::sqrt(std::max(squares / count - average * average, 0.0))};
+  if (const auto count = static_cast<double>(buffer.whole.count() - statistics.not_finite);
+      count > 0) {
+    const double average = statistics.mean.emplace(sum / count);
+    statistics.stddev = std::sqrt(std::max(squares / count - average * average, 0.0));
+  }
+  return statistics;
 }
 
 void read_outputs(VariantRun& run, bool with_statistics) {
@@ -41,8 +47,17 @@ void read_outputs(VariantRun& run, bool with_statistics) {
   }
   if (const auto& metrics = run.workload().metrics) {
     const auto values = [&](Buffer buffer) { return slot.values(buffer); };
-    const auto figures = metrics({run.median_us(), values});
-    run.row.metrics.insert(figures.begin(), figures.end());
+    std::vector<std::string> lost;
+    for (const auto& [name, figure] : metrics({run.median_us(), values})) {
+      if (std::isfinite(figure)) {
+        run.row.metrics.emplace(name, figure);
+      } else {
+        lost.push_back(fmt::format("{} is {}", name, std::isnan(figure) ? "NaN" : "infinite"));
+      }
+    }
+    if (!lost.empty())
+      run.row.warn({"not_finite",
+                    "the metric " + join(lost, " and ") + "; look at the outputs with --stats"});
   }
 }
 

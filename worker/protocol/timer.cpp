@@ -34,7 +34,7 @@ Timer::Timer(Rank& rank) : rank_(rank) {
       {Collective::all_reduce, DataType::fp32, 1, rank.control().size()}, alignment_buffer_.get(),
       alignment_buffer_.get());
   // NCCL connects and loads its kernel in the first call, which a shut gate would block.
-  enter_sync_point();
+  rank.control().enter_sync_point();
   align_ranks_();
   device.wait();
 }

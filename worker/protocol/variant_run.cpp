@@ -34,11 +34,13 @@ Ballot VariantRun::set_up(const CaseSpec& what) {
     reset_ = record(declarations_, workload_.reset);
     rehearse_hooks();
 
-    for (const Operation& operation : operations_) {
-      const auto* collective = std::get_if<CollectiveOperation>(&operation.what);
-      const std::string lack =
-          collective ? rank_.communicator().why_unsupported(collective->call) : "";
-      if (!lack.empty()) return {Status::skipped, lack};
+    for (const auto* operations : {&operations_, &reset_, &rehearsed_}) {
+      for (const Operation& operation : *operations) {
+        const auto* collective = std::get_if<CollectiveOperation>(&operation.what);
+        const std::string lack =
+            collective ? rank_.communicator().why_unsupported(collective->call) : "";
+        if (!lack.empty()) return {Status::skipped, lack};
+      }
     }
     if (uses_peers() && declarations_.world_size > device::max_peers) {
       return {Status::skipped, fmt::format("peer memory is for up to {} ranks", device::max_peers)};
@@ -49,30 +51,36 @@ Ballot VariantRun::set_up(const CaseSpec& what) {
 
 /// A fault in a fill or check hook can be voted on now, but not when it runs between ranks.
 void VariantRun::rehearse_hooks() {
-  const Inputs inputs = declarations_.inputs(0, 0);
-  for (const DeclaredBuffer& buffer : declarations_.buffers) {
-    for (const Setup::Fill& fill : {buffer.timed_fill, buffer.check_fill}) {
-      if (fill) record(declarations_, [&](Step& step) { fill(step, inputs); });
+  const auto rehearse = [&](const std::function<void(Step&)>& hook) {
+    std::ranges::move(record(declarations_, hook), std::back_inserter(rehearsed_));
+  };
+  std::vector<std::size_t> keyed;
+  for (int round = 0; round <= replay_rounds + max_race_rounds; ++round) {
+    for (const DeclaredBuffer& buffer : declarations_.buffers) {
+      const Setup::Fill& fill = round == 0 ? buffer.timed_fill : buffer.check_fill;
+      if (fill)
+        rehearse([&](Step& step) { fill(step, declarations_.rehearsal_inputs(round, &keyed)); });
+    }
+    if (round == 0) continue;
+    for (const KernelCheck& check : declarations_.kernel_checks) {
+      rehearse([&](Step& step) {
+        check.kernels(step, declarations_.rehearsal_inputs(round), check.mismatches);
+      });
     }
   }
-  for (const KernelCheck& check : declarations_.kernel_checks) {
-    record(declarations_, [&](Step& step) { check.kernels(step, inputs, check.mismatches); });
-  }
+  for (const std::size_t buffer : keyed) declarations_.buffers[buffer].is_keyed = true;
 }
 
 /// All that must be the same on every rank for them to stay in step.
 std::string VariantRun::signature() const {
   std::vector<std::string> parts;
-  for (const auto* operations : {&operations_, &reset_}) {
+  for (const auto* operations : {&operations_, &reset_, &rehearsed_}) {
     for (const Operation& operation : *operations) {
       if (!operation.sync_point.empty()) parts.push_back(operation.sync_point);
     }
   }
-  constexpr auto roles =
-      name_list("input", "output", "in-place", "scratch", "persistent", "barrier");
   for (const DeclaredBuffer& buffer : declarations_.buffers) {
-    parts.push_back(fmt::format("{} {}{}", to_string(buffer.whole.type()),
-                                roles[static_cast<std::size_t>(buffer.role)],
+    parts.push_back(fmt::format("{} {}{}", to_string(buffer.whole.type()), name_of(buffer.role),
                                 buffer.timed_fill ? " with a fill" : ""));
   }
   for (const auto& [name, number, usual] :
@@ -91,13 +99,16 @@ void VariantRun::agree_on_buffers() {
   double slot_bytes = 0;
   for (const DeclaredBuffer& buffer : declarations_.buffers) {
     const auto bytes = static_cast<double>(buffer.whole.bytes());
-    sizes_and_flags.insert(sizes_and_flags.end(), {bytes, buffer.is_peer_visible ? 1.0 : 0.0});
+    sizes_and_flags.insert(sizes_and_flags.end(), {bytes, buffer.is_peer_visible ? 1.0 : 0.0,
+                                                   buffer.is_keyed ? 1.0 : 0.0});
     if (rotates(buffer.role)) slot_bytes += bytes;
   }
   control.maximize(sizes_and_flags);
   for (auto agreed = sizes_and_flags.begin(); DeclaredBuffer & buffer : declarations_.buffers) {
     const auto bytes = static_cast<std::size_t>(*agreed++);
+    buffer.largest_count = bytes / size_of(buffer.whole.type());
     buffer.is_peer_visible = *agreed++ != 0;
+    buffer.is_keyed = *agreed++ != 0;
     needs_.push_back({buffer.role, buffer.whole.type(), bytes, buffer.is_peer_visible,
                       buffer.timed_fill != nullptr});
   }
@@ -131,8 +142,8 @@ void VariantRun::assign_regions(std::vector<Region*> regions, std::size_t slots)
   for (const DeclaredBuffer& buffer : declarations_.buffers) {
     if (rotates(buffer.role)) continue;
     void* address = slot(0).address(buffer.whole);
-    rank_.device().set(address, buffer.role == Role::scratch ? poison : 0,
-                       region(buffer.whole).stride);
+    rank_.device().set(address, buffer.role == Role::scratch ? poison_for(buffer.whole, 0) : 0,
+                       buffer.whole.bytes());
     if (!buffer.content.empty()) {
       rank_.device().upload(address, buffer.content.data(), buffer.content.size());
     }
@@ -161,7 +172,7 @@ void VariantRun::set_batch(std::size_t calls) {
     if (buffer.role == Role::input) fill_timed(buffer);
     // On host, the first touch of a page is a fault that no sample should pay for.
     for (; own.ready_slots < used_slots(); ++own.ready_slots) {
-      if (buffer.role == Role::output) poison_slot(buffer, own.ready_slots);
+      if (buffer.role == Role::output) poison(buffer.whole, 0, own.ready_slots);
     }
   }
 }
@@ -170,6 +181,7 @@ void VariantRun::call_step_by_step() const {
   for (const Enqueue& operation : calls_.front()) {
     operation();
     rank_.device().wait();
+    sync_position.note_device_idle();
   }
 }
 
@@ -188,6 +200,9 @@ bool VariantRun::capture() {
   is_captured_ = true;
   const bool has_work = graph != nullptr;
   replay_ = has_work ? std::move(graph) : [] {};
+  if (rank_.placement().gpu && waits_for_other_ranks()) {
+    replay_ = [launch = std::move(replay_)] { sync_position.make_call(0, launch); };
+  }
   return has_work;
 }
 
@@ -227,10 +242,21 @@ void VariantRun::fill_normal(Buffer buffer, std::size_t count, const Inputs& inp
                                      buffer.type(), inputs.key(buffer), declarations_.rank);
 }
 
-void VariantRun::poison_slot(const DeclaredBuffer& buffer, std::size_t slot_index) const {
-  const std::size_t bytes =
-      std::min(region(buffer.whole).stride, buffer.whole.bytes() + buffer_alignment);
-  rank_.device().set(slot(slot_index).address(buffer.whole), poison, bytes);
+std::uint8_t VariantRun::poison_for(Buffer buffer, int round) const {
+  // All ones are NaN in every floating type. Any integer may be a right answer, but not a different
+  // one in each round and on each rank.
+  if (is_floating(buffer.type()) || round == 0) return 0xff;
+  return static_cast<std::uint8_t>(0x80 + (37 * round + 11 * rank_.control().rank()) % 127);
+}
+
+void VariantRun::poison(Buffer buffer, int round, std::size_t slot_index) const {
+  rank_.device().set(slot(slot_index).address(buffer), poison_for(buffer, round), buffer.bytes());
+}
+
+void VariantRun::enter(Phase phase) const {
+  rank_.enter(phase, row_index);
+  // No step has more than two replays, and a check may slow one down several times.
+  rank_.allow(call_seconds_ * static_cast<double>(batch_) * (phase == Phase::check ? 8 : 3));
 }
 
 void VariantRun::run_hook(std::size_t slot_index, const std::function<void(Step&)>& hook) {

@@ -9,8 +9,9 @@
 
 namespace ranksweep {
 
-/// All ones: NaN in every floating type.
-constexpr std::uint8_t poison = 0xff;
+/// A check replays the timed graph in its first rounds, and then races the ranks of a peer kernel.
+constexpr int replay_rounds = 3;
+constexpr int max_race_rounds = 4;
 
 /// One variant of one case on this rank: its buffers, and the calls that use them.
 class VariantRun {
@@ -53,10 +54,16 @@ class VariantRun {
   void refresh();
   void reset() const { slot(0).run(reset_); }
   void fill_for_check(const DeclaredBuffer& buffer, int round, std::size_t slot_index);
-  /// Padding included.
-  void poison_slot(const DeclaredBuffer& buffer, std::size_t slot_index) const;
+  /// Each byte of an element that holds no value.
+  std::uint8_t poison_for(Buffer buffer, int round) const;
+  void poison(Buffer buffer, int round, std::size_t slot_index) const;
   void run_hook(std::size_t slot_index, const std::function<void(Step&)>& hook);
 
+  /// Tells the launcher what comes next, and how long this variant's replays are known to take.
+  void enter(Phase phase) const;
+  void note_call_time(double us) { call_seconds_ = us / 1e6; }
+
+  Rank& rank() const { return rank_; }
   const std::string& name() const { return spec_.name; }
   const Declarations& declarations() const { return declarations_; }
   const Workload& workload() const { return workload_; }
@@ -87,6 +94,8 @@ class VariantRun {
   Workload workload_;
   std::vector<Operation> operations_;
   std::vector<Operation> reset_;
+  /// What the fill and check hooks record, in all rounds.
+  std::vector<Operation> rehearsed_;
 
   std::vector<BufferNeed> needs_;
   Rotation rotation_{};
@@ -94,6 +103,7 @@ class VariantRun {
   std::size_t slots_ = 0;
 
   std::size_t batch_ = 0;
+  double call_seconds_ = 0;
   /// By slot.
   std::vector<std::vector<Enqueue>> calls_;
   /// Last, so that the graph goes before what it points to.

@@ -20,6 +20,11 @@ struct Ballot {
 /// Runs code that cannot communicate, and turns a skip or a throw into a ballot.
 Ballot attempt(const std::function<Ballot()>& local_work);
 
+/// Of several outcomes in a row, keeps the first that is not ok.
+inline void keep_first(Ballot& first, Ballot next) {
+  if (first.status == Status::ok) first = std::move(next);
+}
+
 /// Failure beats wrong beats skip beats ok, and ranks that are ok but differ are a failure.
 Ballot tally(const std::vector<Ballot>& by_rank);
 

@@ -9,28 +9,31 @@ namespace {
 
 /// Caches are not strictly least-recently-used, so a line needs this margin to be gone for sure.
 constexpr std::size_t cache_margin = 2;
+constexpr std::size_t page_bytes = 4096;
 
 std::size_t divide_rounding_up(std::size_t a, std::size_t b) { return (a + b - 1) / b; }
+std::size_t round_up(std::size_t a, std::size_t unit) { return divide_rounding_up(a, unit) * unit; }
 
 }  // namespace
 
 Layout lay_out(const std::vector<VariantNeed>& variants) {
   Layout layout;
-  std::map<std::tuple<std::size_t, Role, DataType, std::size_t, bool>, std::size_t> shared;
+  std::map<std::tuple<std::size_t, Role, DataType, std::size_t>, std::size_t> shared;
   for (const VariantNeed& variant : variants) {
     std::vector<std::size_t>& regions = layout.region_of.emplace_back();
     for (const BufferNeed& need : variant.buffers) {
       std::size_t region = layout.regions.size();
       if (rotates(need.role) && !need.has_own_fill) {
-        const std::tuple key(regions.size(), need.role, need.type, need.bytes,
-                             need.is_peer_visible);
+        const std::tuple key(regions.size(), need.role, need.type, need.bytes);
         region = shared.try_emplace(key, region).first->second;
       }
       if (region == layout.regions.size()) {
-        const std::size_t units = divide_rounding_up(need.bytes, buffer_alignment);
-        layout.regions.push_back({.is_peer_visible = need.is_peer_visible,
-                                  .stride = std::max<std::size_t>(units, 1) * buffer_alignment});
+        // Two guards make a page, so that buffers of whole pages stay aligned to them.
+        const std::size_t guard = need.bytes < page_bytes ? buffer_alignment : page_bytes / 2;
+        layout.regions.push_back(
+            {.stride = round_up(need.bytes, buffer_alignment) + 2 * guard, .guard = guard});
       }
+      layout.regions[region].is_peer_visible |= need.is_peer_visible;
       std::size_t& slots = layout.regions[region].slots;
       slots = std::max(slots, rotates(need.role) ? variant.slots : 1);
       regions.push_back(region);
@@ -38,8 +41,8 @@ Layout lay_out(const std::vector<VariantNeed>& variants) {
   }
   for (Region& region : layout.regions) {
     std::size_t& end = region.is_peer_visible ? layout.peer_bytes : layout.private_bytes;
-    region.offset = end;
-    end += region.stride * region.slots;
+    region.offset = round_up(end + region.guard, 2 * region.guard);
+    end = region.offset + region.stride * region.slots;
   }
   return layout;
 }

@@ -27,11 +27,13 @@ struct VariantNeed {
   std::size_t slots = 1;
 };
 
-/// The copies of one buffer, side by side.
+/// The copies of one buffer, each between two guards.
 struct Region {
   bool is_peer_visible = false;
   std::size_t offset = 0;
   std::size_t stride = 0;
+  /// The bytes of one guard.
+  std::size_t guard = 0;
   std::size_t slots = 0;
   /// How many of them have been filled or touched.
   std::size_t ready_slots = 0;
@@ -45,8 +47,9 @@ struct Layout {
   std::size_t peer_bytes = 0;
 };
 
-/// Variants share the rotating buffers that they declare alike. That saves memory, and gives
-/// variants the same physical pages, whose luck with the caches would otherwise bias their ratio.
+/// Variants share the rotating buffers that they declare alike, in peer memory if one needs it.
+/// That saves memory, and gives variants the same physical pages, whose luck with the caches would
+/// otherwise bias their ratio.
 Layout lay_out(const std::vector<VariantNeed>& variants);
 
 /// What decides how many copies of its buffers a variant wants.

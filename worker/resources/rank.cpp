@@ -22,6 +22,7 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
           : make_mpi_communicator(
                 control_, {&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)});
   device_->while_waiting([this](double seconds) {
+    sync_position.note_device_busy();
     communicator_->check_health();
     if (seconds > deadline_seconds()) throw Error("the GPU did not finish in {:.0f} s", seconds);
   });
@@ -46,6 +47,7 @@ LoadedKernel& Rank::kernel(const KernelSpec& spec) {
 
 void Rank::enter(Phase phase, std::size_t row) {
   state_.enter(phase, static_cast<std::int64_t>(row));
+  allow(0);
   monitor_->end_range();
   monitor_->begin_range(std::string(name_of(phase)));
 }

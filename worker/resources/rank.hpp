@@ -30,8 +30,11 @@ class Rank {
   LoadedKernel& kernel(const KernelSpec& spec);
   /// Tells the launcher and any profiler what comes next. Never inside a timed region.
   void enter(Phase phase, std::size_t row);
+  void note_progress() { state_.note_progress(); }
+  /// What comes next may take this much longer than the hang timeout.
+  void allow(double seconds) { state_.allow(allowed_seconds_ = seconds); }
   /// When a wait gives up by itself: later than the launcher, whose diagnosis is better.
-  double deadline_seconds() const { return 2 * spec_.hang_seconds + 10; }
+  double deadline_seconds() const { return 2 * spec_.hang_seconds + 10 + allowed_seconds_; }
 
   /// Ranges for a profiler: a case, and within it a phase.
   void begin_case(const std::string& name);
@@ -41,6 +44,7 @@ class Rank {
   const JobSpec& spec_;
   Control control_;
   StatePublisher& state_;
+  double allowed_seconds_ = 0;
   Placement placement_;
   // Destroyed from the bottom up: all that lives on the device goes before it does.
   std::unique_ptr<Device> device_;

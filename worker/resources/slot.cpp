@@ -4,6 +4,7 @@
 #include <ranksweep/device/peers.h>
 
 #include "core/errors.hpp"
+#include "core/hash.hpp"
 
 namespace ranksweep {
 namespace {
@@ -77,10 +78,7 @@ Enqueue Slot::bind(const NativeHook& hook) const {
 Enqueue Slot::bind(const Operation& operation) const {
   Enqueue work = std::visit([this](const auto& what) { return bind(what); }, operation.what);
   if (operation.sync_point.empty()) return work;
-  return [work = std::move(work)] {
-    enter_sync_point();
-    work();
-  };
+  return [work = std::move(work)] { sync_position.make_call(0, work); };
 }
 
 void Slot::run(const std::vector<Operation>& operations) const {
@@ -91,6 +89,11 @@ std::vector<std::byte> Slot::bytes(Buffer buffer) const {
   std::vector<std::byte> content(buffer.bytes());
   if (!content.empty()) rank_.device().download(content.data(), address(buffer), content.size());
   return content;
+}
+
+std::string Slot::digest(Buffer buffer) const {
+  const std::vector<std::byte> content = bytes(buffer);
+  return ranksweep::digest({reinterpret_cast<const char*>(content.data()), content.size()});
 }
 
 std::vector<double> Slot::values(Buffer buffer) const {

@@ -24,6 +24,7 @@ class Slot final : public Native {
 
   /// Waits for the device.
   std::vector<std::byte> bytes(Buffer buffer) const;
+  std::string digest(Buffer buffer) const;
   std::vector<double> values(Buffer buffer) const;
 
  private:

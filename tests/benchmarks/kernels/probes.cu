@@ -1,5 +1,7 @@
 // Kernels whose behaviour shows what the worker did.
-#include <ranksweep/device/portable.h>
+#include <ranksweep/device/mismatches.h>
+#include <ranksweep/device/peers.h>
+#include <ranksweep/device/random.h>
 
 using namespace ranksweep::device;
 
@@ -28,4 +30,18 @@ RANKSWEEP_KERNEL void double_in_place(float* values, size_t count) {
 
 RANKSWEEP_KERNEL void fill_with(float* values, size_t count, float value) {
   for_each_index(count, [=](size_t i) { values[i] = value; });
+}
+
+RANKSWEEP_KERNEL void compare_copy(const float* in, const float* out, size_t count, float tolerance,
+                                   Mismatches* mismatches) {
+  Comparer compare(mismatches);
+  for_each_index(count, [&](size_t i) { compare(i, in[i], out[i], tolerance); });
+}
+
+RANKSWEEP_KERNEL void fill_seeded(float* values, size_t count, uint64 key, int rank) {
+  for_each_index(count, [=](size_t i) { values[i] = Random(key, rank).element<float>(i) / 1024; });
+}
+
+RANKSWEEP_KERNEL void meet_unless(bool skips, Barrier barrier) {
+  if (!skips) await_peers(barrier);
 }

@@ -8,6 +8,8 @@
 
 namespace ranksweep {
 
+struct Declarations;
+
 /// One set of inputs. Their values follow from it alone, so any rank can work out any of them.
 class Inputs {
  public:
@@ -20,8 +22,8 @@ class Inputs {
   /// For `ranksweep::device::Random` in a fill or check kernel.
   std::uint64_t key(Buffer buffer) const;
 
-  // The seeded normal data of an input, as rounded to its type. An input that a fill kernel has
-  // written holds whatever that wrote instead.
+  // The seeded normal data of an input, as rounded to its type. These throw for an element or a
+  // buffer that has none, such as one whose fill makes no use of its `key`.
   double at(Buffer buffer, std::size_t index) const { return at(buffer, index, rank_); }
   double at(Buffer buffer, std::size_t index, int rank) const;
   std::vector<double> values(Buffer buffer) const { return values(buffer, rank_); }
@@ -32,11 +34,18 @@ class Inputs {
   }
 
  private:
+  friend struct Declarations;
+
+  std::uint64_t seeded_key(Buffer buffer, std::size_t end, int rank) const;
+
   std::uint64_t seed_;
   int rank_;
   int world_size_;
   int round_;
   std::size_t slot_;
+  const Declarations* declarations_ = nullptr;
+  /// Where `key` notes the buffers that it is asked for.
+  std::vector<std::size_t>* keyed_ = nullptr;
 };
 
 }  // namespace ranksweep

@@ -84,9 +84,12 @@ class Setup : public Case {
   void fill_for_checks(Buffer input, Fill fill);
 
   // What a buffer must hold after a replay. Without a tolerance, integers must be exact, and
-  // floating types get a few roundings for each rank.
+  // floating types get the rounding of a reduction over the ranks, at the expected values' scale.
   using Element = std::function<double(const Inputs&, std::size_t index)>;
   void expect(Buffer buffer, Element element, std::optional<Tolerance> tolerance = {});
+  /// For a large buffer: `samples` of its elements, both ends among them, and other ones each time.
+  void expect_sampled(Buffer buffer, std::size_t samples, Element element,
+                      std::optional<Tolerance> tolerance = {});
   using Elements = std::function<std::vector<double>(const Inputs&)>;
   void expect_all(Buffer buffer, Elements elements, std::optional<Tolerance> tolerance = {});
   /// The same bits on every rank.
@@ -94,6 +97,8 @@ class Setup : public Case {
   /// Checks on the device. Kernels receive `mismatches` as a `ranksweep::device::Mismatches*`.
   using CheckKernels = std::function<void(Step&, const Inputs&, Buffer mismatches)>;
   void check(CheckKernels kernels);
+  /// The same, for kernels whose indices are those of `subject`, which messages can then name.
+  void check(Buffer subject, CheckKernels kernels);
 
  private:
   Buffer persistent_from(DataType type, std::span<const std::byte> content);

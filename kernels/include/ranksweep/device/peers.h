@@ -81,6 +81,8 @@ RANKSWEEP_INLINE void store_release(uint32* flag, uint32 value) {
 struct BarrierState {
   uint32 epoch[max_barrier_blocks][max_peers];
   uint32 arrived[max_barrier_blocks][max_peers];
+  /// Set in some checks: this rank then falls behind after each barrier, which shows a missing one.
+  uint64 linger_ns;
 };
 
 using Barrier = Peers<BarrierState>;
@@ -94,6 +96,15 @@ RANKSWEEP_INLINE void await_epoch(const uint32* flag, uint32 epoch, uint64 timeo
   }
 }
 
+RANKSWEEP_INLINE void linger(uint64 ns) {
+  if (ns == 0) return;
+  for (const uint64 start = now_ns(); now_ns() - start < ns;) {
+#ifndef __CUDACC__
+    sched_yield();
+#endif
+  }
+}
+
 template <bool PublishWrites>
 RANKSWEEP_INLINE void meet(const Barrier& barrier) {
   BarrierState& own = *barrier.own();
@@ -103,6 +114,8 @@ RANKSWEEP_INLINE void meet(const Barrier& barrier) {
   if (block >= max_barrier_blocks || blockDim.x < barrier.size) __trap();
   __syncthreads();
   if (peer < barrier.size) {
+    // Loaded beside the epoch, so that it costs no time of its own.
+    const uint64 linger_ns = own.linger_ns;
     const uint32 epoch = ++own.epoch[block][peer];
     uint32* flag = &barrier.of[peer]->arrived[block][barrier.rank];
     if constexpr (PublishWrites) {
@@ -111,6 +124,7 @@ RANKSWEEP_INLINE void meet(const Barrier& barrier) {
       asm volatile("st.relaxed.sys.global.u32 [%0], %1;" ::"l"(flag), "r"(epoch) : "memory");
     }
     await_epoch(&own.arrived[block][peer], epoch, barrier.timeout_ns);
+    linger(linger_ns);
   }
   __syncthreads();
 #else
@@ -121,6 +135,7 @@ RANKSWEEP_INLINE void meet(const Barrier& barrier) {
   for (int peer = 0; peer < barrier.size; ++peer) {
     if (peer != barrier.rank) await_epoch(&own.arrived[0][peer], epoch, barrier.timeout_ns);
   }
+  linger(own.linger_ns);
 #endif
 }
 

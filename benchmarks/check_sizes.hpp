@@ -6,6 +6,9 @@
 
 namespace builtin {
 
+/// Few enough threads that their reports to `Mismatches` cost little.
+inline ranksweep::Grid check_grid(std::size_t items) { return ranksweep::cover(items, 256, 1024); }
+
 /// A check works out every n-th of its items in fp64, and this is n: 1 where the `multiply_adds`
 /// for all of them are affordable. It has no factor in common with `row_length`, so the chosen
 /// items do not line up in a few columns.

@@ -1,0 +1,1 @@
+#include "mutants.cu"

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "worker/protocol/variant_run.hpp"
+
+// Memory that a call must leave alone: the bytes around each buffer, and the inputs.
+namespace ranksweep {
+
+void set_guards(const VariantRun& run, int round, std::size_t slot);
+Ballot inspect_guards(const VariantRun& run, int round, std::size_t slot);
+
+/// Remembers what the inputs of one slot hold.
+class InputWatch {
+ public:
+  InputWatch(VariantRun& run, int round, std::size_t slot);
+
+  /// Collective, since it may fill the inputs again to see what they held.
+  Ballot inspect() const;
+
+ private:
+  struct Part {
+    Buffer elements;
+    std::string digest;
+  };
+
+  VariantRun& run_;
+  int round_;
+  std::size_t slot_;
+  std::vector<Part> parts_;
+};
+
+}  // namespace ranksweep
