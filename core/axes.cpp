@@ -41,6 +41,21 @@ Value parse_axis_value(const Axis& axis, const std::string& text) {
   return axis.allowed[index_of_name(axis.name, value.text(), names)];
 }
 
+/// "4K..64K" stands for the doublings of a whole number.
+std::vector<std::string> expand_range(const Axis& axis, const std::string& item) {
+  const auto dots = item.find("..");
+  if (dots == std::string::npos || !is_kind<std::int64_t>(axis.full.front())) return {item};
+  const auto first = parse_size(item.substr(0, dots));
+  const auto last = parse_size(item.substr(dots + 2));
+  if (!first || !last || *first < 1 || *last < *first) {
+    throw Error("bad range '{}' for {}; valid: from a whole number above 0 upwards, as 4K..64K",
+                item, axis.name);
+  }
+  std::vector<std::string> items;
+  for (const Value& value : doubling(*first, *last)) items.push_back(value.text());
+  return items;
+}
+
 }  // namespace
 
 Values doubling(std::int64_t first, std::int64_t last) {
@@ -58,8 +73,10 @@ Values parse_axis_values(const Axis& axis, std::string_view list) {
   std::set<std::string> seen;
   for (const std::string& item : list_items(list)) {
     if (item.empty()) throw Error("the list '{}' for {} has an empty value", list, axis.name);
-    Value value = parse_axis_value(axis, item);
-    if (seen.insert(value.text()).second) values.push_back(std::move(value));
+    for (const std::string& text : expand_range(axis, item)) {
+      Value value = parse_axis_value(axis, text);
+      if (seen.insert(value.text()).second) values.push_back(std::move(value));
+    }
   }
   return values;
 }

@@ -12,7 +12,8 @@ namespace ranksweep {
 constexpr int max_world_size = 16384;
 constexpr std::size_t max_rows = 1'000'000;
 
-/// Reads "V1,V2" for `axis`. "all" stands for its allowed values. Repeats are dropped.
+/// Reads "V1,V2" for `axis`. "all" stands for its allowed values, and "4K..64K" for the doublings
+/// from the one up to the other. Repeats are dropped.
 Values parse_axis_values(const Axis& axis, std::string_view list);
 
 /// Reads the arguments of --num-gpu: lists and ranges. Sorted, without repeats.

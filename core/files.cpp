@@ -166,6 +166,12 @@ std::vector<std::string> LineFollower::new_lines() {
   return lines;
 }
 
+std::string LineFollower::rest() const {
+  std::ifstream in(path_, std::ios::binary);
+  in.seekg(offset_);
+  return rest_of(in);
+}
+
 TemporaryDirectory::TemporaryDirectory(const fs::path& parent) {
   std::error_code error;
   fs::create_directories(parent, error);

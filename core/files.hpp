@@ -44,6 +44,8 @@ class LineFollower {
   explicit LineFollower(fs::path path) : path_(std::move(path)) {}
   /// The whole lines added since the last call. A line without its end is left for later.
   std::vector<std::string> new_lines();
+  /// What follows those lines.
+  std::string rest() const;
 
  private:
   fs::path path_;

@@ -14,15 +14,16 @@ using FoundSecrets = std::vector<std::pair<std::string, std::string>>;
 
 bool is_name_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; }
 
+bool is_quote(char c) { return c == '\'' || c == '"'; }
+
 /// As a shell would end the word that goes on at `start`.
-std::size_t end_of_word(std::string_view text, std::size_t start) {
-  char open_quote = 0;
+std::size_t end_of_word(std::string_view text, std::size_t start, char open_quote) {
   for (std::size_t at = start; at < text.size(); ++at) {
     if (text[at] == open_quote) {
       open_quote = 0;
     } else if (text[at] == '\\') {
       ++at;
-    } else if (open_quote == 0 && (text[at] == '\'' || text[at] == '"')) {
+    } else if (open_quote == 0 && is_quote(text[at])) {
       open_quote = text[at];
     } else if (open_quote == 0 && text[at] == ' ') {
       return at;
@@ -37,11 +38,14 @@ void hide_assignments(std::string& text, bool is_one_assignment, FoundSecrets& f
     const std::string_view before = trim(std::string_view(text).substr(0, equals));
     const std::string name(
         std::find_if_not(before.rbegin(), before.rend(), is_name_character).base(), before.end());
-    if (!is_secret_name(name)) continue;
     const std::size_t start = equals + 1;
+    if (!is_secret_name(name) || text.substr(start).starts_with(hidden_value)) continue;
     // A word that starts with the name is the assignment alone, whatever its value holds.
     const bool is_all_value = is_one_assignment || before == name;
-    const std::size_t length = (is_all_value ? text.size() : end_of_word(text, start)) - start;
+    const char lead = before == name ? ' ' : before[before.size() - name.size() - 1];
+    const std::size_t end =
+        is_all_value ? text.size() : end_of_word(text, start, is_quote(lead) ? lead : '\0');
+    const std::size_t length = end - start;
     found.emplace_back(name, text.substr(start, length));
     text.replace(start, length, hidden_value);
   }

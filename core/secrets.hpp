@@ -26,6 +26,7 @@ Results without_secrets(Results results);
 /// Secret values, to be kept out of what other programs print.
 class SecretValues {
  public:
+  SecretValues() = default;
   /// Takes those of the variables, and of the NAME=VALUE in the command, that are secret.
   SecretValues(const TextByName& variables, std::vector<std::string> command);
 

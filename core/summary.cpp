@@ -22,19 +22,42 @@ Metrics latency_figures(std::vector<double> samples, std::vector<double> quantil
   return figures;
 }
 
-/// Each rank's samples stay on that rank, so its median is averaged over the launches.
-void merge_ranks(Row& row, std::vector<RankTimes> latest) {
-  const auto earlier = static_cast<double>(row.launches.size());
-  for (std::size_t i = 0; i < std::min(row.ranks.size(), latest.size()); ++i) {
-    latest[i].median_us = (row.ranks[i].median_us * earlier + latest[i].median_us) / (earlier + 1);
-    latest[i].min_us = std::min(latest[i].min_us, row.ranks[i].min_us);
-    latest[i].max_us = std::max(latest[i].max_us, row.ranks[i].max_us);
+/// Of ranks or of groups. Their samples stay on the ranks, so medians are averaged over launches.
+template <typename Times>
+void merge_times(std::vector<Times>& kept, std::vector<Times> latest, std::size_t launches) {
+  const auto earlier = static_cast<double>(launches);
+  for (std::size_t i = 0; i < std::min(kept.size(), latest.size()); ++i) {
+    latest[i].median_us = (kept[i].median_us * earlier + latest[i].median_us) / (earlier + 1);
+    latest[i].min_us = std::min(latest[i].min_us, kept[i].min_us);
+    latest[i].max_us = std::max(latest[i].max_us, kept[i].max_us);
   }
-  row.ranks = std::move(latest);
-  const auto slowest = std::max_element(
-      row.ranks.begin(), row.ranks.end(),
-      [](const RankTimes& a, const RankTimes& b) { return a.median_us < b.median_us; });
-  if (slowest != row.ranks.end()) row.slowest_rank = slowest->rank;
+  kept = std::move(latest);
+}
+
+constexpr const char* skipped_later = "skipped_later";
+
+void add_bad_launch(Row& row, Row launch) {
+  const bool has_figures = row.status == Status::ok && !row.launches.empty();
+  const std::string when = fmt::format("in launch {}", row.launches.size() + 1);
+  if (has_figures && launch.status == Status::skipped) {
+    row.warn({skipped_later, fmt::format("skipped {}, so the figures are of those before: {}", when,
+                                         launch.message)});
+    return;
+  }
+  row.status = launch.status;
+  row.message = has_figures ? fmt::format("{}: {}", when, launch.message) : launch.message;
+  row.speedup.reset();
+  row.standing.reset();
+  // A fault says nothing against the launches before it; a wrong answer does.
+  if (has_figures && launch.status != Status::wrong) return;
+  row.check = launch.check;
+  row.wrong_elements = launch.wrong_elements;
+  row.latency_us.clear();
+  row.median_interval_us.reset();
+  row.metrics.clear();
+  row.ranks.clear();
+  row.groups.clear();
+  row.slowest_rank.reset();
 }
 
 }  // namespace
@@ -65,22 +88,27 @@ Metrics rates(const Work& work, double latency_us) {
   return figures;
 }
 
-void add_launch(Row& row, Row launch, const SummaryOptions& options) {
-  row.status = launch.status;
-  row.message = std::move(launch.message);
-  row.check = launch.check;
-  row.wrong_elements = launch.wrong_elements;
-  for (Warning& warning : launch.warnings) row.warn(std::move(warning));
-  if (row.status != Status::ok) {
-    row.latency_us.clear();
-    row.metrics.clear();
-    row.ranks.clear();
-    row.slowest_rank.reset();
-    row.speedup.reset();
-    return;
-  }
+bool takes_more_launches(const Row& row) {
+  return row.status == Status::planned ||
+         (row.status == Status::ok &&
+          std::ranges::count(row.warnings, skipped_later, &Warning::code) == 0);
+}
 
-  merge_ranks(row, std::move(launch.ranks));
+void add_launch(Row& row, Row launch, const SummaryOptions& options) {
+  row.is_part = row.is_part || launch.is_part;
+  for (Warning& warning : launch.warnings) row.warn(std::move(warning));
+  if (launch.status != Status::ok) return add_bad_launch(row, std::move(launch));
+
+  if (row.status != Status::ok || row.check == Check::passed) {
+    row.check = launch.check;
+    row.message = std::move(launch.message);
+    row.wrong_elements = launch.wrong_elements;
+  }
+  row.status = Status::ok;
+  merge_times(row.ranks, std::move(launch.ranks), row.launches.size());
+  merge_times(row.groups, std::move(launch.groups), row.launches.size());
+  if (!row.ranks.empty())
+    row.slowest_rank = std::ranges::max_element(row.ranks, {}, &RankTimes::median_us)->rank;
   row.launches.push_back(std::move(launch.launches.at(0)));
   row.work = launch.work;
   row.outputs = std::move(launch.outputs);

@@ -24,8 +24,12 @@ std::string quantile_name(double fraction);
 /// The rates that `work` gives when it takes `latency_us`.
 Metrics rates(const Work& work, double latency_us);
 
-/// Adds what one more launch found to `row`, and works out its figures afresh. A launch that
-/// went wrong decides the status, and the row then has no figures.
+/// False once a launch went wrong or was skipped: a gap would undo the pairing of launches.
+bool takes_more_launches(const Row& row);
+
+/// Adds what one more launch found to `row`, and works out its figures afresh. After good
+/// launches, a skip leaves the row `ok` with a warning, a fault or a hang leaves it the figures
+/// that it has, and a wrong answer leaves it none.
 void add_launch(Row& row, Row launch, const SummaryOptions& options);
 
 }  // namespace ranksweep

@@ -1,10 +1,12 @@
 ranksweep_add_library(launcher
   SOURCES console.cpp doctor.cpp list.cpp run.cpp
-          cli/nccl_tests_flags.cpp cli/run_flags.cpp cli/selection_flags.cpp
+          cli/flag.cpp cli/nccl_tests_flags.cpp cli/run_flags.cpp cli/selection_flags.cpp
+          cli/settings.cpp
           jobs/cluster.cpp jobs/diagnosis.cpp jobs/enclosing_job.cpp jobs/guardian.cpp
           jobs/hosts.cpp jobs/interruption.cpp jobs/mpi_launcher.cpp jobs/supervisor.cpp
+          jobs/wrapper.cpp sweep/command_text.cpp sweep/kernel_overrides.cpp sweep/launch_loop.cpp
           sweep/live_report.cpp sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp
-          sweep/result_store.cpp sweep/sweep.cpp
+          sweep/result_file.cpp sweep/result_store.cpp sweep/sweep.cpp
           ab.cpp command_files.cpp compare.cpp report.cpp
           cli/analysis_commands.cpp cli/command_line.cpp
   LIBRARIES ranksweep_worker ranksweep_analysis $<BUILD_INTERFACE:CLI11::CLI11>)

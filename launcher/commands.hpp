@@ -8,7 +8,7 @@ namespace ranksweep {
 class EnclosingJob;
 
 /// `enclosing` is null unless this process is rank 0 of someone else's job.
-int run_sweep(const RunOptions& options, EnclosingJob* enclosing);
+int run_benchmarks(RunOptions options, EnclosingJob* enclosing);
 void list_benchmarks();
 int run_doctor(const fs::path& cache_directory, const std::string& nccl_library);
 int precompile_only(const Selection& selection, const std::vector<std::string>& architecture_lists);

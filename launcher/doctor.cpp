@@ -5,6 +5,7 @@
 #include "kernels/cache.hpp"
 #include "kernels/machine.hpp"
 #include "launcher/commands.hpp"
+#include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/mpi_launcher.hpp"
 
 namespace ranksweep {
@@ -22,6 +23,18 @@ bool finding(std::string_view subject, const std::function<std::string()>& look)
     print("missing", error.what());
     return false;
   }
+}
+
+std::string describe_mpirun() {
+  // Throws under the mpiexec of another MPI.
+  enclosing_rank_info();
+  const fs::path path = find_launcher(MpiLauncher::mpirun);
+  const std::string version = split(run_to_end({path, "--version"}).output, '\n').front();
+  std::string text =
+      fmt::format("{}, {}; built for {}", path.string(), version, Control::library_version());
+  if (version.find("Open MPI") != std::string::npos || version.find("OpenRTE") != std::string::npos)
+    return text;
+  throw Error("{}, so put the mpirun of that first on PATH", text);
 }
 
 std::string describe_cache(const fs::path& directory) {
@@ -58,12 +71,7 @@ bool report_gpus(const Machine& machine) {
 
 int run_doctor(const fs::path& cache_directory, const std::string& nccl_library) {
   const Machine machine = probe_machine(true);
-  bool basics = finding("mpirun", [] {
-    const fs::path path = find_launcher(MpiLauncher::mpirun);
-    return fmt::format("{}, {}; built for {}", path.string(),
-                       split(run_to_end({path, "--version"}).output, '\n').front(),
-                       Control::library_version());
-  });
+  bool basics = finding("mpirun", describe_mpirun);
   basics &= finding("cache", [&] {
     const TemporaryDirectory writable(cache_directory);
     return describe_cache(cache_directory);

@@ -7,6 +7,7 @@
 #include "analysis/report/formats.hpp"
 #include "core/axes.hpp"
 #include "core/process.hpp"
+#include "core/secrets.hpp"
 #include "core/summary.hpp"
 #include "worker/api/registry.hpp"
 #include "worker/messages/job_spec.hpp"
@@ -58,11 +59,14 @@ struct JobOptions {
   std::vector<HostSlots> hosts;
   std::optional<int> ranks_per_host;
   std::vector<std::string> launcher_arguments;
+  /// Shell text that goes in front of each rank, with %r for its number.
+  std::string wrapper;
   bool share_gpus = false;
   std::string nccl_library;
   std::optional<double> timeout_seconds;
   double hang_seconds = 120;
   bool verbose = false;
+  SecretValues secrets;
 };
 
 struct RunOptions {
@@ -75,9 +79,13 @@ struct RunOptions {
 
   std::optional<fs::path> json;
   bool resume = false;
+  bool retry = false;
   bool dry_run = false;
-  ReportStyle report;
+  /// Absent: the rows are not printed.
+  std::optional<ReportStyle> report;
   std::vector<std::string> command;
+  /// The part of it that the command for any one row has too.
+  std::vector<std::string> repeated_flags;
 };
 
 }  // namespace ranksweep

@@ -1,70 +1,50 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
+#include <span>
 
+#include "launcher/cli/flag.hpp"
 #include "launcher/options.hpp"
 
-// The command line as it was typed, and its validation.
+// The command line of `run` as it was typed, and its validation.
 namespace ranksweep {
 
-using Flag = std::optional<std::string>;
-using Flags = std::vector<std::string>;
-
-struct SelectionFlags {
-  Flags benchmarks, num_gpu, set, variant, env, kernel_dir;
-  Flag backend, cache_dir;
-  bool ci = false;
-  bool full = false;
-  /// Like `set`, but only for the axes that exist and were not set.
-  Flags set_where_possible;
-  Flags default_benchmarks;
+struct RunFlags {
+  /// The whole command line.
+  std::vector<std::string> words;
+  std::vector<std::string> benchmarks;
+  std::vector<std::string> default_benchmarks;
+  TypedFlags typed;
+  /// Like --set, but only for the axes that exist and were not set.
+  std::vector<std::string> set_where_possible;
 
   bool uses_ci_range() const;
 };
 
-struct NcclTestsFlags {
-  Flag min_bytes, max_bytes, step_factor, step_bytes, datatype, op, root, check, gpus, threads,
-      graph_launches;
-};
+/// The flags that choose the rows.
+namespace selection_flag {
+constexpr Flag num_gpu{"--num-gpu,--num-gpus", "LIST", "World sizes: 2,4,8 or 2-8", Flag::adds_up};
+constexpr Flag backend{"--backend", "NAME", "auto (default), cuda or host"};
+constexpr Flag ci{"--ci", nullptr, "The short range (default when CI is true or 1)"};
+constexpr Flag full{"--full", nullptr, "The full range"};
+constexpr Flag set{"--set", "AXIS=V1,V2", "Override an axis; sizes as 4096, 1MiB or 4K..64K",
+                   Flag::adds_up};
+constexpr Flag variant{"--variant", "A,B", "The first is the reference; A,A adds a control",
+                       Flag::adds_up};
+constexpr Flag env{"--env", "NAME=VALUE", "Set on all ranks; twice for an axis", Flag::adds_up};
+constexpr Flag cache_dir{"--cache-dir", "DIR", "Kernel cache and work folder (~/.cache/ranksweep)"};
+constexpr Flag kernel_dir{"--kernel-dir", "DIR", "Take kernel sources from here first",
+                          Flag::adds_up};
+}  // namespace selection_flag
 
-struct RunFlags {
-  SelectionFlags selection;
-  NcclTestsFlags nccl_tests;
-  Flag mode, cache, seed, launches, precision, max_time, samples, batch, warmup, statistic,
-      quantiles, timeout, hang_timeout, json, format, columns, hostfile, ranks_per_node, launcher,
-      nccl_lib;
-  Flags host, mpirun_arg;
-  bool no_check = false;
-  bool stats = false;
-  bool busy = false;
-  bool resume = false;
-  bool dry_run = false;
-  bool fail_fast = false;
-  bool share_gpus = false;
-  bool verbose = false;
-};
-
-Selection validate(const SelectionFlags& flags);
+Selection selection_from(const RunFlags& flags);
 /// `enclosing_job_size` is absent unless this process is a rank of someone else's job.
-RunOptions validate(RunFlags flags, std::optional<int> enclosing_job_size);
+RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_size);
+fs::path cache_directory(const TypedFlags& typed);
 
+std::span<const Flag> nccl_tests_flags();
+/// Those that have no direct twin. The help of each is our way to do it.
+std::span<const Flag> foreign_nccl_tests_flags();
 /// Rewrites the nccl-tests flags as ours.
 void translate_nccl_tests_flags(RunFlags& flags, std::optional<int> enclosing_job_size);
-
-struct ForeignFlag {
-  const char* names;
-  const char* our_way;
-};
-
-/// The flags of nccl-tests that have no direct twin.
-const std::vector<ForeignFlag>& foreign_nccl_tests_flags();
-
-/// Throws with the flag's name and the range unless `text` is a whole number in it.
-std::int64_t whole_number(std::string_view flag, const std::string& text, std::int64_t least,
-                          std::int64_t most);
-
-fs::path cache_directory(const Flag& flag);
 
 }  // namespace ranksweep

@@ -19,7 +19,7 @@ Assignment split_assignment(std::string_view flag, std::string_view form, const 
   return {std::string(name), text.substr(equals + 1)};
 }
 
-std::vector<const BenchmarkDefinition*> chosen_benchmarks(const SelectionFlags& flags) {
+std::vector<const BenchmarkDefinition*> chosen_benchmarks(const RunFlags& flags) {
   std::vector<const BenchmarkDefinition*> chosen;
   for (const std::string& list :
        flags.benchmarks.empty() ? flags.default_benchmarks : flags.benchmarks) {
@@ -36,7 +36,7 @@ std::vector<const BenchmarkDefinition*> chosen_benchmarks(const SelectionFlags& 
 
 /// The lists that were typed, by the axis's own name. Repeats of an axis add up.
 std::map<std::string, std::string> typed_values(
-    const SelectionFlags& flags, const std::vector<const BenchmarkDefinition*>& chosen) {
+    const RunFlags& flags, const std::vector<const BenchmarkDefinition*>& chosen) {
   std::vector<std::string_view> axes;
   for (const BenchmarkDefinition* benchmark : chosen) {
     for (const Axis& axis : benchmark->axes) {
@@ -44,7 +44,7 @@ std::map<std::string, std::string> typed_values(
     }
   }
   std::map<std::string, std::string> lists;
-  for (const std::string& text : flags.set) {
+  for (const std::string& text : flags.typed.all("--set")) {
     const auto [name, list] = split_assignment("--set", "AXIS=V1,V2", text);
     if (axes.empty()) throw Error("unknown axis '{}'; {} has none", name, chosen.front()->name);
     const auto [entry, is_new] = lists.emplace(axes[index_of_name("axis", name, axes)], list);
@@ -69,20 +69,20 @@ std::vector<Params> open_scenarios(const BenchmarkDefinition& benchmark,
 }
 
 /// The back end is not known yet, so the name of either's library will do.
-std::vector<std::string> chosen_variants(const SelectionFlags& flags,
+std::vector<std::string> chosen_variants(const RunFlags& flags,
                                          const std::vector<const BenchmarkDefinition*>& chosen) {
   std::vector<std::string> known;
   for (const BenchmarkDefinition* benchmark : chosen) {
     for (const Variant& variant : benchmark->variants) {
-      for (const Backend backend : {Backend::cuda, Backend::host}) {
-        const std::string name = variant_name(variant, backend);
+      for (const std::string& name : {variant_name(variant, Backend::cuda),
+                                      variant_name(variant, Backend::host), variant.name}) {
         if (std::ranges::count(known, name) == 0) known.push_back(name);
       }
     }
   }
   const std::vector<std::string_view> names(known.begin(), known.end());
   std::vector<std::string> variants;
-  for (const std::string& list : flags.variant) {
+  for (const std::string& list : flags.typed.all("--variant")) {
     for (const std::string& name : list_items(list)) {
       variants.push_back(known[index_of_name("variant", name, names)]);
     }
@@ -90,7 +90,7 @@ std::vector<std::string> chosen_variants(const SelectionFlags& flags,
   return variants;
 }
 
-void add_variables(Selection& selection, const Flags& assignments) {
+void add_variables(Selection& selection, const std::vector<std::string>& assignments) {
   std::vector<SweptAxis> all;
   for (const std::string& text : assignments) {
     const auto [name, value] = split_assignment("--env", "NAME=VALUE", text);
@@ -114,22 +114,24 @@ void add_variables(Selection& selection, const Flags& assignments) {
 
 }  // namespace
 
-bool SelectionFlags::uses_ci_range() const {
+bool RunFlags::uses_ci_range() const {
   const std::string in_ci = lower_case(trim(variable("CI").value_or("")));
-  return ci || (!full && (in_ci == "true" || in_ci == "1"));
+  return typed.has("--ci") || (!typed.has("--full") && (in_ci == "true" || in_ci == "1"));
 }
 
-fs::path cache_directory(const Flag& flag) {
-  if (flag && flag->empty()) throw Error("--cache-dir needs a directory");
-  return fs::absolute(flag ? fs::path(*flag) : KernelCache::default_root());
+fs::path cache_directory(const TypedFlags& typed) {
+  const auto value = typed.find("--cache-dir");
+  if (value && value->text.empty()) throw Error("--cache-dir needs a directory");
+  return fs::absolute(value ? fs::path(value->text) : KernelCache::default_root());
 }
 
-Selection validate(const SelectionFlags& flags) {
-  Selection selection{.world_sizes = parse_world_sizes(flags.num_gpu),
-                      .cache_directory = cache_directory(flags.cache_dir)};
+Selection selection_from(const RunFlags& flags) {
+  if (flags.typed.has("--ci") && flags.typed.has("--full")) throw Error("--ci excludes --full");
+  Selection selection{.world_sizes = parse_world_sizes(flags.typed.all("--num-gpu")),
+                      .cache_directory = cache_directory(flags.typed)};
   constexpr auto backends = name_list("cuda", "host", "auto");
-  if (const auto index = index_of_name("back end", flags.backend.value_or("auto"), backends);
-      index < 2) {
+  const std::string backend = flags.typed.value_or("--backend", "auto").text;
+  if (const auto index = index_of_name("back end", backend, backends); index < 2) {
     selection.backend = parse_name<Backend>(backends[index]);
   }
 
@@ -149,11 +151,13 @@ Selection validate(const SelectionFlags& flags) {
     }
   }
   selection.variants = chosen_variants(flags, chosen);
-  add_variables(selection, flags.env);
+  add_variables(selection, flags.typed.all("--env"));
 
-  for (const std::string& directory : flags.kernel_dir) {
+  for (const std::string& directory : flags.typed.all("--kernel-dir")) {
     if (!fs::is_directory(directory)) throw Error("--kernel-dir '{}' is no directory", directory);
-    selection.kernel_directories.push_back(fs::absolute(directory));
+    const fs::path path = fs::canonical(directory);
+    if (std::ranges::count(selection.kernel_directories, path) == 0)
+      selection.kernel_directories.push_back(path);
   }
   return selection;
 }

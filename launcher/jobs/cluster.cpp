@@ -29,6 +29,15 @@ int ranks_with_own_gpu(const std::vector<Machine>& by_rank) {
   return static_cast<int>(taken.size());
 }
 
+/// By what has a version, and then by the version: the first host that has it.
+std::map<std::string, TextByName> hosts_by_version(const std::vector<Machine>& machines) {
+  std::map<std::string, TextByName> hosts;
+  for (const Machine& machine : machines) {
+    for (const auto& [name, version] : machine.versions) hosts[name].emplace(version, machine.name);
+  }
+  return hosts;
+}
+
 /// A launcher that is killed together with its job leaves its work folder behind.
 void remove_abandoned_work(const fs::path& work_directory) {
   const auto long_ago = fs::file_time_type::clock::now() - std::chrono::weeks(1);
@@ -72,8 +81,15 @@ Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* e
     }
   }
   remove_abandoned_work(work_directory_);
+  remove_abandoned_mpi_files();
   probe_hosts(selection);
   choose_backend(selection.backend);
+  for (const auto& [name, hosts] : hosts_by_version(machines_)) {
+    std::vector<std::string> examples;
+    for (const auto& [version, host] : hosts) examples.push_back(version + " on " + host);
+    if (hosts.size() > 1)
+      console_.note(fmt::format("warning: the {} version is {}", name, join(examples, ", but ")));
+  }
 }
 
 void Cluster::probe_hosts(const Selection& selection) {
@@ -96,8 +112,9 @@ void Cluster::probe_hosts(const Selection& selection) {
                                  if (!record.machines.empty())
                                    machines_ = std::move(record.machines);
                                }});
-  if (end.kind != LaunchEnd::Kind::done)
-    throw Error("cannot start ranks on the hosts: {}", end.message);
+  if (end.kind == LaunchEnd::Kind::done) return;
+  throw Error("cannot start ranks on the hosts: {}{}", end.message,
+              enclosing_ ? "\n" + enclosing_->info().doubt() : "");
 }
 
 void Cluster::choose_backend(std::optional<Backend> wanted) {
@@ -175,7 +192,12 @@ std::set<std::string> Cluster::architectures() const {
 }
 
 Environment Cluster::environment() const {
-  Environment environment{.versions = machines_.front().versions};
+  Environment environment;
+  for (const auto& [name, hosts] : hosts_by_version(machines_)) {
+    std::vector<std::string> versions;
+    for (const auto& [version, host] : hosts) versions.push_back(version);
+    environment.versions[name] = join(versions, " and ");
+  }
   environment.versions["mpi"] = Control::library_version();
   std::set<std::string> seen;
   for (const Machine& machine : machines_) {
@@ -212,6 +234,10 @@ LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
   spec.hang_seconds = options_.hang_seconds;
   spec.share_gpus = options_.share_gpus;
   spec.nccl_library = options_.nccl_library;
+  // New ranks inherit the variables too, so no secret need be written for them.
+  const Variables variables = spec.variables;
+  if (enclosing_ == nullptr)
+    std::erase_if(spec.variables, [](const auto& entry) { return is_secret_name(entry.first); });
   write_work_files(spec);
 
   const fs::path file = job_spec_file(spec.directory);
@@ -224,9 +250,11 @@ LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
     }
     return end;
   }
-  GuardedJob job(launcher_command(options_, ranks, spec.variables, file), spec.directory,
+  JobOptions options = options_;
+  if (spec.is_probe) options.wrapper.clear();
+  GuardedJob job(launcher_command(options, ranks, variables, file), spec.directory,
                  ranks.hosts.empty());
-  return supervise(job, spec, options_, console_, listener);
+  return supervise(job, spec, options, console_, listener);
 }
 
 }  // namespace ranksweep

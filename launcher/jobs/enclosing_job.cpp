@@ -6,6 +6,7 @@
 #include <iostream>
 #include <thread>
 
+#include "collectives/control.hpp"
 #include "core/errors.hpp"
 #include "worker/worker.hpp"
 
@@ -22,17 +23,48 @@ std::optional<RankInfo> rank_info_from(const char* rank_variable, const char* si
   const auto rank = number_in(rank_variable);
   const auto size = number_in(size_variable);
   if (!rank || !size) return std::nullopt;
-  return RankInfo{static_cast<int>(*rank), static_cast<int>(*size)};
+  return RankInfo{static_cast<int>(*rank), static_cast<int>(*size), rank_variable};
 }
 
-}  // namespace
-
-std::optional<RankInfo> enclosing_rank_info() {
+std::optional<RankInfo> open_mpi_or_slurm_rank_info() {
   if (const auto info = rank_info_from("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) return info;
   // A batch script has no step, and the step of an interactive shell is no job to join.
   const auto step = number_in("SLURM_STEP_ID");
   if (!step || *step > INT32_MAX || variable("SLURM_PTY_PORT")) return std::nullopt;
   return rank_info_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+}
+
+}  // namespace
+
+std::string RankInfo::doubt() const {
+  return fmt::format(
+      "{} says that this is rank {} of {}. If that is left from an earlier job, unset it{}", source,
+      rank, size,
+      std::string_view(source).starts_with("SLURM") ? "; else start it with srun --mpi=pmix" : "");
+}
+
+std::optional<RankInfo> enclosing_rank_info() {
+  const std::optional<RankInfo> info = open_mpi_or_slurm_rank_info();
+  // Each of those processes would take itself for a whole job, and run the sweep alone.
+  if (const auto size = number_in("PMI_SIZE"); size > (info ? info->size : 1)) {
+    throw Error(
+        "PMI_SIZE={} says that the mpiexec of MPICH or Intel MPI started this process, which is "
+        "built for {}; use that library's mpirun, or none. If the variable is left from an earlier "
+        "job, unset it",
+        *size, Control::library_version());
+  }
+  return info;
+}
+
+int serve_as_other_rank(const RankInfo& info) {
+  // Only MPI's rank 0 is asked for a job.
+  bool is_alone = false;
+  serve_jobs([&] {
+    is_alone = true;
+    return std::nullopt;
+  });
+  if (is_alone) throw Error("MPI found no job to join, but {}", info.doubt());
+  return exit_status::ok;
 }
 
 void yield_if_oversubscribed() {
@@ -54,8 +86,8 @@ int work(const std::vector<std::string>& arguments) {
   return exit_status::ok;
 }
 
-EnclosingJob::EnclosingJob(int size)
-    : size_(size),
+EnclosingJob::EnclosingJob(const RankInfo& info)
+    : info_(info),
       rank_0_(
           spawn({.words = {own_executable(), worker_command}, .input = job_specs_.read_end()})) {}
 

@@ -7,10 +7,18 @@ namespace ranksweep {
 struct RankInfo {
   int rank;
   int size;
+  /// The variable that gave the rank.
+  const char* source;
+
+  /// For when MPI does not bear the variables out.
+  std::string doubt() const;
 };
 
-/// Nothing unless mpirun or srun started this process.
+/// Nothing unless mpirun or srun started this process. Throws if another MPI's mpiexec did.
 std::optional<RankInfo> enclosing_rank_info();
+
+/// What all but rank 0 do in someone else's job.
+int serve_as_other_rank(const RankInfo& info);
 
 /// Before MPI starts. Spinning ranks that outnumber the cores slow each other a hundredfold.
 void yield_if_oversubscribed();
@@ -19,13 +27,14 @@ void yield_if_oversubscribed();
 /// leaves the rank's work to a child, so that it outlives a crash and can report it.
 class EnclosingJob final : public Job {
  public:
-  explicit EnclosingJob(int size);
+  explicit EnclosingJob(const RankInfo& info);
   EnclosingJob(const EnclosingJob&) = delete;
   EnclosingJob& operator=(const EnclosingJob&) = delete;
   /// Lets idle ranks finish. Busy ones are left to end with this process.
   ~EnclosingJob() override;
 
-  int size() const { return size_; }
+  int size() const { return info_.size; }
+  const RankInfo& info() const { return info_; }
   void submit(const fs::path& spec);
   void note_job_done() { is_busy_ = false; }
 
@@ -35,7 +44,7 @@ class EnclosingJob final : public Job {
   bool is_borrowed() const override { return true; }
 
  private:
-  int size_;
+  RankInfo info_;
   Pipe job_specs_;
   pid_t rank_0_;
   bool is_busy_ = false;

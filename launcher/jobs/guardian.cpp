@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "core/errors.hpp"
+#include "launcher/jobs/file_lock.hpp"
 
 namespace ranksweep {
 namespace {
@@ -110,6 +111,9 @@ void watch(Child& child, int signals) {
 /// Named after the work folder, so that the launcher can remove it if the guardian is killed.
 fs::path mpi_directory_for(const fs::path& directory) { return "/dev/shm" / directory.filename(); }
 
+/// Made in that folder once its guardian has locked it. Without it, a free lock proves nothing.
+constexpr const char* guarded_mark = "guarded";
+
 /// Open MPI's files, where nothing else is, so that all can go. A remote host would lack it.
 void keep_mpi_files_in(const fs::path& directory) {
   setenv("TMPDIR", directory.c_str(), 1);
@@ -132,7 +136,11 @@ int guard(const std::vector<std::string>& arguments) {
 
   const fs::path mpi_files = mpi_directory_for(directory);
   const bool has_mpi_files = arguments[1] == "local" && mkdir(mpi_files.c_str(), 0700) == 0;
-  if (has_mpi_files) keep_mpi_files_in(mpi_files);
+  std::optional<FileLock> lock;
+  if (has_mpi_files) {
+    keep_mpi_files_in(mpi_files);
+    if (lock.emplace(mpi_files).is_held()) std::ofstream(mpi_files / guarded_mark).flush();
+  }
   Child child(
       start_guarded({arguments.begin() + 2, arguments.end()}, mpirun_output_file(directory)));
   watch(child, signals);
@@ -148,6 +156,17 @@ int guard(const std::vector<std::string>& arguments) {
   }
   if (fs::exists(job_spec_file(directory))) fs::remove_all(directory, ignored);
   return exit_status::ok;
+}
+
+void remove_abandoned_mpi_files() {
+  std::error_code ignored;
+  for (const fs::path folder : fs::directory_iterator("/dev/shm", ignored)) {
+    struct stat facts {};
+    const bool is_ours = folder.filename().string().starts_with("ranksweep.") &&
+                         lstat(folder.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode) &&
+                         facts.st_uid == geteuid() && fs::exists(folder / guarded_mark, ignored);
+    if (is_ours && FileLock(folder).is_held()) fs::remove_all(folder, ignored);
+  }
 }
 
 GuardedJob::GuardedJob(const Command& command, const fs::path& directory, bool is_local)

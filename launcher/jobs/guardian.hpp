@@ -10,6 +10,9 @@ constexpr const char* guardian_command = "_guardian";
 /// Runs mpirun, and leaves no process and no file behind, however the launcher ends.
 int guard(const std::vector<std::string>& arguments);
 
+/// Removes this user's folders in /dev/shm whose guardian was killed together with its launcher.
+void remove_abandoned_mpi_files();
+
 /// The launcher's end of a guardian.
 class GuardedJob final : public Job {
  public:

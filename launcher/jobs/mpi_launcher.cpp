@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "launcher/jobs/job.hpp"
+#include "launcher/jobs/wrapper.hpp"
 
 namespace ranksweep {
 namespace {
@@ -139,7 +140,10 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
     }
   }
   append(command.words, options.launcher_arguments);
-  append(command.words, {worker_executable(spread), worker_command, spec});
+  const fs::path executable = worker_executable(spread);
+  if (!options.wrapper.empty())
+    append(command.words, {executable, wrapper_command, options.wrapper});
+  append(command.words, {executable, worker_command, spec});
   return command;
 }
 

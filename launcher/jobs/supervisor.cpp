@@ -44,7 +44,7 @@ class Supervisor {
         listener_(listener),
         ranks_(static_cast<std::size_t>(spec.world_size)),
         last_beat_(ranks_.size(), start_) {
-    if (!options.verbose) return;
+    if (!options.verbose && !is_wrapped()) return;
     outputs_.emplace_back(name_of(options.launcher), mpirun_output_file(spec.directory));
     for (int rank = 0; rank < spec.world_size; ++rank) {
       outputs_.emplace_back(fmt::format("rank {}", rank), spec.output_file(rank));
@@ -58,10 +58,14 @@ class Supervisor {
     job_.stop();
     while (!follow() && !job_.is_borrowed()) {
     }
+    show_unfinished_lines();
+    end.message = options_.secrets.hide_in(std::move(end.message));
     return end;
   }
 
  private:
+  bool is_wrapped() const { return !options_.wrapper.empty(); }
+
   LaunchEnd watch() {
     for (;;) {
       const std::optional<int> status = follow();
@@ -95,14 +99,30 @@ class Supervisor {
 
   LaunchEnd finish() {
     // Nothing depends on MPI_Finalize, so one that hangs is cut short without a word.
-    if (!job_.is_borrowed()) await_end(5s);
-    return {};
+    if (!job_.is_borrowed() && !is_wrapped()) await_end(5s);
+    if (!is_wrapped()) return {};
+    // A profiler writes its report once its rank has ended.
+    if (await_end(Seconds(options_.hang_seconds)) || is_called_off_)
+      return {LaunchEnd::Kind::done, join(first_of(start_errors()), "\n")};
+    return {LaunchEnd::Kind::done,
+            fmt::format("the --wrap command was stopped {:g} s after the ranks had finished; "
+                        "--hang-timeout gives it longer",
+                        options_.hang_seconds)};
+  }
+
+  void show(const std::string& tag, const std::string& line) {
+    console_.note(fmt::format("[{}] {}", tag, options_.secrets.hide_in(line)));
+  }
+
+  void show_unfinished_lines() {
+    for (auto& [tag, output] : outputs_) {
+      if (const std::string rest = output.rest(); !rest.empty()) show(tag, rest);
+    }
   }
 
   void follow_files() {
     for (auto& [tag, output] : outputs_) {
-      for (const std::string& line : output.new_lines())
-        console_.note(fmt::format("[{}] {}", tag, line));
+      for (const std::string& line : output.new_lines()) show(tag, line);
     }
     if (!trusts_journal_) return;
     for (const std::string& line : journal_.new_lines()) {
@@ -135,8 +155,11 @@ class Supervisor {
 
   std::optional<LaunchEnd> check_deadlines() const {
     const auto now = SteadyClock::now();
-    if (options_.timeout_seconds && now - start_ > Seconds(*options_.timeout_seconds)) {
-      return explain_lateness(now - last_progress_ > 1s);
+    if (const auto timeout = options_.timeout_seconds;
+        timeout && now - start_ > Seconds(*timeout)) {
+      // A shorter pause may be one long call, and its row deserves another try.
+      const Seconds stall(std::max(1.0, std::min(*timeout, options_.hang_seconds) / 4));
+      return explain_lateness(now - last_progress_ > stall);
     }
     const Seconds limit =
         std::max(Seconds(options_.hang_seconds), has_started_ ? 0s : least_start_time);
@@ -157,7 +180,6 @@ class Supervisor {
       end.row = row_of(hang->state);
     } else if (const auto& state = ranks_.front().state) {
       end.message += fmt::format(", during {}", name_of(state->phase));
-      end.row = row_of(*state);
     }
     return end;
   }
@@ -168,7 +190,9 @@ class Supervisor {
     const Ending ending = fault.state.ending;
     const bool is_borrowed = job_.is_borrowed();
     std::optional<int> status;
-    if (!is_borrowed || ending == Ending::terminated) status = await_end(is_borrowed ? 100ms : 3s);
+    const Seconds patience = is_wrapped() ? Seconds(options_.hang_seconds) : 3s;
+    if (!is_borrowed || ending == Ending::terminated)
+      status = await_end(is_borrowed ? 100ms : patience);
 
     // A borrowed job's mpirun signals this process both for Ctrl-C and for a killed rank.
     const bool may_follow_signal =
@@ -183,16 +207,19 @@ class Supervisor {
     const bool all_started =
         std::ranges::all_of(ranks_, [](const RankView& view) { return view.state.has_value(); });
     if (status && !all_started && ending <= Ending::terminated) return explain_early_end(*status);
+    const char* other_cause = is_wrapped() && ending == Ending::none
+                                  ? "; a debugger also ends a rank that crashed so"
+                                  : "";
     return {LaunchEnd::Kind::fault,
-            fault.message + (fault.is_certain ? rank_output(fault.rank) : mpirun_output()),
+            fault.message + other_cause +
+                (fault.is_certain ? rank_output(fault.rank) : mpirun_output()),
             row_of(fault.state)};
   }
 
   LaunchEnd explain_early_end(int status) const {
     const auto& state = ranks_.front().state;
     if (!state && job_.is_borrowed()) {
-      return {LaunchEnd::Kind::fault,
-              how_it_ended(status) + "; under Slurm, MPI starts only with srun --mpi=pmix"};
+      return {LaunchEnd::Kind::fault, how_it_ended(status)};
     }
     return {LaunchEnd::Kind::fault, how_it_ended(status) + mpirun_output() + rank_output(0),
             state ? row_of(*state) : std::nullopt};
@@ -205,21 +232,33 @@ class Supervisor {
     return fmt::format("{} ended early, with status {}", who, WEXITSTATUS(status));
   }
 
+  static std::vector<std::string> first_of(std::vector<std::string> lines) {
+    lines.resize(std::min(lines.size(), quoted_lines));
+    return lines;
+  }
+
+  std::vector<std::string> mpirun_lines() const {
+    return split(read_file_if_present(mpirun_output_file(spec_.directory)), '\n');
+  }
+
+  /// What ranks say of why they could not start, and of their wrappers.
+  std::vector<std::string> start_errors() const {
+    std::set<std::string> errors;
+    for (std::string& line : mpirun_lines()) {
+      if (line.starts_with(start_error_prefix)) errors.insert(std::move(line));
+    }
+    return {errors.begin(), errors.end()};
+  }
+
   /// From its start: the cause comes first there, and pages of advice follow.
   std::string mpirun_output() const {
-    std::vector<std::string> lines =
-        split(read_file_if_present(mpirun_output_file(spec_.directory)), '\n');
+    // Where ranks say why they could not start, mpirun only adds that they did not.
+    std::vector<std::string> lines = start_errors();
+    if (lines.empty()) lines = mpirun_lines();
     std::erase_if(lines, [](const std::string& line) {
       return line.find_first_not_of('-') == std::string::npos;
     });
-    // Where ranks say why they could not start, mpirun only adds that they did not.
-    std::set<std::string> reasons;
-    std::ranges::copy_if(lines, std::inserter(reasons, reasons.end()), [](const std::string& line) {
-      return line.starts_with(start_error_prefix);
-    });
-    if (!reasons.empty()) lines.assign(reasons.begin(), reasons.end());
-    lines.resize(std::min(lines.size(), quoted_lines));
-    return lines.empty() ? "" : "\n" + join(lines, "\n");
+    return lines.empty() ? "" : "\n" + join(first_of(std::move(lines)), "\n");
   }
 
   std::string rank_output(int rank) const {

@@ -13,6 +13,7 @@ struct LaunchEnd {
   enum class Kind { done, stopped, fault, hang, out_of_time };
 
   Kind kind = Kind::done;
+  /// Of a launch that is done: how a wrapper failed, if one did.
   std::string message = {};
   /// The row that the rank to blame was working on.
   std::optional<std::size_t> row = {};

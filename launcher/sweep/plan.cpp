@@ -21,6 +21,8 @@ std::vector<ChosenVariant> choose_variants(const BenchmarkDefinition& benchmark,
   std::vector<std::string> own;
   for (const Variant& variant : benchmark.variants) own.push_back(variant_name(variant, backend));
   std::vector<std::string> names = selection.variants.empty() ? own : selection.variants;
+  std::ranges::replace(names, std::string(library_variant),
+                       variant_name({.name = library_variant}, backend));
   // Of several benchmarks each takes the names it has, but the wrong library is always a mistake.
   const std::string other_library = backend == Backend::cuda ? "mpi" : "nccl";
   std::erase_if(names, [&](const std::string& name) {
@@ -101,13 +103,20 @@ class Planner {
 
   void add_launch(int world_size, const Params& swept_variables) {
     PlannedLaunch launch{world_size, selection_.variables};
-    for (const auto& [name, value] : swept_variables) launch.variables[name] = value.text();
+    Params shown_variables = swept_variables;
+    for (const auto& [name, values] : selection_.variable_axes) {
+      const Value& value = swept_variables.at(name);
+      launch.variables[name] = value.text();
+      const auto place =
+          static_cast<std::size_t>(std::ranges::find(values, value) - values.begin());
+      if (is_secret_name(name)) shown_variables.set(name, hidden_axis_value(place));
+    }
     plan_.launches.push_back(std::move(launch));
     for (const SelectedBenchmark& benchmark : selection_.benchmarks) {
       const auto& own_sizes = benchmark.definition->world_sizes;
       if (selection_.world_sizes.empty() && std::ranges::count(own_sizes, world_size) == 0)
         continue;
-      add_benchmark(benchmark, world_size, swept_variables);
+      add_benchmark(benchmark, world_size, shown_variables);
     }
   }
 
@@ -120,9 +129,10 @@ class Planner {
     const std::vector<ChosenVariant> variants = choose_variants(benchmark, selection_, backend_);
     if (variants.empty()) return;
     std::unordered_set<std::string> seen;
-    for (Params& params : combinations(selected.axes)) {
-      if (!selected.scenarios.empty() && !is_among(selected.scenarios, params)) continue;
-      if (benchmark.normalize) params = benchmark.normalize({backend_, world_size, params});
+    for (Params& values : combinations(selected.axes)) {
+      if (!selected.scenarios.empty() && !is_among(selected.scenarios, values)) continue;
+      Params params =
+          benchmark.normalize ? benchmark.normalize({backend_, world_size, values}) : values;
       for (const auto& [name, value] : swept_variables) params.set(name, value);
       Row row{.benchmark = benchmark.name,
               .backend = std::string(to_string(backend_)),
@@ -131,8 +141,8 @@ class Planner {
       if (!seen.insert(case_identity(row)).second) continue;
 
       const Case what(backend_, world_size, std::move(params));
-      PlannedCase& planned =
-          plan_.launches.back().cases.emplace_back(PlannedCase{plan_.rows.size()});
+      PlannedCase& planned = plan_.launches.back().cases.emplace_back(
+          PlannedCase{plan_.rows.size(), std::move(values)});
       for (const auto& [variant, row_name] : variants) {
         PlannedVariant& own =
             planned.variants.emplace_back(PlannedVariant{variant_name(*variant, backend_)});

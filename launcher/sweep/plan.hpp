@@ -20,6 +20,8 @@ struct PlannedVariant {
 /// Its rows are adjacent, the reference first.
 struct PlannedCase {
   std::size_t first_row;
+  /// Before the benchmark normalized them.
+  Params axis_values;
   std::vector<PlannedVariant> variants;
 };
 

@@ -28,11 +28,8 @@ std::optional<double> tokens_per_rank(const Row& row) {
 
 ResultCollector::ResultCollector(const RunOptions& options, const Plan& plan, Results& results,
                                  ResultStore& store, Console& console)
-    : options_(options),
-      results_(results),
-      store_(store),
-      console_(console),
-      report_(results, options.report, console) {
+    : options_(options), results_(results), store_(store), console_(console) {
+  if (options.report) report_.emplace(results, *options.report, console);
   for (const PlannedLaunch& launch : plan.launches) {
     for (const PlannedCase& planned : launch.cases) {
       cases_.push_back(&planned);
@@ -47,9 +44,12 @@ ResultCollector::ResultCollector(const RunOptions& options, const Plan& plan, Re
 }
 
 bool ResultCollector::is_due(std::size_t index, std::size_t launch) const {
-  const Status status = row(index).status;
-  return (status == Status::planned || status == Status::ok) &&
-         row(index).launches.size() <= launch;
+  return row(index).status == Status::planned ||
+         (takes_more_launches(row(index)) && row(index).launches.size() <= launch);
+}
+
+bool ResultCollector::is_finished(const PlannedCase& planned) const {
+  return std::ranges::none_of(rows_of(planned), [&](auto index) { return is_unfinished(index); });
 }
 
 void ResultCollector::add(JournalRecord record) {
@@ -64,7 +64,7 @@ void ResultCollector::add(JournalRecord record) {
   for (IndexedRow& finished : record.rows) merge(finished.index, std::move(finished.row));
   const PlannedCase& planned = *case_of_[record.rows.front().index];
   compare_variants(std::span(results_.rows).subspan(planned.first_row, planned.variants.size()));
-  store_.note_changes(rows_of(planned));
+  store_.note_changes(planned.first_row, planned.variants.size(), is_finished(planned));
 }
 
 void ResultCollector::mark_failed(std::size_t index, Status status, std::string message) {
@@ -73,8 +73,9 @@ void ResultCollector::mark_failed(std::size_t index, Status status, std::string 
 
 void ResultCollector::merge(std::size_t index, Row launch) {
   Row& merged = results_.rows.at(index);
+  launches_done_ += launch.status == Status::ok ? 1 : options_.launches - merged.launches.size();
+  launch.message = options_.job.secrets.hide_in(std::move(launch.message));
   add_launch(merged, std::move(launch), options_.figures);
-  launches_done_ += merged.status == Status::ok ? 1 : options_.launches - merged.launches.size();
   has_new_broken_row_ = has_new_broken_row_ || is_broken(merged.status);
 
   if (const auto own = tokens_per_rank(merged)) {
@@ -92,19 +93,18 @@ void ResultCollector::publish() {
 }
 
 void ResultCollector::print_cases(bool finished_only) {
-  for (; printed_cases_ < cases_.size(); ++printed_cases_) {
+  for (; report_ && printed_cases_ < cases_.size(); ++printed_cases_) {
     const PlannedCase& planned = *cases_[printed_cases_];
     const auto rows = rows_of(planned);
-    if (finished_only &&
-        std::ranges::any_of(rows, [&](auto index) { return is_unfinished(index); }))
-      return;
+    if (finished_only && !is_finished(planned)) return;
     if (std::ranges::all_of(rows, [&](auto index) { return row(index).status == Status::planned; }))
       continue;
-    report_.add_case(planned.first_row, rows.size());
+    report_->add_case(planned.first_row, rows.size());
   }
 }
 
 void ResultCollector::close() {
+  store_.abandon_retries();
   results_.complete = true;
   for (std::size_t index = 0; index < results_.rows.size(); ++index) {
     results_.complete = results_.complete && !is_unfinished(index);
@@ -112,12 +112,12 @@ void ResultCollector::close() {
   // Printed even if the disk is full: the terminal may then be the only copy.
   std::exception_ptr unsaved;
   try {
-    store_.save();
+    store_.finish();
   } catch (...) {
     unsaved = std::current_exception();
   }
   print_cases(false);
-  report_.finish();
+  if (report_) report_->finish();
   if (unsaved) std::rethrow_exception(unsaved);
 }
 

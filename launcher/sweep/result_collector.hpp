@@ -30,6 +30,7 @@ class ResultCollector {
 
  private:
   void merge(std::size_t index, Row launch);
+  bool is_finished(const PlannedCase& planned) const;
   void print_cases(bool finished_only);
 
   const RunOptions& options_;
@@ -43,7 +44,7 @@ class ResultCollector {
   /// The row with the smallest world size, among those that differ in nothing else.
   std::unordered_map<std::string, std::size_t> scaling_base_;
 
-  LiveReport report_;
+  std::optional<LiveReport> report_;
   std::size_t printed_cases_ = 0;
   std::size_t launches_done_ = 0;
   std::size_t launches_due_ = 0;

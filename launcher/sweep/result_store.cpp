@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "core/results_file.hpp"
+#include "core/secrets.hpp"
 #include "worker/messages/journal.hpp"
 
 namespace ranksweep {
@@ -60,76 +61,145 @@ std::string difference(const Results& earlier, const Results& now) {
   return "";
 }
 
+bool is_finding(const Row& row) { return row.status == Status::ok || is_broken(row.status); }
+
 }  // namespace
 
-bool ResultStore::resume(Console& console) {
-  if (!fs::exists(*path_)) {
-    console.note("there is nothing to resume; starting afresh");
-    return false;
+ResultStore::ResultStore(const RunOptions& options, Results& results, Console& console)
+    : results_(results), console_(console) {
+  const std::optional<fs::path>& path = options.json;
+  if (path && is_stream(*path)) {
+    stream_ = path;
+  } else if (path) {
+    file_.emplace(*path);
   }
-  Results earlier = load_results(*path_);
+  if (options.resume && fs::exists(*path)) {
+    take_over(options.retry);
+    return;
+  }
+  if (options.resume) console_.note("there is nothing to resume; starting afresh");
+  spares_earlier_file_ = file_ && file_->is_worth_keeping();
+}
+
+void ResultStore::take_over(bool retry) {
+  const std::string name = file_->path().string();
+  Results earlier = without_secrets(file_->load());
   if (const std::string why = difference(earlier, results_); !why.empty()) {
-    throw Error("cannot resume {}: {}", path_->string(), why);
+    throw Error("cannot resume {}: {}", name, why);
   }
   // No refusal, since a scheduler sets some of them anew for each job.
   for (const std::string& change :
        changes_between(earlier.environment.variables, results_.environment.variables)) {
-    console.note(fmt::format("warning: resuming {}, though {}", path_->string(), change));
+    console_.note(fmt::format("warning: resuming {}, though {}", name, change));
   }
-  for (const std::string& line : LineFollower(journal_path()).new_lines()) {
-    JournalRecord record;
-    try {
-      record = parse_journal_record(line);
-    } catch (const std::exception&) {
-      // A power cut can leave a line half written; its rows run again.
-      continue;
+  for (std::size_t first = 0, end = 0; first < earlier.rows.size(); first = end) {
+    const std::string identity = case_identity(earlier.rows[first]);
+    while (++end < earlier.rows.size() && case_identity(earlier.rows[end]) == identity) {
     }
-    for (auto& [index, row] : record.rows) {
-      const bool fits =
-          index < earlier.rows.size() && row_identity(row) == row_identity(earlier.rows[index]);
-      if (fits) earlier.rows[index] = std::move(row);
-    }
+    take_case(std::span(earlier.rows).subspan(first, end - first), first, retry);
   }
-  results_.rows = std::move(earlier.rows);
   results_.environment.ranks = std::move(earlier.environment.ranks);
   std::vector<std::string>& hosts = results_.environment.hosts;
   for (const std::string& host : earlier.environment.hosts) {
     if (std::ranges::count(hosts, host) == 0) hosts.push_back(host);
   }
-  return is_resumed_ = true;
+  is_resumed_ = true;
+  // Only a case that starts afresh takes measurements out of the file.
+  spares_earlier_file_ = !retried_cases_.empty() && file_->is_worth_keeping();
+}
+
+void ResultStore::take_case(std::span<Row> earlier, std::size_t first_row, bool retry) {
+  const std::span<Row> fresh = std::span(results_.rows).subspan(first_row, earlier.size());
+  const bool has_samples =
+      std::ranges::any_of(earlier, [](const Row& row) { return !row.launches.empty(); });
+  bool starts_afresh = false;
+  for (std::size_t i = 0; i < earlier.size(); ++i) {
+    // Beside samples, only an edit makes a row `planned`. Alone, its own would pair with none.
+    const Status status = earlier[i].status;
+    const bool is_wanted = status == Status::planned ? has_samples : retry && is_broken(status);
+    starts_afresh = starts_afresh || (is_wanted && fresh[i].status == Status::planned);
+  }
+  if (starts_afresh) {
+    std::ranges::move(earlier, std::back_inserter(retried_cases_[first_row]));
+    return;
+  }
+  for (std::size_t i = 0; i < earlier.size(); ++i) {
+    if (earlier[i].status != Status::planned) fresh[i] = std::move(earlier[i]);
+  }
+}
+
+void ResultStore::swap_retried_rows() {
+  for (auto& [first_row, rows] : retried_cases_)
+    std::ranges::swap_ranges(rows, std::span(results_.rows).subspan(first_row));
+}
+
+void ResultStore::abandon_retries() {
+  swap_retried_rows();
+  retried_cases_.clear();
 }
 
 void ResultStore::begin() {
-  // First, so that no crash can leave another run's journal beside this run's file.
-  if (path_ && !is_resumed_) fs::remove(journal_path());
-  save();
+  if (file_ && !spares_earlier_file_) save();
 }
 
-void ResultStore::note_changes(const std::vector<std::size_t>& rows) {
-  if (!path_ || rows.empty()) return;
+void ResultStore::note_changes(std::size_t first_row, std::size_t row_count, bool is_finished) {
+  if (is_finished) retried_cases_.erase(first_row);
+  if (!file_ || retried_cases_.contains(first_row)) return;
   JournalRecord record;
-  for (const std::size_t row : rows) record.rows.push_back({row, results_.rows[row]});
+  for (std::size_t row = first_row; row < first_row + row_count; ++row) {
+    record.rows.push_back({row, results_.rows[row]});
+    has_finding_ = has_finding_ || is_resumed_ || is_finding(results_.rows[row]);
+  }
   unwritten_lines_ += serialize(record);
 }
 
 void ResultStore::flush() {
+  if (spares_earlier_file_) {
+    if (has_finding_) save();
+    return;
+  }
   if (!unwritten_lines_.empty()) {
-    append_to_file(journal_path(), std::exchange(unwritten_lines_, {}), Durability::synced);
+    file_->append_to_journal(std::exchange(unwritten_lines_, {}));
     is_saved_ = false;
   }
-  if (!is_saved_ && std::chrono::steady_clock::now() >= next_save_) save();
+  if (file_ && !is_saved_ && std::chrono::steady_clock::now() >= next_save_) save();
+}
+
+void ResultStore::finish() {
+  if (stream_) write_output(*stream_, [&](std::ostream& out) { write_results(out, results_); });
+  if (!file_) return;
+  // Rows may also have failed in the plan, before any launch.
+  const bool has_news = has_finding_ || (!is_resumed_ && results_.complete &&
+                                         std::ranges::any_of(results_.rows, is_finding));
+  if (!spares_earlier_file_ || has_news) return save();
+  console_.note(
+      fmt::format("{} is left as it was, since nothing was measured", file_->path().string()));
 }
 
 void ResultStore::save() {
-  if (!path_) return;
+  const fs::path& path = file_->path();
+  if (spares_earlier_file_) {
+    console_.note(
+        fmt::format("what {} held is kept as {}", path.string(), file_->keep_aside().string()));
+    spares_earlier_file_ = false;
+    // First, so that no crash can leave another run's journal beside this run's file.
+    if (!is_resumed_) file_->clear_journal();
+  }
   const auto start = std::chrono::steady_clock::now();
-  save_results(*path_, results_);
-  fs::remove(journal_path());
+  swap_retried_rows();
+  try {
+    save_results(path, results_);
+  } catch (...) {
+    swap_retried_rows();
+    throw;
+  }
+  swap_retried_rows();
+  file_->clear_journal();
   unwritten_lines_.clear();
   is_saved_ = true;
   const auto end = std::chrono::steady_clock::now();
   // A small file keeps pace even where the disk is slow to sync.
-  const bool is_small = fs::file_size(*path_) < 1'000'000;
+  const bool is_small = fs::file_size(path) < 1'000'000;
   next_save_ = end + std::chrono::milliseconds(400) + (is_small ? 0 : 10) * (end - start);
 }
 

@@ -1,41 +1,59 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include "core/files.hpp"
-#include "core/results.hpp"
 #include "launcher/console.hpp"
+#include "launcher/options.hpp"
+#include "launcher/sweep/result_file.hpp"
 
 namespace ranksweep {
 
 /// Keeps a sweep's results on disk. Changed rows are appended to FILE.journal at once; the whole
-/// FILE is replaced only as often as that stays a small part of the time. Without a path, it does
-/// nothing.
+/// FILE is replaced only as often as that stays a small part of the time. A stream gets the results
+/// once, at the end. Without a path, it does nothing.
 class ResultStore {
  public:
-  ResultStore(std::optional<fs::path> path, Results& results)
-      : path_(std::move(path)), results_(results) {}
+  /// For --resume, takes over the rows of the earlier run; throws, naming the difference, if that
+  /// had another plan or build. For --retry, the cases of its broken rows start afresh.
+  ResultStore(const RunOptions& options, Results& results, Console& console);
 
-  /// Takes over the rows of an earlier run. False if there is no file; throws, naming the
-  /// difference, if it is from another plan or build.
-  bool resume(Console& console);
-  /// Saves, in place of anything that an earlier run left.
+  bool is_resumed() const { return is_resumed_; }
+  /// Saves, unless that would displace earlier measurements: they stay until this run has a
+  /// finding.
   void begin();
 
-  /// The rows of one call are kept together or not at all, so that samples stay paired.
-  void note_changes(const std::vector<std::size_t>& rows);
+  /// The rows of a case are kept together or not at all, so that samples stay paired.
+  void note_changes(std::size_t first_row, std::size_t row_count, bool is_finished);
   /// Makes the noted changes durable.
   void flush();
-  void save();
+
+  /// Puts back the earlier rows of the cases that started afresh and did not finish.
+  void abandon_retries();
+  /// The last save.
+  void finish();
+  /// Whether --resume would go on with this run.
+  bool can_be_resumed() const { return file_ && (is_resumed_ || !spares_earlier_file_); }
 
  private:
-  fs::path journal_path() const { return path_->string() + ".journal"; }
+  void take_over(bool retry);
+  void take_case(std::span<Row> earlier, std::size_t first_row, bool retry);
+  void swap_retried_rows();
+  void save();
 
-  std::optional<fs::path> path_;
+  std::optional<fs::path> stream_;
+  std::optional<ResultFile> file_;
   Results& results_;
+  Console& console_;
   bool is_resumed_ = false;
+  /// What the file holds must be kept aside before it is written.
+  bool spares_earlier_file_ = false;
+  bool has_finding_ = false;
+  /// By first row. These stand in the file for a case that started afresh, until it is finished.
+  std::map<std::size_t, std::vector<Row>> retried_cases_;
   std::string unwritten_lines_;
   bool is_saved_ = false;
   std::chrono::steady_clock::time_point next_save_;

@@ -1,119 +1,88 @@
 #include "launcher/sweep/sweep.hpp"
 
 #include "core/errors.hpp"
+#include "launcher/cli/settings.hpp"
 #include "launcher/jobs/interruption.hpp"
+#include "launcher/sweep/kernel_overrides.hpp"
+#include "launcher/sweep/launch_loop.hpp"
 
 namespace ranksweep {
+namespace {
 
-void Sweep::run(const Precompiled& kernels) {
-  // Ctrl-C also ends the compilers, whose errors then say nothing of the kernels.
-  if (must_stop()) return;
-  fail_rows_without_kernels(kernels);
-  for (std::size_t number = 0; number < options_.launches; ++number) {
-    for (const PlannedLaunch& launch : plan_.launches) run_launch(launch, number, kernels.paths);
+Results planned_results(const RunOptions& options, const Cluster& cluster, const Compiler& compiler,
+                        Plan& plan) {
+  const Selection& selection = options.selection;
+  Results results{.environment = cluster.environment(),
+                  .settings = recorded_settings(options),
+                  .rows = std::move(plan.rows)};
+  results.settings["build"] = build_id();
+  results.settings["backend"] = name_of(cluster.backend());
+  if (!selection.kernel_directories.empty()) {
+    results.settings["kernel sources"] =
+        digest_of_sources(selection.kernel_directories, plan.kernels, cluster.backend());
   }
+  Environment& environment = results.environment;
+  environment.versions["ranksweep"] = RANKSWEEP_VERSION;
+  environment.versions["compiler"] = compiler.version();
+  environment.command = options.command;
+  environment.variables = selection.variables;
+  environment.variables.merge(variables_that_matter());
+  for (const SweptAxis& axis : selection.variable_axes) environment.variables.erase(axis.name);
+  for (Row& row : results.rows) {
+    row.mode = name_of(options.method.mode);
+    row.cache = name_of(options.method.cache);
+  }
+  return without_secrets(std::move(results));
 }
 
-bool Sweep::must_stop() const {
-  return has_given_up_ || interrupting_signal() != 0 ||
-         (options_.fail_fast && collector_.has_new_broken_row());
-}
-
-void Sweep::fail_rows_without_kernels(const Precompiled& kernels) {
-  if (kernels.errors.empty()) return;
-  for (const KernelSpec& spec : harness_kernel::all(cluster_.backend())) {
-    if (const auto log = kernels.errors.find(kernel_id(spec)); log != kernels.errors.end()) {
-      throw Error("{}", log->second);
+void run_hooks(const Selection& selection, const Results& results, const RowFilter& will_run) {
+  for (const SelectedBenchmark& selected : selection.benchmarks) {
+    const BenchmarkDefinition& benchmark = *selected.definition;
+    if (!benchmark.before_launch) continue;
+    std::set<int> sizes;
+    for (std::size_t index = 0; index < results.rows.size(); ++index) {
+      const Row& row = results.rows[index];
+      if (row.benchmark == benchmark.name && will_run(index)) sizes.insert(row.world_size);
+    }
+    try {
+      if (!sizes.empty()) benchmark.before_launch({sizes.begin(), sizes.end()});
+    } catch (const std::exception& error) {
+      throw Error("the before_launch hook of {} failed: {}", benchmark.name, error.what());
     }
   }
-  for (const PlannedLaunch& launch : plan_.launches) {
-    for (const PlannedCase& planned : launch.cases) {
-      for (std::size_t i = 0; i < planned.variants.size(); ++i) {
-        for (const std::size_t kernel : planned.variants[i].kernels) {
-          const auto log = kernels.errors.find(kernel_id(plan_.kernels[kernel]));
-          if (log != kernels.errors.end() && collector_.is_unfinished(planned.first_row + i)) {
-            collector_.mark_failed(planned.first_row + i, Status::failed, log->second);
-          }
-        }
-      }
-    }
-  }
 }
 
-std::vector<CaseSpec> Sweep::due_cases(const PlannedLaunch& launch, std::size_t number) const {
-  std::vector<CaseSpec> cases;
-  for (const PlannedCase& planned : launch.cases) {
-    std::vector<VariantSpec> variants;
-    for (std::size_t i = 0; i < planned.variants.size(); ++i) {
-      const std::size_t index = planned.first_row + i;
-      if (!collector_.is_due(index, number)) continue;
-      VariantSpec& variant = variants.emplace_back(VariantSpec{index, planned.variants[i].name});
-      const auto& earlier = collector_.row(index).launches;
-      if (!earlier.empty()) variant.batch = earlier.front().batch;
-    }
-    const Row& row = collector_.row(planned.first_row);
-    if (!variants.empty()) cases.push_back({row.benchmark, row.params, std::move(variants)});
+}  // namespace
+
+SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, Console& console) {
+  const Selection& selection = options.selection;
+  const std::unique_ptr<Compiler> compiler = make_compiler(cluster.backend());
+  require_overrides(selection.kernel_directories, plan.kernels, cluster.backend(), console);
+  Results results = planned_results(options, cluster, *compiler, plan);
+  ResultStore store(options, results, console);
+  if (options.dry_run) {
+    if (!store.is_resumed()) store.finish();
+    return {std::move(results)};
   }
-  return cases;
-}
 
-std::optional<std::size_t> Sweep::row_to_blame(const LaunchEnd& end, const PlannedLaunch& launch,
-                                               std::size_t number) const {
-  if (end.row && collector_.is_due(*end.row, number)) return end.row;
-  if (end.kind != LaunchEnd::Kind::out_of_time) return std::nullopt;
-  // Time ran out between cases, or before the first.
-  const std::vector<CaseSpec> left = due_cases(launch, number);
-  if (left.empty()) return std::nullopt;
-  return left.front().variants.front().row;
-}
-
-void Sweep::run_launch(const PlannedLaunch& launch, std::size_t number,
-                       const KernelPaths& kernels) {
-  const std::string ranks = count_of(static_cast<std::size_t>(launch.world_size), "rank");
-  while (!must_stop() && !abandoned_.contains(&launch)) {
-    JobSpec spec{.world_size = launch.world_size,
-                 .backend = cluster_.backend(),
-                 .method = options_.method,
-                 .variables = launch.variables,
-                 .kernels = kernels,
-                 .cases = due_cases(launch, number)};
-    if (spec.cases.empty()) return;
-    console_.begin_stage(fmt::format(
-        "running {} on {}{}", count_of(spec.cases.size(), "case"), ranks,
-        options_.launches > 1 ? fmt::format(", launch {} of {}", number + 1, options_.launches)
-                              : ""));
-
-    bool has_started = false;
-    bool has_results = false;
-    const auto on_record = [&](JournalRecord record) {
-      any_job_started_ = has_started = true;
-      has_results = has_results || !record.rows.empty();
-      collector_.add(std::move(record));
-    };
-    const auto keep_going = [&] {
-      collector_.publish();
-      return !must_stop();
-    };
-    const LaunchEnd end = cluster_.launch(std::move(spec), {on_record, keep_going});
-    using enum LaunchEnd::Kind;
-    if (end.kind == done || end.kind == stopped) return collector_.publish();
-
-    const std::optional<std::size_t> blamed = row_to_blame(end, launch, number);
-    if (blamed) {
-      collector_.mark_failed(*blamed, end.kind == fault ? Status::failed : Status::timeout,
-                             end.message);
-      console_.note(fmt::format("{}: {}", describe(collector_.row(*blamed)),
-                                split(end.message, '\n').front()));
-    } else {
-      console_.note(fmt::format("the job of {} {}: {}", ranks,
-                                has_started ? "broke off" : "could not start", end.message));
-    }
-    collector_.publish();
-
-    // Without a row to blame or a case finished, another try would end the same way.
-    if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&launch);
-    has_given_up_ = !cluster_.can_relaunch() || (!any_job_started_ && end.kind != out_of_time);
+  { const TemporaryDirectory writable(selection.cache_directory); }
+  ResultCollector collector(options, plan, results, store, console);
+  const auto will_run = [&](std::size_t row) { return collector.is_unfinished(row); };
+  run_hooks(selection, results, will_run);
+  defer_interruptions();
+  const Precompiled kernels = precompile(needed_kernels(plan, cluster.backend(), will_run),
+                                         cluster.architectures(), *compiler, selection, console);
+  results.kernel_cache = kernels.use;
+  store.begin();
+  LaunchLoop launches(options, plan, cluster, collector, console);
+  try {
+    launches.run(kernels);
+  } catch (...) {
+    collector.close();
+    throw;
   }
+  collector.close();
+  return {std::move(results), store.can_be_resumed(), launches.has_failed_wrapper()};
 }
 
 }  // namespace ranksweep

@@ -1,41 +1,20 @@
 #pragma once
 
-#include "launcher/sweep/precompile.hpp"
-#include "launcher/sweep/result_collector.hpp"
+#include "launcher/sweep/plan.hpp"
 
 namespace ranksweep {
 
-/// Runs the launches of a plan, and launches again after each fault for the rows that are left.
-class Sweep {
- public:
-  Sweep(const RunOptions& options, const Plan& plan, Cluster& cluster, ResultCollector& collector,
-        Console& console)
-      : options_(options),
-        plan_(plan),
-        cluster_(cluster),
-        collector_(collector),
-        console_(console) {}
-
-  void run(const Precompiled& kernels);
-
- private:
-  void fail_rows_without_kernels(const Precompiled& kernels);
-  void run_launch(const PlannedLaunch& launch, std::size_t number, const KernelPaths& kernels);
-  std::vector<CaseSpec> due_cases(const PlannedLaunch& launch, std::size_t number) const;
-  std::optional<std::size_t> row_to_blame(const LaunchEnd& end, const PlannedLaunch& launch,
-                                          std::size_t number) const;
-  bool must_stop() const;
-
-  const RunOptions& options_;
-  const Plan& plan_;
-  Cluster& cluster_;
-  ResultCollector& collector_;
-  Console& console_;
-
-  bool any_job_started_ = false;
-  bool has_given_up_ = false;
-  /// Launches that could not start, or ran out of time. They are not tried again.
-  std::set<const PlannedLaunch*> abandoned_;
+struct SweepOutcome {
+  Results results;
+  /// Whether `options.json` holds these results, so that --resume would go on with them.
+  bool can_be_resumed = false;
+  /// A --wrap command failed after its rank had finished, which no row shows.
+  bool wrapper_failed = false;
 };
+
+/// Compiles, launches and stores what `plan` asks for; a dry run only stores the plan. The plan's
+/// rows move into the results. One cluster serves any number of sweeps. After an interruption it
+/// returns what it has: see `interrupting_signal`.
+SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, Console& console);
 
 }  // namespace ranksweep

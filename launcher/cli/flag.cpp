@@ -1,0 +1,72 @@
+#include "launcher/cli/flag.hpp"
+
+#include "core/errors.hpp"
+#include "core/secrets.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// A number above 0, with or without its unit.
+double amount_in(const FlagValue& value, char unit, std::string_view what, double most) {
+  std::string_view text = trim(value.text);
+  if (text.ends_with(unit)) text.remove_suffix(1);
+  const auto amount = parse_real(text);
+  if (amount && *amount > 0 && *amount <= most) return *amount;
+  value.refuse(fmt::format("{} above 0, up to {:.0f}", what, most));
+}
+
+}  // namespace
+
+std::string Flag::name() const { return split(names, ',').front(); }
+
+std::int64_t FlagValue::whole_number(std::int64_t least, std::int64_t most) const {
+  const auto number = parse_integer(text);
+  if (number && *number >= least && *number <= most) return *number;
+  refuse(fmt::format("whole numbers from {} to {}", least, most));
+}
+
+std::size_t FlagValue::count(std::int64_t least, std::int64_t most) const {
+  return static_cast<std::size_t>(whole_number(least, most));
+}
+
+std::int64_t FlagValue::size() const {
+  if (const auto bytes = parse_size(text); bytes && *bytes > 0) return *bytes;
+  refuse("sizes above 0, such as 8, 4K or 1G");
+}
+
+double FlagValue::seconds() const { return amount_in(*this, 's', "seconds", 1e7); }
+double FlagValue::percentage() const { return amount_in(*this, '%', "a percentage", 100); }
+
+void FlagValue::refuse(std::string_view valid) const {
+  throw Error("bad value '{}' for {}; valid: {}", text, flag, valid);
+}
+
+void TypedFlags::add(const Flag& flag, std::string text) {
+  std::vector<std::string>& texts = texts_[flag.name()];
+  if (flag.repeat <= Flag::refused && !texts.empty()) {
+    if (texts.back() == text) return;
+    const auto both = without_secrets(std::vector{texts.back(), text});
+    const std::string twice =
+        fmt::format("{} is given twice, as '{}' and as '{}'", flag.name(), both[0], both[1]);
+    if (flag.repeat == Flag::refused) throw Error("{}; a sweep takes one", twice);
+    // Scripts put their own values after a list of defaults.
+    fmt::print(stderr, "{}; the last counts\n", twice);
+    texts.clear();
+  }
+  texts.push_back(std::move(text));
+}
+
+std::vector<std::string> TypedFlags::all(const std::string& name) const {
+  return has(name) ? texts_.at(name) : std::vector<std::string>{};
+}
+
+std::optional<FlagValue> TypedFlags::find(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  return FlagValue{name, texts_.at(name).back()};
+}
+
+FlagValue TypedFlags::value_or(const std::string& name, std::string fallback) const {
+  return find(name).value_or(FlagValue{name, std::move(fallback)});
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A flag, and its values as they were typed.
+namespace ranksweep {
+
+struct Flag {
+  /// What it means to give the flag again, with another value. `joins`: they make one list.
+  enum Repeat { last_counts, refused, adds_up, joins };
+
+  /// The first is the one it goes by: "--batch,-n,--iters".
+  const char* names;
+  /// Null for a switch.
+  const char* value_name;
+  const char* help;
+  Repeat repeat = last_counts;
+
+  std::string name() const;
+};
+
+/// Each reading throws with the flag's name and the valid values.
+struct FlagValue {
+  std::string flag;
+  std::string text;
+
+  std::int64_t whole_number(std::int64_t least, std::int64_t most) const;
+  std::size_t count(std::int64_t least, std::int64_t most) const;
+  std::int64_t size() const;
+  double seconds() const;
+  double percentage() const;
+  [[noreturn]] void refuse(std::string_view valid) const;
+};
+
+class TypedFlags {
+ public:
+  /// A switch has one empty value. Says on stderr when a value displaces another.
+  void add(const Flag& flag, std::string text);
+
+  bool has(const std::string& name) const { return texts_.contains(name); }
+  std::vector<std::string> all(const std::string& name) const;
+  std::optional<FlagValue> find(const std::string& name) const;
+  FlagValue value_or(const std::string& name, std::string fallback) const;
+
+ private:
+  std::map<std::string, std::vector<std::string>> texts_;
+};
+
+}  // namespace ranksweep

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "launcher/cli/flag.hpp"
+#include "launcher/options.hpp"
+
+// Each setting of a sweep, declared once: its flag, how that is read, and how it is recorded.
+namespace ranksweep {
+
+/// Has no default, so a setting that does not say how it is recorded does not compile.
+struct Recording {
+  /// Empty text is left out of the results.
+  using Text = std::string (*)(const RunOptions&);
+  constexpr Recording(const char* setting_name, Text text_of) : name(setting_name), text(text_of) {}
+
+  const char* name;
+  Text text;
+};
+
+struct Setting {
+  Flag flag;
+  /// Called for each value that counts.
+  void (*read)(RunOptions&, const FlagValue&);
+  Recording recording;
+};
+
+struct SettingGroup {
+  const char* heading;
+  std::span<const Setting> settings;
+  /// Whether the command that repeats one row has these too.
+  bool is_repeated;
+};
+
+std::span<const SettingGroup> setting_groups();
+const Flag& flag_of_setting(std::string_view name);
+
+/// What `--resume` and `compare` are to see of the options.
+TextByName recorded_settings(const RunOptions& options);
+
+}  // namespace ranksweep

@@ -1,0 +1,114 @@
+#include "launcher/sweep/launch_loop.hpp"
+
+#include "core/errors.hpp"
+#include "launcher/jobs/interruption.hpp"
+
+namespace ranksweep {
+
+void LaunchLoop::run(const Precompiled& kernels) {
+  // Ctrl-C also ends the compilers, whose errors then say nothing of the kernels.
+  if (must_stop()) return;
+  fail_rows_without_kernels(kernels);
+  for (std::size_t number = 0; number < options_.launches; ++number) {
+    for (const PlannedLaunch& launch : plan_.launches) run_launch(launch, number, kernels.paths);
+  }
+}
+
+bool LaunchLoop::must_stop() const {
+  return has_given_up_ || interrupting_signal() != 0 ||
+         (options_.fail_fast && collector_.has_new_broken_row());
+}
+
+void LaunchLoop::fail_rows_without_kernels(const Precompiled& kernels) {
+  if (kernels.errors.empty()) return;
+  for (const KernelSpec& spec : harness_kernel::all(cluster_.backend())) {
+    if (const auto log = kernels.errors.find(kernel_id(spec)); log != kernels.errors.end()) {
+      throw Error("{}", log->second);
+    }
+  }
+  for (const PlannedLaunch& launch : plan_.launches) {
+    for (const PlannedCase& planned : launch.cases) {
+      for (std::size_t i = 0; i < planned.variants.size(); ++i) {
+        for (const std::size_t kernel : planned.variants[i].kernels) {
+          const auto log = kernels.errors.find(kernel_id(plan_.kernels[kernel]));
+          if (log != kernels.errors.end() && collector_.is_unfinished(planned.first_row + i)) {
+            collector_.mark_failed(planned.first_row + i, Status::failed, log->second);
+          }
+        }
+      }
+    }
+  }
+}
+
+std::vector<CaseSpec> LaunchLoop::due_cases(const PlannedLaunch& launch, std::size_t number) const {
+  std::vector<CaseSpec> cases;
+  for (const PlannedCase& planned : launch.cases) {
+    std::vector<VariantSpec> variants;
+    for (std::size_t i = 0; i < planned.variants.size(); ++i) {
+      const std::size_t index = planned.first_row + i;
+      if (!collector_.is_due(index, number)) continue;
+      VariantSpec& variant = variants.emplace_back(VariantSpec{index, planned.variants[i].name});
+      const auto& earlier = collector_.row(index).launches;
+      if (!earlier.empty()) variant.batch = earlier.front().batch;
+    }
+    const Row& row = collector_.row(planned.first_row);
+    if (!variants.empty()) cases.push_back({row.benchmark, row.params, std::move(variants)});
+  }
+  return cases;
+}
+
+void LaunchLoop::run_launch(const PlannedLaunch& launch, std::size_t number,
+                            const KernelPaths& kernels) {
+  const std::string ranks = count_of(static_cast<std::size_t>(launch.world_size), "rank");
+  while (!must_stop() && !abandoned_.contains(&launch)) {
+    JobSpec spec{.world_size = launch.world_size,
+                 .backend = cluster_.backend(),
+                 .method = options_.method,
+                 .variables = launch.variables,
+                 .kernels = kernels,
+                 .cases = due_cases(launch, number)};
+    if (spec.cases.empty()) return;
+    console_.begin_stage(fmt::format(
+        "running {} on {}{}", count_of(spec.cases.size(), "case"), ranks,
+        options_.launches > 1 ? fmt::format(", launch {} of {}", number + 1, options_.launches)
+                              : ""));
+
+    bool has_started = false;
+    bool has_results = false;
+    const auto on_record = [&](JournalRecord record) {
+      any_job_started_ = has_started = true;
+      has_results = has_results || !record.rows.empty();
+      collector_.add(std::move(record));
+    };
+    const auto keep_going = [&] {
+      collector_.publish();
+      return !must_stop();
+    };
+    const LaunchEnd end = cluster_.launch(std::move(spec), {on_record, keep_going});
+    using enum LaunchEnd::Kind;
+    if (end.kind == done && !end.message.empty()) {
+      console_.note(end.message);
+      has_failed_wrapper_ = true;
+    }
+    if (end.kind == done || end.kind == stopped) return collector_.publish();
+
+    const bool blamed = end.row && collector_.is_due(*end.row, number);
+    if (blamed) {
+      collector_.mark_failed(*end.row, end.kind == fault ? Status::failed : Status::timeout,
+                             end.message);
+      console_.note(fmt::format("{}: {}", describe(collector_.row(*end.row)),
+                                split(end.message, '\n').front()));
+    } else {
+      const char* what = has_started ? "broke off" : "could not start";
+      console_.note(fmt::format("the job of {} {}: {}", ranks,
+                                end.kind == out_of_time ? "was stopped" : what, end.message));
+    }
+    collector_.publish();
+
+    // Without a row to blame or a case finished, another try would end the same way.
+    if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&launch);
+    has_given_up_ = !cluster_.can_relaunch() || (!any_job_started_ && end.kind != out_of_time);
+  }
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/results.hpp"
+#include "launcher/jobs/file_lock.hpp"
+
+namespace ranksweep {
+
+/// A result file and its journal, which no other sweep may use while this exists.
+class ResultFile {
+ public:
+  /// Throws if another sweep has them.
+  explicit ResultFile(fs::path path);
+  ResultFile(const ResultFile&) = delete;
+  ResultFile& operator=(const ResultFile&) = delete;
+  ~ResultFile();
+
+  const fs::path& path() const { return path_; }
+  /// With the rows that only reached the journal.
+  Results load() const;
+  /// Whether it holds measurements, or anything that is not ours.
+  bool is_worth_keeping() const;
+  /// Copies it to the first of FILE.1, FILE.2 and so on that is free, and returns that.
+  fs::path keep_aside() const;
+
+  void append_to_journal(std::string_view lines) const;
+  void clear_journal() const;
+
+ private:
+  bool has_journal() const;
+
+  fs::path path_;
+  fs::path journal_;
+  /// On the journal, since the file itself is replaced at each save.
+  std::optional<FileLock> lock_;
+};
+
+}  // namespace ranksweep
