@@ -12,13 +12,15 @@ dependencies:
   - cli11
   - fmt
   - libboost-devel
-  - libopenblas
+  - libhwloc
+  - openblas
   - nlohmann_json
   - xxhash
   # The CUDA back end. Without these the build is host-only.
   - cuda-version=13
   - cuda-cudart-dev
   - cuda-crt
+  - cuda-nvcc-tools
   - cuda-nvrtc-dev
   - cuda-cupti-dev
   - cuda-nvtx-dev

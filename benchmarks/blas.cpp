@@ -1,6 +1,7 @@
-// The few prototypes and constants are declared here, so that building needs neither library.
+// cuBLAS's few prototypes and constants are declared here, so that a host-only build has them too.
 #include "blas.hpp"
 
+#include <cblas.h>
 #include <dlfcn.h>
 
 #include <cstdlib>
@@ -22,29 +23,21 @@ BlasSizes sizes_of(const Product& product) {
   return {m, n, k, product.a.is_transposed ? m : k, product.b.is_transposed ? k : n};
 }
 
-class BlasLibrary {
- public:
-  /// Opens the first of `paths` that loads, for good: these libraries leave threads behind.
-  BlasLibrary(const std::vector<std::string>& paths, const std::string& remedy) {
-    std::string reason;
-    for (const std::string& path : paths) {
-      handle_ = dlopen(path.c_str(), RTLD_NOW);
-      if (handle_ != nullptr) return;
-      if (reason.empty()) reason = dlerror();
-    }
-    throw std::runtime_error(reason + "; " + remedy);
+/// Opens the first of `paths` that loads, for good: these libraries leave threads behind.
+void* open_first(const std::vector<std::string>& paths, const std::string& remedy) {
+  std::string reason;
+  for (const std::string& path : paths) {
+    if (void* library = dlopen(path.c_str(), RTLD_NOW)) return library;
+    if (reason.empty()) reason = dlerror();
   }
+  throw std::runtime_error(reason + "; " + remedy);
+}
 
-  template <typename Function>
-  Function* function(const char* name) const {
-    void* address = dlsym(handle_, name);
-    if (address == nullptr) throw std::runtime_error(dlerror());
-    return reinterpret_cast<Function*>(address);
-  }
-
- private:
-  void* handle_ = nullptr;
-};
+template <typename Function>
+Function* function_in(void* library, const char* name) {
+  if (void* address = dlsym(library, name)) return reinterpret_cast<Function*>(address);
+  throw std::runtime_error(dlerror());
+}
 
 class Cublas {
  public:
@@ -73,7 +66,7 @@ class Cublas {
   static constexpr int compute_64f = 70;
   static constexpr int default_algorithm = -1;
 
-  Cublas() { check(library_.function<int(void**)>("cublasCreate_v2")(&handle_)); }
+  Cublas() { check(function_in<int(void**)>(library_, "cublasCreate_v2")(&handle_)); }
 
   static std::vector<std::string> paths() {
     const char* home = std::getenv("CUDA_HOME");
@@ -109,14 +102,14 @@ class Cublas {
 
   void check(int status) const {
     if (status == 0) return;
-    const auto describe = library_.function<const char*(int)>("cublasGetStatusString");
+    const auto describe = function_in<const char*(int)>(library_, "cublasGetStatusString");
     throw std::runtime_error(std::string("cuBLAS failed: ") + describe(status));
   }
 
-  BlasLibrary library_{paths(), "install cuBLAS, and set CUDA_HOME to its toolkit"};
-  SetStream* set_stream_ = library_.function<SetStream>("cublasSetStream_v2");
-  SetWorkspace* set_workspace_ = library_.function<SetWorkspace>("cublasSetWorkspace_v2");
-  GemmEx* gemm_ = library_.function<GemmEx>("cublasGemmEx");
+  void* library_ = open_first(paths(), "install cuBLAS, and set CUDA_HOME to its toolkit");
+  SetStream* set_stream_ = function_in<SetStream>(library_, "cublasSetStream_v2");
+  SetWorkspace* set_workspace_ = function_in<SetWorkspace>(library_, "cublasSetWorkspace_v2");
+  GemmEx* gemm_ = function_in<GemmEx>(library_, "cublasGemmEx");
   void* handle_ = nullptr;
 };
 
@@ -129,39 +122,34 @@ class OpenBlas {
 
   void multiply(const rs::Native& native, const Product& product) const {
     if (product.c.type() == rs::DataType::fp64) {
-      multiply_with(dgemm_, native, product);
+      multiply_with<double>(dgemm_, native, product);
     } else {
-      multiply_with(sgemm_, native, product);
+      multiply_with<float>(sgemm_, native, product);
     }
   }
 
  private:
-  template <typename T>
-  using Gemm = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
-  static constexpr int row_major = 101;
-  static constexpr int no_transpose = 111;
-
   /// For a copy that was loaded before, and for builds that follow OpenMP's setting instead.
-  OpenBlas() { library_.function<void(int)>("openblas_set_num_threads")(1); }
+  OpenBlas() { function_in<void(int)>(library_, "openblas_set_num_threads")(1); }
 
-  static BlasLibrary open_without_threads() {
+  static void* open_without_threads() {
     // OpenBLAS starts its threads as it loads, and a rank is one core.
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
-    return {{"libopenblas.so.0"}, "install OpenBLAS"};
+    return open_first({"libopenblas.so.0"}, "install OpenBLAS");
   }
 
   template <typename T>
-  static void multiply_with(Gemm<T>* gemm, const rs::Native& native, const Product& product) {
+  static void multiply_with(auto* gemm, const rs::Native& native, const Product& product) {
     const auto [m, n, k, a_stride, b_stride] = sizes_of(product);
-    gemm(row_major, no_transpose + product.a.is_transposed, no_transpose + product.b.is_transposed,
-         m, n, k, static_cast<T>(product.alpha), native.pointer<T>(product.a.buffer), a_stride,
-         native.pointer<T>(product.b.buffer), b_stride, static_cast<T>(product.beta),
-         native.pointer<T>(product.c), n);
+    const auto form = [](const Factor& f) { return f.is_transposed ? CblasTrans : CblasNoTrans; };
+    gemm(CblasRowMajor, form(product.a), form(product.b), m, n, k, static_cast<T>(product.alpha),
+         native.pointer<T>(product.a.buffer), a_stride, native.pointer<T>(product.b.buffer),
+         b_stride, static_cast<T>(product.beta), native.pointer<T>(product.c), n);
   }
 
-  BlasLibrary library_ = open_without_threads();
-  Gemm<float>* sgemm_ = library_.function<Gemm<float>>("cblas_sgemm");
-  Gemm<double>* dgemm_ = library_.function<Gemm<double>>("cblas_dgemm");
+  void* library_ = open_without_threads();
+  decltype(cblas_sgemm)* sgemm_ = function_in<decltype(cblas_sgemm)>(library_, "cblas_sgemm");
+  decltype(cblas_dgemm)* dgemm_ = function_in<decltype(cblas_dgemm)>(library_, "cblas_dgemm");
 };
 
 }  // namespace

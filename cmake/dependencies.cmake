@@ -7,6 +7,13 @@ find_package(CLI11 2 REQUIRED)
 find_package(Boost 1.71 REQUIRED CONFIG)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED libxxhash>=0.8)
+pkg_check_modules(ranksweep_hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
+
+# For the built-in benchmarks, which open OpenBLAS at run time.
+if(PROJECT_IS_TOP_LEVEL)
+  find_path(RANKSWEEP_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
+  include_directories(SYSTEM ${RANKSWEEP_CBLAS_INCLUDE_DIR})
+endif()
 
 # Only headers are needed: NVIDIA's libraries are opened at run time.
 set(RANKSWEEP_HAS_CUDA OFF)

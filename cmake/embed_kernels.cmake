@@ -1,12 +1,13 @@
-# Run as a script, this writes OUTPUT: C++ that registers the text of each of FILES.
+# Run as a script, this writes OUTPUT: C++ that registers the bytes of each of FILES.
 if(CMAKE_SCRIPT_MODE_FILE)
   set(code "#include <ranksweep/kernel.hpp>\n\n[[maybe_unused]] static const bool embedded_kernels[]{\n")
   foreach(path IN LISTS FILES)
     # A source goes by its file name; the library's own headers by the path they are included with.
     string(REGEX MATCH "(ranksweep/device/)?[^/]+$" name "${path}")
-    file(READ "${path}" text)
-    string(APPEND code
-           "ranksweep::detail::embed_kernel_source(\"${name}\", R\"ranksweep_text(${text})ranksweep_text\"),\n")
+    file(READ "${path}" digits HEX)
+    file(SIZE "${path}" size)
+    string(REGEX REPLACE ".." "\\\\x\\0" bytes "${digits}")
+    string(APPEND code "ranksweep::detail::embed_kernel_source(\"${name}\", {\"${bytes}\", ${size}}),\n")
   endforeach()
   file(WRITE "${OUTPUT}" "${code}};\n")
   return()

@@ -4,6 +4,8 @@ include(CMakeFindDependencyMacro)
 find_dependency(MPI COMPONENTS CXX)
 find_dependency(Threads)
 find_dependency(fmt)
+find_dependency(PkgConfig)
+pkg_check_modules(ranksweep_hwloc REQUIRED QUIET IMPORTED_TARGET hwloc>=2.1)
 
 include(${CMAKE_CURRENT_LIST_DIR}/ranksweep-targets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/add_benchmark.cmake)

@@ -26,9 +26,20 @@ fs::path KernelCache::default_root() {
 
 KernelCache::Entry KernelCache::obtain(const Compiler& compiler, const CompileJob& job) const {
   const fs::path path = directory_ / (cache_key(compiler, job) += entry_extension);
+  std::packaged_task<Entry()> task([&] { return read_or_compile(path, compiler, job); });
+  std::unique_lock lock(mutex_);
+  const auto [known, is_first] = outcomes_.try_emplace(path, task.get_future());
+  const std::shared_future<Entry> outcome = known->second;
+  lock.unlock();
+  if (is_first) task();
+  return {path, outcome.get().was_compiled && is_first};
+}
+
+KernelCache::Entry KernelCache::read_or_compile(const fs::path& path, const Compiler& compiler,
+                                                const CompileJob& job) const {
   if (read(path)) return {path, false};
 
-  // The checksum goes last, where the dynamic loader does not mind it. Of two racing writers
+  // The checksum goes last, where the dynamic loader does not mind it. Of two racing processes
   // either may win, since both are right.
   const std::string code = compiler.compile(job);
   fs::create_directories(directory_);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <future>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -20,7 +23,8 @@ class KernelCache {
     bool was_compiled;
   };
 
-  /// Compiles unless there is an intact entry. Throws with the compiler's log.
+  /// Compiles unless there is an intact entry. Throws with the compiler's log. Of the calls with
+  /// one key, on any threads, only the first does the work, and the others share its outcome.
   Entry obtain(const Compiler& compiler, const CompileJob& job) const;
 
   /// The compiled code in an entry; nothing if it is missing or damaged.
@@ -38,8 +42,12 @@ class KernelCache {
 
  private:
   std::vector<fs::path> own_files() const;
+  Entry read_or_compile(const fs::path& path, const Compiler& compiler,
+                        const CompileJob& job) const;
 
   fs::path directory_;
+  mutable std::mutex mutex_;
+  mutable std::map<fs::path, std::shared_future<Entry>> outcomes_;
 };
 
 }  // namespace ranksweep

@@ -28,7 +28,7 @@ class Compiler {
   virtual void require_architecture(const std::string& architecture) const = 0;
   virtual CompileJob prepare(const KernelSpec& spec, const std::string& architecture,
                              const KernelSources& sources) const = 0;
-  /// A cubin or a shared object. Throws with the compiler's log.
+  /// What the device loads: a cubin, PTX or a shared object. Throws with the compiler's log.
   virtual std::string compile(const CompileJob& job) const = 0;
 };
 

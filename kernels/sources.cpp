@@ -37,8 +37,13 @@ bool detail::embed_kernel_source(std::string_view name, std::string_view text) {
   return embedded_sources().emplace(name, text).second;
 }
 
+bool is_prebuilt(std::string_view file_name) {
+  return file_name.ends_with(".cubin") || file_name.ends_with(".ptx");
+}
+
 std::string source_file_name(const KernelSpec& spec, Backend backend) {
-  return spec.source + (backend == Backend::cuda ? ".cu" : ".cpp");
+  if (backend == Backend::host) return spec.source + ".cpp";
+  return is_prebuilt(spec.source) ? spec.source : spec.source + ".cu";
 }
 
 std::string kernel_id(const KernelSpec& spec) {
@@ -48,7 +53,8 @@ std::string kernel_id(const KernelSpec& spec) {
 }
 
 std::optional<std::string> KernelSources::find(const std::string& name) const {
-  std::optional<std::string> text = find_in(directories_, name);
+  std::optional<std::string> text =
+      find_in(fs::path(name).is_absolute() ? std::vector<fs::path>{"/"} : directories_, name);
   if (const auto found = embedded_sources().find(name);
       !text && found != embedded_sources().end()) {
     text = found->second;
@@ -66,10 +72,11 @@ SourceFiles KernelSources::with_includes(const std::string& name) const {
     if (files.contains(next)) continue;
     const auto text = find(next);
     if (!text) continue;
+    files[next] = *text;
+    if (is_prebuilt(next.native())) continue;
     for (const std::string& included : included_names(*text)) {
       waiting.insert(waiting.end(), {included, next.parent_path() / included});
     }
-    files[next] = *text;
   }
   return files;
 }

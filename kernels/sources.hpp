@@ -12,7 +12,9 @@
 
 namespace ranksweep {
 
-/// "NAME.cu" or "NAME.cpp"
+/// Whether it is a cubin or PTX, by its extension.
+bool is_prebuilt(std::string_view file_name);
+/// "NAME.cu" or "NAME.cpp", but on CUDA a prebuilt kernel's own name.
 std::string source_file_name(const KernelSpec& spec, Backend backend);
 /// "scale:scale WORLD=2": equal for equal specs, and readable.
 std::string kernel_id(const KernelSpec& spec);
@@ -26,6 +28,7 @@ class KernelSources {
   explicit KernelSources(std::vector<fs::path> directories = {})
       : directories_(std::move(directories)) {}
 
+  /// An absolute name is read where it lies.
   std::optional<std::string> find(const std::string& name) const;
 
   /// `name` and all that it includes, directly or not. Conditions are ignored, which can only add

@@ -6,6 +6,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "kernels/backends.hpp"
+#include "kernels/cuda/prebuilt.hpp"
 #include "kernels/cuda/toolkit.hpp"
 
 namespace ranksweep {
@@ -63,6 +64,7 @@ class CudaCompiler final : public Compiler {
 
   CompileJob prepare(const KernelSpec& spec, const std::string& architecture,
                      const KernelSources& sources) const override {
+    if (is_prebuilt(spec.source)) return prepare_prebuilt(spec, architecture, sources);
     const std::string name = source_file_name(spec, Backend::cuda);
     CompileJob job{name, sources.with_includes(name), define_options(spec)};
     // Line information leaves the machine code as it is, and profilers want it.
@@ -86,6 +88,7 @@ class CudaCompiler final : public Compiler {
   }
 
   std::string compile(const CompileJob& job) const override {
+    if (is_prebuilt(job.main_file)) return compile_prebuilt(job);
     std::vector<const char*> names;
     std::vector<const char*> texts;
     for (const auto& [name, text] : job.files) {

@@ -25,4 +25,10 @@ SharedLibrary open_toolkit_library(const std::string& stem) {
           toolkit_library_directories()};
 }
 
+std::optional<fs::path> find_toolkit_program(const std::string& name) {
+  const fs::path root = variable("CUDA_HOME").value_or(RANKSWEEP_TOOLKIT_ROOT);
+  const fs::path own = root.lexically_normal() / "bin" / name;
+  return fs::exists(own) ? own : find_program(name);
+}
+
 }  // namespace ranksweep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "kernels/shared_library.hpp"
@@ -12,5 +13,8 @@ std::vector<fs::path> toolkit_library_directories();
 
 /// Opens "libSTEM.so.MAJOR" of the CUDA release that this build was made with.
 SharedLibrary open_toolkit_library(const std::string& stem);
+
+/// In the toolkit under CUDA_HOME, or else the one that this build used; failing that, on the PATH.
+std::optional<fs::path> find_toolkit_program(const std::string& name);
 
 }  // namespace ranksweep

@@ -1,13 +1,14 @@
 #include "kernels/host/cpu.hpp"
 
+#include <hwloc.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <set>
 
-#include <fmt/format.h>
-
+#include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 
@@ -29,7 +30,29 @@ std::size_t size_field(const fs::path& path, std::string_view name) {
   return static_cast<std::size_t>(parse_size(named_field(path, name)).value_or(0));
 }
 
-fs::path cpu_directory(int cpu) { return fmt::format("/sys/devices/system/cpu/cpu{}", cpu); }
+hwloc_topology_t topology() {
+  static hwloc_topology* const instance = [] {
+    // The plug-ins would load the libraries of OpenCL, X11 and CUDA. mpirun must not inherit this.
+    constexpr const char* plugins = "HWLOC_PLUGINS_PATH";
+    const bool is_ours = std::getenv(plugins) == nullptr && setenv(plugins, "", 0) == 0;
+    hwloc_topology_t loaded = nullptr;
+    hwloc_topology_init(&loaded);
+    if (is_ours) unsetenv(plugins);
+    // That component would run on each CPU in turn, to learn what Linux already says.
+    hwloc_topology_set_components(loaded, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    // Without this, binding does nothing where HWLOC_XMLFILE is set.
+    hwloc_topology_set_flags(loaded, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
+    if (hwloc_topology_load(loaded) != 0) throw Error("hwloc cannot read this host's topology");
+    return loaded;
+  }();
+  return instance;
+}
+
+hwloc_obj_t hardware_thread(int cpu) {
+  return hwloc_get_pu_obj_by_os_index(topology(), static_cast<unsigned>(cpu));
+}
+
+using CpuSet = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
 
 }  // namespace
 
@@ -52,39 +75,35 @@ std::string cpu_architecture() {
 }
 
 std::size_t last_level_cache_bytes() {
-  std::int64_t largest = 0;
-  for (int index = 0; index < 8; ++index) {
-    const auto path = cpu_directory(sched_getcpu()) / fmt::format("cache/index{}/size", index);
-    largest = std::max(largest, parse_size(read_file_if_present(path)).value_or(0));
-  }
   // Some virtual machines hide it. Too large a guess only costs memory.
-  return static_cast<std::size_t>(largest > 0 ? largest : std::int64_t{128} << 20);
+  std::size_t bytes = std::size_t{128} << 20;
+  for (hwloc_obj_t part = hardware_thread(sched_getcpu()); part != nullptr; part = part->parent) {
+    if (hwloc_obj_type_is_dcache(part->type) != 0 && part->attr->cache.size > 0)
+      bytes = part->attr->cache.size;
+  }
+  return bytes;
 }
 
 std::vector<int> allowed_cpus() {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  sched_getaffinity(0, sizeof set, &set);
+  const CpuSet set(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  hwloc_get_cpubind(topology(), set.get(), HWLOC_CPUBIND_THREAD);
   std::vector<int> cpus;
-  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) cpus.push_back(static_cast<int>(cpu));
-  }
+  for (int cpu = -1; (cpu = hwloc_bitmap_next(set.get(), cpu)) != -1;) cpus.push_back(cpu);
   return cpus;
 }
 
 void bind_to_cpus(const std::vector<int>& cpus) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int cpu : cpus) CPU_SET(static_cast<std::size_t>(cpu), &set);
-  sched_setaffinity(0, sizeof set, &set);
+  const CpuSet set(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  for (const int cpu : cpus) hwloc_bitmap_set(set.get(), static_cast<unsigned>(cpu));
+  hwloc_set_cpubind(topology(), set.get(), HWLOC_CPUBIND_THREAD);
 }
 
 std::vector<int> whole_cores_first(std::vector<int> cpus) {
-  std::map<std::string, int> threads_of_core;
+  std::map<hwloc_obj_t, int> threads_of_core;
   std::map<int, int> thread_number;
   for (const int cpu : cpus) {
-    const fs::path siblings = cpu_directory(cpu) / "topology/thread_siblings_list";
-    thread_number[cpu] = threads_of_core[read_file_if_present(siblings)]++;
+    const hwloc_obj* thread = hardware_thread(cpu);
+    thread_number[cpu] = threads_of_core[thread != nullptr ? thread->parent : nullptr]++;
   }
   std::stable_sort(cpus.begin(), cpus.end(),
                    [&](int a, int b) { return thread_number[a] < thread_number[b]; });
@@ -92,6 +111,7 @@ std::vector<int> whole_cores_first(std::vector<int> cpus) {
 }
 
 std::vector<int> cpus_near_device(const std::string& pci_address) {
+  // hwloc would have to scan every PCI device for this one line.
   const fs::path device = fs::path("/sys/bus/pci/devices") / lower_case(pci_address);
   return parse_ranges(read_file_if_present(device / "local_cpulist"));
 }

@@ -11,11 +11,12 @@ namespace ranksweep {
 
 /// A kernel that is compiled before any rank starts.
 struct KernelSpec {
-  /// NAME, for NAME.cu on CUDA and NAME.cpp on host.
+  /// NAME, for NAME.cu on CUDA and NAME.cpp on host. A NAME that ends in .cubin or .ptx is itself
+  /// the file on CUDA, and may be an absolute path.
   std::string source;
   /// An `extern "C"` function in that file.
   std::string entry;
-  /// Preprocessor defines.
+  /// Preprocessor defines. A cubin or PTX takes none.
   Params defines = {};
 };
 
