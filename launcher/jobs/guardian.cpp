@@ -160,7 +160,7 @@ int guard(const std::vector<std::string>& arguments) {
 
 void remove_abandoned_mpi_files() {
   std::error_code ignored;
-  for (const fs::path folder : fs::directory_iterator("/dev/shm", ignored)) {
+  for (const fs::path& folder : fs::directory_iterator("/dev/shm", ignored)) {
     struct stat facts {};
     const bool is_ours = folder.filename().string().starts_with("ranksweep.") &&
                          lstat(folder.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode) &&
