@@ -48,14 +48,12 @@ void append_to_journal(const JobSpec& spec, const Control& control, const Journa
     append_to_file(spec.journal_file(), serialize(record), Durability::buffered);
 }
 
-/// Joins the one machine or placement in each rank's record, on rank 0.
-JournalRecord gather_records(const Control& control, const JournalRecord& own) {
-  JournalRecord all;
-  for (const std::string& line : control.gather(serialize(own))) {
-    const JournalRecord record = parse_journal_record(line);
-    std::ranges::copy(record.machines, std::back_inserter(all.machines));
-    std::ranges::copy(record.placements, std::back_inserter(all.placements));
-  }
+/// On rank 0, a record whose `list` has the `own` item of each rank.
+template <typename Record, typename Item>
+Record gather_record(const Control& control, std::vector<Item> Record::*list, const Item& own) {
+  Record all;
+  for (const std::string& line : control.gather(serialize(Record{{own}})))
+    (all.*list).push_back((parse_record<Record>(line).*list).at(0));
   return all;
 }
 
@@ -64,11 +62,11 @@ void run_cases(const JobSpec& spec, const Control& control, StatePublisher& stat
   or_abort([&] {
     Timer timer(rank);
     append_to_journal(spec, control,
-                      gather_records(control, {.placements = {rank.placement().record}}));
+                      gather_record(control, &RanksStarted::placements, rank.placement().record));
     for (const CaseSpec& what : spec.cases) {
       CaseRun run(rank, timer, what);
       or_abort([&] {
-        const JournalRecord record{.rows = run.run()};
+        const JournalRecord record = CaseEnded{run.run()};
         // A disk that fills up now is no row's fault.
         state.enter(Phase::report, RankState::no_row);
         append_to_journal(spec, control, record);
@@ -105,10 +103,10 @@ void run_job(const JobSpec& spec, const Control& job) {
     or_abort([&] {
       if (!spec.is_probe) return run_cases(spec, *control, state);
       const Machine machine = describe_host(spec.backend == Backend::cuda, spec.nccl_library);
-      append_to_journal(spec, job, gather_records(job, {.machines = {machine}}));
+      append_to_journal(spec, job, gather_record(job, &HostsProbed::machines, machine));
     });
   }
-  append_to_journal(spec, job, {.done = true});
+  append_to_journal(spec, job, JobDone{});
 }
 
 }  // namespace

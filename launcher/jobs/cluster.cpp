@@ -108,10 +108,10 @@ void Cluster::probe_hosts(const Selection& selection) {
       .world_size = enclosing_ ? enclosing_->size() : static_cast<int>(options_.hosts.size()),
       .backend = look_for_gpus ? Backend::cuda : Backend::host,
       .variables = selection.variables};
-  const LaunchEnd end = launch(probe, {[&](JournalRecord record) {
-                                 if (!record.machines.empty())
-                                   machines_ = std::move(record.machines);
-                               }});
+  const auto on_record = [&](JournalRecord record) {
+    if (auto* probed = std::get_if<HostsProbed>(&record)) machines_ = std::move(probed->machines);
+  };
+  const LaunchEnd end = launch(probe, {on_record});
   if (end.kind == LaunchEnd::Kind::done) return;
   throw Error("cannot start ranks on the hosts: {}{}", end.message,
               enclosing_ ? "\n" + enclosing_->info().doubt() : "");

@@ -45,7 +45,8 @@ class Supervisor {
         ranks_(static_cast<std::size_t>(spec.world_size)),
         last_beat_(ranks_.size(), start_) {
     if (!options.verbose && !is_wrapped()) return;
-    outputs_.emplace_back(name_of(options.launcher), mpirun_output_file(spec.directory));
+    if (options.verbose)
+      outputs_.emplace_back(name_of(options.launcher), mpirun_output_file(spec.directory));
     for (int rank = 0; rank < spec.world_size; ++rank) {
       outputs_.emplace_back(fmt::format("rank {}", rank), spec.output_file(rank));
     }
@@ -127,7 +128,7 @@ class Supervisor {
     if (!trusts_journal_) return;
     for (const std::string& line : journal_.new_lines()) {
       JournalRecord record = parse_journal_record(line);
-      is_done_ = record.done;
+      is_done_ = std::holds_alternative<JobDone>(record);
       has_started_ = true;
       listener_.on_record(std::move(record));
       last_progress_ = SteadyClock::now();

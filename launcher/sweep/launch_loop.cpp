@@ -77,8 +77,11 @@ void LaunchLoop::run_launch(const PlannedLaunch& launch, std::size_t number,
     bool has_results = false;
     const auto on_record = [&](JournalRecord record) {
       any_job_started_ = has_started = true;
-      has_results = has_results || !record.rows.empty();
-      collector_.add(std::move(record));
+      if (const auto* started = std::get_if<RanksStarted>(&record)) collector_.add(*started);
+      if (auto* ended = std::get_if<CaseEnded>(&record)) {
+        has_results = true;
+        collector_.add(std::move(*ended));
+      }
     };
     const auto keep_going = [&] {
       collector_.publish();

@@ -52,23 +52,23 @@ bool ResultCollector::is_finished(const PlannedCase& planned) const {
   return std::ranges::none_of(rows_of(planned), [&](auto index) { return is_unfinished(index); });
 }
 
-void ResultCollector::add(JournalRecord record) {
-  if (!record.placements.empty()) {
-    std::vector<RankPlacement>& known = results_.environment.ranks;
-    std::erase_if(known, [&](const RankPlacement& old) {
-      return old.world_size == record.placements[0].world_size;
-    });
-    known.insert(known.end(), record.placements.begin(), record.placements.end());
-  }
-  if (record.rows.empty()) return;
+void ResultCollector::add(const RanksStarted& record) {
+  std::vector<RankPlacement>& known = results_.environment.ranks;
+  std::erase_if(known, [&](const RankPlacement& old) {
+    return old.world_size == record.placements.at(0).world_size;
+  });
+  known.insert(known.end(), record.placements.begin(), record.placements.end());
+}
+
+void ResultCollector::add(CaseEnded record) {
   for (IndexedRow& finished : record.rows) merge(finished.index, std::move(finished.row));
-  const PlannedCase& planned = *case_of_[record.rows.front().index];
+  const PlannedCase& planned = *case_of_[record.rows.at(0).index];
   compare_variants(std::span(results_.rows).subspan(planned.first_row, planned.variants.size()));
   store_.note_changes(planned.first_row, planned.variants.size(), is_finished(planned));
 }
 
 void ResultCollector::mark_failed(std::size_t index, Status status, std::string message) {
-  add({.rows = {{index, {.status = status, .message = std::move(message)}}}});
+  add(CaseEnded{{{index, {.status = status, .message = std::move(message)}}}});
 }
 
 void ResultCollector::merge(std::size_t index, Row launch) {

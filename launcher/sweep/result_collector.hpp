@@ -20,7 +20,8 @@ class ResultCollector {
   bool is_unfinished(std::size_t index) const { return is_due(index, options_.launches - 1); }
   bool has_new_broken_row() const { return has_new_broken_row_; }
 
-  void add(JournalRecord record);
+  void add(const RanksStarted& record);
+  void add(CaseEnded record);
   void mark_failed(std::size_t index, Status status, std::string message);
 
   /// Makes changes durable, prints the cases that are finished, and shows the progress.

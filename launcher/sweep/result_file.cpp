@@ -50,9 +50,9 @@ bool ResultFile::has_journal() const {
 Results ResultFile::load() const {
   Results results = load_results(path_);
   for (const std::string& line : LineFollower(journal_).new_lines()) {
-    JournalRecord record;
+    CaseEnded record;
     try {
-      record = parse_journal_record(line);
+      record = parse_record<CaseEnded>(line);
     } catch (const std::exception&) {
       // A power cut can leave a line half written; its rows run again.
       continue;

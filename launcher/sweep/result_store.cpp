@@ -145,7 +145,7 @@ void ResultStore::begin() {
 void ResultStore::note_changes(std::size_t first_row, std::size_t row_count, bool is_finished) {
   if (is_finished) retried_cases_.erase(first_row);
   if (!file_ || retried_cases_.contains(first_row)) return;
-  JournalRecord record;
+  CaseEnded record;
   for (std::size_t row = first_row; row < first_row + row_count; ++row) {
     record.rows.push_back({row, results_.rows[row]});
     has_finding_ = has_finding_ || is_resumed_ || is_finding(results_.rows[row]);

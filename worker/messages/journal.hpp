@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/results.hpp"
@@ -15,20 +15,32 @@ struct IndexedRow {
   Row row;
 };
 
-/// Each record fills one of these fields.
-struct JournalRecord {
-  /// The answer to a probe: one for each rank.
+/// The answer to a probe: one machine for each rank.
+struct HostsProbed {
   std::vector<Machine> machines;
-  /// The ranks are up.
-  std::vector<RankPlacement> placements;
-  /// A case has ended.
-  std::vector<IndexedRow> rows;
-  /// The job is done and its resources are free.
-  bool done = false;
 };
+
+struct RanksStarted {
+  std::vector<RankPlacement> placements;
+};
+
+struct CaseEnded {
+  std::vector<IndexedRow> rows;
+};
+
+/// The job's resources are free too.
+struct JobDone {};
+
+using JournalRecord = std::variant<HostsProbed, RanksStarted, CaseEnded, JobDone>;
 
 /// With the line's end.
 std::string serialize(const JournalRecord& record);
 JournalRecord parse_journal_record(const std::string& line);
+
+/// Throws if the line holds another kind of record.
+template <typename Record>
+Record parse_record(const std::string& line) {
+  return std::get<Record>(parse_journal_record(line));
+}
 
 }  // namespace ranksweep

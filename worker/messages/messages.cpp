@@ -1,4 +1,5 @@
 // The JSON form of jobs and journal records.
+#include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "core/json.hpp"
 #include "worker/messages/job_spec.hpp"
@@ -20,7 +21,10 @@ RANKSWEEP_JSON_FIELDS(Gpu, name, architecture, uuid, pci_address, memory_bytes, 
 RANKSWEEP_JSON_FIELDS(Machine, name, cpu_model, cpu_architecture, cpus, gpus, gpu_problem,
                       nccl_problem, versions)
 RANKSWEEP_JSON_FIELDS(IndexedRow, index, row)
-RANKSWEEP_JSON_FIELDS(JournalRecord, machines, placements, rows, done)
+RANKSWEEP_JSON_FIELDS(HostsProbed, machines)
+RANKSWEEP_JSON_FIELDS(RanksStarted, placements)
+RANKSWEEP_JSON_FIELDS(CaseEnded, rows)
+inline void to_json(Json& json, const JobDone& /*record*/) { json = {{"done", true}}; }
 
 fs::path JobSpec::state_file(int rank) const {
   return fs::path(directory) / fmt::format("{}.state", rank);
@@ -33,9 +37,17 @@ fs::path JobSpec::output_file(int rank) const {
 std::string serialize(const JobSpec& spec) { return dump(spec); }
 JobSpec parse_job_spec(const std::string& text) { return Json::parse(text).get<JobSpec>(); }
 
-std::string serialize(const JournalRecord& record) { return dump(record) + '\n'; }
+std::string serialize(const JournalRecord& record) {
+  return std::visit([](const auto& kind) { return dump(kind) + '\n'; }, record);
+}
+
 JournalRecord parse_journal_record(const std::string& line) {
-  return Json::parse(line).get<JournalRecord>();
+  const Json json = Json::parse(line);
+  if (json.contains("rows")) return json.get<CaseEnded>();
+  if (json.contains("placements")) return json.get<RanksStarted>();
+  if (json.contains("machines")) return json.get<HostsProbed>();
+  if (json.contains("done")) return JobDone{};
+  throw Error("the journal holds a line that is no record");
 }
 
 const std::string& build_id() {

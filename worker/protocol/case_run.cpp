@@ -251,7 +251,7 @@ void CaseRun::inspect() {
 
 std::vector<IndexedRow> CaseRun::gather_rows() {
   rank_.device().wait();
-  JournalRecord own;
+  CaseEnded own;
   for (VariantRun& run : runs_) {
     if (!run.is_alive() || !rank_.control().is_root()) run.row.launches.clear();
     own.rows.push_back({run.row_index, run.row});
@@ -259,7 +259,7 @@ std::vector<IndexedRow> CaseRun::gather_rows() {
 
   std::vector<std::vector<Row>> by_variant(runs_.size());
   for (const std::string& line : rank_.control().gather(serialize(own))) {
-    JournalRecord record = parse_journal_record(line);
+    auto record = parse_record<CaseEnded>(line);
     for (std::size_t i = 0; i < by_variant.size(); ++i) {
       by_variant[i].push_back(std::move(record.rows[i].row));
     }
