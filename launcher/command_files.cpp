@@ -9,21 +9,6 @@
 
 namespace ranksweep {
 
-int count_option(std::string_view option, const std::string& text, int most) {
-  const auto count = parse_integer(text);
-  if (!count || *count < 1 || *count > most) {
-    throw Error("{} takes one whole number from 1 to {}, not '{}'", option, most, text);
-  }
-  return static_cast<int>(*count);
-}
-
-LogHints hints_from(const HintOptions& options) {
-  LogHints hints;
-  if (options.collective) hints.collective = parse_name<Collective>(*options.collective);
-  if (options.num_gpu) hints.world_size = count_option("--num-gpu", *options.num_gpu, 1'000'000);
-  return hints;
-}
-
 Results load_with_remarks(const std::string& path, const LogHints& hints) {
   Input input = load_input(path, hints);
   for (const std::string& remark : input.remarks) std::cerr << remark << '\n';

@@ -11,14 +11,6 @@ namespace ranksweep {
 
 using OptionalText = std::optional<std::string>;
 
-struct HintOptions {
-  OptionalText collective;
-  OptionalText num_gpu;
-};
-
-int count_option(std::string_view option, const std::string& text, int most);
-LogHints hints_from(const HintOptions& options);
-
 /// The reader's remarks go to standard error.
 Results load_with_remarks(const std::string& path, const LogHints& hints);
 

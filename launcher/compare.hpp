@@ -2,35 +2,23 @@
 
 #include <array>
 
+#include "analysis/compare/comparison.hpp"
+#include "launcher/ab.hpp"
 #include "launcher/command_files.hpp"
 
-// `compare` and `ab`, with their options as they were typed. Each returns the exit status.
+// `compare` and `ab`. Each returns the exit status.
 namespace ranksweep {
 
 /// What `compare` and `ab` share.
 struct GateOptions {
-  std::string threshold = "5";
-  bool no_stats = false;
-  bool strict = false;
-  std::string format = "table";
+  Criteria criteria;
+  bool markdown = false;
   OptionalText json;
   OptionalText html;
 };
 
-struct CompareOptions {
-  std::array<std::string, 2> files;
-  HintOptions hints;
-  GateOptions gate;
-};
-
-struct AbOptions {
-  std::array<std::string, 2> executables;
-  std::vector<std::string> run_arguments;
-  std::string launches = "10";
-  GateOptions gate;
-};
-
-int run_compare(const CompareOptions& options);
-int run_ab(const AbOptions& options);
+int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
+                const GateOptions& options);
+int run_ab(const AbPlan& plan, const GateOptions& options);
 
 }  // namespace ranksweep

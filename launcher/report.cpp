@@ -24,17 +24,15 @@ std::vector<std::string> short_names(const std::vector<std::string>& paths) {
 
 }  // namespace
 
-int run_import(const ImportOptions& options) {
-  const LogHints hints = hints_from(options.hints);
-  require_outputs({options.json}, {options.log});
-  const Results results = load_with_remarks(options.log, hints);
-  write_output(options.json, [&](std::ostream& out) { write_results(out, results); });
-  std::cerr << printable(fmt::format("{}: {}", options.json, totals(results))) << '\n';
+int run_import(const std::string& log, const LogHints& hints, const std::string& json) {
+  require_outputs({json}, {log});
+  const Results results = load_with_remarks(log, hints);
+  write_output(json, [&](std::ostream& out) { write_results(out, results); });
+  std::cerr << printable(fmt::format("{}: {}", json, totals(results))) << '\n';
   return exit_status::ok;
 }
 
 int run_report(const ReportOptions& options) {
-  const LogHints hints = hints_from(options.hints);
   const ReportStyle style = parse_report_style(options.format, options.columns);
   const Format format = style.format;
   const bool prints = options.format || !options.html;
@@ -47,7 +45,7 @@ int run_report(const ReportOptions& options) {
   std::vector<NamedResults> files;
   files.reserve(options.files.size());
   for (const std::string& name : short_names(options.files)) {
-    files.push_back({name, load_with_remarks(options.files[files.size()], hints)});
+    files.push_back({name, load_with_remarks(options.files[files.size()], options.hints)});
   }
   ColumnChooser chooser(files.front().results, style.columns);
   for (const NamedResults& file : files) {

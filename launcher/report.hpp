@@ -2,24 +2,18 @@
 
 #include "launcher/command_files.hpp"
 
-// `import` and `report`, with their options as they were typed. Each returns the exit status.
+// `import` and `report`. Each returns the exit status.
 namespace ranksweep {
-
-struct ImportOptions {
-  std::string log;
-  HintOptions hints;
-  std::string json;
-};
 
 struct ReportOptions {
   std::vector<std::string> files;
-  HintOptions hints;
+  LogHints hints;
   OptionalText format;
   OptionalText columns;
   OptionalText html;
 };
 
-int run_import(const ImportOptions& options);
+int run_import(const std::string& log, const LogHints& hints, const std::string& json);
 int run_report(const ReportOptions& options);
 
 }  // namespace ranksweep

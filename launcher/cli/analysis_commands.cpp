@@ -2,95 +2,126 @@
 
 #include <memory>
 
-#include <CLI/CLI.hpp>
-
+#include "launcher/cli/add_flag.hpp"
 #include "launcher/compare.hpp"
 #include "launcher/report.hpp"
 
 namespace ranksweep {
 namespace {
 
-/// The options live as long as the callback that holds them.
-template <typename Options>
-Options& bind_action(CLI::App& command, int (*action)(const Options&), int& status) {
-  const auto options = std::make_shared<Options>();
-  command.callback([options, action, &status] { status = action(*options); });
-  return *options;
+constexpr Flag hint_flags[]{
+    {"--collective", "NAME", "What a log measured, where it does not say"},
+    {"--num-gpu,--num-gpus", "N", "How many ranks a log had, where it does not say"}};
+
+constexpr Flag gate_flags[]{
+    {"--threshold", "PERCENT", "The smallest change that matters (default 5)"},
+    {"--no-stats", nullptr, "Judge by the threshold alone"},
+    {"--strict", nullptr, "Fail for an inconclusive row too"},
+    {"--format", "FORMAT", "table (default) or markdown"},
+    {"--json", "FILE", "Write the changes and verdicts"},
+    {"--html", "FILE", "Draw the changes with their intervals"}};
+
+constexpr Flag report_flags[]{
+    {"--html", "FILE", "Write one page, with the files overlaid"},
+    {"--format", "FORMAT", "table (default), markdown, csv, nccl-tests or google-benchmark"},
+    {"--columns", "LIST", "The figures to show: median,busbw,max_error"}};
+
+void add_flags(CLI::App& command, std::span<const Flag> flags, TypedFlags& typed) {
+  for (Flag flag : flags) {
+    flag.repeat = Flag::refused;
+    add_flag(command, "Options", flag, typed);
+  }
 }
 
-void add_text(CLI::App& command, const std::string& name, const std::string& value_name,
-              OptionalText& text, const std::string& help) {
-  const auto keep = [&text](const std::string& value) { text = value; };
-  command.add_option_function<std::string>(name, keep, help)->type_name(value_name);
+LogHints hints_from(const TypedFlags& typed) {
+  LogHints hints;
+  if (const auto name = typed.text("--collective"))
+    hints.collective = parse_name<Collective>(*name);
+  if (const auto ranks = typed.find("--num-gpu"))
+    hints.world_size = ranks->whole_number(1, 1'000'000);
+  return hints;
 }
 
-void add_hint_options(CLI::App& command, HintOptions& hints) {
-  add_text(command, "--collective", "NAME", hints.collective,
-           "What a log measured, where it does not say");
-  add_text(command, "--num-gpu,--num-gpus", "N", hints.num_gpu,
-           "How many ranks a log had, where it does not say");
+double threshold_from(const FlagValue& value) {
+  std::string_view text = trim(value.text);
+  if (text.ends_with('%')) text.remove_suffix(1);
+  if (const auto threshold = parse_real(text); threshold && *threshold >= 0) return *threshold;
+  value.refuse("a percentage such as 5 or 2.5");
 }
 
-void add_gate_options(CLI::App& command, GateOptions& gate) {
-  command.add_option("--threshold", gate.threshold, "The smallest change that matters (default 5)")
-      ->type_name("PERCENT");
-  command.add_flag("--no-stats", gate.no_stats, "Judge by the threshold alone");
-  command.add_flag("--strict", gate.strict, "Fail for an inconclusive row too");
-  command.add_option("--format", gate.format, "table (default) or markdown")->type_name("FORMAT");
-  add_text(command, "--json", "FILE", gate.json, "Write the changes and verdicts");
-  add_text(command, "--html", "FILE", gate.html, "Draw the changes with their intervals");
+GateOptions gate_from(const TypedFlags& typed) {
+  const std::string format = typed.value_or("--format", "table").text;
+  return {.criteria = {threshold_from(typed.value_or("--threshold", "5")), typed.has("--no-stats"),
+                       typed.has("--strict")},
+          .markdown = index_of_name("format", format, name_list("table", "markdown")) == 1,
+          .json = typed.text("--json"),
+          .html = typed.text("--html")};
 }
 
-void add_compare_command(CLI::App& app, int& status) {
+// Each command's operands live as long as the callback that holds them.
+
+void add_compare_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command = *app.add_subcommand("compare", "Say whether results got worse");
-  CompareOptions& options = bind_action(command, run_compare, status);
-  command.add_option("BEFORE", options.files[0], "A result file or a log")->required();
-  command.add_option("AFTER", options.files[1], "The same, after the change")->required();
-  add_gate_options(command, options.gate);
-  add_hint_options(command, options.hints);
+  const auto files = std::make_shared<std::array<std::string, 2>>();
+  command.add_option("BEFORE", files->front(), "A result file or a log")->required();
+  command.add_option("AFTER", files->back(), "The same, after the change")->required();
+  add_flags(command, gate_flags, typed);
+  add_flags(command, hint_flags, typed);
+  command.callback(
+      [&, files] { status = run_compare(*files, hints_from(typed), gate_from(typed)); });
 }
 
-void add_ab_command(CLI::App& app, int& status) {
+void add_ab_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command = *app.add_subcommand("ab", "Launch two builds in turn, and compare them");
-  AbOptions& options = bind_action(command, run_ab, status);
-  command.add_option("OLD_EXE", options.executables[0], "The build before the change")->required();
-  command.add_option("NEW_EXE", options.executables[1], "The build after it")->required();
-  command.add_option("RUN_ARGS", options.run_arguments, "After --: the arguments of run");
-  command.add_option("--launches", options.launches, "For each build (default 10)")->type_name("N");
-  add_gate_options(command, options.gate);
+  const auto plan = std::make_shared<AbPlan>();
+  command.add_option("OLD_EXE", plan->executables[0], "The build before the change")->required();
+  command.add_option("NEW_EXE", plan->executables[1], "The build after it")->required();
+  command.add_option("RUN_ARGS", plan->run_arguments, "After --: the arguments of run");
+  add_flag(command, "Options", {"--launches", "N", "For each build (default 10)", Flag::refused},
+           typed);
+  add_flags(command, gate_flags, typed);
+  command.callback([&, plan] {
+    if (const auto launches = typed.find("--launches"))
+      plan->launches = static_cast<int>(launches->whole_number(1, 1000));
+    status = run_ab(*plan, gate_from(typed));
+  });
 }
 
-void add_import_command(CLI::App& app, int& status) {
+void add_import_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command =
       *app.add_subcommand("import", "Make a result file of a nccl-tests or OSU log");
-  ImportOptions& options = bind_action(command, run_import, status);
-  command.add_option("LOG", options.log, "The log, as text or as nccl-tests' JSON")->required();
-  command.add_option("--json", options.json, "The result file to write")
-      ->type_name("FILE")
+  const auto log = std::make_shared<std::string>();
+  command.add_option("LOG", *log, "The log, as text or as nccl-tests' JSON")->required();
+  add_flag(command, "Options", {"--json", "FILE", "The result file to write", Flag::refused}, typed)
       ->required();
-  add_hint_options(command, options.hints);
+  add_flags(command, hint_flags, typed);
+  command.callback(
+      [&, log] { status = run_import(*log, hints_from(typed), typed.all("--json").at(0)); });
 }
 
-void add_report_command(CLI::App& app, int& status) {
+void add_report_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command =
       *app.add_subcommand("report", "Draw results, or print them in another format");
-  ReportOptions& options = bind_action(command, run_report, status);
-  command.add_option("FILE", options.files, "Result files or logs")->required();
-  add_text(command, "--html", "FILE", options.html, "Write one page, with the files overlaid");
-  add_text(command, "--format", "FORMAT", options.format,
-           "table (default), markdown, csv, nccl-tests or google-benchmark");
-  add_text(command, "--columns", "LIST", options.columns,
-           "The figures to show: median,busbw,max_error");
-  add_hint_options(command, options.hints);
+  const auto files = std::make_shared<std::vector<std::string>>();
+  command.add_option("FILE", *files, "Result files or logs")->required();
+  add_flags(command, report_flags, typed);
+  add_flags(command, hint_flags, typed);
+  command.callback([&, files] {
+    status = run_report({.files = *files,
+                         .hints = hints_from(typed),
+                         .format = typed.text("--format"),
+                         .columns = typed.text("--columns"),
+                         .html = typed.text("--html")});
+  });
 }
 
 }  // namespace
 
-void add_analysis_commands(CLI::App& app, int& status) {
-  add_compare_command(app, status);
-  add_ab_command(app, status);
-  add_import_command(app, status);
-  add_report_command(app, status);
+void add_analysis_commands(CLI::App& app, TypedFlags& typed, int& status) {
+  add_compare_command(app, typed, status);
+  add_ab_command(app, typed, status);
+  add_import_command(app, typed, status);
+  add_report_command(app, typed, status);
 }
 
 }  // namespace ranksweep

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/errors.hpp"
+#include "launcher/cli/add_flag.hpp"
 #include "launcher/cli/analysis_commands.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/cli/settings.hpp"
@@ -13,23 +14,6 @@
 
 namespace ranksweep {
 namespace {
-
-/// The values are kept as text, and read once all are known.
-void add_flag(CLI::App& command, const char* heading, const Flag& flag, TypedFlags& typed) {
-  if (flag.value_name == nullptr) {
-    const auto turn_on = [flag, &typed] { typed.add(flag, ""); };
-    command.add_flag_callback(flag.names, turn_on, flag.help)->take_last()->group(heading);
-    return;
-  }
-  const auto keep = [flag, &typed](const CLI::results_t& texts) {
-    for (const std::string& text : texts) typed.add(flag, text);
-    return true;
-  };
-  command.add_option(flag.names, CLI::callback_t(keep), flag.help)
-      ->take_all()
-      ->type_name(flag.value_name)
-      ->group(heading);
-}
 
 void add_selection_flags(CLI::App& command, RunFlags& flags) {
   command.add_option("benchmark", flags.benchmarks, "See `list`")->type_name("NAME");
@@ -107,7 +91,7 @@ int parse_and_run(const std::vector<std::string>& words,
   add_flag(cache, "Options", selection_flag::cache_dir, typed);
   cache.callback([&] { (action == "clear" ? clear_cache : show_cache)(cache_directory(typed)); });
 
-  add_analysis_commands(app, status);
+  add_analysis_commands(app, typed, status);
 
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));

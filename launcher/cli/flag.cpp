@@ -48,7 +48,7 @@ void TypedFlags::add(const Flag& flag, std::string text) {
     const auto both = without_secrets(std::vector{texts.back(), text});
     const std::string twice =
         fmt::format("{} is given twice, as '{}' and as '{}'", flag.name(), both[0], both[1]);
-    if (flag.repeat == Flag::refused) throw Error("{}; a sweep takes one", twice);
+    if (flag.repeat == Flag::refused) throw Error("{}; it takes one value", twice);
     // Scripts put their own values after a list of defaults.
     fmt::print(stderr, "{}; the last counts\n", twice);
     texts.clear();
@@ -63,6 +63,10 @@ std::vector<std::string> TypedFlags::all(const std::string& name) const {
 std::optional<FlagValue> TypedFlags::find(const std::string& name) const {
   if (!has(name)) return std::nullopt;
   return FlagValue{name, texts_.at(name).back()};
+}
+
+std::optional<std::string> TypedFlags::text(const std::string& name) const {
+  return has(name) ? std::optional(texts_.at(name).back()) : std::nullopt;
 }
 
 FlagValue TypedFlags::value_or(const std::string& name, std::string fallback) const {

@@ -44,6 +44,7 @@ class TypedFlags {
   bool has(const std::string& name) const { return texts_.contains(name); }
   std::vector<std::string> all(const std::string& name) const;
   std::optional<FlagValue> find(const std::string& name) const;
+  std::optional<std::string> text(const std::string& name) const;
   FlagValue value_or(const std::string& name, std::string fallback) const;
 
  private:

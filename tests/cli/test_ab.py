@@ -107,7 +107,7 @@ def test_a_signal_reaches_the_launch_and_nothing_is_left(tool: Tool, number: int
     ("arguments", "cause"),
     [
         ("./old ./absent", "cannot run ./absent"),
-        ("./old ./old --launches 0", "not '0'"),
+        ("./old ./old --launches 0", "'0' for --launches"),
         ("./old ./old -- --json=x", "put it before the --"),
         ("./old ./old -- -J f", "ab takes --json itself"),
         ("./old ./old -- copy -Jf", "ab takes --json itself"),

@@ -316,10 +316,11 @@ def test_timing_scripts(ranksweep: Tool) -> None:
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("a.json a.json --threshold -1", "not '-1'"),
-        ("a.json a.json --threshold nan", "not 'nan'"),
+        ("a.json a.json --threshold -1", "'-1' for --threshold"),
+        ("a.json a.json --threshold nan", "'nan' for --threshold"),
         ("a.json a.json --format csv", "valid: table, markdown"),
-        ("a.json a.json --num-gpu 2,4", "not '2,4'"),
+        ("a.json a.json --num-gpu 2,4", "'2,4' for --num-gpu"),
+        ("a.json a.json --threshold 5 --threshold 50", "--threshold is given twice"),
         ("a.json a.json --json a.json", "also reads or writes"),
         ("a.json a.json --html no/such/page.html", "cannot write no/such/page.html"),
         ("a.json absent.json", "cannot read absent.json"),
