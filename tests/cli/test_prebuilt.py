@@ -112,9 +112,9 @@ def test_a_missing_entry_and_defines_are_refused(tool: Tool) -> None:
 
 def test_on_host_the_row_is_skipped(ranksweep: Tool, built: Path) -> None:
     tool = ranksweep.using(executable=TEST_BENCHMARKS)
-    (row,) = tool.run(f"prebuilt --kernel-dir {built}", status=2).rows
+    (row,) = tool.run(f"prebuilt --set file={built}/twice.ptx", status=2).rows
     assert row["status"] == "skipped"
-    assert row["message"] == "there is no twice.ptx.cpp for the host back end"
+    assert row["message"] == f"there is no {built}/twice.ptx.cpp for the host back end"
 
 
 def test_embedding_keeps_every_byte(tmp_path: Path) -> None:

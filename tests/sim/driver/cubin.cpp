@@ -23,6 +23,11 @@ T read_record(const char* at) {
 
 bool is_elf(const char* image) { return std::strncmp(image, ELFMAG, SELFMAG) == 0; }
 
+int cubin_architecture(const char* image) {
+  const auto header = read_record<Elf64_Ehdr>(image);
+  return static_cast<int>(header.e_flags >> (header.e_ident[EI_ABIVERSION] < 8 ? 0 : 8) & 0xff);
+}
+
 std::string embedded_ptx(const char* image) {
   const auto header = read_record<Elf64_Ehdr>(image);
   require(header.e_machine == EM_CUDA, CUDA_ERROR_INVALID_IMAGE, "the image is not a cubin");

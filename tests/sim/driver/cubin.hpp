@@ -5,6 +5,8 @@
 namespace sim {
 
 bool is_elf(const char* image);
+// 90 for sm_90. The embedded PTX may name an earlier one.
+int cubin_architecture(const char* image);
 // The PTX that NVRTC embeds in a cubin compiled with -lineinfo.
 std::string embedded_ptx(const char* image);
 

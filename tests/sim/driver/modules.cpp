@@ -33,8 +33,10 @@ using Modules = Handles<CUmodule, Module>;
 
 // A cubin runs on later minor versions of its own generation and PTX on all later GPUs, unless the
 // target ends in "a".
-bool runs_on(const std::string& target, bool is_cubin, int architecture) {
-  const int built = std::stoi(target.substr(std::strlen("sm_")));
+bool runs_on(const char* image, const std::string& target, int architecture) {
+  const bool is_cubin = is_elf(image);
+  const int built =
+      is_cubin ? cubin_architecture(image) : std::stoi(target.substr(std::strlen("sm_")));
   if (target.ends_with('a')) return built == architecture;
   return built <= architecture && (!is_cubin || built / 10 == architecture / 10);
 }
@@ -44,7 +46,7 @@ ptx::Source read_image(const char* image, int architecture) {
           CUDA_ERROR_INVALID_IMAGE, "the image is neither a cubin nor PTX");
   const bool is_cubin = is_elf(image);
   ptx::Source source = ptx::parse(is_cubin ? embedded_ptx(image) : image);
-  require(runs_on(source.target, is_cubin, architecture),
+  require(runs_on(image, source.target, architecture),
           is_cubin ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_PTX);
   return source;
 }
