@@ -202,21 +202,22 @@ Outcome Comparison::outcome() const {
 }
 
 std::optional<double> Comparison::geometric_mean_change(const Metric& metric) const {
-  std::vector<double> logs;
+  std::vector<double> ratios;
   for (const Change& change : changes) {
-    if (change.metric == &metric && change.before > 0 && change.after > 0) {
-      logs.push_back(std::log(*change.after) - std::log(*change.before));
-    }
+    if (change.metric == &metric && change.before > 0 && change.after > 0)
+      ratios.push_back(*change.after / *change.before);
   }
-  return logs.empty() ? std::nullopt : std::optional(100 * std::expm1(mean(logs)));
+  if (ratios.empty() || !have_logarithms(ratios)) return std::nullopt;
+  return 100 * (estimate_geometric_mean(ratios).value - 1);
 }
 
 Comparison compare(const Results& before, const Results& after, const Criteria& criteria) {
   if (std::ranges::none_of(before.rows, [&](const Row& row) {
         return Measured{before, &row, true}.ran();
       })) {
-    throw Error("there is nothing to compare with: the before side has no measured row ({})",
-                totals(before));
+    const bool was_wrong = std::ranges::count(before.rows, Check::failed, &Row::check) > 0;
+    throw Error("there is nothing to compare with: the before side has no measured row{} ({})",
+                was_wrong ? " whose check did not fail" : "", totals(before));
   }
   Groups<RowPair> pairs;
   for (const Row& row : before.rows) pairs[row_identity(row)].before = &row;

@@ -147,6 +147,9 @@ TEST(Readers, ADamagedFileIsRefusedOrGivesRowsThatEveryWriterTakes) {
   int accepted = 0;
   for (const Sample& sample : samples()) {
     const Results clean = sample.read(sample.text);
+    const bool has_baseline = std::ranges::any_of(clean.rows, [](const Row& row) {
+      return row.status == Status::ok && row.check != Check::failed;
+    });
     for (int round = 0; round < 40; ++round) {
       std::string text = sample.text;
       for (int edit = 0; edit < 2; ++edit) {
@@ -163,7 +166,7 @@ TEST(Readers, ADamagedFileIsRefusedOrGivesRowsThatEveryWriterTakes) {
         write_report(out, *results, {static_cast<Format>(i)});
       }
       write_html_report(out, {{"clean", clean}, {"damaged", *results}});
-      write_comparison_html(out, compare(clean, *results, {}), "");
+      if (has_baseline) write_comparison_html(out, compare(clean, *results, {}), "");
       EXPECT_EQ(out.str().find("-nan"), std::string::npos) << text;
     }
   }
