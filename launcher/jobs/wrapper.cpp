@@ -25,10 +25,13 @@ int run_wrapped(const std::vector<std::string>& arguments) {
 
   const std::optional<RankState> state = read_rank_state(spec.state_file(rank));
   const bool has_finished = state && state->ending == Ending::finished;
-  if (!state || (has_finished && status != 0)) {
+  // A rank that a debugger kills leaves no word, so this tells it from those that mpirun kills.
+  if (!state || state->ending == Ending::none || (has_finished && status != 0)) {
+    const char* when = has_finished ? "after the rank had finished"
+                       : state      ? "before the rank had finished"
+                                    : "before the rank had started";
     fmt::print(stderr, "{}{}: the --wrap command of rank {} ended with status {} {}\n",
-               start_error_prefix, host_name(), rank, status,
-               state ? "after the rank had finished" : "before the rank had started");
+               start_error_prefix, host_name(), rank, status, when);
   }
   // On any other status, mpirun would kill the wrappers that are still writing their reports.
   return has_finished ? exit_status::ok : std::max(status, exit_status::bad_result);

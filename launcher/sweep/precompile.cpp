@@ -9,6 +9,7 @@
 #include "kernels/host/cpu.hpp"
 #include "launcher/commands.hpp"
 #include "launcher/jobs/interruption.hpp"
+#include "launcher/sweep/kernel_overrides.hpp"
 
 namespace ranksweep {
 
@@ -90,6 +91,7 @@ int precompile_only(const Selection& selection,
     compiler->require_architecture(architecture);
   Console console;
   const Plan plan = make_plan(selection, backend, {}, console);
+  require_overrides(selection.kernel_directories, plan.kernels, backend, console);
   const auto will_run = [&](std::size_t row) { return plan.rows[row].status == Status::planned; };
   const Precompiled done = precompile(needed_kernels(plan, backend, will_run), architectures,
                                       *compiler, selection, console);

@@ -1,6 +1,7 @@
 """The cache is shared safely, and never serves a kernel that would now compile differently."""
 
 import re
+import shutil
 from pathlib import Path
 
 from harness import QUICK, ROOT, Tool, finish
@@ -33,10 +34,13 @@ def test_a_change_of_source_header_define_or_architecture_misses(simulated: Tool
     edited = simulated.directory / "edited"
     edited.mkdir()
     args = "--variant one_shot --kernel-dir edited --num-gpu"
-    assert compiled(simulated, f"{args} 2 --arch sm_90") == 5
+    assert "overrides nothing" in simulated("precompile --arch sm_90", args, "2", status=2).stderr
+    shutil.copy(ROOT / "benchmarks/kernels/one_shot.cu", edited)
+    # Two of the five kernels are one source with the same defines.
+    assert compiled(simulated, f"{args} 2 --arch sm_90") == 4
     assert compiled(simulated, f"{args} 2 --arch sm_90") == 0
     assert compiled(simulated, f"{args} 2,3 --arch sm_90") == 1
-    assert compiled(simulated, f"{args} 2 --arch sm_90a") == 5
+    assert compiled(simulated, f"{args} 2 --arch sm_90a") == 4
     for name in ("one_shot.cu", "peer_sum.h"):
         # As an editor on Windows saves it.
         text = (ROOT / "benchmarks/kernels" / name).read_text() + "// edited\n"
@@ -76,3 +80,16 @@ def test_clear_removes_kernels_and_nothing_else(simulated: Tool) -> None:
     simulated("cache clear --cache-dir cache")
     assert list(own.parent.iterdir()) == [own]
     assert simulated.env["XDG_CACHE_HOME"] in simulated("cache info").stdout
+
+
+def test_a_kernel_dir_says_what_it_overrides_or_is_refused(ranksweep: Tool) -> None:
+    edited = ranksweep.directory / "edited"
+    edited.mkdir()
+    source = (ROOT / "benchmarks/kernels/one_shot.cpp").read_text()
+    (edited / "oneshot.cpp").write_text(source)
+    sweep = "--num-gpu 2 --ci --kernel-dir edited --dry-run --variant"
+    refused = ranksweep.run(sweep, "one_shot", status=2)
+    assert "overrides nothing: these rows use one_shot.cpp" in refused.stderr
+    (edited / "one_shot.cpp").write_text(source)
+    assert f"{edited} overrides one_shot.cpp" in ranksweep.run(sweep, "one_shot").stderr
+    assert "overrides nothing" in ranksweep.run(sweep, "mpi,push", status=2).stderr
