@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 add_subdirectory(benchmarks)
+add_subdirectory(launcher)
 add_subdirectory(ranks)
 add_subdirectory(report)
 add_subdirectory(unit)

@@ -1,8 +1,10 @@
 """Bad input is refused before any launch, with the value and the valid ones."""
 
+import shutil
+
 import pytest
 
-from harness import Tool
+from harness import QUICK, SIMULATOR, Tool
 
 REFUSALS = {
     "--num-gpu 0": ["'0'", "1 to 16384"],
@@ -42,7 +44,14 @@ REFUSALS = {
     "--cache-dir /dev/null/cache": ["/dev/null/cache"],
     "--kernel-dir nowhere": ["'nowhere'"],
     "--nccl-lib nowhere.so": ["'nowhere.so'"],
-    "--frobnicate": ["--frobnicate"],
+    "--nccl-lib a.so --nccl-lib b.so": ["given twice", "'a.so'", "'b.so'"],
+    "--frobnicate": ["--frobnicate", "see --help"],
+    "--lanches 3": ["did you mean --launches?"],
+    "--num_gpu=2": ["did you mean --num-gpu?"],
+    "--set bytes=64K..4K": ["'64K..4K'", "4K..64K"],
+    "--set bytes=4K..": ["'4K..'"],
+    "--retry": ["--retry", "--json"],
+    "--wrap ' '": ["--wrap", "%r"],
     "-d flaot": ["'flaot'", "fp32"],
     "-o xor": ["'xor'", "sum"],
     "-b 8M -e 1M": ["8M", "1M"],
@@ -79,3 +88,13 @@ def test_missing_programs_are_named(ranksweep: Tool) -> None:
 def test_no_subcommand_shows_the_help(ranksweep: Tool) -> None:
     assert "precompile" in ranksweep(status=2).stderr
     assert "--num-gpu" in ranksweep("run --help").stdout
+
+
+def test_a_communicator_never_goes_to_another_copy_of_nccl(faulty_simulated: Tool) -> None:
+    # Preloading stands in for linking.
+    linked = SIMULATOR / "libnccl.so.2"
+    sweep = f"hooked --num-gpu 1 {QUICK} --env LD_PRELOAD={linked}"
+    assert faulty_simulated.run(sweep).rows[0]["metrics"]["has_communicator"] == 1
+    other = shutil.copy(linked, faulty_simulated.directory / "other.so")
+    (row,) = faulty_simulated.run(sweep, "--nccl-lib", other, status=1).rows
+    assert "this executable links another copy of NCCL" in row["message"]

@@ -141,6 +141,15 @@ def test_a_host_that_lacks_something_is_named(network: Network, faulty: Tool) ->
     assert not tool.result_file.exists()
 
 
+def test_every_host_s_versions_are_kept(network: Network, faulty_simulated: Tool) -> None:
+    tool = network.reach(faulty_simulated, beta="RANKSWEEP_SIM_NCCL_VERSION=22105")
+    outcome = tool.run(FAULTY, "--host alpha,beta --dry-run")
+    assert outcome.document["environment"]["versions"]["nccl"] == "2.21.5 and 2.28.9"
+    assert "the nccl version is 2.21.5 on beta, but 2.28.9 on alpha" in outcome.stderr
+    mended = network.reach(faulty_simulated).run(FAULTY, "--host alpha,beta --resume", status=2)
+    assert "its nccl version is 2.21.5 and 2.28.9" in mended.stderr
+
+
 def test_two_ranks_share_a_gpu_only_when_asked(faulty_simulated: Tool) -> None:
     tool = hasty(faulty_simulated).with_env(RANKSWEEP_SIM_GPUS=1)
     assert "there is only 1 GPU" in tool.run(FAULTY, "--num-gpu 2", status=2).stderr

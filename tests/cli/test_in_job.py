@@ -44,6 +44,7 @@ def test_g_1_means_all_ranks_and_nothing_is_nested(faulty: Tool) -> None:
         ("--launches 2", "--launches needs new processes"),
         ("--env A=1 --env A=2", "--env with several values needs new processes"),
         ("--host a,b", "--host needs new processes"),
+        ("--wrap nice", "--wrap needs new processes"),
         ("--num-gpu 4", "there are only 2 ranks"),
         ("-g 2", "start a rank for each GPU, with -g 1"),
     ],
@@ -87,3 +88,31 @@ def test_ctrl_c_blames_no_row(faulty: Tool) -> None:
     assert statuses(saved(tool)["results"]) == ["ok"] * 3 + ["planned"] * 6
     open_gate(tool)
     assert tool.run(GATED, "--resume").document["complete"]
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"OMPI_COMM_WORLD_RANK": 1, "OMPI_COMM_WORLD_SIZE": 2},
+        {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 2},
+        {"SLURM_PROCID": 3, "SLURM_STEP_NUM_TASKS": 4, "SLURM_STEP_ID": 0},
+    ],
+)
+def test_the_variables_of_an_earlier_job_are_named(faulty: Tool, variables: dict[str, int]) -> None:
+    name, rank = next(iter(variables.items()))
+    outcome = faulty.with_env(**variables).run(FAULTY, status=2)
+    assert f"{name} says that this is rank {rank} of" in outcome.stderr
+
+
+def test_a_lone_stale_rank_variable_is_no_job(faulty: Tool) -> None:
+    outcome = faulty.with_env(OMPI_COMM_WORLD_RANK=1, SLURM_PROCID=3).run(FAULTY)
+    assert statuses(outcome.rows) == ["ok"] * 3
+
+
+def test_the_mpiexec_of_mpich_is_refused(faulty: Tool) -> None:
+    for rank in (0, 1):
+        started = faulty.with_env(PMI_RANK=rank, PMI_SIZE=2)
+        assert "mpiexec of MPICH" in started.run(FAULTY, status=2).stderr
+    assert "missing mpirun" in started("doctor", status=2).stdout
+    on_path = with_program(faulty, "mpirun", "echo 'HYDRA build details:'")
+    assert "missing mpirun" in on_path("doctor", status=2).stdout

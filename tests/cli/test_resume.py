@@ -75,6 +75,7 @@ def test_samples_stay_paired_across_a_resume(faulty: Tool) -> None:
 def test_rows_that_only_reached_the_journal_are_kept(faulty: Tool) -> None:
     sweep = f"{FAULTY} --set copy=1,2"
     rows = faulty.run(sweep).rows
+    faulty.result_file.unlink()
     faulty.run(sweep, "--dry-run")
     line = json.dumps({"rows": [{"index": i, "row": row} for i, row in enumerate(rows[:3])]})
     Path(f"{faulty.result_file}.journal").write_text(f"{line}\n\0\0\0\n{line[:50]}")

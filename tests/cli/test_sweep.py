@@ -150,3 +150,16 @@ def test_doctor_says_what_it_found_and_how_to_get_the_rest(simulated: Tool) -> N
     missing = lacking("doctor", status=2).stdout
     assert "install Open MPI" in missing and "install g++" in missing
     assert "missing peer access" in missing
+
+
+def test_library_names_either_back_end_s_and_a_range_doubles(either: Tool) -> None:
+    rows = either.run("--variant library --num-gpu 2 --set bytes=4K..20K,1M --dry-run").rows
+    assert [(row["variant"], row["params"]["bytes"] // 1024) for row in rows] == [
+        (either.library, size) for size in (4, 8, 16, 1024)
+    ]
+
+
+def test_the_last_of_two_values_counts_and_says_so(ranksweep: Tool) -> None:
+    outcome = ranksweep.run("--num-gpu 2 --ci --seed 1 --seed 2 --dry-run")
+    assert "--seed is given twice, as '1' and as '2'; the last counts" in outcome.stderr
+    assert outcome.document["settings"]["seed"] == "2"

@@ -83,8 +83,9 @@ def test_too_little_memory_for_rotation_is_a_warning(exact: Tool) -> None:
 def test_memory_is_accounted_for(exact: Tool) -> None:
     metrics = exact.run("copy --num-gpu 2 --set bytes=1M", QUICK).rows[0]["metrics"]
     assert metrics["peak_memory_bytes"] == 2 << 20
-    assert metrics["harness_memory_bytes"] == pytest.approx(512 << 10, abs=1024)
-    assert metrics["memory_increase_bytes"] == pytest.approx(2 << 20, abs=1024)
+    guards = 17 << 10
+    assert metrics["harness_memory_bytes"] == pytest.approx((512 << 10) + guards, abs=1024)
+    assert metrics["memory_increase_bytes"] == pytest.approx((2 << 20) + guards, abs=1024)
 
 
 def test_launch_gaps_show_in_eager_mode_only(exact: Tool) -> None:

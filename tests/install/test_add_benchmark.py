@@ -51,6 +51,7 @@ def test_kernels_may_be_repeated_or_generated_and_edits_are_noticed(tmp_path: Pa
     embedded = tmp_path / "build/mine_kernels.cpp"
     command(tmp_path, "ninja -C build", embedded.name)
     for name in ("a/sum.cu", "b/sum.cu"):
-        assert embedded.read_text().count((tmp_path / name).read_text()) == 1
+        escaped = "".join(f"\\x{byte:02x}" for byte in (tmp_path / name).read_bytes())
+        assert embedded.read_text().count(escaped) == 1
     inputs = command(tmp_path, "ninja -C build -t query", embedded.name).stdout
     assert str(tmp_path / "a/sum.cu") in inputs

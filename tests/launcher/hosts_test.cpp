@@ -1,0 +1,45 @@
+#include "launcher/jobs/hosts.hpp"
+
+#include <gmock/gmock.h>
+
+#include "core/errors.hpp"
+
+namespace ranksweep {
+namespace {
+
+std::string hosts_in(std::string_view text) {
+  std::vector<std::string> entries;
+  for (const HostSlots& host : parse_hostfile(text, "nodes"))
+    entries.push_back(host.slots ? fmt::format("{}:{}", host.name, *host.slots) : host.name);
+  return join(entries, " ");
+}
+
+auto refuses_with(const std::string& cause) {
+  return testing::ThrowsMessage<Error>(testing::HasSubstr(cause));
+}
+
+TEST(Hostfile, TakesEachFormAndKeepsTheOrder) {
+  EXPECT_EQ(hosts_in("b\na:4\nc slots=2\nme@d.example max_slots=9"), "b a:4 c:2 me@d.example");
+  EXPECT_EQ(hosts_in("# ours\n\n  a\tSlots = 3 max-slots=8 # the first\n"), "a:3");
+  EXPECT_EQ(hosts_in("\xEF\xBB\xBF"
+                     "a:2\r\nb\r\n"),
+            "a:2 b");
+  EXPECT_EQ(hosts_in("a:2\rb\r"), "a:2 b");
+}
+
+TEST(Hostfile, RepeatedNamesCountSlots) {
+  EXPECT_EQ(hosts_in("a\nb\na\n"), "a:2 b:1");
+  EXPECT_EQ(hosts_in("a:2\nb\na slots=3\n"), "a:5 b");
+}
+
+TEST(Hostfile, NamesTheBadLine) {
+  for (const std::string line :
+       {"b:0", "b:-1", "b:", ":2", "b:2:2", "b:99999", "b slots", "b gpus=2", "b,c", "-b"}) {
+    EXPECT_THAT([&] { hosts_in("a\n\n" + line); }, refuses_with("nodes, line 3: '" + line + "'"));
+  }
+  EXPECT_THAT([] { hosts_in("# none\n"); }, refuses_with("nodes names no host"));
+  EXPECT_THAT([] { hosts_in({"a\0\n\0", 4}); }, refuses_with("not UTF-8"));
+}
+
+}  // namespace
+}  // namespace ranksweep
