@@ -26,7 +26,7 @@ fs::path sibling_of(const fs::path& path) {
 fs::path regular_file_behind(const fs::path& path) {
   std::error_code ignored;
   if (path.empty()) throw Error("cannot write a file with an empty name");
-  if (!fs::exists(path, ignored)) return path;
+  if (!fs::exists(path, ignored)) return behind_links(path);
   if (!fs::is_regular_file(path)) throw Error("cannot write {}: not a regular file", path.string());
   if (access(path.c_str(), W_OK) != 0) throw_file_error("write", path);
   return fs::canonical(path);
@@ -67,6 +67,16 @@ std::string rest_of(std::ifstream& in) {
 void throw_file_error(std::string_view action, const fs::path& path) {
   const char* reason = std::strerror(errno);
   throw Error("cannot {} {}: {}", action, path.string(), reason);
+}
+
+fs::path behind_links(fs::path path) {
+  constexpr int most_links = 40;
+  std::error_code absent;
+  for (int links = 0; fs::is_symlink(path, absent); ++links) {
+    if (links == most_links) throw Error("{} is part of a loop of links", path.string());
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return path;
 }
 
 std::ifstream open_for_reading(const fs::path& path) {

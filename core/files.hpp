@@ -14,6 +14,9 @@ namespace fs = std::filesystem;
 /// Throws "cannot ACTION PATH: " and the text of errno.
 [[noreturn]] void throw_file_error(std::string_view action, const fs::path& path);
 
+/// Where a chain of symbolic links ends, even if nothing is there yet.
+fs::path behind_links(fs::path path);
+
 std::ifstream open_for_reading(const fs::path& path);
 std::string read_file(const fs::path& path);
 /// Empty when the file cannot be read.

@@ -1,13 +1,29 @@
 #include "launcher/command_files.hpp"
 
+#include <algorithm>
 #include <iostream>
 #include <utility>
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "core/results_file.hpp"
 #include "core/secrets.hpp"
+#include "launcher/sweep/result_file.hpp"
 
 namespace ranksweep {
+namespace {
+
+bool holds_samples(const fs::path& path) {
+  if (is_stream(path)) return false;
+  try {
+    return std::ranges::any_of(load_results(path).rows,
+                               [](const Row& row) { return !row.launches.empty(); });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 Results load_with_remarks(const std::string& path, const LogHints& hints) {
   Input input = load_input(path, hints);
@@ -32,6 +48,15 @@ void require_outputs(const std::vector<OptionalText>& outputs, std::vector<std::
     }
     in_use.push_back(*output);
   }
+}
+
+void write_sparing_results(const fs::path& path, const std::function<void(std::ostream&)>& write) {
+  if (holds_samples(path)) {
+    const ResultFile file(path);
+    std::cerr << file.keep_aside() << '\n';
+    file.clear_journal();
+  }
+  write_output(path, write);
 }
 
 void require_printed() {

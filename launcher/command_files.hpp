@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/input/input.hpp"
+#include "core/files.hpp"
 
 // The files that `compare`, `ab`, `import` and `report` read and write.
 namespace ranksweep {
@@ -16,6 +17,8 @@ Results load_with_remarks(const std::string& path, const LogHints& hints);
 
 /// Before any work is done, and never over a file that the work reads.
 void require_outputs(const std::vector<OptionalText>& outputs, std::vector<std::string> in_use);
+/// A sweep's result file is first kept aside, since `report --html a.json b.json` is an easy slip.
+void write_sparing_results(const fs::path& path, const std::function<void(std::ostream&)>& write);
 void require_printed();
 
 }  // namespace ranksweep

@@ -20,12 +20,13 @@ class Gate {
   int decide(const Results& before, const Results& after) const {
     const Comparison comparison = compare(before, after, options_.criteria);
     if (options_.json) {
-      write_output(*options_.json,
-                   [&](std::ostream& out) { write_comparison_json(out, comparison); });
+      write_sparing_results(*options_.json,
+                            [&](std::ostream& out) { write_comparison_json(out, comparison); });
     }
     if (options_.html) {
-      write_output(*options_.html,
-                   [&](std::ostream& out) { write_comparison_html(out, comparison, title_); });
+      write_sparing_results(*options_.html, [&](std::ostream& out) {
+        write_comparison_html(out, comparison, title_);
+      });
     }
     const auto takes_stdout = [](const OptionalText& path) {
       return path && is_standard_output(*path);

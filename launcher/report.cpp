@@ -27,7 +27,7 @@ std::vector<std::string> short_names(const std::vector<std::string>& paths) {
 int run_import(const std::string& log, const LogHints& hints, const std::string& json) {
   require_outputs({json}, {log});
   const Results results = load_with_remarks(log, hints);
-  write_output(json, [&](std::ostream& out) { write_results(out, results); });
+  write_sparing_results(json, [&](std::ostream& out) { write_results(out, results); });
   std::cerr << printable(fmt::format("{}: {}", json, totals(results))) << '\n';
   return exit_status::ok;
 }
@@ -54,8 +54,8 @@ int run_report(const ReportOptions& options) {
   if (const std::string why = chooser.complaint(); !why.empty()) throw Error("{}", why);
 
   if (options.html) {
-    write_output(*options.html,
-                 [&](std::ostream& out) { write_html_report(out, files, style.columns); });
+    write_sparing_results(*options.html,
+                          [&](std::ostream& out) { write_html_report(out, files, style.columns); });
   }
   if (!prints) return exit_status::ok;
   for (const NamedResults& file : files) {

@@ -25,7 +25,7 @@ void copy_durably(const fs::path& from, const fs::path& to) {
 }  // namespace
 
 ResultFile::ResultFile(fs::path path)
-    : path_(std::move(path)), journal_(journal_beside(fs::weakly_canonical(path_))) {
+    : path_(std::move(path)), journal_(journal_beside(behind_links(path_))) {
   do {
     append_to_file(journal_, "", Durability::buffered);
     if (lock_.emplace(journal_).is_refused()) {
@@ -78,14 +78,15 @@ bool ResultFile::is_worth_keeping() const {
   }
 }
 
-fs::path ResultFile::keep_aside() const {
+std::string ResultFile::keep_aside() const {
   for (int number = 1;; ++number) {
-    fs::path kept = fmt::format("{}.{}", path_.string(), number);
+    const fs::path kept = fmt::format("{}.{}", path_.string(), number);
     if (fs::exists(fs::symlink_status(kept)) || fs::exists(journal_beside(kept))) continue;
     if (has_journal()) copy_durably(journal_, journal_beside(kept));
-    if (!fs::exists(path_)) return journal_beside(kept);
-    copy_durably(path_, kept);
-    return kept;
+    const bool has_file = fs::exists(path_);
+    if (has_file) copy_durably(path_, kept);
+    return fmt::format("what {} held is kept as {}", path_.string(),
+                       (has_file ? kept : journal_beside(kept)).string());
   }
 }
 

@@ -19,8 +19,9 @@ class ResultFile {
   Results load() const;
   /// Whether it holds measurements, or anything that is not ours.
   bool is_worth_keeping() const;
-  /// Copies it to the first of FILE.1, FILE.2 and so on that is free, and returns that.
-  fs::path keep_aside() const;
+  /// Copies it to the first of FILE.1, FILE.2 and so on that is free. Returns the note
+  /// that says so.
+  std::string keep_aside() const;
 
   void append_to_journal(std::string_view lines) const;
   void clear_journal() const;

@@ -73,7 +73,7 @@ ResultStore::ResultStore(const RunOptions& options, Results& results, Console& c
   } else if (path) {
     file_.emplace(*path);
   }
-  if (options.resume && fs::exists(*path)) {
+  if (options.resume && fs::exists(*path) && !fs::is_empty(*path)) {
     take_over(options.retry);
     return;
   }
@@ -179,8 +179,7 @@ void ResultStore::finish() {
 void ResultStore::save() {
   const fs::path& path = file_->path();
   if (spares_earlier_file_) {
-    console_.note(
-        fmt::format("what {} held is kept as {}", path.string(), file_->keep_aside().string()));
+    console_.note(file_->keep_aside());
     spares_earlier_file_ = false;
     // First, so that no crash can leave another run's journal beside this run's file.
     if (!is_resumed_) file_->clear_journal();

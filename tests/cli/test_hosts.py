@@ -141,6 +141,12 @@ def test_a_host_that_lacks_something_is_named(network: Network, faulty: Tool) ->
     assert not tool.result_file.exists()
 
 
+def test_a_wrapper_runs_on_its_rank_s_host(network: Network, faulty: Tool) -> None:
+    wrapper = ["--wrap", 'echo "%r is on $(hostname)"; exec']
+    outcome = network.reach(faulty).run(FAULTY, "--host alpha:1,beta:1", wrapper)
+    assert "[rank 0] 0 is on alpha" in outcome.stderr and "[rank 1] 1 is on beta" in outcome.stderr
+
+
 def test_every_host_s_versions_are_kept(network: Network, faulty_simulated: Tool) -> None:
     tool = network.reach(faulty_simulated, beta="RANKSWEEP_SIM_NCCL_VERSION=22105")
     outcome = tool.run(FAULTY, "--host alpha,beta --dry-run")

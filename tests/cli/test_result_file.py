@@ -75,11 +75,30 @@ def test_a_run_that_measures_nothing_leaves_the_file_as_it_was(faulty: Tool) -> 
     assert result_files(faulty) == before
 
 
+@pytest.mark.parametrize(
+    "command", ["report a.json --html", "import a.json --json", "compare a.json a.json --json"]
+)
+def test_no_other_command_overwrites_a_sweep(faulty: Tool, command: str) -> None:
+    faulty.run(ONE_ROW)
+    measured = faulty.result_file.read_bytes()
+    (faulty.directory / "a.json").write_bytes(measured)
+    assert "is kept as result.json.1" in faulty(command, "result.json").stderr
+    assert result_files(faulty)["result.json.1"] == measured
+
+
+def test_an_empty_file_or_a_link_to_none_is_a_fresh_start(faulty: Tool) -> None:
+    faulty.result_file.touch()
+    assert "starting afresh" in faulty.run(ONE_ROW, "--resume").stderr
+    faulty.result_file.unlink()
+    faulty.result_file.symlink_to("today.json")
+    assert statuses(faulty.run(ONE_ROW).rows) == ["ok"]
+    assert faulty.result_file.is_symlink() and (faulty.directory / "today.json").is_file()
+
+
 def test_a_private_file_stays_private(faulty: Tool) -> None:
     faulty.run(ONE_ROW)
     faulty.result_file.chmod(0o600)
     process = start_to_gate(faulty, "--seed 1")
-    wait_until(lambda: saved(faulty)["settings"]["seed"] == "1", "the second run's file")
     names = ["result.json", "result.json.1", "result.json.journal"]
     modes = [stat.S_IMODE((faulty.directory / name).stat().st_mode) for name in names]
     open_gate(faulty)

@@ -73,6 +73,11 @@ def test_salloc(slurm: Slurm, faulty: Tool, launcher: str) -> None:
     assert outcome.rows[4]["message"].startswith("rank 3 on alpha crashed with SIGABRT")
 
 
+def test_a_wrapper_knows_its_rank_under_srun(slurm: Slurm, faulty: Tool) -> None:
+    options = "--launcher srun --wrap 'echo I am %r; exec'"
+    assert "[rank 1] I am 1" in slurm.under(faulty, "salloc -n 2").run(FAULTY, options).stderr
+
+
 def test_a_hang_under_srun_as_the_launcher(slurm: Slurm, faulty: Tool) -> None:
     options = "--launcher srun --set fault=stop --hang-timeout 2"
     outcome = slurm.under(faulty, "salloc -n 2").run(FAULTY, options, status=1)
