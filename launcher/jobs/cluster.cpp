@@ -86,7 +86,8 @@ Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* e
   choose_backend(selection.backend);
   for (const auto& [name, hosts] : hosts_by_version(machines_)) {
     std::vector<std::string> examples;
-    for (const auto& [version, host] : hosts) examples.push_back(version + " on " + host);
+    for (const auto& [version, host] : hosts)
+      examples.push_back(fmt::format("{} on {}", version, host));
     if (hosts.size() > 1)
       console_.note(fmt::format("warning: the {} version is {}", name, join(examples, ", but ")));
   }

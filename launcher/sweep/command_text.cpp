@@ -47,7 +47,8 @@ std::string repeat_command(const RunOptions& options, const Plan& plan, const Pl
   for (const auto& [name, value] : planned.axis_values) {
     // --set cannot say these, which are therefore among the axis's own values.
     const std::string text = value.text();
-    if (!text.empty() && text.find(',') == std::string::npos) add("--set", name + "=" + text);
+    if (!text.empty() && text.find(',') == std::string::npos)
+      add("--set", fmt::format("{}={}", name, text));
   }
   add("--backend", row.backend);
 
