@@ -1,46 +1,36 @@
 #pragma once
 
-#include <limits>
-#include <memory>
-#include <string>
+#include <cstddef>
+#include <vector>
 
 #include <ranksweep/collective.hpp>
 
-#include "collectives/control.hpp"
-#include "kernels/device.hpp"
+#include "kernels/stream.hpp"
 
 namespace ranksweep {
 
-/// The library whose collectives are measured. Making and destroying one are collective.
+/// One side of a transfer between two ranks.
+struct Message {
+  int peer;
+  std::byte* memory;
+  std::size_t bytes;
+};
+
+/// The measured library's calls among some ranks. Making and destroying one are collective.
 class Communicator {
  public:
   virtual ~Communicator() = default;
 
-  /// Why it cannot make this call; empty if it can.
-  virtual std::string why_unsupported(const CollectiveCall& call) const = 0;
   /// The call runs in place if the pointers are laid out so.
-  virtual Enqueue prepare(const CollectiveCall& call, const void* send, void* receive) = 0;
+  virtual Enqueue prepare(Stream& stream, const CollectiveCall& call, const void* send,
+                          void* receive) = 0;
+  /// All at once. Messages between two ranks are matched in their order.
+  virtual Enqueue prepare_exchange(Stream& stream, std::vector<Message> sends,
+                                   std::vector<Message> receives) = 0;
   /// Throws if an operation has failed in the background.
   virtual void check_health() = 0;
   /// The ncclComm_t, or a pointer to the MPI_Comm.
   virtual void* native() const = 0;
 };
-
-/// The kernels of ranksweep_operators.cpp.
-struct MpiOperators {
-  LoadedKernel* combine_16_bit;
-  LoadedKernel* divide;
-};
-
-/// `max_count` is the most elements that one MPI call is given.
-std::unique_ptr<Communicator> make_mpi_communicator(
-    const Control& control, MpiOperators operators,
-    std::size_t max_count = std::numeric_limits<int>::max());
-
-/// `path` names the library; empty for the one that the system has. Throws if it is not usable.
-std::string nccl_version(const std::string& path);
-std::unique_ptr<Communicator> make_nccl_communicator(const Control& control, Device& device,
-                                                     const std::string& architecture,
-                                                     const std::string& path);
 
 }  // namespace ranksweep

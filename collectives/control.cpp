@@ -21,6 +21,7 @@ Control::Control(std::shared_ptr<const void> communicator)
     : communicator_(std::move(communicator)) {
   RANKSWEEP_MPI(MPI_Comm_rank, mpi_comm(*this), &rank_);
   RANKSWEEP_MPI(MPI_Comm_size, mpi_comm(*this), &size_);
+  RANKSWEEP_MPI(MPI_Comm_rank, MPI_COMM_WORLD, &job_rank_);
 }
 
 Control Control::start() {
@@ -37,7 +38,7 @@ std::string Control::library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
   MPI_Get_library_version(text.data(), &length);
-  return split(text.data(), ',').front();
+  return ranksweep::split(text.data(), ',').front();
 }
 
 void Control::barrier() const {
@@ -67,10 +68,8 @@ std::string Control::broadcast_patiently(std::string text) const {
 }
 
 std::vector<std::string> Control::collect(const std::string& text, bool on_all_ranks) const {
-  enter_sync_point();
   const int length = static_cast<int>(text.size());
-  std::vector<int> lengths(static_cast<std::size_t>(size_));
-  RANKSWEEP_MPI(MPI_Allgather, &length, 1, MPI_INT, lengths.data(), 1, MPI_INT, mpi_comm(*this));
+  const std::vector<int> lengths = all_gather(length);
   std::vector<int> starts(lengths.size());
   std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
 
@@ -96,6 +95,20 @@ std::vector<std::string> Control::gather(const std::string& text) const {
 
 std::vector<std::string> Control::all_gather(const std::string& text) const {
   return collect(text, true);
+}
+
+std::vector<int> Control::all_gather(int number) const {
+  enter_sync_point();
+  std::vector<int> numbers(static_cast<std::size_t>(size_));
+  RANKSWEEP_MPI(MPI_Allgather, &number, 1, MPI_INT, numbers.data(), 1, MPI_INT, mpi_comm(*this));
+  return numbers;
+}
+
+std::string Control::first_of(const std::string& text) const {
+  for (std::string& given : all_gather(text)) {
+    if (!given.empty()) return std::move(given);
+  }
+  return "";
 }
 
 void Control::maximize(std::span<double> values) const {
@@ -134,6 +147,15 @@ Control Control::same_host() const {
   RANKSWEEP_MPI(MPI_Comm_split_type, mpi_comm(*this), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL,
                 &part);
   return Control(held(part));
+}
+
+Control Control::split(int color) const {
+  enter_sync_point();
+  MPI_Comm part = MPI_COMM_NULL;
+  RANKSWEEP_MPI(MPI_Comm_split, mpi_comm(*this), color, rank_, &part);
+  Control group(held(part));
+  group.counts_sync_points_ = false;
+  return group;
 }
 
 }  // namespace ranksweep

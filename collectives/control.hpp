@@ -10,8 +10,8 @@
 
 namespace ranksweep {
 
-/// How ranks agree on things: always MPI, always host memory. All but `rank`, `size` and `native`
-/// are collective.
+/// How ranks agree on things: always MPI, always host memory. What involves other ranks is
+/// collective.
 class Control {
  public:
   /// Starts MPI and returns all ranks.
@@ -21,6 +21,7 @@ class Control {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  int job_rank() const { return job_rank_; }
   bool is_root() const { return rank_ == 0; }
 
   void barrier() const;
@@ -30,6 +31,9 @@ class Control {
   /// Every rank's text on the root; nothing elsewhere.
   std::vector<std::string> gather(const std::string& text) const;
   std::vector<std::string> all_gather(const std::string& text) const;
+  std::vector<int> all_gather(int number) const;
+  /// The first rank's that is not empty.
+  std::string first_of(const std::string& text) const;
   void maximize(std::span<double> values) const;
   void add_up(std::span<double> values) const;
   double sum(double value) const;
@@ -41,9 +45,14 @@ class Control {
   std::optional<Control> first_ranks(int count) const;
   /// The ranks on this host.
   Control same_host() const;
+  /// The ranks that pass the same colour. Groups go their own ways, so their calls are no sync
+  /// points of the job.
+  Control split(int color) const;
 
   /// Before a call that waits for these ranks by other means than this class.
-  void enter_sync_point() const { sync_position.enter_sync_point(); }
+  void enter_sync_point() const {
+    if (counts_sync_points_) sync_position.enter_sync_point();
+  }
 
   /// Points to the MPI_Comm.
   const void* native() const { return communicator_.get(); }
@@ -55,6 +64,8 @@ class Control {
   std::shared_ptr<const void> communicator_;
   int rank_ = 0;
   int size_ = 0;
+  int job_rank_ = 0;
+  bool counts_sync_points_ = true;
 };
 
 }  // namespace ranksweep

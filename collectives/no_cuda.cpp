@@ -1,19 +1,18 @@
-#include "collectives/communicator.hpp"
-#include "collectives/peer_memory.hpp"
+#include "collectives/arena.hpp"
+#include "collectives/library.hpp"
 #include "kernels/backends.hpp"
 
 namespace ranksweep {
 
 std::string nccl_version(const std::string& /*path*/) { refuse_cuda(); }
 
-std::unique_ptr<Communicator> make_nccl_communicator(const Control& /*control*/, Device& /*device*/,
-                                                     const std::string& /*architecture*/,
-                                                     const std::string& /*path*/) {
+std::unique_ptr<Library> open_nccl(const std::string& /*path*/,
+                                   const std::string& /*architecture*/) {
   refuse_cuda();
 }
 
-PeerMemory allocate_cuda_ipc(const Control& /*control*/, Device& /*device*/,
-                             std::size_t /*bytes*/) {
+Arena allocate_cuda_ipc(const Control& /*control*/, Device& /*device*/, Stream& /*stream*/,
+                        std::size_t /*bytes*/) {
   refuse_cuda();
 }
 

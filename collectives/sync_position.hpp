@@ -10,6 +10,9 @@ namespace ranksweep {
 /// timed calls a locked instruction.
 class SyncPosition {
  public:
+  /// For a call that does not wait for one whole group.
+  static constexpr std::uint64_t no_group = UINT64_MAX;
+
   struct Snapshot {
     /// The harness's own calls, which all ranks of the job make alike.
     std::uint64_t sync_points = 0;

@@ -6,13 +6,9 @@
 
 namespace ranksweep {
 
-RANKSWEEP_JSON_FIELDS(RankTimes, rank, host, median_us, min_us, max_us)
-RANKSWEEP_JSON_FIELDS(GroupTimes, group, ranks, median_us, min_us, max_us)
 RANKSWEEP_JSON_FIELDS(Interval, low, high)
 RANKSWEEP_JSON_FIELDS(Speedup, over, ratio, low, high)
-RANKSWEEP_JSON_FIELDS(Warning, code, message)
 RANKSWEEP_JSON_FIELDS(LaunchSamples, batch, samples_us)
-RANKSWEEP_JSON_FIELDS(Work, bytes, bus_factor, memory_bytes, flops, tokens, elements)
 
 inline void to_json(Json& json, const OutputStatistics& value) {
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_WRITE_FIELD, shape, dtype, mean, stddev))

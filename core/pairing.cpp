@@ -161,4 +161,27 @@ void compare_variants(std::span<Row> rows) {
   rank_variants(rows);
 }
 
+void set_hidden_fractions(std::span<Row> rows) {
+  std::vector<const Row*> parts;
+  for (Row& row : rows) {
+    if (row.is_part && row.variant.find('#') == std::string::npos) parts.push_back(&row);
+  }
+  if (parts.size() < 2) return;
+  const bool are_timed =
+      std::ranges::all_of(parts, [](const Row* part) { return has_usable_samples(*part); });
+  for (Row& row : rows) {
+    row.metrics.erase(metric::hidden.name);
+    if (row.is_part || !are_timed || !has_usable_samples(row)) continue;
+    // In units of this row's time, from paired samples.
+    double in_turn = 0;
+    double longest = 0;
+    for (const Row* part : parts) {
+      const double share = speed_over(row, *part).value;
+      in_turn += share;
+      longest = std::max(longest, share);
+    }
+    row.metrics[metric::hidden.name] = (in_turn - 1) / (in_turn - longest);
+  }
+}
+
 }  // namespace ranksweep

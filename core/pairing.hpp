@@ -22,4 +22,8 @@ void rank_variants(std::span<Row> rows);
 /// reference.
 void compare_variants(std::span<Row> rows);
 
+/// For the rows of one case that has two parts or more: how much each other row saves on the parts
+/// in turn, as a fraction of what it would save if all hid behind the longest.
+void set_hidden_fractions(std::span<Row> rows);
+
 }  // namespace ranksweep

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,13 +9,12 @@
 #include <ranksweep/kernel.hpp>
 
 #include "core/files.hpp"
+#include "kernels/stream.hpp"
 
 namespace ranksweep {
 
 /// Frees itself.
 using Memory = std::shared_ptr<std::byte>;
-/// Puts work on the device. On CUDA it returns before the work is done.
-using Enqueue = std::function<void()>;
 
 struct KernelParameter {
   std::size_t size;
@@ -31,13 +28,13 @@ class LoadedKernel {
 
   /// Nothing where the driver cannot tell.
   virtual std::optional<std::vector<KernelParameter>> parameters() const = 0;
-  virtual void launch(const Grid& grid, void** arguments) = 0;
+  virtual void launch(Stream& stream, const Grid& grid, void** arguments) = 0;
 
   /// For callers that know the exact parameter types.
   template <typename... Args>
-  void operator()(const Grid& grid, Args... args) {
+  void operator()(Stream& stream, const Grid& grid, Args... args) {
     void* arguments[]{&args...};
-    launch(grid, arguments);
+    launch(stream, grid, arguments);
   }
 };
 
@@ -47,7 +44,7 @@ struct MappedMemory {
   void* on_device;
 };
 
-/// One GPU with one stream, or one core. Work runs in the order it was enqueued.
+/// One GPU, or one core. It outlives all that it makes.
 class Device {
  public:
   virtual ~Device() = default;
@@ -61,35 +58,9 @@ class Device {
   /// The L2 of a GPU, the last-level cache of a CPU.
   virtual std::size_t cache_bytes() const = 0;
 
-  virtual void set(void* to, std::uint8_t byte, std::size_t bytes) = 0;
-  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
-  /// These two wait for the device.
-  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
-  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
-
+  virtual std::unique_ptr<Stream> make_stream(Stream::WhileWaiting check) = 0;
   virtual std::unique_ptr<LoadedKernel> load(const fs::path& cache_entry,
                                              const std::string& entry) = 0;
-
-  /// Records what `calls` enqueues, and returns what replays it. Throws if that cannot be done;
-  /// the result is empty if nothing was enqueued.
-  virtual Enqueue capture(Enqueue calls) = 0;
-
-  virtual void start_clock() = 0;
-  virtual void stop_clock() = 0;
-  /// Waits for the device.
-  virtual double clock_us() = 0;
-
-  virtual void wait() = 0;
-  /// `check` is called again and again during each wait, and ends it by throwing.
-  void while_waiting(std::function<void(double seconds_waited)> check) {
-    while_waiting_ = std::move(check);
-  }
-
-  /// The CUstream, or null.
-  virtual void* native_stream() const = 0;
-
- protected:
-  std::function<void(double)> while_waiting_ = [](double) {};
 };
 
 }  // namespace ranksweep

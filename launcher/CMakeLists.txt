@@ -6,7 +6,7 @@ ranksweep_add_library(launcher
           jobs/hosts.cpp jobs/interruption.cpp jobs/mpi_launcher.cpp jobs/supervisor.cpp
           jobs/wrapper.cpp sweep/command_text.cpp sweep/kernel_overrides.cpp sweep/launch_loop.cpp
           sweep/live_report.cpp sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp
-          sweep/result_file.cpp sweep/result_store.cpp sweep/sweep.cpp
+          sweep/result_file.cpp sweep/result_store.cpp sweep/split.cpp sweep/sweep.cpp
           ab.cpp command_files.cpp compare.cpp report.cpp
           cli/analysis_commands.cpp cli/command_line.cpp
   LIBRARIES ranksweep_worker ranksweep_analysis $<BUILD_INTERFACE:CLI11::CLI11>)

@@ -9,6 +9,7 @@
 #include "core/process.hpp"
 #include "core/secrets.hpp"
 #include "core/summary.hpp"
+#include "launcher/sweep/split.hpp"
 #include "worker/api/registry.hpp"
 #include "worker/messages/job_spec.hpp"
 
@@ -27,6 +28,8 @@ struct Selection {
   std::vector<SelectedBenchmark> benchmarks;
   /// Empty: each benchmark's own.
   std::vector<int> world_sizes;
+  /// Each world size then runs as several smaller worlds at once.
+  std::optional<Split> split;
   /// Empty: all.
   std::vector<std::string> variants;
   /// From --env: variables with one value, and those with several.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "collectives/peer_memory.hpp"
+#include "collectives/arena.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "kernels/cuda/driver.hpp"
@@ -14,40 +14,37 @@ std::string first_problem(const Control& control, const std::function<void()>& s
   try {
     step();
   } catch (const Error& error) {
-    problem = fmt::format("no peer access from rank {}: {}", control.rank(), error.what());
+    problem = fmt::format("no peer access from rank {}: {}", control.job_rank(), error.what());
   }
-  for (std::string& reported : control.all_gather(problem)) {
-    if (!reported.empty()) return std::move(reported);
-  }
-  return "";
+  return control.first_of(problem);
 }
 
 /// Some systems map a peer's memory and then lose what is written to it.
-std::string test_writes(const Control& control, Device& device,
+std::string test_writes(const Control& control, Stream& stream,
                         const std::vector<std::byte*>& blocks) {
   constexpr std::uint8_t mark = 0x5a;
   std::byte* own = blocks[static_cast<std::size_t>(control.rank())];
-  device.set(own, 0, blocks.size());
-  device.set(own + control.rank(), mark, 1);
-  device.wait();
+  stream.set(own, 0, blocks.size());
+  stream.set(own + control.rank(), mark, 1);
+  stream.wait();
   control.barrier();
   std::string problem = first_problem(control, [&] {
     for (std::byte* block : blocks) {
-      if (block != own) device.copy(block + control.rank(), own + control.rank(), 1);
+      if (block != own) stream.copy(block + control.rank(), own + control.rank(), 1);
     }
-    device.wait();
+    stream.wait();
   });
   if (!problem.empty()) return problem;
   return first_problem(control, [&] {
     std::vector<std::uint8_t> marks(blocks.size());
-    device.download(marks.data(), own, marks.size());
+    stream.download(marks.data(), own, marks.size());
     if (marks != std::vector(marks.size(), mark)) throw Error("a peer's write did not arrive");
   });
 }
 
 }  // namespace
 
-PeerMemory allocate_cuda_ipc(const Control& control, Device& device, std::size_t bytes) {
+Arena allocate_cuda_ipc(const Control& control, Device& device, Stream& stream, std::size_t bytes) {
   // A smaller allocation shares its block with others, and the whole block would be exported.
   constexpr std::size_t granule = std::size_t{2} << 20;
   Memory own = device.allocate((bytes + granule - 1) / granule * granule);
@@ -78,7 +75,7 @@ PeerMemory allocate_cuda_ipc(const Control& control, Device& device, std::size_t
     }
   };
   if (problem.empty()) problem = first_problem(control, open_peers);
-  if (problem.empty()) problem = test_writes(control, device, blocks);
+  if (problem.empty()) problem = test_writes(control, stream, blocks);
 
   auto release = [control, imports, own = std::move(own)]() mutable {
     control.barrier();

@@ -1,11 +1,11 @@
+#include "collectives/arena.hpp"
 #include "collectives/mpi.hpp"
-#include "collectives/peer_memory.hpp"
 #include "core/process.hpp"
 #include "core/text.hpp"
 
 namespace ranksweep {
 
-PeerMemory allocate_shared_window(const Control& control, std::size_t bytes) {
+Arena allocate_shared_window(const Control& control, std::size_t bytes, int ranks_on_host) {
   // Open MPI 4 aligns a window to only 8 bytes.
   constexpr std::size_t page = 4096;
   const std::size_t padded = bytes + page;
@@ -14,7 +14,7 @@ PeerMemory allocate_shared_window(const Control& control, std::size_t bytes) {
   const fs::path backing = variable("OMPI_MCA_osc_sm_backing_directory").value_or("/dev/shm");
   std::error_code ignored;
   const double space = control.min(static_cast<double>(fs::space(backing, ignored).available));
-  const double needed = static_cast<double>(padded + page) * control.size();
+  const double needed = static_cast<double>(padded + page) * ranks_on_host;
   if (needed > 0.9 * space) {
     return {.problem = fmt::format("needs {} of shared memory (/dev/shm), and {} is free",
                                    format_rough_size(needed), format_rough_size(space)),
@@ -26,7 +26,7 @@ PeerMemory allocate_shared_window(const Control& control, std::size_t bytes) {
   void* start = nullptr;
   RANKSWEEP_MPI(MPI_Win_allocate_shared, static_cast<MPI_Aint>(padded), 1, MPI_INFO_NULL,
                 mpi_comm(control), &start, &window);
-  PeerMemory memory{.release = [control, window]() mutable {
+  Arena memory{.release = [control, window]() mutable {
     control.enter_sync_point();
     RANKSWEEP_MPI(MPI_Win_free, &window);
   }};

@@ -1,17 +1,11 @@
-#include <chrono>
-#include <thread>
-
 #include "core/errors.hpp"
 #include "kernels/backends.hpp"
 #include "kernels/cache.hpp"
+#include "kernels/cuda/cuda_stream.hpp"
 #include "kernels/cuda/driver.hpp"
 
 namespace ranksweep {
 namespace {
-
-/// A handle and the driver function that destroys it.
-template <typename Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, CUresult (*)(Handle)>;
 
 /// The primary context, because NCCL, cuBLAS and users' runtime calls share it.
 class PrimaryContext {
@@ -32,18 +26,6 @@ class PrimaryContext {
   CUdevice device_ = 0;
 };
 
-Owned<CUstream> make_stream() {
-  CUstream stream = nullptr;
-  RANKSWEEP_CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-  return {stream, driver().cuStreamDestroy};
-}
-
-Owned<CUevent> make_event() {
-  CUevent event = nullptr;
-  RANKSWEEP_CUDA(cuEventCreate, &event, CU_EVENT_DEFAULT);
-  return {event, driver().cuEventDestroy};
-}
-
 Owned<CUmodule> load_module(const fs::path& cache_entry) {
   // The driver takes no length, so only checked bytes may reach it.
   const auto cubin = KernelCache::read(cache_entry);
@@ -55,8 +37,8 @@ Owned<CUmodule> load_module(const fs::path& cache_entry) {
 
 class CudaKernel final : public LoadedKernel {
  public:
-  CudaKernel(const fs::path& cache_entry, const std::string& entry, CUstream stream)
-      : module_(load_module(cache_entry)), stream_(stream) {
+  CudaKernel(const fs::path& cache_entry, const std::string& entry)
+      : module_(load_module(cache_entry)) {
     // This also completes lazy loading, which must not happen while a kernel spins.
     const CUresult found = driver().cuModuleGetFunction(&function_, module_.get(), entry.c_str());
     if (found == CUDA_ERROR_NOT_FOUND) {
@@ -75,21 +57,20 @@ class CudaKernel final : public LoadedKernel {
     }
   }
 
-  void launch(const Grid& grid, void** arguments) override {
+  void launch(Stream& stream, const Grid& grid, void** arguments) override {
     if (grid.shared_bytes > granted_shared_bytes_) {
       RANKSWEEP_CUDA(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                      static_cast<int>(grid.shared_bytes));
       granted_shared_bytes_ = grid.shared_bytes;
     }
     RANKSWEEP_CUDA(cuLaunchKernel, function_, grid.blocks.x, grid.blocks.y, grid.blocks.z,
-                   grid.threads.x, grid.threads.y, grid.threads.z, grid.shared_bytes, stream_,
-                   arguments, nullptr);
+                   grid.threads.x, grid.threads.y, grid.threads.z, grid.shared_bytes,
+                   static_cast<CUstream>(stream.native()), arguments, nullptr);
   }
 
  private:
   Owned<CUmodule> module_;
   CUfunction function_ = nullptr;
-  CUstream stream_;
   unsigned granted_shared_bytes_ = 0;
 };
 
@@ -125,99 +106,22 @@ class CudaDevice final : public Device {
         driver().attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, context_.device()));
   }
 
-  void set(void* to, std::uint8_t byte, std::size_t bytes) override {
-    RANKSWEEP_CUDA(cuMemsetD8Async, device_address(to), byte, bytes, stream());
+  std::unique_ptr<Stream> make_stream(Stream::WhileWaiting check) override {
+    return make_cuda_stream(std::move(check));
   }
-  void copy(void* to, const void* from, std::size_t bytes) override {
-    RANKSWEEP_CUDA(cuMemcpyDtoDAsync, device_address(to), device_address(from), bytes, stream());
-  }
-
-  // A copy with pageable memory may block on the stream, with no deadline: hence the first waits.
-  void upload(void* to, const void* from, std::size_t bytes) override {
-    wait();
-    RANKSWEEP_CUDA(cuMemcpyHtoDAsync, device_address(to), from, bytes, stream());
-    wait();
-  }
-  void download(void* to, const void* from, std::size_t bytes) override {
-    wait();
-    RANKSWEEP_CUDA(cuMemcpyDtoHAsync, to, device_address(from), bytes, stream());
-    wait();
-  }
-
   std::unique_ptr<LoadedKernel> load(const fs::path& cache_entry,
                                      const std::string& entry) override {
-    return std::make_unique<CudaKernel>(cache_entry, entry, stream());
+    return std::make_unique<CudaKernel>(cache_entry, entry);
   }
-
-  Enqueue capture(Enqueue calls) override {
-    const Owned<CUgraph> graph = record(calls);
-    std::size_t nodes = 0;
-    RANKSWEEP_CUDA(cuGraphGetNodes, graph.get(), nullptr, &nodes);
-    if (nodes == 0) return nullptr;
-
-    CUgraphExec instance = nullptr;
-    RANKSWEEP_CUDA(cuGraphInstantiateWithFlags, &instance, graph.get(), 0);
-    const std::shared_ptr<CUgraphExec_st> executable(instance, driver().cuGraphExecDestroy);
-    RANKSWEEP_CUDA(cuGraphUpload, instance, stream());
-    return [this, executable] { RANKSWEEP_CUDA(cuGraphLaunch, executable.get(), stream()); };
-  }
-
-  void start_clock() override { RANKSWEEP_CUDA(cuEventRecord, start_.get(), stream()); }
-  void stop_clock() override { RANKSWEEP_CUDA(cuEventRecord, stop_.get(), stream()); }
-  double clock_us() override {
-    wait();
-    float milliseconds = 0;
-    RANKSWEEP_CUDA(elapsed_time, &milliseconds, start_.get(), stop_.get());
-    return static_cast<double>(milliseconds) * 1000;
-  }
-
-  /// Polls, since a blocking wait would outlast a dead peer.
-  void wait() override {
-    const auto start = std::chrono::steady_clock::now();
-    for (;;) {
-      const CUresult result = driver().cuStreamQuery(stream());
-      if (result != CUDA_ERROR_NOT_READY) return driver().check(result, "work on the GPU");
-      const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
-      while_waiting_(waited.count());
-      // By now a nap is under 0.1% of what sync mode measures.
-      if (waited.count() > 0.2) std::this_thread::sleep_for(std::chrono::microseconds(100));
-      std::this_thread::yield();
-    }
-  }
-
-  void* native_stream() const override { return stream(); }
 
  private:
-  CUstream stream() const { return stream_.get(); }
-
   static std::pair<std::size_t, std::size_t> free_and_total_bytes() {
     std::pair<std::size_t, std::size_t> bytes;
     RANKSWEEP_CUDA(cuMemGetInfo, &bytes.first, &bytes.second);
     return bytes;
   }
 
-  Owned<CUgraph> record(const Enqueue& calls) {
-    // Thread-local, because NCCL's own threads may allocate meanwhile.
-    RANKSWEEP_CUDA(cuStreamBeginCapture, stream(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-    std::exception_ptr first_error;
-    try {
-      calls();
-    } catch (...) {
-      first_error = std::current_exception();
-    }
-    // The stream is unusable until the capture has ended, whatever went wrong.
-    CUgraph recorded = nullptr;
-    const CUresult ended = driver().cuStreamEndCapture(stream(), &recorded);
-    Owned<CUgraph> graph(recorded, driver().cuGraphDestroy);
-    if (first_error) std::rethrow_exception(first_error);
-    driver().check(ended, "cuStreamEndCapture");
-    return graph;
-  }
-
   PrimaryContext context_;
-  Owned<CUstream> stream_ = make_stream();
-  Owned<CUevent> start_ = make_event();
-  Owned<CUevent> stop_ = make_event();
 };
 
 }  // namespace

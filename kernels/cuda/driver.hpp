@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <memory>
 #include <string_view>
 
 #include "kernels/shared_library.hpp"
@@ -45,6 +46,7 @@ struct Driver {
   RANKSWEEP_IMPORT(cuStreamCreate);
   RANKSWEEP_IMPORT(cuStreamDestroy);
   RANKSWEEP_IMPORT(cuStreamQuery);
+  RANKSWEEP_IMPORT(cuStreamWaitEvent);
   RANKSWEEP_IMPORT(cuStreamBeginCapture);
   RANKSWEEP_IMPORT(cuStreamEndCapture);
   RANKSWEEP_IMPORT(cuGraphGetNodes);
@@ -77,6 +79,10 @@ struct Driver {
 
 /// Opens it on first use; throws why that fails.
 const Driver& driver();
+
+/// A handle and the driver function that destroys it.
+template <typename Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, CUresult (*)(Handle)>;
 
 inline CUdeviceptr device_address(const void* pointer) {
   return reinterpret_cast<CUdeviceptr>(pointer);

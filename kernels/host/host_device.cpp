@@ -23,11 +23,43 @@ class HostKernel final : public LoadedKernel {
     return parameters;
   }
 
-  void launch(const Grid& /*grid*/, void** arguments) override { call_(arguments); }
+  void launch(Stream& /*stream*/, const Grid& /*grid*/, void** arguments) override {
+    call_(arguments);
+  }
 
  private:
   SharedLibrary library_;
   void (*call_)(void**);
+};
+
+class HostStream final : public Stream {
+ public:
+  void set(void* to, std::uint8_t byte, std::size_t bytes) override {
+    std::memset(to, byte, bytes);
+  }
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void upload(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
+  void download(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
+
+  void follow(Stream& /*other*/) override {}
+  Enqueue capture(Enqueue calls) override { return calls; }
+
+  void start_clock() override { start_ = Clock::now(); }
+  void stop_clock() override { stop_ = Clock::now(); }
+  double clock_us() override {
+    return std::chrono::duration<double, std::micro>(stop_ - start_).count();
+  }
+
+  void wait() override {}
+  void* native() const override { return nullptr; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_;
+  Clock::time_point stop_;
 };
 
 class HostDevice final : public Device {
@@ -47,37 +79,16 @@ class HostDevice final : public Device {
   std::size_t used_bytes() const override { return resident_memory_bytes(); }
   std::size_t cache_bytes() const override { return cache_bytes_; }
 
-  void set(void* to, std::uint8_t byte, std::size_t bytes) override {
-    std::memset(to, byte, bytes);
+  std::unique_ptr<Stream> make_stream(Stream::WhileWaiting /*check*/) override {
+    return std::make_unique<HostStream>();
   }
-  void copy(void* to, const void* from, std::size_t bytes) override {
-    std::memcpy(to, from, bytes);
-  }
-  void upload(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
-  void download(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
-
   std::unique_ptr<LoadedKernel> load(const fs::path& cache_entry,
                                      const std::string& /*entry*/) override {
     return std::make_unique<HostKernel>(cache_entry);
   }
 
-  Enqueue capture(Enqueue calls) override { return calls; }
-
-  void start_clock() override { start_ = Clock::now(); }
-  void stop_clock() override { stop_ = Clock::now(); }
-  double clock_us() override {
-    return std::chrono::duration<double, std::micro>(stop_ - start_).count();
-  }
-
-  void wait() override {}
-  void* native_stream() const override { return nullptr; }
-
  private:
-  using Clock = std::chrono::steady_clock;
-
   std::size_t cache_bytes_ = last_level_cache_bytes();
-  Clock::time_point start_;
-  Clock::time_point stop_;
 };
 
 }  // namespace

@@ -63,7 +63,9 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
   read_settings(options, typed);
   if (options.report->format == Format::nccl_tests)
     flags.set_where_possible.emplace_back("placement=all");
+  const std::optional<Split> split = options.selection.split;
   options.selection = selection_from(flags);
+  options.selection.split = split;
   options.job.secrets = SecretValues(all_variables(), flags.words);
 
   if (options.resume && (!options.json || is_stream(*options.json)))

@@ -128,6 +128,9 @@ constexpr Setting method_settings[]{
      {"stats", [](const Options& o) { return on_or_absent(o.method.output_statistics); }}}};
 
 constexpr Setting job_settings[]{
+    {{"--split", "RULE", "Run in groups at once: 'MOD 8' (rails), 'DIV 8' (hosts)", Flag::refused},
+     [](Options& o, Typed value) { o.selection.split = Split::parse(value.text); },
+     {"split", [](const Options& o) { return o.selection.split ? o.selection.split->text() : ""; }}},
     {{"--nccl-lib", "PATH", "The NCCL library to use", Flag::refused},
      read_nccl_library,
      {"nccl_lib", nccl_library_text}},

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "collectives/sync_position.hpp"
 #include "core/process.hpp"
 #include "worker/protocol/vote.hpp"
 
@@ -107,7 +108,8 @@ std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks) {
              has_left == (view.state->sync_points != fewest || view.state->calls != last.calls);
     });
   };
-  if (const auto gone = in_its_group(true); last.is_in_call && !gone.empty()) {
+  if (const auto gone = in_its_group(true);
+      last.is_in_call && last.group != SyncPosition::no_group && !gone.empty()) {
     return Diagnosis{
         gone.front(), last,
         fmt::format(

@@ -43,7 +43,7 @@ std::string repeat_command(const RunOptions& options, const Plan& plan, const Pl
     words.insert(words.end(), {flag, value});
   };
   add("--variant", variant.name);
-  add("--num-gpu", std::to_string(row.world_size));
+  add("--num-gpu", std::to_string(launch.world_size));
   for (const auto& [name, value] : planned.axis_values) {
     // --set cannot say these, which are therefore among the axis's own values.
     const std::string text = value.text();

@@ -62,6 +62,7 @@ void LaunchLoop::run_launch(const PlannedLaunch& launch, std::size_t number,
   const std::string ranks = count_of(static_cast<std::size_t>(launch.world_size), "rank");
   while (!must_stop() && !abandoned_.contains(&launch)) {
     JobSpec spec{.world_size = launch.world_size,
+                 .colors = launch.colors,
                  .backend = cluster_.backend(),
                  .method = options_.method,
                  .variables = launch.variables,

@@ -11,6 +11,9 @@
 namespace ranksweep {
 namespace {
 
+/// As in the rows of an imported log.
+constexpr const char* groups_param = "groups";
+
 struct ChosenVariant {
   const Variant* variant;
   std::string row_name;
@@ -103,20 +106,28 @@ class Planner {
 
   void add_launch(int world_size, const Params& swept_variables) {
     PlannedLaunch launch{world_size, selection_.variables};
-    Params shown_variables = swept_variables;
+    Params launch_params = swept_variables;
     for (const auto& [name, values] : selection_.variable_axes) {
       const Value& value = swept_variables.at(name);
       launch.variables[name] = value.text();
       const auto place =
           static_cast<std::size_t>(std::ranges::find(values, value) - values.begin());
-      if (is_secret_name(name)) shown_variables.set(name, hidden_axis_value(place));
+      if (is_secret_name(name)) launch_params.set(name, hidden_axis_value(place));
     }
+    if (selection_.split) launch.colors = selection_.split->colors(world_size);
+    const int groups = selection_.split ? std::ranges::max(launch.colors) + 1 : 1;
+    if (groups > 1) launch_params.set(groups_param, groups);
     plan_.launches.push_back(std::move(launch));
     for (const SelectedBenchmark& benchmark : selection_.benchmarks) {
       const auto& own_sizes = benchmark.definition->world_sizes;
       if (selection_.world_sizes.empty() && std::ranges::count(own_sizes, world_size) == 0)
         continue;
-      add_benchmark(benchmark, world_size, shown_variables);
+      if (selection_.split &&
+          std::ranges::count(benchmark.axes, groups_param, &SweptAxis::name) > 0) {
+        throw Error("--split would hide the axis {} of {}", groups_param,
+                    benchmark.definition->name);
+      }
+      add_benchmark(benchmark, world_size / groups, launch_params);
     }
   }
 
@@ -124,16 +135,19 @@ class Planner {
 
  private:
   void add_benchmark(const SelectedBenchmark& selected, int world_size,
-                     const Params& swept_variables) {
+                     const Params& launch_params) {
     const BenchmarkDefinition& benchmark = *selected.definition;
     const std::vector<ChosenVariant> variants = choose_variants(benchmark, selection_, backend_);
     if (variants.empty()) return;
+    const bool has_all_parts = std::ranges::all_of(benchmark.variants, [&](const Variant& own) {
+      return !own.is_part || std::ranges::count(variants, &own, &ChosenVariant::variant) > 0;
+    });
     std::unordered_set<std::string> seen;
     for (Params& values : combinations(selected.axes)) {
       if (!selected.scenarios.empty() && !is_among(selected.scenarios, values)) continue;
       Params params =
           benchmark.normalize ? benchmark.normalize({backend_, world_size, values}) : values;
-      for (const auto& [name, value] : swept_variables) params.set(name, value);
+      for (const auto& [name, value] : launch_params) params.set(name, value);
       Row row{.benchmark = benchmark.name,
               .backend = std::string(to_string(backend_)),
               .world_size = world_size,
@@ -142,13 +156,14 @@ class Planner {
 
       const Case what(backend_, world_size, std::move(params));
       PlannedCase& planned = plan_.launches.back().cases.emplace_back(
-          PlannedCase{plan_.rows.size(), std::move(values)});
+          PlannedCase{plan_.rows.size(), std::move(values), {}, has_all_parts});
       for (const auto& [variant, row_name] : variants) {
         PlannedVariant& own =
             planned.variants.emplace_back(PlannedVariant{variant_name(*variant, backend_)});
         const Ballot outcome =
             attempt([&, &variant = variant] { return prepare(benchmark, *variant, what, own); });
         row.variant = row_name;
+        row.is_part = variant->is_part;
         row.status = outcome.status;
         row.message = outcome.text;
         plan_.rows.push_back(row);

@@ -23,12 +23,16 @@ struct PlannedCase {
   /// Before the benchmark normalized them.
   Params axis_values;
   std::vector<PlannedVariant> variants;
+  /// --variant has left out none of the benchmark's parts.
+  bool has_all_parts = false;
 };
 
 /// The cases that one job runs.
 struct PlannedLaunch {
   int world_size;
   Variables variables;
+  /// See `JobSpec::colors`.
+  std::vector<int> colors;
   std::vector<PlannedCase> cases;
 };
 

@@ -62,8 +62,10 @@ void ResultCollector::add(const RanksStarted& record) {
 
 void ResultCollector::add(CaseEnded record) {
   for (IndexedRow& finished : record.rows) merge(finished.index, std::move(finished.row));
-  const PlannedCase& planned = *case_of_[record.rows.at(0).index];
-  compare_variants(std::span(results_.rows).subspan(planned.first_row, planned.variants.size()));
+  const PlannedCase& planned = *case_of_[record.rows.front().index];
+  const auto rows = std::span(results_.rows).subspan(planned.first_row, planned.variants.size());
+  compare_variants(rows);
+  if (planned.has_all_parts) set_hidden_fractions(rows);
   store_.note_changes(planned.first_row, planned.variants.size(), is_finished(planned));
 }
 

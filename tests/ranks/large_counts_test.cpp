@@ -1,8 +1,9 @@
 // MPI counts in int. With the limit lowered, small buffers take the paths of those past 2^31.
 #include <gtest/gtest.h>
 
-#include "collectives/communicator.hpp"
+#include "collectives/library.hpp"
 #include "core/names.hpp"
+#include "kernels/backends.hpp"
 
 namespace ranksweep {
 namespace {
@@ -10,6 +11,16 @@ namespace {
 const Control& world() {
   static const Control control = Control::start();
   return control;
+}
+
+Stream& stream() {
+  static const std::unique_ptr<Stream> own = make_host_device()->make_stream({});
+  return *own;
+}
+
+std::unique_ptr<Communicator> narrow_communicator() {
+  static const std::unique_ptr<Library> mpi = open_mpi({}, /*max_count=*/7);
+  return mpi->make_communicator(world());
 }
 
 int sent(int rank, std::size_t index) { return 1000 * (rank + 1) + static_cast<int>(index); }
@@ -29,7 +40,7 @@ void expect_right_result(const CollectiveCall& call, bool in_place) {
   int* receive = in_place ? &first[call.in_place_receive_offset(rank)] : second.data();
   for (std::size_t i = 0; i < call.send_count(rank); ++i) send[i] = sent(rank, i);
 
-  make_mpi_communicator(world(), {}, /*max_count=*/7)->prepare(call, send, receive)();
+  narrow_communicator()->prepare(stream(), call, send, receive)();
   for (const BlockSource& block : call.sources(rank)) {
     for (std::size_t i = 0; i < call.count; ++i) {
       EXPECT_EQ(receive[block.receive_offset + i], expected(block, i));
@@ -51,6 +62,19 @@ TEST(LargeCounts, EveryCollectiveIsSplitRightly) {
       if (call.can_run_in_place()) expect_right_result(call, true);
     }
   }
+}
+
+TEST(LargeCounts, MessagesAreSplitRightly) {
+  const int rank = world().rank();
+  const int previous = (rank + world().size() - 1) % world().size();
+  std::array mine{sent(rank, 0), sent(rank, 1), sent(rank, 2), sent(rank, 3)};
+  decltype(mine) theirs{};
+  const auto message = [](int peer, auto& values) {
+    return Message{peer, reinterpret_cast<std::byte*>(values.data()), sizeof values};
+  };
+  narrow_communicator()->prepare_exchange(stream(), {message((rank + 1) % world().size(), mine)},
+                                          {message(previous, theirs)})();
+  for (std::size_t i = 0; i < theirs.size(); ++i) EXPECT_EQ(theirs.at(i), sent(previous, i));
 }
 
 }  // namespace

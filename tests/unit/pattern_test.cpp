@@ -20,6 +20,7 @@ TEST(Pattern, IsExactInBf16At1024RanksAndShowsAnyDroppedOrDoubledRank) {
                                              KernelSources({RANKSWEEP_BUILTIN_KERNELS}));
     return make_host_device()->load(KernelCache(root.path()).obtain(*compiler, job).path, entry);
   };
+  const auto stream = make_host_device()->make_stream({});
   const auto fill = load("fill_pattern");
   const auto check = load("check_pattern");
 
@@ -33,14 +34,15 @@ TEST(Pattern, IsExactInBf16At1024RanksAndShowsAnyDroppedOrDoubledRank) {
   };
   const auto wrong_in = [&](const Elements& result) {
     device::Mismatches found;
-    (*check)({}, result.data(), count, std::size_t{0}, std::size_t{0}, -1, pattern, &found);
+    (*check)(*stream, {}, result.data(), count, std::size_t{0}, std::size_t{0}, -1, pattern,
+             &found);
     return found.count;
   };
 
   std::vector<Elements> inputs(ranks, Elements(count));
   Elements sum(count, device::bf16(0));
   for (int rank = 0; Elements & input : inputs) {
-    (*fill)({}, input.data(), count, pattern, rank++);
+    (*fill)(*stream, {}, input.data(), count, pattern, rank++);
     sum = add(sum, input, 1);
   }
   EXPECT_EQ(wrong_in(sum), 0);

@@ -63,20 +63,20 @@ TEST(Layout, RegionsAreAlignedLargeEnoughAndApart) {
       }
     }
     const Layout layout = lay_out(variants);
-    std::array<std::size_t, 2> ends{};
+    BytesByKind ends;
     for (const Region& region : layout.regions) {
-      std::size_t& end = ends[region.is_peer_visible ? 1 : 0];
+      std::size_t& end = ends[region.kind];
       ASSERT_GE(region.offset, end + region.guard);
       ASSERT_EQ((region.offset | region.stride) % buffer_alignment, 0);
       end = region.offset + region.slots * region.stride;
     }
-    ASSERT_THAT(ends, testing::ElementsAre(layout.private_bytes, layout.peer_bytes));
+    ASSERT_EQ(ends, layout.bytes);
     for (std::size_t v = 0; v < variants.size(); ++v) {
       for (std::size_t b = 0; const BufferNeed& need : variants[v].buffers) {
         const Region& region = layout.regions[layout.region_of[v][b++]];
         ASSERT_GE(region.stride, need.bytes + 2 * region.guard);
         ASSERT_GE(region.guard, buffer_alignment);
-        ASSERT_TRUE(region.is_peer_visible || !need.is_peer_visible);
+        ASSERT_TRUE(region.kind == MemoryKind::peer || !need.is_peer_visible);
         ASSERT_GE(region.slots, rotates(need.role) ? variants[v].slots : 1);
       }
     }

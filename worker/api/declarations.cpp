@@ -18,13 +18,13 @@ Buffer Declarations::declare(Role role, DataType type, const Shape& shape) {
 }
 
 Inputs Declarations::inputs(int round, std::size_t slot) const {
-  Inputs inputs(seed, rank, world_size, round, slot);
+  Inputs inputs(input_seed, rank, world_size, round, slot);
   inputs.declarations_ = this;
   return inputs;
 }
 
 Inputs Declarations::rehearsal_inputs(int round, std::vector<std::size_t>* keyed) const {
-  Inputs inputs(seed, rank, world_size, round, 0);
+  Inputs inputs(input_seed, rank, world_size, round, 0);
   inputs.keyed_ = keyed;
   return inputs;
 }
@@ -35,7 +35,7 @@ bool Declarations::is_checked(Buffer buffer) const {
   };
   return std::ranges::any_of(expectations, is_it, &Expectation::buffer) ||
          std::ranges::any_of(kernel_checks, is_it, &KernelCheck::subject) ||
-         std::ranges::any_of(identical, is_it);
+         std::ranges::any_of(identical, is_it, &IdenticalBuffer::buffer);
 }
 
 std::string Declarations::describe(Buffer buffer) const {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include <ranksweep/setup.hpp>
@@ -38,6 +38,8 @@ struct DeclaredBuffer {
   Role role;
   Shape shape;
   bool is_peer_visible = false;
+  /// Of a barrier: the split that it counts in, once a step has passed it.
+  std::optional<std::size_t> barrier_group = {};
   std::vector<std::byte> content = {};
   Setup::Fill timed_fill = {};
   Setup::Fill check_fill = {};
@@ -45,6 +47,25 @@ struct DeclaredBuffer {
   bool is_keyed = false;
   /// Over the ranks.
   std::size_t largest_count = 0;
+};
+
+/// This rank's part of one split of the world.
+struct DeclaredGroup {
+  /// Its place in `Declarations::groups`.
+  std::size_t split;
+  int index;
+  int count;
+  std::vector<int> ranks = {};
+  int rank = 0;
+  /// Its ranks reach into each other's buffers.
+  bool has_peers = false;
+
+  int size() const { return static_cast<int>(ranks.size()); }
+};
+
+struct IdenticalBuffer {
+  Buffer buffer;
+  std::size_t group = 0;
 };
 
 struct Expectation {
@@ -66,14 +87,22 @@ struct Declarations {
   int rank = 0;
   int world_size = 0;
   std::uint64_t seed = 0;
+  /// Differs between the worlds of --split, so that what strays from one to another shows.
+  std::uint64_t input_seed = 0;
+  std::vector<Place> places;
   std::function<LoadedKernel&(const KernelSpec&)> load_kernel;
 
+  /// The world comes first.
+  std::deque<DeclaredGroup> groups;
   std::vector<DeclaredBuffer> buffers;
   std::vector<Expectation> expectations;
-  std::vector<Buffer> identical;
+  std::vector<IdenticalBuffer> identical;
   std::vector<KernelCheck> kernel_checks;
 
   Buffer declare(Role role, DataType type, const Shape& shape);
+  /// `colors` is by rank.
+  Group declare_group(const std::vector<int>& colors);
+  std::size_t index_of(Group group) const;
   Inputs inputs(int round, std::size_t slot) const;
   /// For before the ranks have agreed on the buffers. `keyed` gets those whose keys are asked for.
   Inputs rehearsal_inputs(int round, std::vector<std::size_t>* keyed = nullptr) const;
@@ -84,40 +113,5 @@ struct Declarations {
   /// "[2, 17]": an element of a buffer or a slice, in the shape of the whole.
   std::string describe_index(Buffer buffer, std::size_t index) const;
 };
-
-struct LaunchOperation {
-  LoadedKernel* kernel;
-  Grid grid;
-  std::vector<detail::Argument> arguments;
-};
-
-struct CollectiveOperation {
-  CollectiveCall call;
-  Buffer send;
-  Buffer receive;
-};
-
-struct CopyOperation {
-  Buffer from;
-  Buffer to;
-};
-
-struct ZeroOperation {
-  Buffer buffer;
-};
-
-struct Operation {
-  std::variant<LaunchOperation, CollectiveOperation, CopyOperation, ZeroOperation, NativeHook> what;
-  /// Describes an operation that all ranks must take part in; empty for any other.
-  std::string sync_point = {};
-};
-
-struct Recording {
-  Declarations& declarations;
-  std::vector<Operation> operations = {};
-};
-
-/// What `steps` records. Buffers that it passes as `peers` are marked in `declarations`.
-std::vector<Operation> record(Declarations& declarations, const std::function<void(Step&)>& steps);
 
 }  // namespace ranksweep

@@ -20,6 +20,18 @@ double input_element(const device::Random& random, Buffer buffer, std::size_t in
 
 }  // namespace
 
+Inputs Inputs::within(Group group) const {
+  Inputs inputs = *this;
+  inputs.rank_ = group.rank();
+  inputs.world_size_ = group.size();
+  inputs.group_ranks_ = &group.ranks();
+  return inputs;
+}
+
+int Inputs::in_world(int rank) const {
+  return group_ranks_ == nullptr ? rank : (*group_ranks_)[static_cast<std::size_t>(rank)];
+}
+
 std::uint64_t Inputs::key(Buffer buffer) const {
   if (keyed_ != nullptr) keyed_->push_back(buffer.index());
   const std::array<std::uint64_t, 4> parts{seed_, buffer.index(), std::uint64_t(round_), slot_};
@@ -48,11 +60,12 @@ std::uint64_t Inputs::seeded_key(Buffer buffer, std::size_t end, int rank) const
 }
 
 double Inputs::at(Buffer buffer, std::size_t index, int rank) const {
-  return input_element({seeded_key(buffer, std::max(index, index + 1), rank), rank}, buffer, index);
+  return input_element({seeded_key(buffer, std::max(index, index + 1), rank), in_world(rank)},
+                       buffer, index);
 }
 
 std::vector<double> Inputs::values(Buffer buffer, int rank) const {
-  const device::Random random(seeded_key(buffer, buffer.count(), rank), rank);
+  const device::Random random{seeded_key(buffer, buffer.count(), rank), in_world(rank)};
   std::vector<double> elements(buffer.count());
   for (std::size_t i = 0; i < elements.size(); ++i) elements[i] = input_element(random, buffer, i);
   return elements;
@@ -63,7 +76,7 @@ double Inputs::sum_over_ranks(Buffer buffer, std::size_t index) const {
       seeded_key(buffer, std::max(index, index + 1), (rank_ + 1) % world_size_);
   double sum = 0;
   for (int rank = 0; rank < world_size_; ++rank) {
-    sum += input_element({buffer_key, rank}, buffer, index);
+    sum += input_element({buffer_key, in_world(rank)}, buffer, index);
   }
   return sum;
 }

@@ -31,6 +31,8 @@ Buffer Buffer::slice(std::size_t offset, std::size_t count) const {
 }
 
 int Setup::rank() const { return declarations_.rank; }
+int Setup::local_rank() const { return declarations_.places.at(std::size_t(rank())).local_rank; }
+int Setup::host_index() const { return declarations_.places.at(std::size_t(rank())).host_index; }
 std::uint64_t Setup::seed() const { return declarations_.seed; }
 void Setup::skip(const std::string& reason) const { throw Skip{reason}; }
 
@@ -64,6 +66,8 @@ PeerBuffers Setup::barrier() {
   return peers(declarations_.declare(Role::barrier, DataType::uint8, sizeof(device::BarrierState)));
 }
 
+PeerBuffers Setup::barrier(Group group) { return peers(barrier().buffer, group); }
+
 Kernel Setup::kernel(const KernelChoice& choice) {
   const KernelSpec spec = choice(*this);
   return {declarations_.load_kernel(spec), spec.entry};
@@ -94,7 +98,11 @@ void Setup::expect_all(Buffer buffer, Elements elements, std::optional<Tolerance
       {.buffer = buffer, .tolerance = tolerance, .elements = std::move(elements)});
 }
 
-void Setup::expect_identical(Buffer buffer) { declarations_.identical.push_back(buffer); }
+void Setup::expect_identical(Buffer buffer) { declarations_.identical.push_back({buffer}); }
+
+void Setup::expect_identical(Buffer buffer, Group group) {
+  declarations_.identical.push_back({buffer, declarations_.index_of(group)});
+}
 
 void Setup::check(CheckKernels kernels) {
   declarations_.kernel_checks.push_back(

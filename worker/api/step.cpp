@@ -1,9 +1,12 @@
 #include <ranksweep/step.hpp>
 
+#include <algorithm>
+#include <set>
+
 #include <ranksweep/device/peers.h>
 
 #include "core/errors.hpp"
-#include "worker/api/declarations.hpp"
+#include "worker/api/operations.hpp"
 
 namespace ranksweep {
 namespace {
@@ -48,6 +51,42 @@ void require_room(const CollectiveCall& call, const char* side, Buffer buffer, s
               count, to_string(call.type), side, buffer.count(), to_string(buffer.type()));
 }
 
+/// Marks the buffer and its group. Returns that group if the buffer is a barrier.
+std::optional<std::size_t> share(Recording& recording, const PeerBuffers& shared,
+                                 std::size_t step_group) {
+  Declarations& declarations = recording.declarations;
+  const std::size_t group = shared.group ? declarations.index_of(*shared.group) : step_group;
+  DeclaredBuffer& declared = declarations.buffers.at(shared.buffer.index());
+  declared.is_peer_visible = declarations.groups[group].has_peers = true;
+  if (declared.role != Role::barrier) return std::nullopt;
+  if (declared.barrier_group.value_or(group) != group) {
+    throw Error("a barrier is passed within two different groups; declare one for each");
+  }
+  recording.barriers.push_back(shared.buffer.index());
+  return declared.barrier_group = group;
+}
+
+std::string describe_elements(Buffer buffer) {
+  return fmt::format("{} {}", buffer.count(), to_string(buffer.type()));
+}
+
+std::vector<Transfer> without_empty(std::vector<Transfer> transfers, const DeclaredGroup& group) {
+  for (const Transfer& transfer : transfers) {
+    if (transfer.peer >= 0 && transfer.peer < group.size()) continue;
+    throw Error("an exchange names rank {}, among {} ranks", transfer.peer, group.size());
+  }
+  std::erase_if(transfers, [](const Transfer& transfer) { return transfer.buffer.count() == 0; });
+  return transfers;
+}
+
+std::string describe_own(const std::vector<Transfer>& transfers, int rank) {
+  std::vector<std::string> own;
+  for (const Transfer& transfer : transfers) {
+    if (transfer.peer == rank) own.push_back(describe_elements(transfer.buffer));
+  }
+  return own.empty() ? "nothing" : join(own, " and ");
+}
+
 }  // namespace
 
 std::vector<Operation> record(Declarations& declarations, const std::function<void(Step&)>& steps) {
@@ -57,67 +96,131 @@ std::vector<Operation> record(Declarations& declarations, const std::function<vo
   return std::move(recording.operations);
 }
 
+Step Step::within(Group group) const {
+  Step step = *this;
+  step.group_ = recording_.declarations.index_of(group);
+  return step;
+}
+
+void Step::parallel(const std::vector<std::function<void(Step&)>>& branches) {
+  // The first branch stays on the stream that forks.
+  const std::size_t trunk = recording_.stream;
+  std::vector<std::size_t> streams{trunk};
+  ++recording_.open_forks;
+  while (streams.size() < branches.size()) {
+    streams.push_back(++recording_.last_stream);
+    recording_.operations.push_back({FollowOperation{trunk}, group_, streams.back()});
+  }
+  std::set<std::size_t> taken_barriers;
+  for (std::size_t i = 0; i < branches.size(); ++i) {
+    const std::size_t first_barrier = recording_.barriers.size();
+    recording_.stream = streams[i];
+    branches[i](*this);
+    const auto own = std::span(recording_.barriers).subspan(first_barrier);
+    if (std::ranges::any_of(own, [&](auto barrier) { return taken_barriers.contains(barrier); })) {
+      throw Error("two parallel branches use one barrier; declare one for each");
+    }
+    taken_barriers.insert(own.begin(), own.end());
+  }
+  recording_.stream = trunk;
+  for (const std::size_t stream : std::span(streams).subspan(1)) {
+    recording_.add(FollowOperation{stream}, group_);
+  }
+  if (--recording_.open_forks == 0) recording_.last_stream = 0;
+}
+
 void Step::record_launch(const Kernel& kernel, const Grid& grid,
                          std::vector<detail::Argument> arguments) {
   require_matching_arguments(*kernel.loaded_, kernel.entry_, arguments);
-  std::string sync_point;
+  std::vector<SyncPoint> barriers;
   for (const detail::Argument& argument : arguments) {
     const auto* shared = std::get_if<PeerBuffers>(&argument);
-    if (shared == nullptr) continue;
-    DeclaredBuffer& declared = recording_.declarations.buffers.at(shared->buffer.index());
-    declared.is_peer_visible = true;
-    if (declared.role != Role::barrier) continue;
+    const auto group = shared != nullptr ? share(recording_, *shared, group_) : std::nullopt;
+    if (!group) continue;
     if (grid.blocks.x > device::max_barrier_blocks || grid.blocks.y * grid.blocks.z != 1) {
       throw Error("the kernel {} takes a barrier, so its grid is one row of at most {} blocks",
                   kernel.entry_, device::max_barrier_blocks);
     }
-    sync_point = fmt::format("a barrier kernel of {} blocks", grid.blocks.x);
+    barriers.push_back({*group, fmt::format("a barrier kernel of {} blocks", grid.blocks.x)});
   }
-  recording_.operations.push_back(
-      {LaunchOperation{kernel.loaded_, grid, std::move(arguments)}, sync_point});
+  recording_.add(LaunchOperation{kernel.loaded_, grid, std::move(arguments)}, group_,
+                 std::move(barriers));
 }
 
 void Step::all_reduce(Buffer send, Buffer receive, Op op) {
-  collective(
-      {Collective::all_reduce, send.type(), send.count(), recording_.declarations.world_size, op},
-      send, receive);
+  const int ranks = recording_.declarations.groups[group_].size();
+  collective({Collective::all_reduce, send.type(), send.count(), ranks, op}, send, receive);
 }
 
 void Step::all_gather(Buffer send, Buffer receive) {
-  collective(
-      {Collective::all_gather, send.type(), send.count(), recording_.declarations.world_size}, send,
-      receive);
+  const int ranks = recording_.declarations.groups[group_].size();
+  collective({Collective::all_gather, send.type(), send.count(), ranks}, send, receive);
 }
 
 void Step::reduce_scatter(Buffer send, Buffer receive, Op op) {
-  collective({Collective::reduce_scatter, send.type(), receive.count(),
-              recording_.declarations.world_size, op},
-             send, receive);
+  const int ranks = recording_.declarations.groups[group_].size();
+  collective({Collective::reduce_scatter, send.type(), receive.count(), ranks, op}, send, receive);
 }
 
 void Step::collective(const CollectiveCall& call, Buffer send, Buffer receive) {
-  const Declarations& declarations = recording_.declarations;
-  if (call.world_size != declarations.world_size || call.root < 0 || call.root >= call.world_size) {
-    throw Error("{} is for {} ranks with root {}, in a world of {}", to_string(call.collective),
-                call.world_size, call.root, declarations.world_size);
+  const DeclaredGroup& group = recording_.declarations.groups[group_];
+  if (call.world_size != group.size() || call.root < 0 || call.root >= call.world_size) {
+    throw Error("{} is for {} ranks with root {}, in a {} of {}", to_string(call.collective),
+                call.world_size, call.root, group_ == 0 ? "world" : "group", group.size());
   }
-  require_room(call, "send", send, call.send_count(declarations.rank));
-  require_room(call, "receive", receive, call.receive_count(declarations.rank));
-  recording_.operations.push_back(
-      {CollectiveOperation{call, send, receive},
-       fmt::format("{} of {} {} ({}, root {})", to_string(call.collective), call.count,
-                   to_string(call.type), to_string(call.op), call.root)});
+  require_room(call, "send", send, call.send_count(group.rank));
+  require_room(call, "receive", receive, call.receive_count(group.rank));
+  recording_.add(
+      CollectiveOperation{call, send, receive}, group_,
+      {{group_, fmt::format("{} of {} {} ({}, root {})", to_string(call.collective), call.count,
+                            to_string(call.type), to_string(call.op), call.root)}});
+}
+
+void Step::exchange(const std::vector<Transfer>& sends, const std::vector<Transfer>& receives) {
+  const DeclaredGroup& group = recording_.declarations.groups[group_];
+  ExchangeOperation exchange{without_empty(sends, group), without_empty(receives, group)};
+  if (exchange.sends.empty() && exchange.receives.empty()) return;
+  const std::string sent = describe_own(exchange.sends, group.rank);
+  if (const std::string wanted = describe_own(exchange.receives, group.rank); sent != wanted) {
+    throw Error("in an exchange, this rank sends {} to itself, and expects {}", sent, wanted);
+  }
+  std::vector<SyncPoint> transfers;
+  for (const auto& [peer, buffer] : exchange.sends) {
+    if (peer != group.rank)
+      transfers.push_back({group_, describe_elements(buffer), group.rank, peer});
+  }
+  for (const auto& [peer, buffer] : exchange.receives) {
+    if (peer != group.rank)
+      transfers.push_back({group_, describe_elements(buffer), peer, group.rank});
+  }
+  recording_.add(std::move(exchange), group_, std::move(transfers));
 }
 
 void Step::copy(Buffer from, Buffer to) {
   if (from.bytes() != to.bytes()) {
     throw Error("cannot copy {} bytes to a buffer of {}", from.bytes(), to.bytes());
   }
-  recording_.operations.push_back({CopyOperation{from, to}});
+  recording_.add(CopyOperation{from, to}, group_);
 }
 
-void Step::zero(Buffer buffer) { recording_.operations.push_back({ZeroOperation{buffer}}); }
+void Step::zero(Buffer buffer) { recording_.add(ZeroOperation{buffer}, group_); }
 
-void Step::native(NativeHook hook) { recording_.operations.push_back({std::move(hook)}); }
+void Step::native(NativeHook hook) { native(std::move(hook), {}); }
+
+void Step::native(NativeHook hook, const std::vector<PeerBuffers>& shared) {
+  std::vector<SyncPoint> barriers;
+  for (const PeerBuffers& one : shared) {
+    if (const auto group = share(recording_, one, group_)) {
+      barriers.push_back({*group, "a native call with a barrier"});
+    }
+  }
+  recording_.add(std::move(hook), group_, std::move(barriers));
+}
+
+void Native::find_peers(const PeerBuffers& /*shared*/, void* /*all*/) const {
+  throw Error("this Native knows no peers");
+}
+
+void* Native::find_symbol(const char* name) const { throw Error("this Native has no {}", name); }
 
 }  // namespace ranksweep

@@ -74,6 +74,8 @@ struct JobSpec {
   /// How many ranks there must be (0: any number), and how many of them work.
   int job_size = 0;
   int world_size = 0;
+  /// From --split, by rank: those of one colour are a world of their own. Empty for one world.
+  std::vector<int> colors;
   /// Ranks are on several hosts, so files must be flushed to be seen.
   bool spans_hosts = false;
   /// The launcher is one of the job's processes, and is killed with them.

@@ -16,11 +16,13 @@ enum class Phase {
   start_up,
   set_up,
   allocation,
+  connection,
   first_call,
   warm_up,
   capture,
   timing,
   check,
+  disconnection,
   report,
   shut_down
 };
@@ -29,8 +31,8 @@ template <>
 struct Names<Phase> {
   static constexpr auto what = "phase";
   static constexpr auto all =
-      name_list("start-up", "set-up", "allocation", "the first call", "warm-up", "capture",
-                "timing", "the check", "reporting", "shut-down");
+      name_list("start-up", "set-up", "allocation", "connect", "the first call", "warm-up",
+                "capture", "timing", "the check", "disconnect", "reporting", "shut-down");
 };
 
 enum class Ending { none, finished, terminated, error, exited, crashed };

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "worker/protocol/checker.hpp"
+#include "worker/protocol/connection.hpp"
 #include "worker/protocol/observations.hpp"
 
 namespace ranksweep {
@@ -25,9 +26,11 @@ std::vector<IndexedRow> CaseRun::run() {
   rank_.begin_case(spec_.benchmark + " " + format_params(spec_.params));
   set_up();
   allocate();
+  const std::vector<VariantRun*> connected = connect();
   for (VariantRun* run : alive()) warm_up(*run);
   sample();
   inspect();
+  disconnect(connected);
   std::vector<IndexedRow> rows = gather_rows();
   rank_.end_case();
   return rows;
@@ -44,9 +47,7 @@ std::vector<VariantRun*> CaseRun::alive() {
 void CaseRun::set_up() {
   for (const VariantSpec& variant : spec_.variants) {
     rank_.enter(Phase::set_up, variant.row);
-    VariantRun& run = runs_.emplace_back(rank_, variant);
-    run.set_status(vote(rank_, run.set_up(spec_)));
-    if (run.is_alive()) run.agree_on_buffers();
+    runs_.emplace_back(rank_, variant).set_up(spec_);
   }
 }
 
@@ -56,17 +57,21 @@ void CaseRun::allocate() {
   for (std::vector<VariantRun*> variants = alive(); !variants.empty(); variants = alive()) {
     rank_.enter(Phase::allocation, variants.back()->row_index);
     std::vector<VariantNeed> needs;
-    needs.reserve(variants.size());
-    for (const VariantRun* run : variants) needs.push_back(run->need(divisor));
+    std::vector<RankGroup*> peers;
+    for (const VariantRun* run : variants) {
+      needs.push_back(run->resources().need(divisor));
+      std::ranges::copy(run->resources().bindings().peer_groups, std::back_inserter(peers));
+    }
     layout_ = lay_out(needs);
 
-    const std::optional<Shortfall> shortfall = rank_.pool().reserve(layout_);
+    const std::optional<Shortfall> shortfall =
+        rank_.pool().reserve(layout_, peers.empty() ? nullptr : &rank_.groups().spanning(peers));
     if (!shortfall) {
       for (std::size_t i = 0; i < variants.size(); ++i) {
         std::vector<Region*> regions;
         for (const std::size_t region : layout_.region_of[i])
           regions.push_back(&layout_.regions[region]);
-        variants[i]->assign_regions(std::move(regions), needs[i].slots);
+        variants[i]->resources().assign_regions(std::move(regions), needs[i].slots);
       }
       return;
     }
@@ -74,14 +79,32 @@ void CaseRun::allocate() {
       divisor *= 2;
       continue;
     }
-    if (shortfall->of_peer_memory) std::erase_if(variants, std::not_fn(&VariantRun::uses_peers));
+    if (shortfall->of_peer_memory)
+      std::erase_if(variants, [](const VariantRun* run) { return !run->variant().uses_peers(); });
     // The hungriest goes, so that it takes no other with it; of equals, the last.
     std::ranges::reverse(variants);
     std::ranges::max(variants, {}, [](const VariantRun* run) {
-      const Layout alone = lay_out({run->need(SIZE_MAX)});
-      return alone.private_bytes + alone.peer_bytes;
+      return total(lay_out({run->resources().need(SIZE_MAX)}).bytes);
     })->set_status({Status::skipped, shortfall->reason});
     divisor = 1;
+  }
+}
+
+std::vector<VariantRun*> CaseRun::connect() {
+  for (VariantRun* run : alive()) {
+    run->enter(Phase::connection);
+    run->set_status(run_connection_hook(*run, run->workload().connect, "connect"));
+  }
+  return alive();
+}
+
+void CaseRun::disconnect(const std::vector<VariantRun*>& connected) {
+  for (VariantRun* run : connected) {
+    run->enter(Phase::disconnection);
+    rank_.stream().wait();
+    run->end_calls();
+    const Ballot outcome = run_connection_hook(*run, run->workload().disconnect, "disconnect");
+    if (run->is_alive() && outcome.status != Status::ok) run->set_status(outcome);
   }
 }
 
@@ -94,7 +117,7 @@ void CaseRun::warm_up(VariantRun& run) {
   run.call_step_by_step();
   // A fixed batch of slow calls may outlast the hang timeout. The first call is no measure of them.
   const double replay_seconds = seconds_since(call_start) * static_cast<double>(run.max_batch());
-  if (run.rotation().batch_is_fixed && run.max_batch() > 1 &&
+  if (run.resources().rotation().batch_is_fixed && run.max_batch() > 1 &&
       rank_.control().max(replay_seconds) > rank_.spec().hang_seconds / 4) {
     run.enter(Phase::warm_up);
     run.note_call_time(rank_.control().max(timer_.time_replay(run)));
@@ -103,7 +126,7 @@ void CaseRun::warm_up(VariantRun& run) {
   for (std::size_t call = 0; call < rank_.method().warmup.value_or(0); ++call) {
     run.enter(Phase::warm_up);
     run.refresh();
-    rank_.device().wait();
+    rank_.stream().wait();
     rank_.control().barrier();
     run.replay();
   }
@@ -111,7 +134,7 @@ void CaseRun::warm_up(VariantRun& run) {
 
   if (rank_.method().mode == Mode::graph) {
     run.enter(Phase::capture);
-    rank_.device().wait();
+    rank_.stream().wait();
     if (rank_.control().all(!run.capture())) {
       run.set_status({Status::failed,
                       "the captured graph is empty, so there is nothing to time; enqueue on the "
@@ -125,7 +148,7 @@ void CaseRun::warm_up(VariantRun& run) {
 }
 
 void CaseRun::calibrate(VariantRun& run) {
-  if (run.rotation().batch_is_fixed) return run.set_batch(run.max_batch());
+  if (run.resources().rotation().batch_is_fixed) return run.set_batch(run.max_batch());
   // A control row differs from its twin in nothing, not even in this.
   const std::vector<VariantRun*> variants = alive();
   const VariantRun* first_of_name = *std::ranges::find(variants, run.name(), &VariantRun::name);
@@ -180,8 +203,8 @@ void CaseRun::sample() {
 
   const Telemetry health_after = rank_.monitor().health();
   for (VariantRun* run : variants) {
-    add_telemetry(run->row, health_before);
-    add_telemetry(run->row, health_after);
+    run->own.add(health_before);
+    run->own.add(health_after);
   }
   describe_samples(variants, slowest, own);
 }
@@ -209,10 +232,10 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const S
     VariantRun& run = *variants[variant];
     Row& row = run.row;
     row.launches = {{static_cast<std::int64_t>(run.batch()), slowest[variant]}};
-    row.work = run.workload().work;
+    run.own.work = run.workload().work;
     observe_own_times(rank_, run, own[variant]);
     observe_memory(rank_, timer_, run, used_bytes_before_);
-    add_telemetry(row, {.warnings = rank_.placement().warnings});
+    for (const Warning& warning : rank_.placement().warnings) row.warn(warning);
 
     if (!is_precise(slowest, variant, method.precision)) {
       row.warn({"noisy",
@@ -220,7 +243,7 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const S
                             "raise {}, or quieten the machine",
                             method.precision * 100, method.samples ? "--samples" : "--max-time")});
     }
-    const Rotation& rotation = run.rotation();
+    const Rotation& rotation = run.resources().rotation();
     const bool cold_within =
         run.batch() <= run.used_slots() || rotation.outlasts_cache(run.used_slots());
     const bool cold_at_start = timer_.can_evict() || rotation.outlasts_cache(1);
@@ -230,10 +253,15 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const S
                 "there is too little memory to keep the buffers out of the cache; "
                 "free some, or lower --batch"});
     }
+    if (run.variant().has_branches() && !rank_.placement().gpu) {
+      run.own.warnings.push_back({"branches_in_order",
+                                  "on host, parallel branches run one after the other, so nothing "
+                                  "overlaps; use --backend cuda"});
+    }
     if (!timer_.is_gated()) {
-      row.warn({"launch_delay",
-                "launches block, so samples include their delay; run without a "
-                "profiler and without CUDA_LAUNCH_BLOCKING, or lower --batch"});
+      run.own.warnings.push_back({"launch_delay",
+                                  "launches block, so samples include their delay; run without a "
+                                  "profiler and without CUDA_LAUNCH_BLOCKING, or lower --batch"});
     }
   }
 }
@@ -250,25 +278,16 @@ void CaseRun::inspect() {
 }
 
 std::vector<IndexedRow> CaseRun::gather_rows() {
-  rank_.device().wait();
-  CaseEnded own;
+  std::vector<IndexedRow> rows;
   for (VariantRun& run : runs_) {
-    if (!run.is_alive() || !rank_.control().is_root()) run.row.launches.clear();
-    own.rows.push_back({run.row_index, run.row});
-  }
-
-  std::vector<std::vector<Row>> by_variant(runs_.size());
-  for (const std::string& line : rank_.control().gather(serialize(own))) {
-    auto record = parse_record<CaseEnded>(line);
-    for (std::size_t i = 0; i < by_variant.size(); ++i) {
-      by_variant[i].push_back(std::move(record.rows[i].row));
+    if (run.is_alive()) {
+      gather_findings(rank_.control(), run.own, run.row);
+    } else {
+      run.row.launches.clear();
     }
+    rows.push_back({run.row_index, std::move(run.row)});
   }
-  if (!rank_.control().is_root()) return {};
-  for (std::size_t i = 0; i < by_variant.size(); ++i) {
-    own.rows[i].row = merge_rank_rows(std::move(by_variant[i]));
-  }
-  return own.rows;
+  return rows;
 }
 
 }  // namespace ranksweep

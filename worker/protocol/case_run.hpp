@@ -22,6 +22,8 @@ class CaseRun {
  private:
   void set_up();
   void allocate();
+  std::vector<VariantRun*> connect();
+  void disconnect(const std::vector<VariantRun*>& connected);
   void warm_up(VariantRun& run);
   void calibrate(VariantRun& run);
   void sample();

@@ -19,6 +19,11 @@ std::set<std::size_t> slots_to_check(std::size_t used) {
   return {0, (used - 1) / 3, 2 * (used - 1) / 3, used - 1};
 }
 
+const Control& widest_peer_group(const VariantRun& run) {
+  const auto size = [](const RankGroup* group) { return group->ranks.size(); };
+  return std::ranges::max(run.resources().bindings().peer_groups, {}, size)->control;
+}
+
 /// One replay on new inputs, and its inspection.
 ///
 /// The first round is calm, and watches the inputs. The later ones provoke the faults that a peer
@@ -32,7 +37,7 @@ class CheckRound {
         run_(run),
         declarations_(run.declarations()),
         round_(round),
-        provokes_(round > 1 && run.uses_peers()),
+        provokes_(round > 1 && run.variant().uses_peers()),
         // A later call would write over what the first one got wrong. But what state holds after
         // a reset may depend on the number of calls.
         is_one_call_(is_race() && !run.workload().reset && run.workload().max_batch == 0),
@@ -59,8 +64,9 @@ class CheckRound {
   bool is_race() const { return round_ > replay_rounds; }
   /// Ranks 1 and 0 in the replay rounds, and then from the last one down.
   bool is_late() const {
-    return provokes_ &&
-           (declarations_.rank + round_ - replay_rounds) % declarations_.world_size == 0;
+    if (!provokes_) return false;
+    const Control& peers = widest_peer_group(run_);
+    return (peers.rank() + round_ - replay_rounds) % peers.size() == 0;
   }
 
   void prepare() {
@@ -75,7 +81,7 @@ class CheckRound {
     // Long enough for the others to finish, even if they must first wait for a core.
     const double slack_us = 2000 / static_cast<double>(is_one_call_ ? 1 : run_.batch());
     if (is_race() && is_late()) set_linger(1.5 * call_us + slack_us);
-    rank_.device().wait();
+    rank_.stream().wait();
     rank_.control().barrier();
 
     if (is_late()) {
@@ -97,7 +103,7 @@ class CheckRound {
               (buffer.role == Role::scratch && !declarations_.is_checked(buffer.whole)));
     };
     poison(is_revoked);
-    rank_.device().wait();
+    rank_.stream().wait();
     if (is_race() && is_late()) set_linger(0);
     rank_.control().barrier();
     // Check kernels may read the inputs, and other variants share them.
@@ -110,7 +116,7 @@ class CheckRound {
     for (const DeclaredBuffer& buffer : declarations_.buffers) {
       if (buffer.role != Role::barrier) continue;
       std::byte* state = run_.slot(0).pointer<std::byte>(buffer.whole);
-      rank_.device().upload(state + offsetof(device::BarrierState, linger_ns), &ns, sizeof ns);
+      rank_.stream().upload(state + offsetof(device::BarrierState, linger_ns), &ns, sizeof ns);
     }
   }
 
@@ -121,7 +127,7 @@ class CheckRound {
     for (auto slot = slots_.rbegin(); slot != slots_.rend(); ++slot) {
       for (const DeclaredBuffer& buffer : declarations_.buffers) {
         const bool has_slot = rotates(buffer.role) || slot == slots_.rbegin();
-        if (has_slot && is_chosen(buffer)) run_.poison(buffer.whole, round_, *slot);
+        if (has_slot && is_chosen(buffer)) run_.resources().poison(buffer.whole, round_, *slot);
       }
     }
   }
@@ -129,7 +135,7 @@ class CheckRound {
   void fill(const Choice& is_chosen) const {
     for (auto slot = slots_.rbegin(); slot != slots_.rend(); ++slot) {
       for (const DeclaredBuffer& buffer : declarations_.buffers) {
-        if (is_chosen(buffer)) run_.fill_for_check(buffer, round_, *slot);
+        if (is_chosen(buffer)) run_.resources().fill_for_check(buffer, round_, *slot);
       }
     }
   }
@@ -153,9 +159,9 @@ void check_variant(VariantRun& run) {
   const bool has_checks =
       !control.all(declared.expectations.empty() && declared.kernel_checks.empty() &&
                    declared.identical.empty());
-  const int race_rounds = run.uses_peers() && declared.world_size > 1
-                              ? std::min(declared.world_size, max_race_rounds)
-                              : 0;
+  const int peers =
+      run.variant().uses_peers() ? int(control.max(widest_peer_group(run).size())) : 1;
+  const int race_rounds = peers > 1 ? std::min(peers, max_race_rounds) : 0;
   const int rounds = has_checks ? replay_rounds + race_rounds : 1;
 
   Inspector inspector(run);

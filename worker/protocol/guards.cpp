@@ -17,7 +17,7 @@ std::uint8_t guard_byte(const VariantRun& run, Buffer buffer, int round) {
 /// Where the two guards begin, in bytes from the buffer's start.
 std::array<std::ptrdiff_t, 2> guard_offsets(const VariantRun& run, Buffer buffer) {
   return {static_cast<std::ptrdiff_t>(buffer.bytes()),
-          -static_cast<std::ptrdiff_t>(run.region(buffer).guard)};
+          -static_cast<std::ptrdiff_t>(run.resources().region(buffer).guard)};
 }
 
 }  // namespace
@@ -26,8 +26,8 @@ void set_guards(const VariantRun& run, int round, std::size_t slot) {
   for (const DeclaredBuffer& declared : run.declarations().buffers) {
     const Buffer buffer = declared.whole;
     for (const std::ptrdiff_t offset : guard_offsets(run, buffer)) {
-      run.rank().device().set(run.slot(slot).pointer<std::byte>(buffer) + offset,
-                              guard_byte(run, buffer, round), run.region(buffer).guard);
+      run.rank().stream().set(run.slot(slot).pointer<std::byte>(buffer) + offset,
+                              guard_byte(run, buffer, round), run.resources().region(buffer).guard);
     }
   }
 }
@@ -36,9 +36,9 @@ Ballot inspect_guards(const VariantRun& run, int round, std::size_t slot) {
   for (const DeclaredBuffer& declared : run.declarations().buffers) {
     const Buffer buffer = declared.whole;
     const std::uint8_t intact = guard_byte(run, buffer, round);
-    std::vector<std::uint8_t> guard(run.region(buffer).guard);
+    std::vector<std::uint8_t> guard(run.resources().region(buffer).guard);
     for (const std::ptrdiff_t offset : guard_offsets(run, buffer)) {
-      run.rank().device().download(guard.data(), run.slot(slot).pointer<std::byte>(buffer) + offset,
+      run.rank().stream().download(guard.data(), run.slot(slot).pointer<std::byte>(buffer) + offset,
                                    guard.size());
       const auto hit = std::ranges::find_if(guard, [&](auto byte) { return byte != intact; });
       if (hit == guard.end()) continue;
@@ -73,7 +73,7 @@ Ballot InputWatch::inspect() const {
   };
   const std::vector<std::byte> after = content();
   for (const DeclaredBuffer& buffer : run_.declarations().buffers) {
-    if (buffer.role == Role::input) run_.fill_for_check(buffer, round_, slot_);
+    if (buffer.role == Role::input) run_.resources().fill_for_check(buffer, round_, slot_);
   }
   if (changed == parts_.end()) return {};
   const Buffer part = changed->elements;

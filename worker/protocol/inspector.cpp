@@ -84,8 +84,8 @@ Ballot Inspector::inspect(int round, std::size_t slot) {
   for (const Expectation& expectation : declarations_.expectations) {
     keep_first(first, attempt([&] { return compare(expectation, round, slot); }));
   }
-  for (const Buffer buffer : declarations_.identical) {
-    keep_first(first, compare_with_first_rank(buffer, round, slot));
+  for (const IdenticalBuffer& identical : declarations_.identical) {
+    keep_first(first, compare_with_first_rank(identical, round, slot));
   }
   return first;
 }
@@ -148,11 +148,11 @@ ErrorLimits Inspector::limits_for(const Expectation& expectation,
 device::Mismatches Inspector::run_kernels(const KernelCheck& check, int round, std::size_t slot,
                                           device::Mismatches start) {
   void* on_device = run_.slot(slot).address(check.mismatches);
-  run_.rank().device().upload(on_device, &start, sizeof start);
-  run_.run_hook(slot, [&](Step& step) {
+  run_.rank().stream().upload(on_device, &start, sizeof start);
+  run_.resources().run_hook(slot, [&](Step& step) {
     check.kernels(step, declarations_.inputs(round, slot), check.mismatches);
   });
-  run_.rank().device().download(&start, on_device, sizeof start);
+  run_.rank().stream().download(&start, on_device, sizeof start);
   run_.rank().note_progress();
   return start;
 }
@@ -165,23 +165,28 @@ Ballot Inspector::judge_kernels(const KernelCheck& check, int round, std::size_t
                round, slot);
 }
 
-Ballot Inspector::compare_with_first_rank(Buffer buffer, int round, std::size_t slot) {
+Ballot Inspector::compare_with_first_rank(const IdenticalBuffer& identical, int round,
+                                          std::size_t slot) {
+  const Buffer buffer = identical.buffer;
+  const RankGroup& group = *run_.resources().bindings().groups[identical.group];
   std::vector<std::string> digests;
   in_parts(buffer, [&](Buffer part) { digests.push_back(run_.slot(slot).digest(part)); });
   const std::string own = digest_of_parts(digests);
-  const bool is_identical = control_.broadcast(own) == own;
+  const bool is_identical = group.control.broadcast(own) == own;
+  identical_has_company_ = identical_has_company_ || group.ranks.size() > 1;
   identical_has_content_ = identical_has_content_ || !holds_only(run_.slot(slot), buffer, 0);
 
   Ballot first = find_unwritten(buffer, round, slot);
   if (is_identical) return first;
-  keep_first(first, {Status::wrong, declarations_.describe(buffer) +
-                                        " should be identical, and differs from rank 0's"});
+  keep_first(first,
+             {Status::wrong, fmt::format("{} should be identical, and differs from rank {}'s",
+                                         declarations_.describe(buffer), group.ranks.front())});
   return first;
 }
 
 Ballot Inspector::find_unwritten(Buffer buffer, int round, std::size_t slot) {
   const std::size_t size = size_of(buffer.type());
-  const std::uint8_t poison = run_.poison_for(buffer, round);
+  const std::uint8_t poison = run_.resources().poison_for(buffer, round);
   std::size_t count = 0;
   std::size_t first = 0;
   in_parts(buffer, [&](Buffer part) {
@@ -210,7 +215,7 @@ Ballot Inspector::judge(std::optional<Buffer> buffer, const device::Mismatches& 
 
   std::string got = fmt::format("{:.9g}", found.got);
   if (buffer && holds_only(run_.slot(slot), buffer->slice(found.first_index, 1),
-                           run_.poison_for(*buffer, round))) {
+                           run_.resources().poison_for(*buffer, round))) {
     got = fmt::format("poison ({})", poison_explained);
   } else if (std::isnan(found.got)) {
     got = fmt::format("NaN (from the arithmetic, or from poison: {})", poison_explained);
@@ -266,7 +271,7 @@ bool Inspector::kernels_accept_zeros(int round, std::size_t slot) {
       if (!is_result(buffer.role) || buffer.whole.count() == 0) continue;
       const Buffer part = buffer.whole.slice(0, std::min(most, buffer.whole.count()));
       had_content = had_content || !holds_only(run_.slot(slot), part, 0);
-      run_.run_hook(slot, [&](Step& step) { step.zero(part); });
+      run_.resources().run_hook(slot, [&](Step& step) { step.zero(part); });
     }
     for (const KernelCheck& check : declarations_.kernel_checks) {
       if (!control_.all(run_kernels(check, round, slot).count == 0)) return false;
@@ -294,7 +299,8 @@ std::string Inspector::weakness(int round, std::size_t slot) {
                ? "the check kernels would pass outputs of zeros; narrow their tolerance"
                : "";
   }
-  if (declarations_.world_size == 1) return "expect_identical has no other rank to compare with";
+  if (control_.all(!identical_has_company_))
+    return "expect_identical has no other rank to compare with";
   return control_.all(!identical_has_content_)
              ? "the buffers that should be identical hold only zeros; add an `expect`"
              : "";

@@ -36,7 +36,7 @@ class Inspector {
   device::Mismatches run_kernels(const KernelCheck& check, int round, std::size_t slot,
                                  device::Mismatches start = {});
   Ballot judge_kernels(const KernelCheck& check, int round, std::size_t slot);
-  Ballot compare_with_first_rank(Buffer buffer, int round, std::size_t slot);
+  Ballot compare_with_first_rank(const IdenticalBuffer& identical, int round, std::size_t slot);
   Ballot find_unwritten(Buffer buffer, int round, std::size_t slot);
   Ballot judge(std::optional<Buffer> buffer, const device::Mismatches& found, int round,
                std::size_t slot);
@@ -48,6 +48,7 @@ class Inspector {
   /// By buffer.
   std::vector<Findings> findings_;
   std::map<const Expectation*, double> scales_of_few_;
+  bool identical_has_company_ = false;
   bool identical_has_content_ = false;
   std::uint64_t wrong_elements_ = 0;
 };

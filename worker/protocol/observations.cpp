@@ -61,17 +61,31 @@ void read_outputs(VariantRun& run, bool with_statistics) {
   }
 }
 
-}  // namespace
-
-void add_telemetry(Row& row, const Telemetry& telemetry) {
-  merge_metrics(row.metrics, telemetry.metrics);
-  for (const Warning& warning : telemetry.warnings) row.warn(warning);
+/// The first split that a call works within, or else the world.
+const RankGroup& timed_group(Rank& rank, const VariantRun& run) {
+  const std::vector<RankGroup*>& groups = run.resources().bindings().groups;
+  for (std::size_t split = 1; split < groups.size(); ++split) {
+    const bool is_used = run.declarations().groups[split].has_peers ||
+                         std::ranges::count(run.variant().call, split, &Operation::group) > 0;
+    if (!groups[split]->is_whole_job() && !rank.control().all(!is_used)) return *groups[split];
+  }
+  return rank.world();
 }
+
+void observe_group_times(const RankGroup& group, VariantRun& run, std::vector<double> times_us) {
+  if (group.is_whole_job()) return;
+  group.control.maximize(times_us);
+  const auto [least, most] = std::ranges::minmax(times_us);
+  if (group.control.is_root()) run.own.group = {0, group.ranks, median(times_us), least, most};
+}
+
+}  // namespace
 
 void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_us) {
   const auto [least, most] = std::ranges::minmax(own_us);
-  run.row.ranks = {{rank.control().rank(), rank.placement().record.host,
-                    median({own_us.begin(), own_us.end()}), least, most}};
+  run.own.times = {rank.control().rank(), rank.placement().record.host,
+                   median({own_us.begin(), own_us.end()}), least, most};
+  observe_group_times(timed_group(rank, run), run, {own_us.begin(), own_us.end()});
 
   std::vector<double> negated_fastest;
   for (const double time : own_us) negated_fastest.push_back(-time);
@@ -82,12 +96,13 @@ void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_
   }
   // A root has more to do than the others, and ranks that take turns wait unequally long.
   const bool take_turns = !rank.placement().warnings.empty();
-  const bool unequal_by_nature =
-      run.uses_rooted_collective() || (take_turns && run.waits_for_other_ranks());
+  const bool unequal_by_nature = !rank.control().all(!run.variant().has_unequal_roles()) ||
+                                 (take_turns && run.variant().waits_for_other_ranks());
   if (slower >= straggler_share * static_cast<double>(own_us.size()) && !unequal_by_nature) {
-    run.row.warn({"straggler",
-                  "over 10% slower than the fastest rank in nearly every sample; check the "
-                  "clocks, load and links there"});
+    run.own.warnings.push_back(
+        {"straggler",
+         "over 10% slower than the fastest rank in nearly every sample; check the "
+         "clocks, load and links there"});
   }
 }
 
@@ -98,7 +113,7 @@ void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {
   for (auto& [name, total] : telemetry.metrics) {
     total /= name == metric::busy.name ? run.operations_per_replay() : calls;
   }
-  add_telemetry(run.row, telemetry);
+  run.own.add(telemetry);
 
   const auto own = telemetry.metrics.find(metric::busy.name);
   const double busy_us = rank.control().max(own != telemetry.metrics.end() ? own->second : 0);
@@ -133,33 +148,11 @@ void observe_memory(Rank& rank, const Timer& timer, VariantRun& run, std::size_t
     own -= check.mismatches.bytes();
   }
   const std::size_t used = std::max(rank.device().used_bytes(), used_before);
-  Metrics& metrics = run.row.metrics;
+  Metrics& metrics = run.own.metrics;
   metrics[metric::peak_memory.name] = static_cast<double>(own);
   metrics[metric::harness_memory.name] =
       static_cast<double>(rank.pool().reserved_bytes() + timer.reserved_bytes() - own);
   metrics[metric::memory_increase.name] = static_cast<double>(used - used_before);
-}
-
-Row merge_rank_rows(std::vector<Row> by_rank) {
-  Row merged = by_rank.front();
-  if (merged.status != Status::ok) return merged;
-
-  merged.ranks.clear();
-  merged.warnings.clear();
-  std::vector<std::string> hosts;
-  std::map<std::string, std::vector<int>> ranks_warning;
-  for (Row& row : by_rank) {
-    const RankTimes& figures = merged.ranks.emplace_back(std::move(row.ranks.at(0)));
-    hosts.push_back(figures.host);
-    add_telemetry(merged, {std::move(row.metrics), row.warnings});
-    for (const Warning& warning : row.warnings) ranks_warning[warning.code].push_back(figures.rank);
-  }
-  for (Warning& warning : merged.warnings) {
-    if (const auto& ranks = ranks_warning[warning.code]; ranks.size() < by_rank.size()) {
-      warning.message = name_ranks(ranks, hosts) + ": " + warning.message;
-    }
-  }
-  return merged;
 }
 
 }  // namespace ranksweep

@@ -29,14 +29,16 @@ Timer::Timer(Rank& rank) : rank_(rank) {
   gate_ = device.allocate_mapped(sizeof(GateFlags));
   alignment_buffer_ = device.allocate(buffer_alignment);
   if (!alignment_buffer_) throw Error("the GPU has no free memory");
-  device.set(alignment_buffer_.get(), 0, buffer_alignment);
-  align_ranks_ = rank.communicator().prepare(
-      {Collective::all_reduce, DataType::fp32, 1, rank.control().size()}, alignment_buffer_.get(),
-      alignment_buffer_.get());
+  Stream& stream = rank.stream();
+  stream.set(alignment_buffer_.get(), 0, buffer_alignment);
+  // The whole job, so that groups contend.
+  align_ranks_ = rank.groups().connect(0).communicator->prepare(
+      stream, {Collective::all_reduce, DataType::fp32, 1, rank.control().size()},
+      alignment_buffer_.get(), alignment_buffer_.get());
   // NCCL connects and loads its kernel in the first call, which a shut gate would block.
   rank.control().enter_sync_point();
   align_ranks_();
-  device.wait();
+  stream.wait();
 }
 
 double Timer::time_replay(VariantRun& run) {
@@ -49,27 +51,27 @@ double Timer::time_replay(VariantRun& run) {
 void Timer::prepare(VariantRun& run) {
   run.refresh();
   evict(run);
-  rank_.device().wait();
+  rank_.stream().wait();
   rank_.control().barrier();
 }
 
 double Timer::replay(const VariantRun& run) {
   if (rank_.method().mode == Mode::sync) return replay_call_by_call(run);
-  Device& device = rank_.device();
-  device.start_clock();
+  Stream& stream = rank_.stream();
+  stream.start_clock();
   run.replay();
-  device.stop_clock();
-  return device.clock_us();
+  stream.stop_clock();
+  return stream.clock_us();
 }
 
 void Timer::evict(const VariantRun& run) {
-  const Rotation& rotation = run.rotation();
+  const Rotation& rotation = run.resources().rotation();
   if (rotation.cache == CacheState::warm || rotation.slot_bytes == 0 ||
       rotation.outlasts_cache(1)) {
     return;
   }
   if (gate_) {
-    if (eviction_buffer_) rank_.device().set(eviction_buffer_.get(), 0, eviction_bytes_);
+    if (eviction_buffer_) rank_.stream().set(eviction_buffer_.get(), 0, eviction_bytes_);
     return;
   }
   // A peer that still reads these lines would bring them back.
@@ -77,24 +79,24 @@ void Timer::evict(const VariantRun& run) {
   LoadedKernel& evict_lines = rank_.kernel(harness_kernel::evict);
   for (const DeclaredBuffer& buffer : run.declarations().buffers) {
     if (!rotates(buffer.role) || buffer.whole.count() == 0) continue;
-    evict_lines({}, run.slot(0).address(buffer.whole),
-                run.used_slots() * run.region(buffer.whole).stride);
+    evict_lines(rank_.stream(), {}, run.slot(0).address(buffer.whole),
+                run.used_slots() * run.resources().region(buffer.whole).stride);
   }
 }
 
 /// Everything is queued behind a kernel that waits for the host, so no launch delay falls between
 /// the events. The collective behind the gate then holds each rank until the last one has opened.
 double Timer::replay_behind_gate(const VariantRun& run) {
-  Device& device = rank_.device();
+  Stream& stream = rank_.stream();
   auto& flags = *new (gate_->on_host.get()) GateFlags{};
-  rank_.kernel(harness_kernel::gate)({}, gate_->on_device, gate_timeout_ns);
+  rank_.kernel(harness_kernel::gate)(stream, {}, gate_->on_device, gate_timeout_ns);
   align_ranks_();
-  device.start_clock();
+  stream.start_clock();
   run.replay();
-  device.stop_clock();
+  stream.stop_clock();
   flags.open = 1;
 
-  const double elapsed = device.clock_us();
+  const double elapsed = stream.clock_us();
   gate_failed_ = flags.timed_out != 0;
   return gate_failed_ ? std::numeric_limits<double>::infinity() : elapsed;
 }
@@ -106,7 +108,7 @@ double Timer::replay_call_by_call(const VariantRun& run) {
     rank_.control().barrier();
     const Clock::time_point start = Clock::now();
     run.call(number);
-    rank_.device().wait();
+    rank_.stream().wait();
     total += Clock::now() - start;
   }
   return total.count();

@@ -3,41 +3,30 @@
 #include <string>
 #include <vector>
 
-#include "worker/api/registry.hpp"
+#include "worker/protocol/findings.hpp"
 #include "worker/protocol/vote.hpp"
-#include "worker/resources/slot.hpp"
+#include "worker/resources/variant_resources.hpp"
 
 namespace ranksweep {
 
-/// A check replays the timed graph in its first rounds, and then races the ranks of a peer kernel.
-constexpr int replay_rounds = 3;
-constexpr int max_race_rounds = 4;
-
-/// One variant of one case on this rank: its buffers, and the calls that use them.
+/// One variant of one case on this rank: its calls, and what they have shown.
 class VariantRun {
  public:
   VariantRun(Rank& rank, const VariantSpec& spec);
   VariantRun(const VariantRun&) = delete;
   VariantRun& operator=(const VariantRun&) = delete;
 
-  /// Runs the user's set-up, and returns this rank's ballot on it.
-  Ballot set_up(const CaseSpec& what);
-  /// Collective. Agrees on the buffers' sizes.
-  void agree_on_buffers();
-  /// With at most `1 / divisor` of the slots that it wants.
-  VariantNeed need(std::size_t divisor) const;
-  /// Takes its place in the pool, and gives persistent buffers their first content.
-  void assign_regions(std::vector<Region*> regions, std::size_t slots);
+  /// Collective. Runs the user's set-up, and makes its groups if the ranks agree on it.
+  void set_up(const CaseSpec& what);
 
   std::size_t batch() const { return batch_; }
   std::size_t max_batch() const;
   double operations_per_replay() const {
-    return static_cast<double>(batch_) * workload_.operations;
+    return static_cast<double>(batch_) * workload().operations;
   }
   void set_batch(std::size_t calls);
   /// How many slots a replay goes through.
   std::size_t used_slots() const { return calls_.size(); }
-  Slot slot(std::size_t index) const { return {rank_, regions_, index}; }
 
   /// Waits after each operation, so that a hang shows which rank never reached a collective.
   void call_step_by_step() const;
@@ -49,15 +38,12 @@ class VariantRun {
   bool is_captured() const { return is_captured_; }
   /// The graph once it is captured, and a loop of calls before that.
   void replay() const { replay_(); }
+  /// Frees the graph, after which nothing can be replayed.
+  void end_calls() { replay_ = nullptr; }
 
   /// Undoes what the last replay did to its inputs and its state.
   void refresh();
-  void reset() const { slot(0).run(reset_); }
-  void fill_for_check(const DeclaredBuffer& buffer, int round, std::size_t slot_index);
-  /// Each byte of an element that holds no value.
-  std::uint8_t poison_for(Buffer buffer, int round) const;
-  void poison(Buffer buffer, int round, std::size_t slot_index) const;
-  void run_hook(std::size_t slot_index, const std::function<void(Step&)>& hook);
+  void reset() const { slot(0).run(variant_.reset); }
 
   /// Tells the launcher what comes next, and how long this variant's replays are known to take.
   void enter(Phase phase) const;
@@ -65,17 +51,17 @@ class VariantRun {
 
   Rank& rank() const { return rank_; }
   const std::string& name() const { return spec_.name; }
-  const Declarations& declarations() const { return declarations_; }
-  const Workload& workload() const { return workload_; }
-  const Rotation& rotation() const { return rotation_; }
-  const Region& region(Buffer buffer) const { return *regions_[buffer.index()]; }
-  bool uses_peers() const;
-  bool uses_rooted_collective() const;
-  bool waits_for_other_ranks() const;
+  const RecordedVariant& variant() const { return variant_; }
+  const Declarations& declarations() const { return variant_.declarations; }
+  const Workload& workload() const { return variant_.workload; }
+  VariantResources& resources() { return resources_; }
+  const VariantResources& resources() const { return resources_; }
+  Slot slot(std::size_t index) const { return resources_.slot(index); }
 
   const std::size_t row_index;
-  /// What this rank has found.
+  /// What the ranks have found together. Rank 0's is the one that is kept.
   Row row;
+  RankFindings own;
   /// Of the samples, once they are in the row.
   double median_us() const;
   bool is_alive() const { return row.status == Status::ok; }
@@ -83,24 +69,12 @@ class VariantRun {
   void set_status(const Ballot& outcome);
 
  private:
-  void rehearse_hooks();
-  std::string signature() const;
-  void fill_timed(const DeclaredBuffer& buffer);
-  void fill_normal(Buffer buffer, std::size_t count, const Inputs& inputs, std::size_t slot_index);
+  Ballot record_set_up(const CaseSpec& what);
 
   Rank& rank_;
   const VariantSpec& spec_;
-  Declarations declarations_;
-  Workload workload_;
-  std::vector<Operation> operations_;
-  std::vector<Operation> reset_;
-  /// What the fill and check hooks record, in all rounds.
-  std::vector<Operation> rehearsed_;
-
-  std::vector<BufferNeed> needs_;
-  Rotation rotation_{};
-  std::vector<Region*> regions_;
-  std::size_t slots_ = 0;
+  RecordedVariant variant_;
+  VariantResources resources_;
 
   std::size_t batch_ = 0;
   double call_seconds_ = 0;

@@ -16,6 +16,12 @@ std::size_t round_up(std::size_t a, std::size_t unit) { return divide_rounding_u
 
 }  // namespace
 
+std::size_t total(const BytesByKind& bytes) {
+  std::size_t sum = 0;
+  for (const auto& [kind, size] : bytes) sum += size;
+  return sum;
+}
+
 Layout lay_out(const std::vector<VariantNeed>& variants) {
   Layout layout;
   std::map<std::tuple<std::size_t, Role, DataType, std::size_t>, std::size_t> shared;
@@ -33,14 +39,14 @@ Layout lay_out(const std::vector<VariantNeed>& variants) {
         layout.regions.push_back(
             {.stride = round_up(need.bytes, buffer_alignment) + 2 * guard, .guard = guard});
       }
-      layout.regions[region].is_peer_visible |= need.is_peer_visible;
+      if (need.is_peer_visible) layout.regions[region].kind = MemoryKind::peer;
       std::size_t& slots = layout.regions[region].slots;
       slots = std::max(slots, rotates(need.role) ? variant.slots : 1);
       regions.push_back(region);
     }
   }
   for (Region& region : layout.regions) {
-    std::size_t& end = region.is_peer_visible ? layout.peer_bytes : layout.private_bytes;
+    std::size_t& end = layout.bytes[region.kind];
     region.offset = round_up(end + region.guard, 2 * region.guard);
     end = region.offset + region.stride * region.slots;
   }

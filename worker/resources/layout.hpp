@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <vector>
 
 #include "worker/api/declarations.hpp"
@@ -11,6 +12,13 @@
 namespace ranksweep {
 
 constexpr std::size_t buffer_alignment = 256;
+
+/// Each kind has an arena of its own.
+enum class MemoryKind { local, peer };
+
+/// The kinds that are not needed are absent.
+using BytesByKind = std::map<MemoryKind, std::size_t>;
+std::size_t total(const BytesByKind& bytes);
 
 struct BufferNeed {
   Role role;
@@ -29,7 +37,7 @@ struct VariantNeed {
 
 /// The copies of one buffer, each between two guards.
 struct Region {
-  bool is_peer_visible = false;
+  MemoryKind kind = MemoryKind::local;
   std::size_t offset = 0;
   std::size_t stride = 0;
   /// The bytes of one guard.
@@ -43,8 +51,7 @@ struct Layout {
   std::vector<Region> regions;
   /// Indices into `regions`, by variant and buffer.
   std::vector<std::vector<std::size_t>> region_of;
-  std::size_t private_bytes = 0;
-  std::size_t peer_bytes = 0;
+  BytesByKind bytes;
 };
 
 /// Variants share the rotating buffers that they declare alike, in peer memory if one needs it.

@@ -67,7 +67,8 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
   const Control host = control.same_host();
   Placement placement{.record = {control.size(), control.rank(), machine.name, machine.cpu_model},
                       .architecture = machine.cpu_architecture,
-                      .ranks_on_host = host.size()};
+                      .ranks_on_host = host.size(),
+                      .hosts = control.all_gather(host.all_gather(control.rank()).front())};
 
   const std::vector<std::string> grants = host.all_gather(format_ranges(granted_cpus()));
   const std::vector<int> all_cpus = parse_ranges(join(grants, ","));

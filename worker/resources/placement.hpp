@@ -18,6 +18,8 @@ struct Placement {
   int gpu_ordinal = 0;
   int ranks_on_gpu = 0;
   int ranks_on_host = 0;
+  /// For each rank of the job, the first rank on its host.
+  std::vector<int> hosts;
   /// What this placement does to every row; the same on all ranks.
   std::vector<Warning> warnings;
 };

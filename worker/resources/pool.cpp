@@ -1,76 +1,86 @@
 #include "worker/resources/pool.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "core/text.hpp"
 
 namespace ranksweep {
 
-std::optional<Shortfall> Pool::reserve(const Layout& layout) {
-  if (placement_.ranks_on_host < control_.size()) {
-    why_no_peer_access_ = "peer memory needs all ranks on one host";
+std::optional<Shortfall> Pool::reserve(const Layout& layout, RankGroup* peers) {
+  if (peers != nullptr && !peers->why_no_peer_access.empty()) {
+    return Shortfall{peers->why_no_peer_access, true, false};
   }
-  if (layout.peer_bytes > 0 && !why_no_peer_access_.empty()) {
-    return Shortfall{why_no_peer_access_, true, false};
-  }
-  if (layout.private_bytes <= private_bytes_ && layout.peer_bytes <= peer_bytes_) return {};
+  const bool fits = std::ranges::all_of(layout.bytes, [&](const auto& need) {
+    return bytes_.contains(need.first) && need.second <= bytes_.at(need.first);
+  });
+  if (fits && (peers == nullptr || peers == peers_)) return {};
+  if (peers != nullptr) peers_ = peers;
 
   // Room for the cases to come: a cold one needs a little over twice the cache.
-  const auto roomy = [&](std::size_t needed, std::size_t held) {
-    return needed == 0 ? held : std::max({needed, held, 4 * device_.cache_bytes()});
-  };
-  const auto agreed = [&](std::size_t bytes) {
-    return static_cast<std::size_t>(control_.max(static_cast<double>(bytes)));
-  };
-  const std::size_t roomy_private = agreed(roomy(layout.private_bytes, private_bytes_));
-  auto shortfall = allocate(roomy_private, agreed(roomy(layout.peer_bytes, peer_bytes_)));
-  if (shortfall && (shortfall->less_might_do || layout.peer_bytes == 0)) {
-    shortfall = allocate(layout.private_bytes, layout.peer_bytes);
-  }
+  const auto room =
+      static_cast<std::size_t>(job_.max(4 * static_cast<double>(device_.cache_bytes())));
+  BytesByKind roomy = bytes_;
+  for (const auto& [kind, needed] : layout.bytes)
+    roomy[kind] = std::max({roomy[kind], needed, room});
+  auto shortfall = allocate(roomy);
+  if (shortfall && (shortfall->less_might_do || peers == nullptr))
+    shortfall = allocate(layout.bytes);
   return shortfall;
 }
 
-std::optional<Shortfall> Pool::allocate(std::size_t private_bytes, std::size_t peer_bytes) {
+std::optional<Shortfall> Pool::allocate(const BytesByKind& wanted) {
   release();
-  control_.barrier();
+  job_.barrier();
   // The rest is for what MPI, NCCL and graphs allocate as they go.
   constexpr double usable = 0.9;
   const int sharers = placement_.gpu ? placement_.ranks_on_gpu : placement_.ranks_on_host;
-  const double free = control_.min(usable * static_cast<double>(device_.free_bytes()) / sharers);
-  const auto needed = static_cast<double>(private_bytes + peer_bytes);
+  const double free = job_.min(usable * static_cast<double>(device_.free_bytes()) / sharers);
+  const auto needed = static_cast<double>(total(wanted));
   const Shortfall too_little{fmt::format("needs {} of memory for each rank, and {} is free",
                                          format_rough_size(needed), format_rough_size(free))};
   if (needed > free) return too_little;
 
-  if (private_bytes > 0) {
-    private_ = device_.allocate(private_bytes);
-    if (!control_.all(private_ != nullptr)) return too_little;
-    private_bytes_ = private_bytes;
-  }
-  if (peer_bytes > 0) {
-    peers_ = placement_.gpu ? allocate_cuda_ipc(control_, device_, peer_bytes)
-                            : allocate_shared_window(control_, peer_bytes);
-    if (peers_.blocks.empty()) {
-      if (!peers_.lacked_space) why_no_peer_access_ = peers_.problem;
-      return Shortfall{peers_.problem, true, peers_.lacked_space};
+  for (const auto& [kind, bytes] : wanted) {
+    const Arena& arena = arenas_[kind] = allocate(kind, bytes);
+    // One group may fail where another succeeds.
+    if (job_.all(!arena.blocks.empty())) {
+      bytes_[kind] = bytes;
+      continue;
     }
-    peer_bytes_ = peer_bytes;
+    if (kind == MemoryKind::local) return too_little;
+    const Shortfall shortfall{job_.first_of(arena.problem), true,
+                              job_.all(!arena.blocks.empty() || arena.lacked_space)};
+    if (!shortfall.less_might_do) peers_->why_no_peer_access = shortfall.reason;
+    return shortfall;
   }
   return {};
 }
 
+Arena Pool::allocate(MemoryKind kind, std::size_t bytes) {
+  if (kind == MemoryKind::peer) {
+    return placement_.gpu
+               ? allocate_cuda_ipc(peers_->control, device_, stream_, bytes)
+               : allocate_shared_window(peers_->control, bytes, placement_.ranks_on_host);
+  }
+  Memory own = device_.allocate(bytes);
+  if (!own) return {};
+  return {.blocks = {own.get()}, .release = [own]() mutable { own.reset(); }};
+}
+
 void Pool::release() {
-  device_.wait();
-  peers_.release();
-  peers_ = {};
-  private_.reset();
-  private_bytes_ = peer_bytes_ = 0;
+  stream_.wait();
+  for (auto& [kind, arena] : arenas_) arena.release();
+  arenas_.clear();
+  bytes_.clear();
 }
 
 std::byte* Pool::address(const Region& region, std::size_t slot, int rank) const {
-  std::byte* block =
-      region.is_peer_visible ? peers_.blocks[static_cast<std::size_t>(rank)] : private_.get();
-  return block + region.offset + slot * region.stride;
+  const auto block = region.kind == MemoryKind::local
+                         ? 0
+                         : std::ranges::lower_bound(peers_->ranks, rank) - peers_->ranks.begin();
+  return arenas_.at(region.kind).blocks[std::size_t(block)] + region.offset + slot * region.stride;
 }
 
 }  // namespace ranksweep

@@ -3,7 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "collectives/peer_memory.hpp"
+#include "collectives/arena.hpp"
+#include "worker/resources/groups.hpp"
 #include "worker/resources/layout.hpp"
 #include "worker/resources/placement.hpp"
 
@@ -17,33 +18,35 @@ struct Shortfall {
   bool less_might_do = true;
 };
 
-/// The memory behind all buffers of a launch: one private block and one that peers can reach.
-/// Cases take turns in it, since allocating and first touches cost more than most of them run.
+/// The memory behind all buffers of a launch: an arena for each kind. Cases take turns in it, since
+/// allocating and first touches cost more than most of them run.
 class Pool {
  public:
-  Pool(const Control& control, Device& device, const Placement& placement)
-      : control_(control), device_(device), placement_(placement) {}
+  Pool(const Control& job, Device& device, Stream& stream, const Placement& placement)
+      : job_(job), device_(device), stream_(stream), placement_(placement) {}
 
-  /// Collective. It may move both blocks.
-  std::optional<Shortfall> reserve(const Layout& layout);
+  /// Collective. It may move all arenas. Peer memory is mapped within `peers`, which share a host;
+  /// null if the layout has none.
+  std::optional<Shortfall> reserve(const Layout& layout, RankGroup* peers);
   /// Collective.
   void release();
 
+  /// `rank` is by its number in the job.
   std::byte* address(const Region& region, std::size_t slot, int rank) const;
-  std::size_t reserved_bytes() const { return private_bytes_ + peer_bytes_; }
+  std::size_t reserved_bytes() const { return total(bytes_); }
 
  private:
-  std::optional<Shortfall> allocate(std::size_t private_bytes, std::size_t peer_bytes);
+  std::optional<Shortfall> allocate(const BytesByKind& wanted);
+  Arena allocate(MemoryKind kind, std::size_t bytes);
 
-  const Control& control_;
+  const Control& job_;
   Device& device_;
+  Stream& stream_;
   const Placement& placement_;
 
-  Memory private_;
-  PeerMemory peers_;
-  std::size_t private_bytes_ = 0;
-  std::size_t peer_bytes_ = 0;
-  std::string why_no_peer_access_;
+  RankGroup* peers_ = nullptr;
+  std::map<MemoryKind, Arena> arenas_;
+  BytesByKind bytes_;
 };
 
 }  // namespace ranksweep

@@ -14,18 +14,29 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
       monitor_(placement_.gpu ? make_cuda_monitor(*placement_.gpu, placement_.ranks_on_gpu,
                                                   spec.method.busy_time)
                               : make_host_monitor()),
-      pool_(control_, *device_, placement_) {
-  for (const KernelSpec& own : harness_kernel::all(spec.backend)) kernel(own);
-  communicator_ =
-      placement_.gpu
-          ? make_nccl_communicator(control_, *device_, placement_.architecture, spec.nccl_library)
-          : make_mpi_communicator(
-                control_, {&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)});
-  device_->while_waiting([this](double seconds) {
-    sync_position.note_device_busy();
-    communicator_->check_health();
-    if (seconds > deadline_seconds()) throw Error("the GPU did not finish in {:.0f} s", seconds);
-  });
+      library_(open_library()),
+      groups_(control_, *library_),
+      world_(
+          groups_.connect(spec.colors.empty() ? 0 : spec.colors.at(std::size_t(control_.rank())))),
+      pool_(control_, *device_, stream(), placement_) {}
+
+std::unique_ptr<Library> Rank::open_library() {
+  // Before there is a communicator, for which a throw would have to wait.
+  for (const KernelSpec& own : harness_kernel::all(spec_.backend)) kernel(own);
+  stream();
+  if (placement_.gpu) return open_nccl(spec_.nccl_library, placement_.architecture);
+  return open_mpi({&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)});
+}
+
+Stream& Rank::stream(std::size_t number) {
+  while (streams_.size() <= number) {
+    streams_.push_back(device_->make_stream([this](double seconds) {
+      sync_position.note_device_busy();
+      groups_.check_health();
+      if (seconds > deadline_seconds()) throw Error("the GPU did not finish in {:.0f} s", seconds);
+    }));
+  }
+  return *streams_[number];
 }
 
 LoadedKernel& Rank::kernel(const KernelSpec& spec) {

@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 
-#include "collectives/communicator.hpp"
 #include "worker/messages/rank_state.hpp"
+#include "worker/resources/groups.hpp"
 #include "worker/resources/monitor.hpp"
 #include "worker/resources/pool.hpp"
 
@@ -23,7 +23,12 @@ class Rank {
   const Placement& placement() const { return placement_; }
   Device& device() { return *device_; }
   Monitor& monitor() { return *monitor_; }
-  Communicator& communicator() { return *communicator_; }
+  /// Number 0 is the main stream; the others are for branches.
+  Stream& stream(std::size_t number = 0);
+  Library& library() { return *library_; }
+  Groups& groups() { return groups_; }
+  /// What a benchmark takes for the world: all ranks, or with --split this rank's group.
+  RankGroup& world() { return world_; }
   Pool& pool() { return pool_; }
 
   /// From the cache; workers never compile.
@@ -41,6 +46,8 @@ class Rank {
   void end_case();
 
  private:
+  std::unique_ptr<Library> open_library();
+
   const JobSpec& spec_;
   Control control_;
   StatePublisher& state_;
@@ -49,8 +56,11 @@ class Rank {
   // Destroyed from the bottom up: all that lives on the device goes before it does.
   std::unique_ptr<Device> device_;
   std::unique_ptr<Monitor> monitor_;
+  std::vector<std::unique_ptr<Stream>> streams_;
   std::map<std::string, std::unique_ptr<LoadedKernel>> kernels_;
-  std::unique_ptr<Communicator> communicator_;
+  std::unique_ptr<Library> library_;
+  Groups groups_;
+  RankGroup& world_;
   Pool pool_;
 };
 

@@ -26,6 +26,9 @@ struct Variant {
   /// Besides those of the benchmark.
   std::vector<KernelChoice> kernels = {};
   SkipReason skip_if = {};
+  /// A piece of what the other variants do, measured alone. It is no rival of theirs; with two
+  /// parts or more, they get a `hidden_fraction`.
+  bool is_part = false;
 };
 
 /// Describes a benchmark to the launcher.
@@ -43,7 +46,7 @@ class Benchmark {
   Benchmark& scenarios(std::vector<Params> scenarios);
   /// The sizes to run without --num-gpu: 2, 4 and 8 unless given.
   Benchmark& world_sizes(std::vector<int> sizes);
-  /// The first is the reference for speed-ups.
+  /// The first that is no part is the reference for speed-ups.
   Benchmark& variant(std::string name, SetupFunction setup, std::vector<KernelChoice> kernels = {});
   Benchmark& variant(Variant variant);
   /// A kernel that all variants use.

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <optional>
 #include <vector>
 
 #include <ranksweep/data_type.hpp>
+#include <ranksweep/group.hpp>
 
 namespace ranksweep {
 
@@ -42,13 +44,16 @@ class Buffer {
   std::size_t offset_ = 0;
 };
 
-/// A buffer on all ranks at once. A kernel receives it as a `ranksweep::device::Peers<T>`.
+/// A buffer on all ranks of a group. A kernel receives it as a `ranksweep::device::Peers<T>`.
 struct PeerBuffers {
   Buffer buffer;
+  /// Absent: the group of the step that passes it.
+  std::optional<Group> group = {};
 };
 
 /// Passing this to a kernel is what makes the buffer visible to the peers. Where they cannot
 /// reach each other's memory, the row is skipped.
 inline PeerBuffers peers(Buffer buffer) { return {buffer}; }
+inline PeerBuffers peers(Buffer buffer, Group group) { return {buffer, group}; }
 
 }  // namespace ranksweep

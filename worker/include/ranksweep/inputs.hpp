@@ -19,6 +19,9 @@ class Inputs {
   /// 0 for the timed calls, then 1, 2, ... for the checks.
   int round() const { return round_; }
 
+  /// The same inputs, with ranks that are numbered and summed within `group`.
+  Inputs within(Group group) const;
+
   /// For `ranksweep::device::Random` in a fill or check kernel.
   std::uint64_t key(Buffer buffer) const;
 
@@ -37,6 +40,7 @@ class Inputs {
   friend struct Declarations;
 
   std::uint64_t seeded_key(Buffer buffer, std::size_t end, int rank) const;
+  int in_world(int rank) const;
 
   std::uint64_t seed_;
   int rank_;
@@ -44,6 +48,8 @@ class Inputs {
   int round_;
   std::size_t slot_;
   const Declarations* declarations_ = nullptr;
+  /// Null for the world.
+  const std::vector<int>* group_ranks_ = nullptr;
   /// Where `key` notes the buffers that it is asked for.
   std::vector<std::size_t>* keyed_ = nullptr;
 };

@@ -32,10 +32,21 @@ class Setup : public Case {
       : Case(std::move(what)), declarations_(declarations) {}
 
   int rank() const;
+  int local_rank() const;
+  int host_index() const;
   /// The value of --seed.
   std::uint64_t seed() const;
 
   [[noreturn]] void skip(const std::string& reason) const;
+
+  // Each of these splits the world, and returns this rank's group. All ranks declare the same.
+  /// Ranks of one colour are a group. Each rank asks `color` about every rank.
+  Group split(const std::function<int(const Place&)>& color);
+  /// Each rank is in exactly one of the lists, which rise.
+  Group split(const std::vector<std::vector<int>>& groups);
+  Group split_by_host();
+  /// The ranks of one local rank.
+  Group split_by_rail();
 
   // With a cold cache, each call gets a fresh copy of these three kinds.
   /// Seeded normal data, which calls only read.
@@ -57,6 +68,7 @@ class Setup : public Case {
   }
   /// For `sync_peers` and `await_peers`; a kernel receives a `ranksweep::device::Barrier`.
   PeerBuffers barrier();
+  PeerBuffers barrier(Group group);
 
   template <typename T>
   Buffer input(const Shape& shape) {
@@ -92,8 +104,9 @@ class Setup : public Case {
                       std::optional<Tolerance> tolerance = {});
   using Elements = std::function<std::vector<double>(const Inputs&)>;
   void expect_all(Buffer buffer, Elements elements, std::optional<Tolerance> tolerance = {});
-  /// The same bits on every rank.
+  /// The same bits on every rank, or on those of each group.
   void expect_identical(Buffer buffer);
+  void expect_identical(Buffer buffer, Group group);
   /// Checks on the device. Kernels receive `mismatches` as a `ranksweep::device::Mismatches*`.
   using CheckKernels = std::function<void(Step&, const Inputs&, Buffer mismatches)>;
   void check(CheckKernels kernels);

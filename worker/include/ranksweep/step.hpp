@@ -16,6 +16,13 @@ namespace ranksweep {
 class LoadedKernel;
 struct Recording;
 
+// Defined in <ranksweep/device/peers.h>.
+namespace device {
+template <typename T>
+struct Peers;
+struct BarrierState;
+}  // namespace device
+
 /// A handle to a loaded kernel.
 class Kernel {
  private:
@@ -32,7 +39,7 @@ class Native {
  public:
   /// The cudaStream_t to enqueue on; null on host.
   virtual void* stream() const = 0;
-  /// The ncclComm_t; on host, a pointer to the MPI_Comm.
+  /// The ncclComm_t of the step's group; on host, a pointer to the MPI_Comm.
   virtual void* communicator() const = 0;
   /// Where `buffer` is in this call. It moves from one call to the next.
   virtual void* address(Buffer buffer) const = 0;
@@ -42,11 +49,40 @@ class Native {
     return static_cast<T*>(address(buffer));
   }
 
+  /// What a kernel would receive for `shared`, which `Step::native` must have been given.
+  template <typename T>
+  device::Peers<T> peers(const PeerBuffers& shared) const {
+    device::Peers<T> all{};
+    find_peers(shared, &all);
+    return all;
+  }
+  template <typename State = device::BarrierState>
+  device::Peers<State> barrier(const PeerBuffers& declared) const {
+    return peers<State>(declared);
+  }
+
+  /// A function of the NCCL or MPI that `communicator` belongs to. Throws if it has none.
+  template <typename Function>
+  Function* symbol(const char* name) const {
+    return reinterpret_cast<Function*>(find_symbol(name));
+  }
+
  protected:
   ~Native() = default;
+
+ private:
+  // Not pure, so that a user's own stand-in need not have them.
+  virtual void find_peers(const PeerBuffers& shared, void* all) const;
+  virtual void* find_symbol(const char* name) const;
 };
 
 using NativeHook = std::function<void(const Native&)>;
+
+/// A buffer that goes to `peer`, or comes from it.
+struct Transfer {
+  int peer;
+  Buffer buffer;
+};
 
 namespace detail {
 
@@ -81,6 +117,14 @@ class Step {
  public:
   explicit Step(Recording& recording) : recording_(recording) {}
 
+  /// Records into the same call, but its collectives, exchanges, peers and barriers stay within
+  /// `group`, and ranks are numbered there.
+  Step within(Group group) const;
+
+  /// Runs the branches side by side, each on a stream of its own, and goes on when all have ended.
+  /// None may wait for another: on host they run in order.
+  void parallel(const std::vector<std::function<void(Step&)>>& branches);
+
   /// The arguments must have the kernel's own parameter types: nothing is converted.
   template <typename... Arguments>
   void launch(const Kernel& kernel, const Grid& grid, const Arguments&... arguments) {
@@ -92,18 +136,24 @@ class Step {
   void all_gather(Buffer send, Buffer receive);
   void reduce_scatter(Buffer send, Buffer receive, Op op = Op::sum);
   void collective(const CollectiveCall& call, Buffer send, Buffer receive);
+  /// The library's sends and receives, all at once. Only the ranks named take part; between two of
+  /// them, transfers are paired in order, and must agree in type and count. Empty ones are dropped.
+  void exchange(const std::vector<Transfer>& sends, const std::vector<Transfer>& receives);
 
   void copy(Buffer from, Buffer to);
   void zero(Buffer buffer);
 
   /// `hook` is called whenever a call is enqueued or captured. It must not wait for the device.
   void native(NativeHook hook);
+  /// The same, for a hook that asks for the peers of these buffers and barriers.
+  void native(NativeHook hook, const std::vector<PeerBuffers>& shared);
 
  private:
   void record_launch(const Kernel& kernel, const Grid& grid,
                      std::vector<detail::Argument> arguments);
 
   Recording& recording_;
+  std::size_t group_ = 0;
 };
 
 }  // namespace ranksweep

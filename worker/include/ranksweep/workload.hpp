@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <ranksweep/connection.hpp>
 #include <ranksweep/step.hpp>
 #include <ranksweep/work.hpp>
 
@@ -22,7 +23,7 @@ struct Measured {
 struct Workload {
   /// Records one call. It runs once: the worker repeats, times and synchronises.
   std::function<void(Step&)> run;
-  /// Of one operation.
+  /// Of one operation. Where ranks differ, the busiest counts.
   Work work = {};
   /// How many operations (layers, say) one call holds. Times are reported for one.
   int operations = 1;
@@ -35,6 +36,10 @@ struct Workload {
   /// In graph mode, these run just before and after the capture.
   NativeHook before_capture = {};
   NativeHook after_capture = {};
+  /// On all ranks, once the buffers exist and before the first call. It may communicate and throw.
+  ConnectionHook connect = {};
+  /// On all ranks, after the last call of any; not if `connect` failed on one.
+  ConnectionHook disconnect = {};
 };
 
 }  // namespace ranksweep

@@ -1,9 +1,9 @@
 #include <nccl.h>
 
-#include <cstring>
+#include <algorithm>
 #include <thread>
 
-#include "collectives/communicator.hpp"
+#include "collectives/library.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "kernels/cuda/toolkit.hpp"
@@ -63,39 +63,42 @@ ncclRedOp_t nccl_op(Op op) {
   return ops.at(static_cast<std::size_t>(op));
 }
 
-struct Transfer {
-  int peer;
-  std::byte* memory;
-  bool is_send;
-};
-
-/// The sends and receives that make up a collective which older NCCL has no call for.
-std::vector<Transfer> transfers_of(const CollectiveCall& call, int rank, std::byte* send,
-                                   std::byte* receive) {
-  const std::size_t element = size_of(call.type);
-  std::vector<Transfer> transfers;
-  for (int receiver = 0; receiver < call.world_size; ++receiver) {
-    for (const BlockSource& block : call.sources(receiver)) {
-      std::byte* from = send + block.send_offset * element;
-      std::byte* to = receive + block.receive_offset * element;
-      if (block.rank == rank && receiver == rank && from == to) continue;
-      if (block.rank == rank) transfers.push_back({receiver, from, true});
-      if (receiver == rank) transfers.push_back({block.rank, to, false});
-    }
+/// What `rank` sends in a collective that older NCCL has no call for.
+std::vector<Message> sends_of(const CollectiveCall& call, int rank, std::byte* send) {
+  const std::size_t bytes = call.count * size_of(call.type);
+  if (call.collective == Collective::sendrecv) return {{(rank + 1) % call.world_size, send, bytes}};
+  if (call.collective == Collective::gather) return {{call.root, send, bytes}};
+  std::vector<Message> sends;
+  for (int peer = 0; call.send_count(rank) > 0 && peer < call.world_size; ++peer) {
+    sends.push_back({peer, send + static_cast<std::size_t>(peer) * bytes, bytes});
   }
-  return transfers;
+  return sends;
+}
+
+std::vector<Message> receives_of(const CollectiveCall& call, int rank, std::byte* receive) {
+  const std::size_t element = size_of(call.type);
+  std::vector<Message> receives;
+  for (const BlockSource& block : call.sources(rank)) {
+    receives.push_back(
+        {block.rank, receive + block.receive_offset * element, call.count * element});
+  }
+  return receives;
+}
+
+/// In place, a root's own block is where it belongs already.
+void drop_idle_transfer(std::vector<Message>& sends, std::vector<Message>& receives, int rank) {
+  const auto sent = std::ranges::find(sends, rank, &Message::peer);
+  const auto wanted = std::ranges::find(receives, rank, &Message::peer);
+  if (sent == sends.end() || wanted == receives.end() || sent->memory != wanted->memory) return;
+  sends.erase(sent);
+  receives.erase(wanted);
 }
 
 #define RANKSWEEP_NCCL(function, ...) finish(nccl_.function(__VA_ARGS__), #function)
 
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(const Control& control, Device& device, std::string architecture,
-                   const std::string& path)
-      : nccl_(path),
-        rank_(control.rank()),
-        stream_(static_cast<cudaStream_t>(device.native_stream())),
-        architecture_(std::move(architecture)) {
+  NcclCommunicator(const Nccl& nccl, const Control& control) : nccl_(nccl), rank_(control.rank()) {
     ncclUniqueId id{};
     if (control.is_root()) RANKSWEEP_NCCL(ncclGetUniqueId, &id);
     control.broadcast({id.internal, sizeof id}).copy(id.internal, sizeof id);
@@ -106,18 +109,9 @@ class NcclCommunicator final : public Communicator {
   /// Every graph that captured it must be gone, or this waits for ever.
   ~NcclCommunicator() override { nccl_.ncclCommDestroy(comm_); }
 
-  std::string why_unsupported(const CollectiveCall& call) const override {
-    if (!is_floating(call.type) || size_of(call.type) > 1) return "";
-    if (nccl_.version < NCCL_VERSION(2, 24, 0)) {
-      return fmt::format("fp8 needs NCCL 2.24; this is {}", nccl_.version_text());
-    }
-    if (reduces(call.collective) && parse_integer(architecture_.substr(3)).value_or(0) < 90) {
-      return fmt::format("NCCL reduces fp8 from sm_90 on; this is {}", architecture_);
-    }
-    return "";
-  }
-
-  Enqueue prepare(const CollectiveCall& call, const void* send, void* receive) override {
+  Enqueue prepare(Stream& on, const CollectiveCall& call, const void* send,
+                  void* receive) override {
+    auto* const stream = static_cast<cudaStream_t>(on.native());
     const std::size_t count = call.count;
     const ncclDataType_t type = nccl_type(call.type);
     const ncclRedOp_t op = nccl_op(call.op);
@@ -125,30 +119,43 @@ class NcclCommunicator final : public Communicator {
     switch (call.collective) {
       case Collective::all_reduce:
         return [=, this] {
-          RANKSWEEP_NCCL(ncclAllReduce, send, receive, count, type, op, comm_, stream_);
+          RANKSWEEP_NCCL(ncclAllReduce, send, receive, count, type, op, comm_, stream);
         };
       case Collective::all_gather:
-        return [=, this] {
-          RANKSWEEP_NCCL(ncclAllGather, send, receive, count, type, comm_, stream_);
-        };
+        return
+            [=, this] { RANKSWEEP_NCCL(ncclAllGather, send, receive, count, type, comm_, stream); };
       case Collective::reduce_scatter:
         return [=, this] {
-          RANKSWEEP_NCCL(ncclReduceScatter, send, receive, count, type, op, comm_, stream_);
+          RANKSWEEP_NCCL(ncclReduceScatter, send, receive, count, type, op, comm_, stream);
         };
       case Collective::broadcast:
         return [=, this] {
-          RANKSWEEP_NCCL(ncclBroadcast, send, receive, count, type, root, comm_, stream_);
+          RANKSWEEP_NCCL(ncclBroadcast, send, receive, count, type, root, comm_, stream);
         };
       case Collective::reduce:
         return [=, this] {
-          RANKSWEEP_NCCL(ncclReduce, send, receive, count, type, op, root, comm_, stream_);
+          RANKSWEEP_NCCL(ncclReduce, send, receive, count, type, op, root, comm_, stream);
         };
-      default:
-        return [=, this,
-                transfers = transfers_of(
-                    call, rank_, static_cast<std::byte*>(const_cast<void*>(send)),
-                    static_cast<std::byte*>(receive))] { exchange(transfers, count, type); };
+      default: break;
     }
+    auto sends = sends_of(call, rank_, static_cast<std::byte*>(const_cast<void*>(send)));
+    auto receives = receives_of(call, rank_, static_cast<std::byte*>(receive));
+    drop_idle_transfer(sends, receives, rank_);
+    return prepare_exchange(on, std::move(sends), std::move(receives));
+  }
+
+  Enqueue prepare_exchange(Stream& on, std::vector<Message> sends,
+                           std::vector<Message> receives) override {
+    return [=, this, stream = static_cast<cudaStream_t>(on.native())] {
+      check(nccl_.ncclGroupStart(), "ncclGroupStart");
+      for (const auto& [peer, memory, bytes] : sends) {
+        check(nccl_.ncclSend(memory, bytes, ncclUint8, peer, comm_, stream), "ncclSend");
+      }
+      for (const auto& [peer, memory, bytes] : receives) {
+        check(nccl_.ncclRecv(memory, bytes, ncclUint8, peer, comm_, stream), "ncclRecv");
+      }
+      finish(nccl_.ncclGroupEnd(), "ncclGroupEnd");
+    };
   }
 
   void check_health() override { check(state(), "an NCCL operation"); }
@@ -163,16 +170,6 @@ class NcclCommunicator final : public Communicator {
   }
 
  private:
-  void exchange(const std::vector<Transfer>& transfers, std::size_t count, ncclDataType_t type) {
-    check(nccl_.ncclGroupStart(), "ncclGroupStart");
-    for (const auto& [peer, memory, is_send] : transfers) {
-      check(is_send ? nccl_.ncclSend(memory, count, type, peer, comm_, stream_)
-                    : nccl_.ncclRecv(memory, count, type, peer, comm_, stream_),
-            is_send ? "ncclSend" : "ncclRecv");
-    }
-    finish(nccl_.ncclGroupEnd(), "ncclGroupEnd");
-  }
-
   ncclResult_t state() const {
     ncclResult_t background = ncclSuccess;
     const ncclResult_t asking = nccl_.ncclCommGetAsyncError(comm_, &background);
@@ -192,21 +189,47 @@ class NcclCommunicator final : public Communicator {
     check(result, call);
   }
 
-  Nccl nccl_;
+  const Nccl& nccl_;
   int rank_;
-  cudaStream_t stream_;
-  std::string architecture_;
   ncclComm_t comm_ = nullptr;
+};
+
+class NcclLibrary final : public Library {
+ public:
+  NcclLibrary(const std::string& path, std::string architecture)
+      : nccl_(path), architecture_(std::move(architecture)) {}
+
+  std::string why_unsupported(const CollectiveCall& call) const override {
+    if (!is_floating(call.type) || size_of(call.type) > 1) return "";
+    if (nccl_.version < NCCL_VERSION(2, 24, 0)) {
+      return fmt::format("fp8 needs NCCL 2.24; this is {}", nccl_.version_text());
+    }
+    if (reduces(call.collective) && parse_integer(architecture_.substr(3)).value_or(0) < 90) {
+      return fmt::format("NCCL reduces fp8 from sm_90 on; this is {}", architecture_);
+    }
+    return "";
+  }
+
+  std::unique_ptr<Communicator> make_communicator(const Control& ranks) override {
+    return std::make_unique<NcclCommunicator>(nccl_, ranks);
+  }
+
+  void* symbol(const char* name) const override {
+    if (void* address = nccl_.library.find<void>(name)) return address;
+    throw Error("NCCL {} has no {}", nccl_.version_text(), name);
+  }
+
+ private:
+  Nccl nccl_;
+  std::string architecture_;
 };
 
 }  // namespace
 
 std::string nccl_version(const std::string& path) { return Nccl(path).version_text(); }
 
-std::unique_ptr<Communicator> make_nccl_communicator(const Control& control, Device& device,
-                                                     const std::string& architecture,
-                                                     const std::string& path) {
-  return std::make_unique<NcclCommunicator>(control, device, architecture, path);
+std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture) {
+  return std::make_unique<NcclLibrary>(path, architecture);
 }
 
 }  // namespace ranksweep

@@ -1,7 +1,9 @@
+#include <dlfcn.h>
+
 #include <cstring>
 #include <map>
 
-#include "collectives/communicator.hpp"
+#include "collectives/library.hpp"
 #include "collectives/mpi.hpp"
 
 namespace ranksweep {
@@ -35,18 +37,21 @@ MPI_Op mpi_op(Op op) {
 /// What the reduction in progress does: MPI hands a user's operator no context.
 struct {
   LoadedKernel* kernel;
+  Stream* stream;
   DataType type;
   Op op;
 } current_reduction;
 
 void combine_16_bit(void* in, void* in_out, int* count, MPI_Datatype* /*type*/) {
-  (*current_reduction.kernel)({}, in, in_out, static_cast<std::size_t>(*count),
-                              current_reduction.type, current_reduction.op);
+  (*current_reduction.kernel)(*current_reduction.stream, {}, in, in_out,
+                              static_cast<std::size_t>(*count), current_reduction.type,
+                              current_reduction.op);
 }
 
 struct MpiCall : CollectiveCall {
   const std::byte* send;
   std::byte* receive;
+  Stream* stream;
   bool in_place;
 
   std::size_t block_bytes() const { return count * size_of(type); }
@@ -61,22 +66,23 @@ struct MpiBlock {
 class MpiCommunicator final : public Communicator {
  public:
   MpiCommunicator(const Control& control, MpiOperators operators, std::size_t max_count)
-      : control_(control), comm_(mpi_comm(control)), operators_(operators), max_count_(max_count) {
+      : control_(control), operators_(operators), max_count_(max_count) {
+    // So that no message of a benchmark can meet one of the control plane.
+    control.enter_sync_point();
+    RANKSWEEP_MPI(MPI_Comm_dup, mpi_comm(control), &comm_);
     RANKSWEEP_MPI(MPI_Op_create, combine_16_bit, /*commute=*/1, &op_16_bit_);
   }
 
   ~MpiCommunicator() override {
+    MPI_Comm_free(&comm_);
     MPI_Op_free(&op_16_bit_);
     for (auto& [shape, type] : large_blocks_) MPI_Type_free(&type);
   }
 
-  std::string why_unsupported(const CollectiveCall& call) const override {
-    if (!reduces(call.collective) || !is_floating(call.type) || size_of(call.type) > 1) return "";
-    return fmt::format("MPI cannot reduce {}", to_string(call.type));
-  }
-
-  Enqueue prepare(const CollectiveCall& shape, const void* send, void* receive) override {
-    MpiCall call{shape, static_cast<const std::byte*>(send), static_cast<std::byte*>(receive)};
+  Enqueue prepare(Stream& stream, const CollectiveCall& shape, const void* send,
+                  void* receive) override {
+    MpiCall call{shape, static_cast<const std::byte*>(send), static_cast<std::byte*>(receive),
+                 &stream};
     const int rank = control_.rank();
     call.in_place = call.send_count(rank) > 0 && call.receive_count(rank) > 0 &&
                     call.send + call.in_place_receive_offset(rank) * size_of(call.type) ==
@@ -85,10 +91,56 @@ class MpiCommunicator final : public Communicator {
     return [this, call, block = block_of(call)] { move(call, block); };
   }
 
+  Enqueue prepare_exchange(Stream& /*stream*/, std::vector<Message> sends,
+                           std::vector<Message> receives) override {
+    sends = within_int(sends);
+    receives = within_int(receives);
+    // A lone message needs no request, whose cost shows in the latency of a short one.
+    if (sends.size() == 1 && receives.empty()) {
+      return [this, sent = sends.front()] {
+        RANKSWEEP_MPI(MPI_Send, sent.memory, count_in(sent), MPI_BYTE, sent.peer, 0, comm_);
+      };
+    }
+    if (receives.size() == 1 && sends.empty()) {
+      return [this, wanted = receives.front()] {
+        RANKSWEEP_MPI(MPI_Recv, wanted.memory, count_in(wanted), MPI_BYTE, wanted.peer, 0, comm_,
+                      MPI_STATUS_IGNORE);
+      };
+    }
+    requests_.resize(std::max(requests_.size(), sends.size() + receives.size()));
+    return [=, this] { exchange(sends, receives); };
+  }
+
   void check_health() override {}
-  void* native() const override { return const_cast<void*>(control_.native()); }
+  void* native() const override { return const_cast<MPI_Comm*>(&comm_); }
 
  private:
+  static int count_in(const Message& message) { return static_cast<int>(message.bytes); }
+
+  std::vector<Message> within_int(const std::vector<Message>& messages) const {
+    std::vector<Message> pieces;
+    for (const auto& [peer, memory, bytes] : messages) {
+      for (std::size_t done = 0; done < bytes; done += max_count_) {
+        pieces.push_back({peer, memory + done, std::min(max_count_, bytes - done)});
+      }
+    }
+    return pieces;
+  }
+
+  void exchange(const std::vector<Message>& sends, const std::vector<Message>& receives) {
+    MPI_Request* request = requests_.data();
+    for (const Message& wanted : receives) {
+      RANKSWEEP_MPI(MPI_Irecv, wanted.memory, count_in(wanted), MPI_BYTE, wanted.peer, 0, comm_,
+                    request++);
+    }
+    for (const Message& sent : sends) {
+      RANKSWEEP_MPI(MPI_Isend, sent.memory, count_in(sent), MPI_BYTE, sent.peer, 0, comm_,
+                    request++);
+    }
+    RANKSWEEP_MPI(MPI_Waitall, static_cast<int>(request - requests_.data()), requests_.data(),
+                  MPI_STATUSES_IGNORE);
+  }
+
   bool fits_int(const MpiCall& call) const {
     return call.bytes() / size_of(call.type) <= max_count_;
   }
@@ -155,7 +207,7 @@ class MpiCommunicator final : public Communicator {
   }
 
   void reduce(const MpiCall& call) const {
-    current_reduction = {operators_.combine_16_bit, call.type, call.op};
+    current_reduction = {operators_.combine_16_bit, call.stream, call.type, call.op};
     MPI_Op op = is_16_bit(call.type) ? op_16_bit_ : mpi_op(call.op);
     if (call.collective == Collective::all_reduce) {
       in_pieces(call, [&](std::size_t offset, int count) {
@@ -168,7 +220,7 @@ class MpiCommunicator final : public Communicator {
       reduce_scatter(call, op);
     }
     if (call.op == Op::avg && call.receive_count(control_.rank()) > 0) {
-      (*operators_.divide)({}, call.receive, call.count, call.type, call.world_size);
+      (*operators_.divide)(*call.stream, {}, call.receive, call.count, call.type, call.world_size);
     }
   }
 
@@ -197,18 +249,42 @@ class MpiCommunicator final : public Communicator {
   }
 
   Control control_;
-  MPI_Comm comm_;
+  MPI_Comm comm_ = MPI_COMM_NULL;
   MpiOperators operators_;
   std::size_t max_count_;
   MPI_Op op_16_bit_ = MPI_OP_NULL;
   std::map<std::pair<DataType, std::size_t>, MPI_Datatype> large_blocks_;
+  std::vector<MPI_Request> requests_;
+};
+
+class MpiLibrary final : public Library {
+ public:
+  MpiLibrary(MpiOperators operators, std::size_t max_count)
+      : operators_(operators), max_count_(max_count) {}
+
+  std::string why_unsupported(const CollectiveCall& call) const override {
+    if (!reduces(call.collective) || !is_floating(call.type) || size_of(call.type) > 1) return "";
+    return fmt::format("MPI cannot reduce {}", to_string(call.type));
+  }
+
+  std::unique_ptr<Communicator> make_communicator(const Control& ranks) override {
+    return std::make_unique<MpiCommunicator>(ranks, operators_, max_count_);
+  }
+
+  void* symbol(const char* name) const override {
+    if (void* address = dlsym(RTLD_DEFAULT, name)) return address;
+    throw Error("{} has no {}", Control::library_version(), name);
+  }
+
+ private:
+  MpiOperators operators_;
+  std::size_t max_count_;
 };
 
 }  // namespace
 
-std::unique_ptr<Communicator> make_mpi_communicator(const Control& control, MpiOperators operators,
-                                                    std::size_t max_count) {
-  return std::make_unique<MpiCommunicator>(control, operators, max_count);
+std::unique_ptr<Library> open_mpi(MpiOperators operators, std::size_t max_count) {
+  return std::make_unique<MpiLibrary>(operators, max_count);
 }
 
 }  // namespace ranksweep

@@ -10,8 +10,8 @@
 
 namespace ranksweep {
 
-/// A block of one size on every rank of a host, mapped into all of them.
-struct PeerMemory {
+/// One kind of memory: a block of one size on each of some ranks, which all of them can reach.
+struct Arena {
   /// By rank. Empty if it could not be had; `problem` then says why, alike on all ranks.
   std::vector<std::byte*> blocks;
   std::string problem;
@@ -22,7 +22,8 @@ struct PeerMemory {
 };
 
 // Both are collective over ranks that share a host.
-PeerMemory allocate_shared_window(const Control& control, std::size_t bytes);
-PeerMemory allocate_cuda_ipc(const Control& control, Device& device, std::size_t bytes);
+/// All `ranks_on_host` ask for as much at once, in whatever groups.
+Arena allocate_shared_window(const Control& control, std::size_t bytes, int ranks_on_host);
+Arena allocate_cuda_ipc(const Control& control, Device& device, Stream& stream, std::size_t bytes);
 
 }  // namespace ranksweep

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+namespace ranksweep {
+
+/// Puts work on a stream. On CUDA it returns before the work is done.
+using Enqueue = std::function<void()>;
+
+/// Runs work in the order it was enqueued. On host, that is at once.
+class Stream {
+ public:
+  /// Called again and again during each wait, which it ends by throwing.
+  using WhileWaiting = std::function<void(double seconds_waited)>;
+
+  virtual ~Stream() = default;
+
+  virtual void set(void* to, std::uint8_t byte, std::size_t bytes) = 0;
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  /// These two wait for the stream.
+  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+
+  /// What is enqueued here from now on comes after all that `other` holds now.
+  virtual void follow(Stream& other) = 0;
+
+  /// Records what `calls` enqueues, here and on streams that follow this one, and returns what
+  /// replays it. Throws if that cannot be done; the result is empty if nothing was enqueued.
+  virtual Enqueue capture(Enqueue calls) = 0;
+
+  virtual void start_clock() = 0;
+  virtual void stop_clock() = 0;
+  /// Waits for the stream.
+  virtual double clock_us() = 0;
+
+  virtual void wait() = 0;
+
+  /// The CUstream, or null.
+  virtual void* native() const = 0;
+};
+
+}  // namespace ranksweep

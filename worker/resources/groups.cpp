@@ -1,0 +1,80 @@
+#include "worker/resources/groups.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace ranksweep {
+
+Partition partition_by(std::span<const int> colors) {
+  Partition partition;
+  std::map<int, int> first_ranks;
+  for (int rank = 0; const int color : colors) {
+    partition.push_back(first_ranks.try_emplace(color, rank++).first->second);
+  }
+  return partition;
+}
+
+Partition joined(const Partition& a, const Partition& b) {
+  // A forest in which each rank points to an earlier one of its group.
+  Partition parent = a;
+  const auto root = [&](int rank) {
+    while (parent[std::size_t(rank)] != rank) rank = parent[std::size_t(rank)];
+    return rank;
+  };
+  for (int rank = 0; const int first : b) {
+    const auto [earlier, later] = std::minmax({root(rank++), root(first)});
+    parent[std::size_t(later)] = earlier;
+  }
+  for (int& first : parent) first = root(first);
+  return parent;
+}
+
+std::vector<Place> places_of(std::span<const int> ranks, const Partition& hosts) {
+  std::vector<Place> places;
+  std::map<int, Place> next_on_host;
+  for (int rank = 0; const int in_job : ranks) {
+    const Place first{0, 0, static_cast<int>(next_on_host.size())};
+    Place& next = next_on_host.try_emplace(hosts[std::size_t(in_job)], first).first->second;
+    places.push_back({rank++, next.local_rank++, next.host_index});
+  }
+  return places;
+}
+
+/// Freeing a communicator is collective, so all ranks go in one order.
+Groups::~Groups() {
+  while (!groups_.empty()) groups_.pop_back();
+}
+
+RankGroup& Groups::find_or_make(Partition partition) {
+  const auto known = std::ranges::find(groups_, partition, &RankGroup::partition);
+  if (known != groups_.end()) return *known;
+
+  const int first = partition[std::size_t(job_.rank())];
+  std::vector<int> ranks;
+  for (int rank = 0; rank < job_.size(); ++rank) {
+    if (partition[std::size_t(rank)] == first) ranks.push_back(rank);
+  }
+  Control control = std::ssize(ranks) == job_.size() ? job_ : job_.split(first);
+  return groups_.emplace_back(RankGroup{std::move(partition), std::move(ranks), std::move(control),
+                                        groups_.size() << 32 | std::size_t(first)});
+}
+
+RankGroup& Groups::connect(int color) {
+  RankGroup& group = find_or_make(partition_by(job_.all_gather(color)));
+  if (!group.communicator) group.communicator = library_.make_communicator(group.control);
+  return group;
+}
+
+RankGroup& Groups::spanning(std::span<RankGroup* const> parts) {
+  Partition all = parts.front()->partition;
+  for (const RankGroup* part : parts) all = joined(all, part->partition);
+  return find_or_make(std::move(all));
+}
+
+void Groups::check_health() const {
+  for (const RankGroup& group : groups_) {
+    if (group.communicator) group.communicator->check_health();
+  }
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <ranksweep/group.hpp>
+
+#include "collectives/library.hpp"
+
+namespace ranksweep {
+
+/// For each rank of the job, the first rank of its group.
+using Partition = std::vector<int>;
+
+/// This rank's group in one partition of the job.
+struct RankGroup {
+  Partition partition;
+  /// By their numbers in the job, rising.
+  std::vector<int> ranks;
+  Control control;
+  /// No other group of the job has it.
+  std::uint64_t id;
+  /// Null for a group that only holds memory.
+  std::unique_ptr<Communicator> communicator = {};
+  /// Once known; the same in all groups of the partition.
+  std::string why_no_peer_access = {};
+
+  bool is_whole_job() const { return ranks.size() == partition.size(); }
+};
+
+/// Makes each group once, and keeps it for the launch. What returns one is collective over the job.
+class Groups {
+ public:
+  Groups(const Control& job, Library& library) : job_(job), library_(library) {}
+  Groups(const Groups&) = delete;
+  Groups& operator=(const Groups&) = delete;
+  ~Groups();
+
+  /// The ranks that pass the same colour, with a communicator.
+  RankGroup& connect(int color);
+  /// The smallest groups that each of `parts` lies within.
+  RankGroup& spanning(std::span<RankGroup* const> parts);
+
+  /// Throws if an operation has failed in the background.
+  void check_health() const;
+
+ private:
+  RankGroup& find_or_make(Partition partition);
+
+  const Control& job_;
+  Library& library_;
+  std::deque<RankGroup> groups_;
+};
+
+/// Ranks of one colour make a group.
+Partition partition_by(std::span<const int> colors);
+/// Ranks are together if they are in either.
+Partition joined(const Partition& a, const Partition& b);
+/// Where each of `ranks` runs, were they the whole world. `hosts` is the job's partition by host.
+std::vector<Place> places_of(std::span<const int> ranks, const Partition& hosts);
+
+}  // namespace ranksweep
