@@ -1,6 +1,6 @@
 #include <iostream>
 
-#include "collectives/communicator.hpp"
+#include "collectives/library.hpp"
 #include "core/errors.hpp"
 #include "kernels/cache.hpp"
 #include "kernels/machine.hpp"

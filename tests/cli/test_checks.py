@@ -40,7 +40,7 @@ def test_each_planted_fault_is_described(misbehaving: Tool, options: str) -> Non
     output = r"output 0 \(fp32\[4, 256\]\)"
     poison = "poison"
     for fault, message in {
-        "skips_last": rf"{output} has 1 wrong element; the first is at index \[3, 255\].* poison \(",
+        "skips_last": rf"{output} has 1 wrong element; .* at index \[3, 255\].* poison \(",
         "zeros": rf"{output} has 1024 wrong.* got 0 \(tolerance [\d.e-]+\); the worst error is \d",
         "past_end": f"wrote past the end of {output}, at flat index 1024",
         "before_start": f"wrote before the start of {output}, at flat index -1",

@@ -44,8 +44,9 @@ def test_timeout_ends_a_launch_and_the_next_world_size_runs(faulty: Tool) -> Non
 
 def test_timeout_ends_an_mpirun_that_starts_nothing_and_ignores_signals(faulty: Tool) -> None:
     tool = with_program(faulty, "mpirun", "trap '' TERM; sleep 600 & wait")
-    outcome = tool.run(FAULTY, "--timeout 0.2", status=1)
-    assert statuses(outcome.rows) == ["timeout", "planned", "planned"]
+    outcome = tool.run(FAULTY, "--timeout 0.2", status=2)
+    assert statuses(outcome.rows) == ["planned"] * 3
+    assert "the launch ran past --timeout 0.2 s" in outcome.stderr
 
 
 def test_a_suspended_job_is_no_hang(faulty: Tool) -> None:

@@ -104,10 +104,16 @@ Ballot Inspector::compare(const Expectation& expectation, int round, std::size_t
   device::Mismatches found = compare_values(expected, got, limits.each);
   Findings& findings = findings_[buffer.index()];
   accumulate(findings.errors, found);
-  if (!findings.rejects_zeros && found.expected_squares > 0) {
-    std::ranges::fill(got, 0);
-    findings.expects_other_than_zeros = true;
-    findings.rejects_zeros = !is_within(compare_values(expected, got, limits.each), limits);
+  if (findings.sharpness != Sharpness::sharp && found.expected_squares > 0) {
+    const auto passes = [&](double factor) {
+      std::ranges::transform(expected, got.begin(), [=](double value) { return factor * value; });
+      return is_within(compare_values(expected, got, limits.each), limits);
+    };
+    // A dropped rank halves a sum of two. Whoever gives a tolerance may mean to allow that much.
+    const Sharpness now = passes(0)                               ? Sharpness::passes_zeros
+                          : !expectation.tolerance && passes(0.5) ? Sharpness::passes_halves
+                                                                  : Sharpness::sharp;
+    findings.sharpness = std::max(findings.sharpness, now);
   }
 
   if (found.count > 0) {
@@ -281,17 +287,17 @@ bool Inspector::kernels_accept_zeros(int round, std::size_t slot) {
 }
 
 std::string Inspector::weakness(int round, std::size_t slot) {
-  std::vector<double> flags;
-  for (const Findings& own : findings_) {
-    flags.push_back(own.rejects_zeros ? 2 : own.expects_other_than_zeros ? 1 : 0);
-  }
-  control_.maximize(flags);
-  if (const auto weak = std::ranges::find(flags, 1); weak != flags.end()) {
-    const Buffer buffer = declarations_.buffers[std::size_t(weak - flags.begin())].whole;
+  std::vector<double> levels;
+  for (const Findings& own : findings_) levels.push_back(static_cast<int>(own.sharpness));
+  control_.maximize(levels);
+  for (std::size_t buffer = 0; buffer < levels.size(); ++buffer) {
+    const auto level = static_cast<Sharpness>(static_cast<int>(levels[buffer]));
+    if (level == Sharpness::untested || level == Sharpness::sharp) continue;
     return fmt::format(
-        "zeros would pass for {}: the tolerance is as large as the expected values; narrow it, or "
-        "use larger data or a wider type",
-        declarations_.describe(buffer));
+        "{} would pass for {}: the tolerance is about as large as the expected values; narrow it, "
+        "or use larger data or a wider type",
+        level == Sharpness::passes_zeros ? "zeros" : "half of each value",
+        declarations_.describe(declarations_.buffers[buffer].whole));
   }
   if (!control_.all(declarations_.expectations.empty())) return "";
   if (!declarations_.kernel_checks.empty()) {

@@ -24,11 +24,13 @@ class Inspector {
   std::string weakness(int round, std::size_t slot);
 
  private:
+  /// What a tolerance lets through, where values other than zeros are expected.
+  enum class Sharpness { untested, passes_zeros, passes_halves, sharp };
+
   /// What all inspections have shown of one buffer, or for a check kernel of its `mismatches`.
   struct Findings {
     device::Mismatches errors;
-    bool expects_other_than_zeros = false;
-    bool rejects_zeros = false;
+    Sharpness sharpness = Sharpness::untested;
   };
 
   Ballot compare(const Expectation& expectation, int round, std::size_t slot);
