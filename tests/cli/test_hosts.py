@@ -70,6 +70,25 @@ def test_a_sweep_spans_two_hosts(network: Network, faulty: Tool) -> None:
     assert outcome.document["environment"]["hosts"] == ["alpha", "beta"]
 
 
+def test_peer_kernels_run_in_a_group_on_each_host(network: Network, faulty_either: Tool) -> None:
+    simulator = " ".join(
+        f"{name}={value}"
+        for name, value in faulty_either.env.items()
+        if name in ("LD_LIBRARY_PATH", "RANKSWEEP_SIM_GPUS")
+    )
+    tool = network.reach(faulty_either, alpha=simulator, beta=simulator)
+    args = "--host alpha:2,beta:2 --num-gpu 4"
+    rows = tool.run("all_reduce --set bytes=4K --split 'DIV 2'", args, QUICK).rows
+    assert [row["check"] for row in rows] == ["passed"] * 4
+
+    outcome = tool.run("grouped", args, QUICK)
+    for variant, groups in {"peer_by_host": [[0, 1], [2, 3]], "by_rail": [[0, 2], [1, 3]]}.items():
+        row = outcome.row(variant=variant, check="passed")
+        assert [group["ranks"] for group in row["groups"]] == groups
+    across = outcome.row(status="skipped", variant="peer_odd_and_even")
+    assert across["message"] == "peer memory needs all ranks of a group on one host"
+
+
 def test_gpus_are_found_and_compiled_for_on_the_compute_hosts(
     network: Network, faulty_simulated: Tool
 ) -> None:

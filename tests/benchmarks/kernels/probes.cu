@@ -45,3 +45,17 @@ RANKSWEEP_KERNEL void fill_seeded(float* values, size_t count, uint64 key, int r
 RANKSWEEP_KERNEL void meet_unless(bool skips, Barrier barrier) {
   if (!skips) await_peers(barrier);
 }
+
+RANKSWEEP_KERNEL void sum_peers(Peers<float> inputs, float* out, size_t count, Barrier barrier) {
+  await_peers(barrier);
+  for_each_index(count, [&](size_t i) {
+    out[i] = 0;
+    for (int peer = 0; peer < inputs.size; ++peer) out[i] += inputs.of[peer][i];
+  });
+  await_peers(barrier);
+}
+
+RANKSWEEP_KERNEL void spin_for(uint64 ns) {
+  for (const uint64 start = now_ns(); now_ns() - start < ns;) {
+  }
+}
