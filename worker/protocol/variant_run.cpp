@@ -29,7 +29,9 @@ VariantRun::VariantRun(Rank& rank, const VariantSpec& spec)
       rank_(rank),
       spec_(spec),
       variant_{nothing_declared(rank)},
-      resources_(rank, variant_) {}
+      resources_(rank, variant_) {
+  row.world_size = declarations().world_size;
+}
 
 void VariantRun::set_up(const CaseSpec& what) {
   set_status(vote(rank_, attempt([&] { return record_set_up(what); })));
