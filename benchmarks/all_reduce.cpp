@@ -8,24 +8,20 @@ using namespace rs::literals;
 
 /// A mailbox holds four times this for each rank, and by then `push` has long lost.
 constexpr std::size_t max_push_bytes = 256_KiB;
-constexpr std::size_t cuda_vector_bytes = 16;
 
 std::string why_no_all_reduce_kernel(const rs::Case& what) {
   return what.param<rs::Op>("op") != rs::Op::sum ? "this kernel only sums" : why_no_peer_sum(what);
-}
-
-rs::Grid waiting_grid(std::size_t bytes, unsigned threads) {
-  return rs::cover(bytes / cuda_vector_bytes, threads, max_waiting_blocks);
 }
 
 rs::Workload one_shot(rs::Setup& setup) {
   const CollectiveBuffers buffers(setup, rs::Collective::all_reduce);
   const auto kernel = setup.kernel(peer_sum_kernel("one_shot", "one_shot"));
   const auto barrier = setup.barrier();
+  const rs::Grid grid = one_shot_grid(buffers.call.bytes(), setup.sm_count());
   return {.run =
               [=](rs::Step& step) {
-                step.launch(kernel, waiting_grid(buffers.call.bytes(), 512),
-                            rs::peers(buffers.send), buffers.receive, buffers.call.count, barrier);
+                step.launch(kernel, grid, rs::peers(buffers.send), buffers.receive,
+                            buffers.call.count, barrier);
               },
           .work = buffers.work()};
 }
@@ -40,12 +36,11 @@ rs::Workload two_shot(rs::Setup& setup) {
   const CollectiveBuffers buffers(setup, rs::Collective::all_reduce);
   const auto kernel = setup.kernel(peer_sum_kernel("two_shot", "two_shot"));
   const auto barrier = setup.barrier();
-  const std::size_t share_bytes =
-      buffers.call.bytes() / static_cast<std::size_t>(setup.world_size());
+  const rs::Grid grid = two_shot_grid(buffers.call.bytes(), setup.world_size(), setup.sm_count());
   return {.run =
               [=](rs::Step& step) {
-                step.launch(kernel, waiting_grid(share_bytes, 512), rs::peers(buffers.send),
-                            rs::peers(buffers.receive), buffers.call.count, barrier);
+                step.launch(kernel, grid, rs::peers(buffers.send), rs::peers(buffers.receive),
+                            buffers.call.count, barrier);
               },
           .work = buffers.work()};
 }
@@ -53,7 +48,7 @@ rs::Workload two_shot(rs::Setup& setup) {
 rs::Workload push(rs::Setup& setup) {
   const CollectiveBuffers buffers(setup, rs::Collective::all_reduce);
   const auto kernel = setup.kernel(peer_sum_kernel("push", "push"));
-  const rs::Grid grid = waiting_grid(buffers.call.bytes(), 256);
+  const rs::Grid grid = push_grid(buffers.call.bytes(), setup.sm_count());
   // Flags double the data on CUDA; on host they add less, but in whole packets of 1 KiB.
   const std::size_t message_bytes = 2 * buffers.call.bytes() + 1_KiB;
   const auto mailbox =

@@ -72,11 +72,11 @@ rs::Workload fused(rs::Setup& setup) {
   const NormLayer layer(setup);
   const auto barrier = setup.barrier();
   const auto kernel = setup.kernel(fused_kernel);
+  const rs::Grid grid = layer.grid(max_waiting_blocks(setup));
   return {.run =
               [=](rs::Step& step) {
-                step.launch(kernel, layer.grid(max_waiting_blocks), rs::peers(layer.input),
-                            layer.residual, layer.weight, layer.new_residual, layer.normed,
-                            layer.tokens, layer.hidden, barrier);
+                step.launch(kernel, grid, rs::peers(layer.input), layer.residual, layer.weight,
+                            layer.new_residual, layer.normed, layer.tokens, layer.hidden, barrier);
               },
           .work = layer.work};
 }

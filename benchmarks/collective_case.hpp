@@ -2,6 +2,8 @@
 
 #include <ranksweep/ranksweep.hpp>
 
+#include "peer_grids.hpp"
+
 // What the collective benchmarks and all their variants share.
 namespace builtin {
 
@@ -30,8 +32,9 @@ struct CollectiveBuffers {
 std::string why_no_peer_sum(const rs::Case& what);
 rs::KernelChoice peer_sum_kernel(const char* source, const char* entry);
 
-/// Blocks that wait for each other must all be resident. This many fit on any GPU, and fill the
-/// links.
-constexpr unsigned max_waiting_blocks = 32;
+/// For kernels whose blocks wait for each other.
+inline unsigned max_waiting_blocks(const rs::Setup& setup) {
+  return max_waiting_blocks(setup.sm_count());
+}
 
 }  // namespace builtin

@@ -57,6 +57,8 @@ class Device {
   virtual std::size_t used_bytes() const = 0;
   /// The L2 of a GPU, the last-level cache of a CPU.
   virtual std::size_t cache_bytes() const = 0;
+  /// 1 on host.
+  virtual unsigned sm_count() const = 0;
 
   virtual std::unique_ptr<Stream> make_stream(Stream::WhileWaiting check) = 0;
   virtual std::unique_ptr<LoadedKernel> load(const fs::path& cache_entry,

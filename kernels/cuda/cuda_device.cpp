@@ -105,6 +105,10 @@ class CudaDevice final : public Device {
     return static_cast<std::size_t>(
         driver().attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, context_.device()));
   }
+  unsigned sm_count() const override {
+    return static_cast<unsigned>(
+        driver().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context_.device()));
+  }
 
   std::unique_ptr<Stream> make_stream(Stream::WhileWaiting check) override {
     return make_cuda_stream(std::move(check));

@@ -78,6 +78,7 @@ class HostDevice final : public Device {
   std::size_t free_bytes() const override { return available_memory_bytes(); }
   std::size_t used_bytes() const override { return resident_memory_bytes(); }
   std::size_t cache_bytes() const override { return cache_bytes_; }
+  unsigned sm_count() const override { return 1; }
 
   std::unique_ptr<Stream> make_stream(Stream::WhileWaiting /*check*/) override {
     return std::make_unique<HostStream>();

@@ -90,6 +90,7 @@ struct Declarations {
   /// Differs between the worlds of --split, so that what strays from one to another shows.
   std::uint64_t input_seed = 0;
   std::vector<Place> places;
+  unsigned sm_count = 1;
   std::function<LoadedKernel&(const KernelSpec&)> load_kernel;
 
   /// The world comes first.

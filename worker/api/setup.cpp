@@ -34,6 +34,7 @@ int Setup::rank() const { return declarations_.rank; }
 int Setup::local_rank() const { return declarations_.places.at(std::size_t(rank())).local_rank; }
 int Setup::host_index() const { return declarations_.places.at(std::size_t(rank())).host_index; }
 std::uint64_t Setup::seed() const { return declarations_.seed; }
+unsigned Setup::sm_count() const { return declarations_.sm_count; }
 void Setup::skip(const std::string& reason) const { throw Skip{reason}; }
 
 Buffer Setup::input(DataType type, const Shape& shape) {

@@ -19,6 +19,7 @@ Declarations nothing_declared(Rank& rank) {
           .seed = rank.method().seed,
           .input_seed = rank.method().seed ^ (first_rank << 40),
           .places = places_of(world.ranks, rank.placement().hosts),
+          .sm_count = rank.sm_count(),
           .load_kernel = std::bind_front(&Rank::kernel, &rank)};
 }
 

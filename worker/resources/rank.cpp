@@ -1,5 +1,7 @@
 #include "worker/resources/rank.hpp"
 
+#include <algorithm>
+
 #include "core/errors.hpp"
 #include "kernels/backends.hpp"
 
@@ -11,6 +13,9 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
       state_(state),
       placement_(bind_rank(spec, control_)),
       device_(placement_.gpu ? make_cuda_device(placement_.gpu_ordinal) : make_host_device()),
+      // Under MPS, the kernels of ranks that share a GPU are resident together.
+      sm_count_(static_cast<unsigned>(control_.min(
+          std::max(1U, device_->sm_count() / unsigned(std::max(1, placement_.ranks_on_gpu)))))),
       monitor_(placement_.gpu ? make_cuda_monitor(*placement_.gpu, placement_.ranks_on_gpu,
                                                   spec.method.busy_time)
                               : make_host_monitor()),

@@ -22,6 +22,8 @@ class Rank {
   const Control& control() const { return control_; }
   const Placement& placement() const { return placement_; }
   Device& device() { return *device_; }
+  /// The least that any rank has to itself.
+  unsigned sm_count() const { return sm_count_; }
   Monitor& monitor() { return *monitor_; }
   /// Number 0 is the main stream; the others are for branches.
   Stream& stream(std::size_t number = 0);
@@ -55,6 +57,7 @@ class Rank {
   Placement placement_;
   // Destroyed from the bottom up: all that lives on the device goes before it does.
   std::unique_ptr<Device> device_;
+  unsigned sm_count_;
   std::unique_ptr<Monitor> monitor_;
   std::vector<std::unique_ptr<Stream>> streams_;
   std::map<std::string, std::unique_ptr<LoadedKernel>> kernels_;

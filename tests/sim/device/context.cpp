@@ -20,6 +20,7 @@ std::deque<Context>& contexts() {
       context.device = static_cast<CUdevice>(all->size() - 1);
       context.gpu = gpu;
       context.architecture = settings().architectures[static_cast<std::size_t>(gpu)];
+      context.sms = settings().sms[static_cast<std::size_t>(gpu)];
     }
     return all;
   }();

@@ -14,6 +14,7 @@ struct Context {
   CUdevice device = 0;
   int gpu = 0;
   int architecture = 0;
+  int sms = 0;
   std::atomic<int> retains = 0;
   L2Cache l2;
   // The latest time at which the host saw work end. What it queues afterwards starts no earlier, on

@@ -39,6 +39,15 @@ T number(const std::string& name, T fallback) {
   return values.empty() ? fallback : static_cast<T>(values[0]);
 }
 
+// The last value repeats.
+std::vector<int> for_each_gpu(const std::string& name, int gpus, int fallback) {
+  std::vector<int> values;
+  for (const long value : numbers(name)) values.push_back(static_cast<int>(value));
+  const int last = values.empty() ? fallback : values.back();
+  values.resize(static_cast<std::size_t>(gpus), last);
+  return values;
+}
+
 std::string uuid_text(int gpu) {
   std::string text = "GPU";
   const auto uuid = gpu_uuid(gpu);
@@ -70,11 +79,8 @@ std::vector<int> visible_gpus(int count) {
 Settings read_settings() {
   Settings read{};
   const int count = number("RANKSWEEP_SIM_GPUS", 1);
-  for (const long architecture : numbers("RANKSWEEP_SIM_ARCH")) {
-    read.architectures.push_back(static_cast<int>(architecture));
-  }
-  const int last = read.architectures.empty() ? 90 : read.architectures.back();
-  read.architectures.resize(static_cast<std::size_t>(count), last);
+  read.architectures = for_each_gpu("RANKSWEEP_SIM_ARCH", count, 90);
+  read.sms = for_each_gpu("RANKSWEEP_SIM_SMS", count, 16);
   read.visible_gpus = visible_gpus(count);
   read.memory_bytes = number("RANKSWEEP_SIM_MEMORY", std::size_t{16} << 30);
   read.seed = number("RANKSWEEP_SIM_SEED", 1U);

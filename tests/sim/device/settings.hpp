@@ -25,6 +25,7 @@ struct InjectedError {
 // The environment, read once. A "gpu" is a physical index, which CUDA_VISIBLE_DEVICES leaves alone.
 struct Settings {
   std::vector<int> architectures;  // one for each gpu
+  std::vector<int> sms;            // likewise
   std::vector<int> visible_gpus;
   std::size_t memory_bytes;
   std::uint32_t seed;

@@ -36,6 +36,9 @@ class Setup : public Case {
   int host_index() const;
   /// The value of --seed.
   std::uint64_t seed() const;
+  /// The same on all ranks: the fewest SMs that any has. Ranks that share a GPU divide its SMs.
+  /// 1 on host.
+  unsigned sm_count() const;
 
   [[noreturn]] void skip(const std::string& reason) const;
 

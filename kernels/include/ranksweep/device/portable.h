@@ -5,11 +5,15 @@
 #define RANKSWEEP_KERNEL extern "C" __global__
 #define RANKSWEEP_INLINE __device__ __forceinline__
 #define RANKSWEEP_UNROLL _Pragma("unroll")
+// Goes before a kernel's name. With the registers of a whole SM for so many threads, the compiler
+// issues loads together that it would otherwise spread out.
+#define RANKSWEEP_LAUNCH_BOUNDS(threads) __launch_bounds__(threads, 1)
 #else
 #include <ctime>
 #define RANKSWEEP_KERNEL extern "C"
 #define RANKSWEEP_INLINE inline __attribute__((always_inline))
 #define RANKSWEEP_UNROLL _Pragma("GCC unroll 16")
+#define RANKSWEEP_LAUNCH_BOUNDS(threads)
 #endif
 
 namespace ranksweep::device {
