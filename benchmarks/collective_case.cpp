@@ -14,7 +14,8 @@ using namespace rs::literals;
 
 rs::KernelChoice pattern_kernel(const char* entry) {
   return [=](const rs::Case& what) -> rs::KernelSpec {
-    return {"pattern", entry, {{"DTYPE", what.param<rs::DataType>("dtype")}}};
+    const rs::Value* type = what.params().find("dtype");
+    return {"pattern", entry, {{"DTYPE", type != nullptr ? *type : rs::DataType::uint8}}};
   };
 }
 
@@ -55,11 +56,11 @@ rs::Buffer declare_input(rs::Setup& setup, const rs::CollectiveCall& call) {
   return setup.input(call.type, call.send_count(setup.rank()));
 }
 
-void declare_check(rs::Setup& setup, const CollectiveBuffers& buffers) {
-  const rs::CollectiveCall& call = buffers.call;
+void declare_check(rs::Setup& setup, const rs::CollectiveCall& call, rs::Buffer input,
+                   rs::Buffer send, rs::Buffer receive, const std::vector<Block>& blocks) {
   const int rank = setup.rank();
   const auto pattern = [=](const rs::Inputs& inputs) {
-    return Pattern{inputs.key(buffers.input),
+    return Pattern{inputs.key(input),
                    call.world_size,
                    inputs.round(),
                    static_cast<int>(call.op),
@@ -68,15 +69,13 @@ void declare_check(rs::Setup& setup, const CollectiveBuffers& buffers) {
   };
   const rs::Kernel fill = setup.kernel(pattern_kernel("fill_pattern"));
   const rs::Kernel check = setup.kernel(pattern_kernel("check_pattern"));
-  setup.fill_for_checks(buffers.input, [=](rs::Step& step, const rs::Inputs& inputs) {
-    step.launch(fill, rs::cover(buffers.send.count() / 8), buffers.send, buffers.send.count(),
-                pattern(inputs), rank);
+  setup.fill_for_checks(input, [=](rs::Step& step, const rs::Inputs& inputs) {
+    step.launch(fill, rs::cover(send.count() / 8), send, send.count(), pattern(inputs), rank);
   });
-  setup.check(buffers.receive, [=](rs::Step& step, const rs::Inputs& inputs,
-                                   rs::Buffer mismatches) {
-    for (const rs::BlockSource& block : call.sources(rank)) {
-      step.launch(check, check_grid(call.count / 8), buffers.receive, call.count,
-                  block.receive_offset, block.send_offset, block.rank, pattern(inputs), mismatches);
+  setup.check(receive, [=](rs::Step& step, const rs::Inputs& inputs, rs::Buffer mismatches) {
+    for (const auto& [source, count] : blocks) {
+      step.launch(check, check_grid(count / 8), receive, count, source.receive_offset,
+                  source.send_offset, source.rank, pattern(inputs), mismatches);
     }
   });
 }
@@ -86,13 +85,15 @@ void declare_check(rs::Setup& setup, const CollectiveBuffers& buffers) {
 rs::CollectiveCall call_of(rs::Collective collective, const rs::Case& what) {
   auto call = rs::CollectiveCall::of_size(collective, what.param<rs::DataType>("dtype"),
                                           what.param<std::size_t>("bytes"), what.world_size());
-  if (rs::reduces(collective)) call.op = what.param<rs::Op>("op");
+  if (rs::reduces(collective) && what.params().find("op") != nullptr)
+    call.op = what.param<rs::Op>("op");
   if (rs::has_root(collective)) call.root = what.param<int>("root");
   return call;
 }
 
 bool is_in_place(const rs::Case& what) {
-  return what.param<std::string>("placement") == "in_place";
+  const rs::Value* placement = what.params().find("placement");
+  return placement != nullptr && placement->text() == "in_place";
 }
 
 CollectiveBuffers::CollectiveBuffers(rs::Setup& setup, rs::Collective collective)
@@ -104,16 +105,31 @@ CollectiveBuffers::CollectiveBuffers(rs::Setup& setup, rs::Collective collective
       receive(is_in_place(setup) ? input.slice(call.in_place_receive_offset(setup.rank()),
                                                call.receive_count(setup.rank()))
                                  : setup.output(call.type, call.receive_count(setup.rank()))) {
-  declare_check(setup, *this);
+  std::vector<Block> blocks;
+  for (const rs::BlockSource& source : call.sources(setup.rank()))
+    blocks.push_back({source, call.count});
+  declare_check(setup, call, input, send, receive, blocks);
+}
+
+void expect_blocks(rs::Setup& setup, rs::Buffer send, rs::Buffer receive,
+                   const std::vector<Block>& blocks) {
+  declare_check(setup, {rs::Collective::alltoall, send.type(), 0, setup.world_size()}, send, send,
+                receive, blocks);
 }
 
 rs::Work CollectiveBuffers::work() const {
   return {.bytes = call.bytes(), .bus_factor = rs::bus_factor(call.collective, call.world_size)};
 }
 
-rs::Benchmark register_collective(rs::Collective collective, std::string description) {
-  rs::Benchmark benchmark{std::string(rs::to_string(collective))};
-  benchmark.description(std::move(description))
+rs::Benchmark register_with_pattern(std::string name, std::string description) {
+  return rs::Benchmark(std::move(name))
+      .description(std::move(description))
+      .kernel(pattern_kernel("fill_pattern"))
+      .kernel(pattern_kernel("check_pattern"));
+}
+
+rs::Benchmark register_sized(std::string name, rs::Collective collective, std::string description) {
+  return register_with_pattern(std::move(name), std::move(description))
       .axis({.name = "bytes",
              .full = full_sizes(collective),
              .ci = {4_KiB, 32_KiB, 256_KiB},
@@ -121,6 +137,10 @@ rs::Benchmark register_collective(rs::Collective collective, std::string descrip
       .axis({.name = "dtype",
              .full = {rs::DataType::bf16},
              .allowed = values_up_to(rs::DataType::fp8e5m2)});
+}
+
+rs::Benchmark register_cases(std::string name, rs::Collective collective, std::string description) {
+  rs::Benchmark benchmark = register_sized(std::move(name), collective, std::move(description));
   if (rs::reduces(collective)) {
     benchmark.axis({.name = "op", .full = {rs::Op::sum}, .allowed = values_up_to(rs::Op::avg)});
   }
@@ -135,9 +155,11 @@ rs::Benchmark register_collective(rs::Collective collective, std::string descrip
       })
       .skip_if([=](const rs::Case& what) {
         return why_not_runnable(call_of(collective, what), is_in_place(what));
-      })
-      .kernel(pattern_kernel("fill_pattern"))
-      .kernel(pattern_kernel("check_pattern"))
+      });
+}
+
+rs::Benchmark register_collective(rs::Collective collective, std::string description) {
+  return register_cases(std::string(rs::to_string(collective)), collective, std::move(description))
       .variant(rs::library_variant, [=](rs::Setup& setup) -> rs::Workload {
         const CollectiveBuffers buffers(setup, collective);
         return {.run =

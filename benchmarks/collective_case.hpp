@@ -9,7 +9,14 @@ namespace builtin {
 
 namespace rs = ranksweep;
 
-/// Registers a collective with its axes, its checks and the library as its first variant.
+// Each of these registers a benchmark with all that the one before gives, and more.
+/// The kernels that check `CollectiveBuffers` and `expect_blocks`. Without a "dtype", in bytes.
+rs::Benchmark register_with_pattern(std::string name, std::string description);
+/// The axes "bytes" and "dtype".
+rs::Benchmark register_sized(std::string name, rs::Collective collective, std::string description);
+/// The collective's other axes, its rounding and its skips.
+rs::Benchmark register_cases(std::string name, rs::Collective collective, std::string description);
+/// The collective's own name, and the library as the first variant.
 rs::Benchmark register_collective(rs::Collective collective, std::string description);
 
 rs::CollectiveCall call_of(rs::Collective collective, const rs::Case& what);
@@ -27,6 +34,15 @@ struct CollectiveBuffers {
   rs::Buffer send;
   rs::Buffer receive;
 };
+
+struct Block {
+  rs::BlockSource source;
+  std::size_t count;
+};
+
+/// Checks that `receive` holds these blocks of the ranks' `send`, which is a whole input.
+void expect_blocks(rs::Setup& setup, rs::Buffer send, rs::Buffer receive,
+                   const std::vector<Block>& blocks);
 
 /// Why the kernels that include peer_sum.h cannot take this case; empty if they can.
 std::string why_no_peer_sum(const rs::Case& what);
