@@ -3,6 +3,8 @@ add_library(ranksweep_builtins OBJECT all_reduce.cpp collectives.cpp collective_
                                       all_reduce_rmsnorm.cpp calibration.cpp)
 target_sources(ranksweep_builtins PRIVATE attention.cpp blas.cpp gemm.cpp training/batches.cpp
                training/reference.cpp training/train_step.cpp training/trainer.cpp)
+target_sources(ranksweep_builtins PRIVATE alltoallv.cpp hypercube.cpp matrix_file.cpp moe.cpp
+               moe_routing.cpp overlap.cpp p2p.cpp)
 ranksweep_configure_target(ranksweep_builtins)
 target_compile_definitions(ranksweep_builtins PRIVATE
                            RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_cuda_INCLUDE_DIR}/..")

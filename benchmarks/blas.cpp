@@ -154,11 +154,14 @@ class OpenBlas {
 
 }  // namespace
 
+std::string why_no_blas(rs::Backend backend, rs::DataType type) {
+  const bool is_wide = type == rs::DataType::fp32 || type == rs::DataType::fp64;
+  return backend == rs::Backend::host && !is_wide ? "OpenBLAS multiplies fp32 and fp64 only" : "";
+}
+
 Blas::Blas(rs::Setup& setup, rs::DataType type) {
+  if (const std::string lack = why_no_blas(setup.backend(), type); !lack.empty()) setup.skip(lack);
   const bool on_host = setup.backend() == rs::Backend::host;
-  if (on_host && type != rs::DataType::fp32 && type != rs::DataType::fp64) {
-    setup.skip("OpenBLAS multiplies fp32 and fp64 only");
-  }
   try {
     if (on_host) {
       OpenBlas::instance();

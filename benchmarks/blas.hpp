@@ -29,6 +29,9 @@ struct Product {
   double beta = 0;
 };
 
+/// Why that back end's library cannot multiply `type`; empty if it can.
+std::string why_no_blas(rs::Backend backend, rs::DataType type);
+
 /// Matrix products through cuBLAS, or on host through one thread of OpenBLAS. The library is
 /// opened when first needed, so that the executable starts without it.
 class Blas {

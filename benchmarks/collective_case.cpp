@@ -160,14 +160,15 @@ rs::Benchmark register_cases(std::string name, rs::Collective collective, std::s
 
 rs::Benchmark register_collective(rs::Collective collective, std::string description) {
   return register_cases(std::string(rs::to_string(collective)), collective, std::move(description))
-      .variant(rs::library_variant, [=](rs::Setup& setup) -> rs::Workload {
-        const CollectiveBuffers buffers(setup, collective);
-        return {.run =
-                    [=](rs::Step& step) {
-                      step.collective(buffers.call, buffers.send, buffers.receive);
-                    },
-                .work = buffers.work()};
-      });
+      .variant(rs::library_variant,
+               [=](rs::Setup& setup) { return library_workload(setup, collective); });
+}
+
+rs::Workload library_workload(rs::Setup& setup, rs::Collective collective) {
+  const CollectiveBuffers buffers(setup, collective);
+  return {
+      .run = [=](rs::Step& step) { step.collective(buffers.call, buffers.send, buffers.receive); },
+      .work = buffers.work()};
 }
 
 std::string why_no_peer_sum(const rs::Case& what) {

@@ -35,6 +35,9 @@ struct CollectiveBuffers {
   rs::Buffer receive;
 };
 
+/// The library's call on such buffers.
+rs::Workload library_workload(rs::Setup& setup, rs::Collective collective);
+
 struct Block {
   rs::BlockSource source;
   std::size_t count;

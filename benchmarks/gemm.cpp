@@ -1,15 +1,15 @@
 // A matrix product through the vendor's library. Each rank multiplies matrices of its own.
-#include "blas.hpp"
+#include "gemm.hpp"
+
 #include "check_sizes.hpp"
 
 namespace builtin {
-namespace {
 
 rs::KernelSpec check_gemm_kernel(const rs::Case& what) {
   return {"check_gemm", "check_gemm", {{"DTYPE", what.param<rs::DataType>("dtype")}}};
 }
 
-rs::Workload gemm(rs::Setup& setup) {
+rs::Workload gemm_workload(rs::Setup& setup) {
   const auto type = setup.param<rs::DataType>("dtype");
   const auto m = setup.param<std::size_t>("m");
   const auto n = setup.param<std::size_t>("n");
@@ -34,15 +34,18 @@ rs::Workload gemm(rs::Setup& setup) {
           .work = {.flops = 2 * multiply_adds * setup.world_size()}};
 }
 
-RANKSWEEP_BENCHMARK(gemm)
+rs::Axis gemm_type_axis() {
+  using enum rs::DataType;
+  return {.name = "dtype", .full = {fp32, bf16}, .allowed = {bf16, fp16, fp32, fp64}};
+}
+
+RANKSWEEP_VARIANTS(gemm)
+    .variant("default", gemm_workload)
     .description("an m x k by k x n matrix product on each rank, through cuBLAS or OpenBLAS")
     .axis({.name = "m", .full = {16, 256, 1024, 4096}, .ci = {64}, .minimum = 1})
     .axis({.name = "n", .full = {256, 1024, 4096}, .ci = {64}, .minimum = 1})
     .axis({.name = "k", .full = {256, 1024, 4096}, .ci = {64}, .minimum = 1})
-    .axis({.name = "dtype",
-           .full = {rs::DataType::fp32, rs::DataType::bf16},
-           .allowed = {rs::DataType::bf16, rs::DataType::fp16, rs::DataType::fp32,
-                       rs::DataType::fp64}})
+    .axis(gemm_type_axis())
     .scenarios({{{"m", 16}, {"n", 4096}, {"k", 4096}},
                 {{"m", 256}, {"n", 256}, {"k", 256}},
                 {{"m", 1024}, {"n", 1024}, {"k", 1024}},
@@ -50,5 +53,4 @@ RANKSWEEP_BENCHMARK(gemm)
     .world_sizes({1})
     .kernel(check_gemm_kernel);
 
-}  // namespace
 }  // namespace builtin

@@ -4,6 +4,7 @@ import math
 import os
 import statistics
 from collections.abc import Iterator
+from pathlib import Path
 
 from targets.bench import Bench, Figure, medians, timed
 
@@ -13,10 +14,10 @@ OURS = "all_reduce --num-gpu 2 --variant mpi --cache warm -d fp32 -b 1K -e 16M -
 Times = dict[int, float]
 
 
-def run_osu(bench: Bench) -> tuple[float, Times]:
+def run_osu(program: Path, args: str) -> tuple[float, Times]:
+    """The wall time at 2 ranks, and the figure for each size."""
     env = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    command = ["mpirun", "-np", "2", str(bench.osu), "-T", "mpi_float"]
-    seconds, output = timed(*command, "-m", "1024:16777216", env=env)
+    seconds, output = timed("mpirun", "-np", "2", program, *args.split(), env=env)
     lines = [line.split() for line in output.splitlines() if line[:1].isdigit()]
     return seconds, {int(cells[0]): float(cells[1]) for cells in lines}
 
@@ -35,7 +36,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     bench.sweep(OURS)  # Fills the kernel cache.
     theirs, ours, in_sync = [], [], []
     for _ in range(LAUNCHES):
-        theirs.append(run_osu(bench))
+        theirs.append(run_osu(bench.osu, "-T mpi_float -m 1024:16777216"))
         seconds, rows = bench.timed_sweep(OURS)
         ours.append((seconds, medians(rows)))
         # OSU prints the mean of its calls, which the slow ones raise above their median.
