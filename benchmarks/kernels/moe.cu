@@ -1,11 +1,10 @@
 // Moves tokens of HIDDEN elements to their TOP_K experts, and sums up what the experts return.
 // `places` holds the TOP_K rows of each token.
 #include <ranksweep/device/peers.h>
-#include <ranksweep/device/vector.h>
 
 #include "moe.h"
+#include "streamed_store.h"
 
-using namespace ranksweep::device;
 using T = DTYPE;
 
 #ifdef __CUDACC__
@@ -42,6 +41,34 @@ RANKSWEEP_INLINE void for_each_vector(int first, Body body) {
   }
 }
 
+/// One thread's part of a token. `count` is about how many elements the whole output has.
+#ifdef __CUDACC__
+struct TokenPart {
+  RANKSWEEP_INLINE TokenPart(const T* token, int thread) : first(thread) {
+    for_each_vector<moe_loads>(first,
+                               [&](int j, int vector) { loaded[j] = load_packed(token, vector); });
+  }
+  RANKSWEEP_INLINE void store(T* row, size_t count) const {
+    for_each_vector<moe_loads>(
+        first, [&](int j, int vector) { store_output(row, vector, count, loaded[j]); });
+  }
+
+  int first;
+  Packed loaded[moe_loads];
+};
+#else
+struct TokenPart {
+  RANKSWEEP_INLINE TokenPart(const T* token, int /*thread*/) : whole(token) {}
+  RANKSWEEP_INLINE void store(T* row, size_t count) const {
+    for (int vector = 0; vector < row_vectors; ++vector)
+      store_output(row, vector, count, load_packed(whole, vector));
+  }
+
+  /// It stays in the cache from one store to the next.
+  const T* whole;
+};
+#endif
+
 /// Reads each token once, and writes it to those of its places for which `target` gives an array.
 template <typename Source, typename Target>
 RANKSWEEP_INLINE void spread_tokens(size_t count, const RowAt* places, Source source,
@@ -49,29 +76,16 @@ RANKSWEEP_INLINE void spread_tokens(size_t count, const RowAt* places, Source so
   constexpr int threads = row_threads<moe_loads>;
   for_each_index(count * threads, [&](size_t i) {
     const size_t token = i / threads;
-    const T* from = source(token);
     RowAt own[TOP_K];
     RANKSWEEP_UNROLL
     for (int k = 0; k < TOP_K; ++k) own[k] = places[token * TOP_K + k];
-#ifdef __CUDACC__
-    const int first = i % threads;
-    Packed loaded[moe_loads];
-    for_each_vector<moe_loads>(first,
-                               [&](int j, int vector) { loaded[j] = load_packed(from, vector); });
-#endif
+    const TokenPart part(source(token), i % threads);
     RANKSWEEP_UNROLL
     for (int k = 0; k < TOP_K; ++k) {
-      T* array = target(own[k].rank);
-      if (array == nullptr) continue;
-      T* to = row_of(array, own[k].row);
-#ifdef __CUDACC__
-      for_each_vector<moe_loads>(first,
-                                 [&](int j, int vector) { store_packed(to, vector, loaded[j]); });
-#else
-      __builtin_memcpy(static_cast<void*>(to), from, sizeof(T) * HIDDEN);
-#endif
+      if (T* array = target(own[k].rank)) part.store(row_of(array, own[k].row), count * HIDDEN);
     }
   });
+  finish_stores();
 }
 
 /// In fp32 and in the order of the places, whose arrays `source` gives.
