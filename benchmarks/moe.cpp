@@ -91,10 +91,12 @@ struct ExpertLayer {
     return check_stride(what, seeded_element_cost * elements, hidden);
   }
 
-  /// A thread for every few loads of 16 bytes, in `rows` rows. The kernels take any grid.
-  rs::Grid grid(std::size_t rows, unsigned max_blocks) const {
-    return rs::cover(rows * hidden * rs::size_of(type) / cuda_vector_bytes / moe_loads, moe_threads,
-                     max_blocks);
+  /// The threads that it takes to load so many rows at once. The kernels take any grid.
+  std::size_t threads(std::size_t rows) const {
+    return rows * hidden * rs::size_of(type) / cuda_vector_bytes / moe_loads;
+  }
+  rs::Grid waiting_grid(const rs::Setup& setup, std::size_t rows) const {
+    return rs::cover(threads(rows), moe_threads, max_waiting_blocks(setup));
   }
 
   /// `crossing` is how many rows cross the links of the rank where most do.
@@ -149,12 +151,13 @@ rs::Workload moe_by_library(rs::Setup& setup) {
   const auto table = row_table(setup, places);
   const auto kernel = setup.kernel(staging_kernel);
   const std::size_t count = layer.count;
-  const auto dispatch = [=, tokens = layer.input, grid = layer.grid(count, 65536)](rs::Step& step) {
+  const auto dispatch = [=, tokens = layer.input,
+                         grid = rs::cover(layer.threads(count))](rs::Step& step) {
     step.launch(kernel, grid, tokens, rows, staged, table, count, rank);
     step.exchange(at_tokens, at_experts);
   };
   const auto combine = [=, weights = layer.weights, sums = layer.output,
-                        grid = layer.grid(count * layer.top_k, 65536)](rs::Step& step) {
+                        grid = rs::cover(layer.threads(count * layer.top_k))](rs::Step& step) {
     step.exchange(at_experts, at_tokens);
     step.launch(kernel, grid, rows, staged, weights, sums, table, count, rank);
   };
@@ -180,8 +183,8 @@ rs::Workload pull_tokens(rs::Setup& setup, const ExpertLayer& layer) {
   const auto places_table = row_table(setup, places);
   const auto barrier = setup.barrier();
   // The same on all ranks, as the barrier needs.
-  const rs::Grid grid = layer.grid(layer.count * std::min(layer.top_k, std::size_t(layer.ranks)),
-                                   max_waiting_blocks(setup));
+  const rs::Grid grid =
+      layer.waiting_grid(setup, layer.count * std::min(layer.top_k, std::size_t(layer.ranks)));
   return layer.workload(
       [=, kernel = setup.kernel(pulling_kernel), tokens = layer.input, rows = layer.output,
        count = wanted.size()](rs::Step& step) {
@@ -194,7 +197,7 @@ rs::Workload pull_tokens(rs::Setup& setup, const ExpertLayer& layer) {
 rs::Workload sum_pulled(rs::Setup& setup, const ExpertLayer& layer) {
   const auto table = row_table(setup, layer.routing.places(layer.rank));
   const auto barrier = setup.barrier();
-  const rs::Grid grid = layer.grid(layer.count * layer.top_k, max_waiting_blocks(setup));
+  const rs::Grid grid = layer.waiting_grid(setup, layer.count * layer.top_k);
   return layer.workload(
       [=, kernel = setup.kernel(pulling_kernel), rows = layer.input, weights = layer.weights,
        sums = layer.output, count = layer.count](rs::Step& step) {
@@ -216,8 +219,8 @@ std::string why_no_moe(const rs::Case& what) {
     return "hidden must be a multiple of 32, and at most 1M";
   if (experts < what.world_size()) return "each rank needs an expert";
   if (experts > 1 << 16) return "experts must be at most 64K";
-  if (top_k > std::min<std::int64_t>(experts, 32))
-    return "top_k must be at most 32, and at most experts";
+  if (top_k > std::min<std::int64_t>(experts, 16))
+    return "top_k must be at most 16, and at most experts";
   const double rows = what.world_size() * what.param<double>("tokens") * static_cast<double>(top_k);
   return rows > max_routed_rows ? "ranks x tokens x top_k must be at most 16M" : "";
 }

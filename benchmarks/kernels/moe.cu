@@ -7,12 +7,6 @@
 
 using T = DTYPE;
 
-#ifdef __CUDACC__
-#define MOE_KERNEL RANKSWEEP_KERNEL __launch_bounds__(moe_threads) void
-#else
-#define MOE_KERNEL RANKSWEEP_KERNEL void
-#endif
-
 namespace {
 
 constexpr int row_vectors = HIDDEN / vector_size<T>;
@@ -130,15 +124,16 @@ RANKSWEEP_INLINE void sum_rows(size_t count, const RowAt* places, const float* w
 
 // Around the library's exchange. The rows of other ranks' experts are in `staged`.
 
-MOE_KERNEL pack_tokens(const T* tokens, T* rows, T* staged, const RowAt* places, size_t count,
-                       int rank) {
+RANKSWEEP_KERNEL void RANKSWEEP_LAUNCH_BOUNDS(moe_threads)
+    pack_tokens(const T* tokens, T* rows, T* staged, const RowAt* places, size_t count, int rank) {
   spread_tokens(
       count, places, [&](size_t token) { return row_of(tokens, token); },
       [&](int owner) { return owner == rank ? rows : staged; });
 }
 
-MOE_KERNEL sum_staged(const T* rows, const T* staged, const float* weights, T* output,
-                      const RowAt* places, size_t count, int rank) {
+RANKSWEEP_KERNEL void RANKSWEEP_LAUNCH_BOUNDS(moe_threads)
+    sum_staged(const T* rows, const T* staged, const float* weights, T* output, const RowAt* places,
+               size_t count, int rank) {
   sum_rows(count, places, weights, output,
            [&](int owner) { return owner == rank ? rows : staged; });
 }
@@ -146,8 +141,9 @@ MOE_KERNEL sum_staged(const T* rows, const T* staged, const float* weights, T* o
 // Over peer memory. Both only read from the peers, whose inputs must be ready before they start,
 // and may be overwritten once they have ended.
 
-MOE_KERNEL pull_tokens(Peers<T> tokens, T* rows, const RowAt* wanted, const RowAt* places,
-                       size_t count, Barrier barrier) {
+RANKSWEEP_KERNEL void RANKSWEEP_LAUNCH_BOUNDS(moe_threads)
+    pull_tokens(Peers<T> tokens, T* rows, const RowAt* wanted, const RowAt* places, size_t count,
+                Barrier barrier) {
   await_peers(barrier);
   spread_tokens(
       count, places, [&](size_t i) { return row_of(tokens.of[wanted[i].rank], wanted[i].row); },
@@ -155,8 +151,9 @@ MOE_KERNEL pull_tokens(Peers<T> tokens, T* rows, const RowAt* wanted, const RowA
   await_peers(barrier);
 }
 
-MOE_KERNEL sum_pulled(Peers<T> rows, const float* weights, T* output, const RowAt* places,
-                      size_t count, Barrier barrier) {
+RANKSWEEP_KERNEL void RANKSWEEP_LAUNCH_BOUNDS(moe_threads)
+    sum_pulled(Peers<T> rows, const float* weights, T* output, const RowAt* places, size_t count,
+               Barrier barrier) {
   await_peers(barrier);
   sum_rows(count, places, weights, output, [&](int owner) { return rows.of[owner]; });
   await_peers(barrier);

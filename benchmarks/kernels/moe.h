@@ -6,7 +6,7 @@ struct alignas(8) RowAt {
   int row;
 };
 
-/// The size of a block of the kernels in moe.cu.
+/// The largest block of the kernels in moe.cu.
 constexpr unsigned moe_threads = 512;
 /// The loads that each of their threads has in flight.
 constexpr int moe_loads = 8;
