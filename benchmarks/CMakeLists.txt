@@ -6,8 +6,8 @@ target_sources(ranksweep_builtins PRIVATE attention.cpp blas.cpp gemm.cpp traini
 target_sources(ranksweep_builtins PRIVATE alltoallv.cpp hypercube.cpp matrix_file.cpp moe.cpp
                moe_routing.cpp overlap.cpp p2p.cpp)
 ranksweep_configure_target(ranksweep_builtins)
-target_compile_definitions(ranksweep_builtins PRIVATE
-                           RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_cuda_INCLUDE_DIR}/..")
+target_compile_definitions(ranksweep_builtins PRIVATE RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_TOOLKIT_ROOT}"
+                                                      RANKSWEEP_CUDA_MAJOR="${RANKSWEEP_CUDA_MAJOR}")
 target_link_libraries(ranksweep_builtins PUBLIC ranksweep_launcher)
 file(GLOB builtin_kernels CONFIGURE_DEPENDS kernels/*)
 ranksweep_embed_kernels(ranksweep_builtins builtin_kernels.cpp ${builtin_kernels})

@@ -4,7 +4,9 @@
 #include <cblas.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 
 namespace builtin {
@@ -68,12 +70,16 @@ class Cublas {
 
   Cublas() { check(function_in<int(void**)>(library_, "cublasCreate_v2")(&handle_)); }
 
+  /// Of the build's major alone: the driver may be too old for a later one.
   static std::vector<std::string> paths() {
-    const char* home = std::getenv("CUDA_HOME");
-    const std::string toolkit = home != nullptr ? home : RANKSWEEP_TOOLKIT_ROOT;
-    std::vector<std::string> all;
-    for (const std::string& directory : {std::string(), toolkit + "/lib64/", toolkit + "/lib/"}) {
-      all.insert(all.end(), {directory + "libcublas.so.13", directory + "libcublas.so.12"});
+    const std::string name = "libcublas.so." RANKSWEEP_CUDA_MAJOR;
+    std::vector<std::string> all{name};
+    for (const char* root :
+         std::array<const char*, 2>{std::getenv("CUDA_HOME"), RANKSWEEP_TOOLKIT_ROOT}) {
+      // The last two are those of NVIDIA's wheels.
+      for (const char* folder : {"lib64", "lib", "cublas/lib", "cu" RANKSWEEP_CUDA_MAJOR "/lib"}) {
+        if (root != nullptr) all.push_back(std::filesystem::path(root) / folder / name);
+      }
     }
     return all;
   }

@@ -15,31 +15,16 @@ if(PROJECT_IS_TOP_LEVEL)
   include_directories(SYSTEM ${RANKSWEEP_CBLAS_INCLUDE_DIR})
 endif()
 
-# Only headers are needed: NVIDIA's libraries are opened at run time.
 set(RANKSWEEP_HAS_CUDA OFF)
 if(RANKSWEEP_CUDA)
-  find_program(RANKSWEEP_NVCC nvcc)
-  get_filename_component(nvcc_dir "${RANKSWEEP_NVCC}" DIRECTORY)
-  set(cuda_include_dirs "")
-  set(missing_headers "")
-  foreach(header cuda nvrtc nccl cupti nvtx3/nvToolsExt)
-    string(MAKE_C_IDENTIFIER ${header} name)
-    find_path(RANKSWEEP_${name}_INCLUDE_DIR ${header}.h
-      HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH ENV NCCL_HOME ENV CONDA_PREFIX
-            "${nvcc_dir}/.."
-      PATHS /usr/local/cuda
-      PATH_SUFFIXES include extras/CUPTI/include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
-    if(RANKSWEEP_${name}_INCLUDE_DIR)
-      list(APPEND cuda_include_dirs ${RANKSWEEP_${name}_INCLUDE_DIR})
-    else()
-      list(APPEND missing_headers ${header}.h)
-    endif()
-  endforeach()
-  if(missing_headers)
-    message(STATUS "ranksweep: host-only build; not found: ${missing_headers} (set CUDA_HOME, NCCL_HOME)")
+  include(${CMAKE_CURRENT_LIST_DIR}/cuda_headers.cmake)
+  if(RANKSWEEP_MISSING_HEADERS)
+    list(JOIN RANKSWEEP_MISSING_HEADERS ", " missing)
+    message(NOTICE "ranksweep: host-only build; not found: ${missing}. For GPUs, set CUDA_HOME and "
+                   "NCCL_HOME; see docs/installing.md")
   else()
     set(RANKSWEEP_HAS_CUDA ON)
     add_library(ranksweep_cuda_headers INTERFACE IMPORTED)
-    target_include_directories(ranksweep_cuda_headers INTERFACE ${cuda_include_dirs})
+    target_include_directories(ranksweep_cuda_headers INTERFACE ${RANKSWEEP_CUDA_INCLUDE_DIRS})
   endif()
 endif()

@@ -35,6 +35,8 @@ std::unique_ptr<Library> open_mpi(MpiOperators operators,
 
 /// `path` names the library; empty for the one that the system has. Throws if it is not usable.
 std::string nccl_version(const std::string& path);
+/// Makes a communicator of one rank on the current GPU, and returns NCCL's version and file.
+std::string try_nccl(const std::string& path);
 std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture);
 
 }  // namespace ranksweep

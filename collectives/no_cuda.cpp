@@ -5,6 +5,7 @@
 namespace ranksweep {
 
 std::string nccl_version(const std::string& /*path*/) { refuse_cuda(); }
+std::string try_nccl(const std::string& /*path*/) { refuse_cuda(); }
 
 std::unique_ptr<Library> open_nccl(const std::string& /*path*/,
                                    const std::string& /*architecture*/) {

@@ -6,8 +6,12 @@ ranksweep_add_library(kernels
   HOST_ONLY_SOURCES no_cuda.cpp
   LIBRARIES ranksweep_core)
 target_link_libraries(ranksweep_kernels PRIVATE PkgConfig::ranksweep_hwloc)
+list(JOIN RANKSWEEP_TOOLKIT_PARTS : toolkit_parts)
+list(JOIN RANKSWEEP_CUDA_INCLUDE_DIRS : include_dirs)
 target_compile_definitions(ranksweep_kernels PRIVATE
-                           RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_cuda_INCLUDE_DIR}/..")
+  RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_TOOLKIT_ROOT}" RANKSWEEP_TOOLKIT_PARTS="${toolkit_parts}"
+  RANKSWEEP_CUDA_INCLUDE_DIRS="${include_dirs}"
+  RANKSWEEP_MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
 
 file(GLOB library_kernel_sources CONFIGURE_DEPENDS include/ranksweep/device/*.h harness/*)
 ranksweep_embed_kernels(ranksweep_kernels library_kernel_sources.inc ${library_kernel_sources})

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include "core/errors.hpp"
 
@@ -11,10 +12,12 @@ SharedLibrary::SharedLibrary(const std::string& name, std::string_view remedy,
                              const std::vector<fs::path>& directories)
     : handle_(dlopen(name.c_str(), RTLD_NOW)) {
   if (handle_ != nullptr) return;
-  const std::string reason = dlerror();
+  std::string reason = dlerror();
   for (const fs::path& directory : directories) {
+    if (access((directory / name).c_str(), F_OK) != 0) continue;
     handle_ = dlopen((directory / name).c_str(), RTLD_NOW);
     if (handle_ != nullptr) return;
+    reason = dlerror();
   }
   throw Error("{}; {}", reason, remedy);
 }

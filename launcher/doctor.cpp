@@ -2,6 +2,7 @@
 
 #include "collectives/library.hpp"
 #include "core/errors.hpp"
+#include "kernels/backends.hpp"
 #include "kernels/cache.hpp"
 #include "kernels/machine.hpp"
 #include "launcher/commands.hpp"
@@ -83,7 +84,12 @@ int run_doctor(const fs::path& cache_directory, const std::string& nccl_library)
   const bool host = finding("compiler", [] { return make_compiler(Backend::host)->version(); });
   bool cuda = report_gpus(machine);
   cuda &= finding("NVRTC", [] { return make_compiler(Backend::cuda)->version(); });
-  cuda &= finding("NCCL", [&] { return nccl_version(nccl_library); });
+  cuda &= finding("NCCL", [&] {
+    if (machine.gpus.empty()) return nccl_version(nccl_library);
+    // Telling its version needs no driver, so it says nothing of whether NCCL works with this one.
+    const std::unique_ptr<Device> current = make_cuda_device(0);
+    return try_nccl(nccl_library);
+  });
 
   const auto state = [&](bool ready) { return basics && ready ? "ready" : "not ready"; };
   std::cout << fmt::format("\nback ends: cuda is {}, host is {}\n", state(cuda), state(host));

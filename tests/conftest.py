@@ -35,7 +35,8 @@ def on_cuda(tool: Tool, config: pytest.Config) -> Tool:
     if config.getoption("--real-gpus"):
         return tool.using(backend="cuda", run_options="--share-gpus")
     paths = [str(SIMULATOR), *filter(None, [tool.env.get("LD_LIBRARY_PATH")])]
-    return tool.using(backend="cuda").with_env(
+    env = {name: value for name, value in tool.env.items() if name != "NCCL_HOME"}
+    return tool.using(backend="cuda", env=env).with_env(
         LD_LIBRARY_PATH=":".join(paths), RANKSWEEP_SIM_GPUS=8
     )
 

@@ -15,9 +15,7 @@ namespace ranksweep {
 namespace {
 
 struct Nccl {
-  explicit Nccl(const std::string& path)
-      : library(path.empty() ? "libnccl.so.2" : path,
-                "install NCCL 2.18 or later, or pass --nccl-lib", toolkit_library_directories()) {
+  explicit Nccl(const std::string& path) : library(open_nccl_library(path)) {
     ncclGetVersion(&version);
     if (version < NCCL_VERSION(2, 18, 0)) {
       throw Error("{} is NCCL {}; 2.18 or later is needed", library.path().string(),
@@ -227,6 +225,27 @@ class NcclLibrary final : public Library {
 }  // namespace
 
 std::string nccl_version(const std::string& path) { return Nccl(path).version_text(); }
+
+std::string try_nccl(const std::string& path) {
+  const Nccl nccl(path);
+  std::string found = fmt::format("{}, {}", nccl.version_text(), nccl.library.path().string());
+  ncclUniqueId id{};
+  ncclComm_t comm = nullptr;
+  ncclResult_t result = nccl.ncclGetUniqueId(&id);
+  if (result == ncclSuccess) result = nccl.ncclCommInitRank(&comm, 1, id, 0);
+  // With NCCL_COMM_BLOCKING=0.
+  while (result == ncclInProgress && nccl.ncclCommGetAsyncError(comm, &result) == ncclSuccess) {
+    std::this_thread::yield();
+  }
+  if (result == ncclSuccess) {
+    nccl.ncclCommDestroy(comm);
+    return found;
+  }
+  throw Error(
+      "{}, cannot make a communicator: {} ({}); is it built for a later CUDA than the driver's? "
+      "NCCL_DEBUG=INFO says more",
+      found, nccl.ncclGetErrorString(result), trim(nccl.ncclGetLastError(nullptr)));
+}
 
 std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture) {
   return std::make_unique<NcclLibrary>(path, architecture);

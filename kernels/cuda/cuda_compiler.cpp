@@ -76,14 +76,14 @@ class CudaCompiler final : public Compiler {
 
     // The toolkit's headers stay on disk, where their relative includes work, but they count
     // towards the key.
-    const fs::path toolkit = library_path_.parent_path().parent_path() / "include";
-    const KernelSources with_toolkit =
-        sources.falling_back_to(toolkit).falling_back_to(toolkit / "cccl");
-    for (auto& [header, text] : with_toolkit.with_includes(name)) {
-      if (!job.files.contains(header)) job.files[toolkit / header] = std::move(text);
+    KernelSources with_toolkit = sources;
+    for (const fs::path& directory : toolkit_include_directories(library_path_)) {
+      with_toolkit = with_toolkit.falling_back_to(directory);
+      job.options.push_back("-I" + directory.string());
     }
-    job.options.insert(job.options.end(),
-                       {"-I" + toolkit.string(), "-I" + (toolkit / "cccl").string()});
+    for (auto& [header, text] : with_toolkit.with_includes(name)) {
+      if (!job.files.contains(header)) job.files[fs::path("/toolkit") / header] = std::move(text);
+    }
     return job;
   }
 

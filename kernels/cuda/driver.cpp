@@ -29,7 +29,7 @@ Gpu describe_gpu(CUdevice device) {
   Gpu gpu;
   RANKSWEEP_CUDA(cuDeviceGetName, name.data(), name.size() - 1, device);
   RANKSWEEP_CUDA(cuDeviceGetPCIBusId, pci_address.data(), pci_address.size() - 1, device);
-  RANKSWEEP_CUDA(cuDeviceGetUuid, &uuid, device);
+  RANKSWEEP_CUDA(cuDeviceGetUuid_v2, &uuid, device);
   RANKSWEEP_CUDA(cuDeviceTotalMem, &gpu.memory_bytes, device);
   gpu.name = name.data();
   gpu.pci_address = pci_address.data();

@@ -23,7 +23,8 @@ struct Driver {
   RANKSWEEP_IMPORT(cuDeviceGet);
   RANKSWEEP_IMPORT(cuDeviceGetName);
   RANKSWEEP_IMPORT(cuDeviceGetAttribute);
-  RANKSWEEP_IMPORT(cuDeviceGetUuid);
+  /// CUDA 12's plain name gives all MIG slices of a GPU the same UUID.
+  RANKSWEEP_IMPORT(cuDeviceGetUuid_v2);
   RANKSWEEP_IMPORT(cuDeviceGetPCIBusId);
   RANKSWEEP_IMPORT(cuDeviceTotalMem);
   RANKSWEEP_IMPORT(cuDeviceCanAccessPeer);

@@ -35,11 +35,11 @@ set_target_properties(ranksweep_sim_cuda PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 ranksweep_add_sim_library(nccl 2
   nccl/collectives.cpp nccl/communicator.cpp nccl/error.cpp nccl/fabric.cpp nccl/reduction.cpp
   nccl/api.cpp)
-ranksweep_add_sim_library(cupti 13 libraries/cupti.cpp)
+ranksweep_add_sim_library(cupti ${RANKSWEEP_CUDA_MAJOR} libraries/cupti.cpp)
 ranksweep_add_sim_library(nvidia-ml 1 libraries/nvml.cpp)
-ranksweep_add_sim_library(cublas 13 libraries/cublas.cpp)
+ranksweep_add_sim_library(cublas ${RANKSWEEP_CUDA_MAJOR} libraries/cublas.cpp)
 
-find_library(RANKSWEEP_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13
+find_library(RANKSWEEP_NVRTC_LIBRARY libnvrtc.so.${RANKSWEEP_CUDA_MAJOR}
   HINTS ${RANKSWEEP_nvrtc_INCLUDE_DIR}/../lib64 ${RANKSWEEP_nvrtc_INCLUDE_DIR}/../lib)
 if(NOT RANKSWEEP_NVRTC_LIBRARY)
   message(STATUS "ranksweep: libnvrtc not found, so the simulated GPU's own tests are left out")

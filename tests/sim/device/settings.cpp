@@ -48,16 +48,6 @@ std::vector<int> for_each_gpu(const std::string& name, int gpus, int fallback) {
   return values;
 }
 
-std::string uuid_text(int gpu) {
-  std::string text = "GPU";
-  const auto uuid = gpu_uuid(gpu);
-  for (int i = 0; i < 16; ++i) {
-    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += fmt::format("{:02x}", static_cast<unsigned char>(uuid.bytes[i]));
-  }
-  return text;
-}
-
 // Like the real driver, stops at the first entry that names no GPU.
 std::vector<int> visible_gpus(int count) {
   std::vector<int> gpus;
@@ -68,7 +58,9 @@ std::vector<int> visible_gpus(int count) {
   }
   for (const auto& entry : split(list, ", ")) {
     int gpu = 0;
-    while (gpu < count && entry != std::to_string(gpu) && !uuid_text(gpu).starts_with(entry)) ++gpu;
+    while (gpu < count && entry != std::to_string(gpu) &&
+           !("GPU" + uuid_text(gpu)).starts_with(entry))
+      ++gpu;
     if (gpu == count) break;
     if (std::count(gpus.begin(), gpus.end(), gpu) != 0) return {};
     gpus.push_back(gpu);
@@ -82,9 +74,11 @@ Settings read_settings() {
   read.architectures = for_each_gpu("RANKSWEEP_SIM_ARCH", count, 90);
   read.sms = for_each_gpu("RANKSWEEP_SIM_SMS", count, 16);
   read.visible_gpus = visible_gpus(count);
+  read.slices = number("RANKSWEEP_SIM_SLICES", 1);
+  if (read.slices == 0) reject_switch("RANKSWEEP_SIM_SLICES");
   read.memory_bytes = number("RANKSWEEP_SIM_MEMORY", std::size_t{16} << 30);
   read.seed = number("RANKSWEEP_SIM_SEED", 1U);
-  read.peer_access = !number("RANKSWEEP_SIM_NO_PEER_ACCESS", false);
+  read.peer_access = !number("RANKSWEEP_SIM_NO_PEER_ACCESS", false) && read.slices == 1;
   read.launch_blocking = number("RANKSWEEP_SIM_LAUNCH_BLOCKING", false);
   const auto clock = variable("RANKSWEEP_SIM_CLOCK");
   read.virtual_clock = clock == "virtual";
@@ -93,6 +87,7 @@ Settings read_settings() {
   }
   read.launch_gap_ns = number("RANKSWEEP_SIM_LAUNCH_GAP_NS", std::uint64_t{0});
   read.nccl_version = number("RANKSWEEP_SIM_NCCL_VERSION", 22809);
+  read.nccl_needs_newer_driver = number("RANKSWEEP_SIM_NCCL_NEEDS_NEWER_DRIVER", false);
   if (const auto error = numbers("RANKSWEEP_SIM_NCCL_ERROR"); !error.empty()) {
     if (error.size() != 2) reject_switch("RANKSWEEP_SIM_NCCL_ERROR");
     read.nccl_error = {static_cast<int>(error[0]), static_cast<std::size_t>(error[1])};
@@ -111,12 +106,24 @@ const Settings& settings() {
   return *instance;
 }
 
-std::string pci_bus_id(int gpu) { return fmt::format("0000:{:02X}:00.0", 0x18 + gpu); }
+std::string pci_bus_id(int gpu) {
+  return fmt::format("0000:{:02X}:00.0", 0x18 + gpu / settings().slices);
+}
 
 CUuuid gpu_uuid(int gpu) {
   CUuuid uuid{"?simulated gpu"};
   uuid.bytes[0] = static_cast<char>(0xa0 + gpu);
   return uuid;
+}
+
+std::string uuid_text(int gpu) {
+  std::string text;
+  const auto uuid = gpu_uuid(gpu);
+  for (int i = 0; i < 16; ++i) {
+    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += fmt::format("{:02x}", static_cast<unsigned char>(uuid.bytes[i]));
+  }
+  return text;
 }
 
 }  // namespace sim

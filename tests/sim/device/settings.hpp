@@ -27,6 +27,7 @@ struct Settings {
   std::vector<int> architectures;  // one for each gpu
   std::vector<int> sms;            // likewise
   std::vector<int> visible_gpus;
+  int slices;  // so many gpus in a row are MIG slices of one card
   std::size_t memory_bytes;
   std::uint32_t seed;
   bool peer_access;
@@ -34,6 +35,7 @@ struct Settings {
   bool virtual_clock;
   std::uint64_t launch_gap_ns;
   int nccl_version;
+  bool nccl_needs_newer_driver;
   std::optional<InjectedError> nccl_error;
   int throttled_gpu;
   int foreign_process_gpu;
@@ -44,5 +46,7 @@ const Settings& settings();
 
 std::string pci_bus_id(int gpu);
 CUuuid gpu_uuid(int gpu);
+// What follows "GPU" or "MIG" in its name.
+std::string uuid_text(int gpu);
 
 }  // namespace sim

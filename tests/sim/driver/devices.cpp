@@ -73,7 +73,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return driver_call([&] { out(value) = device_attribute(primary_context(device), attribute); });
 }
 
-CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
   return driver_call([&] { out(uuid) = gpu_uuid(primary_context(device).gpu); });
 }
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 
 #include "tests/sim/device/memory.hpp"
 #include "tests/sim/device/settings.hpp"
@@ -12,8 +13,17 @@ namespace {
 
 enum Result { success, uninitialised, invalid_argument, not_found = 6, insufficient_size = 7 };
 
-// A handle is the address of the GPU's entry in the settings.
-using Device = const int*;
+// A card's handle covers all its MIG slices.
+struct Handle {
+  int gpu;
+  int slices;
+};
+using Device = const Handle*;
+
+Device make_handle(int gpu, int slices) {
+  static auto* const handles = new std::deque<Handle>;
+  return &handles->emplace_back(Handle{gpu, slices});
+}
 
 struct ProcessInfo {
   unsigned pid;
@@ -28,7 +38,7 @@ template <class T, class Reading>
 int read_device(Device device, T* value, const Reading& reading) {
   if (users == 0) return uninitialised;
   if (device == nullptr || value == nullptr) return invalid_argument;
-  *value = reading(static_cast<int>(device - sim::settings().architectures.data()));
+  *value = reading(device->gpu);
   return success;
 }
 
@@ -56,10 +66,28 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char* id, Device* device) {
   const auto& gpus = sim::settings().architectures;
   for (std::size_t gpu = 0; gpu < gpus.size(); ++gpu) {
     if (!std::string(id).ends_with(sim::pci_bus_id(static_cast<int>(gpu)))) continue;
-    *device = &gpus[gpu];
+    *device = make_handle(static_cast<int>(gpu), sim::settings().slices);
     return success;
   }
   return not_found;
+}
+
+int nvmlDeviceGetHandleByUUID(const char* uuid, Device* device) {
+  if (users == 0) return uninitialised;
+  if (uuid == nullptr || device == nullptr) return invalid_argument;
+  const std::string kind = sim::settings().slices > 1 ? "MIG" : "GPU";
+  for (int gpu = 0; gpu < std::ssize(sim::settings().architectures); ++gpu) {
+    if (uuid != kind + sim::uuid_text(gpu)) continue;
+    *device = make_handle(gpu, 1);
+    return success;
+  }
+  return not_found;
+}
+
+int nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
+  const auto mode = [](int /*gpu*/) { return sim::settings().slices > 1 ? 1U : 0U; };
+  const int result = read_device(device, current, mode);
+  return result != success ? result : read_device(device, pending, mode);
 }
 
 int nvmlDeviceGetClockInfo(Device device, int clock, unsigned* megahertz) {
@@ -90,12 +118,15 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, void
   if (const int result = read_device(device, &gpu, [](int index) { return index; })) return result;
   if (count == nullptr) return invalid_argument;
   const unsigned room = entries != nullptr ? *count : 0;
-  *count = gpu == sim::settings().foreign_process_gpu ? 2 : 1;
+  const int foreign = sim::settings().foreign_process_gpu;
+  const bool has_foreign = foreign >= gpu && foreign < gpu + device->slices;
+  // Each slice has a tenant.
+  *count = static_cast<unsigned>(device->slices + (has_foreign ? 1 : 0));
   if (room < *count) return insufficient_size;
   auto* processes = static_cast<ProcessInfo*>(entries);
   processes[0] = {static_cast<unsigned>(getpid()), sim::allocated_bytes(gpu)};
-  // One more than the largest process id that Linux gives out.
-  if (*count == 2) processes[1] = {(1U << 22) + 1, std::uint64_t{1} << 30};
+  // Above the largest process id that Linux gives out.
+  for (unsigned i = 1; i < *count; ++i) processes[i] = {(1U << 22) + i, std::uint64_t{1} << 30};
   return success;
 }
 

@@ -100,6 +100,8 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int 
            ncclInvalidArgument, "invalid rank, or more than 64 ranks");
     *comm = nullptr;
     forbid_unsafe_call("ncclCommInitRank");
+    expect(!settings().nccl_needs_newer_driver, ncclUnhandledCudaError,
+           "Cuda failure 'CUDA driver version is insufficient for CUDA runtime version'");
     *comm = Communicators::add(std::make_shared<Communicator>(current_context(), id, ranks, rank));
   });
 }

@@ -103,7 +103,8 @@ void Fabric::check_seats() const {
   for (int a = 0; a < ranks_; ++a) {
     expect(seat(a).ranks == ranks_, ncclInvalidUsage, "the ranks disagree on their number");
     for (int b = 0; b < a; ++b) {
-      if (seat(a).gpu != seat(b).gpu || seat(a).host != seat(b).host) continue;
+      if (seat(a).host != seat(b).host || pci_bus_id(seat(a).gpu) != pci_bus_id(seat(b).gpu))
+        continue;
       throw Error(ncclInvalidUsage,
                   fmt::format("Duplicate GPU detected : rank {} and rank {} both on CUDA device {}",
                               b, a, pci_bus_id(seat(a).gpu)));
