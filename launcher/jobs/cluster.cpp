@@ -6,6 +6,7 @@
 #include "core/errors.hpp"
 #include "launcher/jobs/guardian.hpp"
 #include "launcher/jobs/hosts.hpp"
+#include "launcher/jobs/slurm_gpus.hpp"
 #include "worker/worker.hpp"
 
 namespace ranksweep {
@@ -18,13 +19,13 @@ bool is_this_host(const std::string& name) {
 
 int gpu_count(const Machine& machine) { return static_cast<int>(machine.gpus.size()); }
 
-/// How many of a job's first ranks have a GPU each.
-int ranks_with_own_gpu(const std::vector<Machine>& by_rank) {
+/// How many of a job's first ranks have GPUs that differ in `identity`.
+int ranks_with_own(std::string Gpu::*identity, const std::vector<Machine>& by_rank) {
   std::map<std::string, std::size_t> ranks_on_host;
   std::set<std::pair<std::string, std::string>> taken;
   for (const Machine& machine : by_rank) {
     const Gpu& gpu = machine.gpus[ranks_on_host[machine.name]++ % machine.gpus.size()];
-    if (!taken.emplace(machine.name, gpu.uuid).second) break;
+    if (!taken.emplace(machine.name, gpu.*identity).second) break;
   }
   return static_cast<int>(taken.size());
 }
@@ -72,6 +73,7 @@ Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* e
     if (options_.launcher == MpiLauncher::srun && !variable("SLURM_JOB_ID")) {
       throw Error("--launcher srun needs an allocation; start ranksweep from salloc or sbatch");
     }
+    if (const std::string change = unbind_slurm_gpus(); !change.empty()) console_.note(change);
     if (options_.launcher == MpiLauncher::mpirun && options_.hosts.size() == 1 &&
         is_this_host(options_.hosts[0].name)) {
       if (const auto slots = options_.hosts[0].slots) {
@@ -96,10 +98,10 @@ Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* e
 void Cluster::probe_hosts(const Selection& selection) {
   const bool look_for_gpus = selection.backend != Backend::host;
   if (enclosing_ == nullptr && options_.hosts.empty()) {
-    // So that the GPUs counted are those that the ranks will see.
-    if (const auto visible = selection.variables.find("CUDA_VISIBLE_DEVICES");
-        visible != selection.variables.end()) {
-      setenv(visible->first.c_str(), visible->second.c_str(), 1);
+    // So that the GPUs and the NCCL found are those that the ranks will see.
+    for (const auto& [name, value] : selection.variables) {
+      if (name == "CUDA_VISIBLE_DEVICES" || name == "NCCL_HOME")
+        setenv(name.c_str(), value.c_str(), 1);
     }
     machines_ = {describe_host(look_for_gpus, options_.nccl_library)};
     return;
@@ -160,7 +162,7 @@ Capacity Cluster::capacity() const {
                                        count_of(static_cast<std::size_t>(ranks), noun))};
   };
   if (enclosing_ != nullptr) {
-    const int with_gpu = needs_own_gpu ? ranks_with_own_gpu(machines_) : enclosing_->size();
+    const int with_gpu = needs_own_gpu ? ranks_with_own(&Gpu::uuid, machines_) : enclosing_->size();
     return limited_to(with_gpu, with_gpu < enclosing_->size() ? "GPU" : "rank");
   }
   const bool slots_were_given =
@@ -234,6 +236,8 @@ LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
   spec.launcher_is_inside = enclosing_ != nullptr;
   spec.hang_seconds = options_.hang_seconds;
   spec.share_gpus = options_.share_gpus;
+  spec.job_shares_pci_addresses = enclosing_ != nullptr && backend_ == Backend::cuda &&
+                                  ranks_with_own(&Gpu::pci_address, machines_) < capacity().ranks;
   spec.nccl_library = options_.nccl_library;
   // New ranks inherit the variables too, so no secret need be written for them.
   const Variables variables = spec.variables;

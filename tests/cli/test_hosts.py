@@ -20,7 +20,7 @@ from faults import (
     statuses,
     with_program,
 )
-from harness import QUICK, Tool, finish
+from harness import QUICK, Tool, finish, warning_codes
 from namespaces import Host, connect, host, require_root_and
 
 FIRST_GPU = "0000:18:00.0"
@@ -115,6 +115,21 @@ def test_gpus_are_found_and_compiled_for_on_the_compute_hosts(
     assert len({(rank["host"], rank["pci_address"]) for rank in environment["ranks"]}) == 4
     third = environment["ranks"][2]
     assert (third["host"], third["pci_address"], third["cpus"]) == ("beta", FIRST_GPU, str(near))
+
+
+@pytest.mark.parametrize("cpus", [2, 3])
+def test_cuda_ranks_on_several_hosts_want_three_cpus_each(
+    network: Network, faulty_simulated: Tool, cpus: int
+) -> None:
+    granted = sorted(os.sched_getaffinity(0))[:cpus]
+    if len(granted) < cpus:
+        pytest.skip(f"needs {cpus} CPUs")
+    listed = ",".join(map(str, granted))
+    sweep = f"spin --set duration_us=1 --host alpha:1,beta:1 --num-gpu 1,2 {QUICK}"
+    for node in (network.alpha, network.beta):
+        node.pretend("/sys/bus/pci/devices", f"{FIRST_GPU}/local_cpulist", listed)
+    rows = network.reach(faulty_simulated).run(sweep, ["--wrap", f"taskset -c {listed}"]).rows
+    assert ["few_cpus" in warning_codes(row) for row in rows] == [False, cpus < 3]
 
 
 def test_remote_faults_name_their_host(network: Network, faulty: Tool) -> None:

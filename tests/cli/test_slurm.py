@@ -1,4 +1,4 @@
-"""Under a real Slurm with one node, which lives in namespaces of its own."""
+"""Under a real Slurm with two nodes, which live in namespaces of their own."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from faults import FAULTY, assert_nothing_left, hasty, statuses, wait_until, write_script
-from harness import Tool, words
+from harness import QUICK, Tool, warning_codes, words
 from namespaces import Host, connect, host, require_root_and
 
 CONFIGURATION = """
@@ -20,7 +20,7 @@ AuthInfo=socket=/dev/shm/munge.socket
 StateSaveLocation={directory}
 SlurmdSpoolDir=/dev/shm/spool
 SlurmctldPidFile={directory}/slurmctld.pid
-SlurmdPidFile={directory}/slurmd.pid
+SlurmdPidFile=/dev/shm/slurmd.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
@@ -28,9 +28,13 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 TmpFS=/dev/shm
 ReturnToService=2
-NodeName=alpha CPUs=4
-PartitionName=all Nodes=alpha Default=YES
+GresTypes=gpu
+NodeName=alpha,beta CPUs=4 Gres=gpu:2
+PartitionName=one Nodes=alpha Default=YES
+PartitionName=both Nodes=alpha,beta
 """
+# Slurm counts any device file as a GPU, and sets CUDA_VISIBLE_DEVICES for it.
+GPUS = "Name=gpu File=/dev/shm/gpu[0-1]"
 
 
 @dataclass
@@ -51,18 +55,24 @@ def slurm(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Slurm]:
     configuration.write_text(CONFIGURATION.format(directory=directory))
     (directory / "munge.key").write_bytes(os.urandom(64))
     (directory / "munge.key").chmod(0o600)
-    with host("alpha", directory, own_processes=True) as node:
-        connect(node)
-        node.run(
-            f"""cd {directory}; exec >daemons.log 2>&1; export SLURM_CONF={configuration}
-            munged --force --socket /dev/shm/munge.socket --key-file $PWD/munge.key \
-                --pid-file $PWD/munge.pid --log-file $PWD/munge.log --seed-file $PWD/munge.seed
-            slurmctld -D &
-            slurmd -D &"""
-        )
-        sinfo = words((node.enter, "env", [f"SLURM_CONF={configuration}"], "sinfo -h -o %t"))
+    (directory / "gres.conf").write_text(GPUS)
+    with (
+        host("login", directory) as login,
+        host("alpha", directory, own_processes=True) as alpha,
+        host("beta", directory, own_processes=True) as beta,
+    ):
+        connect(login, alpha, beta)
+        for node, daemons in ((alpha, "slurmctld slurmd"), (beta, "slurmd")):
+            node.run(
+                f"""cd /dev/shm; exec >{directory}/{node.name}.log 2>&1
+                mknod gpu0 c 1 3; mknod gpu1 c 1 5; export SLURM_CONF={configuration}
+                munged --force --socket $PWD/munge.socket --key-file {directory}/munge.key \
+                    --pid-file $PWD/munge.pid --log-file $PWD/munge.log --seed-file $PWD/munge.seed
+                for daemon in {daemons}; do $daemon -D & done"""
+            )
+        sinfo = words((alpha.enter, "env", [f"SLURM_CONF={configuration}"], "sinfo -h -o %t"))
         wait_until(lambda: subprocess.run(sinfo, capture_output=True).stdout == b"idle\n", "Slurm")
-        yield Slurm(node, configuration)
+        yield Slurm(alpha, configuration)
 
 
 @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
@@ -119,3 +129,35 @@ def test_srun_without_pmix_measures_nothing(slurm: Slurm, faulty: Tool) -> None:
 def test_srun_as_the_launcher_needs_an_allocation(slurm: Slurm, faulty: Tool) -> None:
     outcome = slurm.under(faulty, "").run(FAULTY, "--launcher srun", status=2)
     assert "needs an allocation" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("allocation", "launcher"),
+    [
+        ("sbatch --wait -N 2 --ntasks-per-node=2 --gpus-per-task=1", "mpirun"),
+        ("salloc -n 4 --gpus=4 --gpus-per-task=1 --gpu-bind=single:1", "srun"),
+    ],
+)
+def test_gpus_per_task_hides_no_gpu(
+    slurm: Slurm, faulty_simulated: Tool, allocation: str, launcher: str
+) -> None:
+    script = write_script(faulty_simulated.directory / "job.sh", '"$@"')
+    tool = slurm.under(faulty_simulated, f"{allocation} -p both {script}")
+    outcome = tool.run(FAULTY, f"--launcher {launcher} --num-gpu 2")
+    assert statuses(outcome.rows) == ["ok"] * 3
+    assert [rank["host"] for rank in outcome.rows[0]["ranks"]] == ["alpha"] * 2
+    assert len(outcome.document["environment"]["devices"]) == 4
+
+
+@pytest.mark.parametrize(
+    ("gpus", "no_peer_access", "is_warned"),
+    [("--gpus-per-task=1", 1, True), ("--gpus-per-task=1", 0, False), ("--gpus=2", 1, False)],
+)
+def test_ranks_that_slurm_confines_to_a_gpu_are_warned(
+    slurm: Slurm, faulty_simulated: Tool, gpus: str, no_peer_access: int, is_warned: bool
+) -> None:
+    tool = faulty_simulated.with_env(RANKSWEEP_SIM_NO_PEER_ACCESS=no_peer_access)
+    outcome = slurm.under(tool, f"srun --mpi=pmix -n 2 {gpus}").run(
+        "all_reduce --variant nccl --set bytes=4K --num-gpu 2", QUICK
+    )
+    assert ("gpus_isolated" in warning_codes(outcome.row(status="ok"))) == is_warned

@@ -114,6 +114,8 @@ def test_cublas_of_another_major_is_left_alone(simulated: Tool) -> None:
     wheel = simulated.directory / "nvidia/cublas/lib"
     wheel.mkdir(parents=True)
     (loader / own.name).rename(wheel / own.name)
+    # The loader gives up here, and so never comes to a real one.
+    (loader / own.name).touch()
     for other in {"libcublas.so.12", "libcublas.so.13"} - {own.name}:
         shutil.copy(SIMULATOR / "libnvidia-ml.so.1", loader / other)
     tool = simulated.with_env(LD_LIBRARY_PATH=loader, CUDA_HOME=wheel.parents[1])

@@ -1,4 +1,5 @@
 #include "launcher/jobs/hosts.hpp"
+#include "launcher/jobs/slurm_gpus.hpp"
 
 #include <gmock/gmock.h>
 
@@ -39,6 +40,18 @@ TEST(Hostfile, NamesTheBadLine) {
   }
   EXPECT_THAT([] { hosts_in("# none\n"); }, refuses_with("nodes names no host"));
   EXPECT_THAT([] { hosts_in({"a\0\n\0", 4}); }, refuses_with("not UTF-8"));
+}
+
+TEST(SlurmGpus, ANodeGetsThoseOfItsTasksAndAllCountAsTheSmallest) {
+  const auto per_node = [](const char* name, const char* value) {
+    return gpus_per_node_of_tasks({{name, value}, {"SLURM_TASKS_PER_NODE", "8(x2),4"}});
+  };
+  EXPECT_EQ(per_node("SLURM_GPUS_PER_TASK", "2"), "8");
+  EXPECT_EQ(per_node("SLURM_GPUS_PER_TASK", "h100:1,a100:2"), "h100:4,a100:8");
+  EXPECT_EQ(per_node("SLURM_TRES_PER_TASK", "cpu=4,gres/gpu:h100=1"), "h100:4");
+  EXPECT_EQ(per_node("SLURM_TRES_PER_TASK", "gres:gpu:1"), "4");
+  EXPECT_EQ(per_node("SLURM_TRES_PER_TASK", "cpu=4"), std::nullopt);
+  EXPECT_EQ(gpus_per_node_of_tasks({{"SLURM_GPUS_PER_TASK", "1"}}), std::nullopt);
 }
 
 }  // namespace

@@ -85,6 +85,8 @@ struct JobSpec {
   Method method;
   double hang_seconds = 0;
   bool share_gpus = false;
+  /// Inside a job: whether two ranks that some world size may use are at one PCI address.
+  bool job_shares_pci_addresses = false;
   std::string nccl_library;
   /// Set on every rank before it opens CUDA or NCCL.
   std::map<std::string, std::string> variables;

@@ -15,7 +15,7 @@ RANKSWEEP_JSON_FIELDS(VariantSpec, row, name, batch)
 RANKSWEEP_JSON_FIELDS(CaseSpec, benchmark, params, variants)
 RANKSWEEP_JSON_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, colors,
                       spans_hosts, launcher_is_inside, backend, method, hang_seconds, share_gpus,
-                      nccl_library, variables, kernels, cases)
+                      job_shares_pci_addresses, nccl_library, variables, kernels, cases)
 
 RANKSWEEP_JSON_FIELDS(Gpu, name, architecture, uuid, pci_address, memory_bytes, reachable_peers)
 RANKSWEEP_JSON_FIELDS(Machine, name, cpu_model, cpu_architecture, cpus, gpus, gpu_problem,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "collectives/arena.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "kernels/host/cpu.hpp"
@@ -14,6 +15,10 @@ namespace {
 const std::vector<int>& granted_cpus() {
   static const std::vector<int> cpus = allowed_cpus();
   return cpus;
+}
+
+int ranks_with(const std::string& text, const Control& host) {
+  return static_cast<int>(std::ranges::count(host.all_gather(text), text));
 }
 
 void take_core(Placement& placement, const Control& host, const std::vector<std::string>& grants) {
@@ -34,12 +39,12 @@ void take_gpu(Placement& placement, const JobSpec& spec, const Control& host,
   // This also suits a launcher that shows each rank one GPU of its own.
   placement.gpu_ordinal = host.rank() % static_cast<int>(machine.gpus.size());
   const Gpu& gpu = placement.gpu.emplace(machine.gpus[std::size_t(placement.gpu_ordinal)]);
+  placement.visible_gpus = static_cast<int>(machine.gpus.size());
   placement.architecture = gpu.architecture;
   placement.record.device = gpu.name;
   placement.record.pci_address = gpu.pci_address;
 
-  const std::vector<std::string> uuids = host.all_gather(gpu.uuid);
-  placement.ranks_on_gpu = static_cast<int>(std::count(uuids.begin(), uuids.end(), gpu.uuid));
+  placement.ranks_on_gpu = ranks_with(gpu.uuid, host);
   if (placement.ranks_on_gpu > 1 && !spec.share_gpus) {
     throw Error("{} ranks would share the GPU at {}; use fewer ranks on this host, or --share-gpus",
                 placement.ranks_on_gpu, gpu.pci_address);
@@ -54,10 +59,35 @@ void take_gpu(Placement& placement, const JobSpec& spec, const Control& host,
   placement.record.cpus = format_ranges(cpus);
 }
 
-/// NCCL refuses two ranks on one GPU, unless they seem to be on different hosts.
-void disguise_as_own_host(const Control& control, const Control& host) {
+/// NCCL refuses two ranks at one PCI address, be they on one GPU or on MIG slices of one, unless
+/// they seem to be on different hosts.
+void disguise_if_needed(Placement& placement, const JobSpec& spec, const Control& control,
+                        const Control& host) {
+  const bool needed = !control.all(ranks_with(placement.record.pci_address, host) == 1);
+  // NCCL reads its variables once, and a larger world may follow in this process.
+  if (!needed && !spec.job_shares_pci_addresses) return;
   setenv("NCCL_HOSTID", fmt::format("ranksweep-{}", control.rank()).c_str(), 1);
-  if (host.size() == control.size()) setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+  if (host.size() == control.size() && (spec.job_size == spec.world_size || !spec.spans_hosts))
+    setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+
+  if (!control.all(placement.ranks_on_gpu == 1)) {
+    placement.warnings.push_back(
+        {"gpu_shared",
+         "ranks take turns on a GPU, so only the checks mean anything; for times, "
+         "drop --share-gpus"});
+  } else if (control.size() > 1) {
+    placement.warnings.push_back(
+        {"nccl_over_network",
+         "some ranks of this job are on one GPU or on MIG slices of one, so NCCL goes through the "
+         "network between all; for its usual times, give each rank a whole GPU"});
+  }
+}
+
+/// Between hosts, NCCL's proxy thread and CUDA's callback thread run beside the rank's own.
+bool has_cpus_for_network(const Placement& placement, const Control& host) {
+  constexpr int threads = 3;
+  const std::string& cpus = placement.record.cpus;
+  return std::ssize(parse_ranges(cpus)) / ranks_with(cpus, host) >= threads;
 }
 
 }  // namespace
@@ -72,7 +102,9 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
 
   const std::vector<std::string> grants = host.all_gather(format_ranges(granted_cpus()));
   const std::vector<int> all_cpus = parse_ranges(join(grants, ","));
-  if (!control.all(std::set(all_cpus.begin(), all_cpus.end()).size() >= grants.size())) {
+  const bool has_cpu_each =
+      control.all(std::set(all_cpus.begin(), all_cpus.end()).size() >= grants.size());
+  if (!has_cpu_each) {
     placement.warnings.push_back(
         {"oversubscribed",
          "there are more ranks than cores, so times include waiting for one; use fewer ranks"});
@@ -83,18 +115,32 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
     return placement;
   }
   take_gpu(placement, spec, host, machine);
-  const bool shared = !control.all(placement.ranks_on_gpu == 1);
-  if (shared) {
+  disguise_if_needed(placement, spec, control, host);
+  if (has_cpu_each && host.size() < control.size() &&
+      !control.all(has_cpus_for_network(placement, host))) {
     placement.warnings.push_back(
-        {"gpu_shared",
-         "ranks take turns on a GPU, so only the checks mean anything; for times, "
-         "drop --share-gpus"});
-  }
-  // NCCL reads the variable once, and a larger world may follow in this process.
-  if (shared || (spec.share_gpus && spec.job_size > spec.world_size)) {
-    disguise_as_own_host(control, host);
+        {"few_cpus",
+         "between hosts a rank keeps three threads busy, but it has fewer CPUs, so times may "
+         "include waiting for one; grant more, as with Slurm's --cpus-per-task=3"});
   }
   return placement;
+}
+
+void warn_of_hidden_peers(Placement& placement, const Control& control, Device& device,
+                          Stream& stream) {
+  if (!placement.gpu || !control.all(placement.visible_gpus == 1)) return;
+  const Control host = control.split(placement.hosts[std::size_t(control.rank())]);
+  std::string problem;
+  if (host.all(ranks_with(placement.record.pci_address, host) == 1) && host.size() > 1) {
+    const Arena trial = allocate_cuda_ipc(host, device, stream, std::size_t(host.size()));
+    if (!trial.blocks.empty()) trial.release();
+    if (!trial.lacked_space) problem = trial.problem;
+  }
+  if (control.all(problem.empty())) return;
+  placement.warnings.push_back(
+      {"gpus_isolated",
+       "each rank sees one GPU and cannot reach the others of its host, so NCCL may not use "
+       "NVLink; under Slurm, ask for --gpus-per-node in place of --gpus-per-task or --gpu-bind"});
 }
 
 }  // namespace ranksweep

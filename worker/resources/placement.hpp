@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "collectives/control.hpp"
+#include "kernels/device.hpp"
 #include "kernels/machine.hpp"
 #include "worker/messages/job_spec.hpp"
 
@@ -16,6 +17,7 @@ struct Placement {
   std::string architecture;
   std::optional<Gpu> gpu;
   int gpu_ordinal = 0;
+  int visible_gpus = 0;
   int ranks_on_gpu = 0;
   int ranks_on_host = 0;
   /// For each rank of the job, the first rank on its host.
@@ -26,5 +28,8 @@ struct Placement {
 
 /// Picks this rank's GPU or core, and binds the process. Collective.
 Placement bind_rank(const JobSpec& spec, const Control& control);
+/// Where each rank is shown one GPU, tries whether a host's ranks reach each other. Collective.
+void warn_of_hidden_peers(Placement& placement, const Control& control, Device& device,
+                          Stream& stream);
 
 }  // namespace ranksweep

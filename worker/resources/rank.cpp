@@ -23,7 +23,9 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
       groups_(control_, *library_),
       world_(
           groups_.connect(spec.colors.empty() ? 0 : spec.colors.at(std::size_t(control_.rank())))),
-      pool_(control_, *device_, stream(), placement_) {}
+      pool_(control_, *device_, stream(), placement_) {
+  warn_of_hidden_peers(placement_, control_, *device_, stream());
+}
 
 std::unique_ptr<Library> Rank::open_library() {
   // Before there is a communicator, for which a throw would have to wait.

@@ -13,7 +13,7 @@ class CudaMonitor final : public Monitor {
   CudaMonitor(const Gpu& gpu, int own_processes, bool for_tracing) : own_processes_(own_processes) {
     // A measurement stands without either of these.
     try {
-      nvml_.emplace(gpu.pci_address);
+      nvml_.emplace(gpu);
     } catch (const Error& error) {
       fmt::print(stderr, "no clocks or temperatures: {}\n", error.what());
     }

@@ -27,31 +27,44 @@ std::vector<std::string> throttle_causes(unsigned long long reasons) {
   return found;
 }
 
+std::string slice_name(std::string_view uuid) {
+  return fmt::format("MIG-{}-{}-{}-{}-{}", uuid.substr(0, 8), uuid.substr(8, 4), uuid.substr(12, 4),
+                     uuid.substr(16, 4), uuid.substr(20));
+}
+
 }  // namespace
 
-Nvml::Nvml(const std::string& pci_address) {
+Nvml::Nvml(const Gpu& gpu) {
   // By address, since NVML's indices ignore CUDA_VISIBLE_DEVICES.
   if (library_.require<int()>("nvmlInit_v2")() != 0 ||
       library_.require<int(const char*, void**)>("nvmlDeviceGetHandleByPciBusId_v2")(
-          pci_address.c_str(), &device_) != 0) {
-    throw Error("NVML does not know the GPU at {}", pci_address);
+          gpu.pci_address.c_str(), &device_) != 0) {
+    throw Error("NVML does not know the GPU at {}", gpu.pci_address);
+  }
+  // The device's list of processes has the tenants of all its slices.
+  unsigned is_sliced = 0;
+  unsigned after_reset = 0;
+  if (!ask("nvmlDeviceGetMigMode", device_, &is_sliced, &after_reset) || is_sliced == 0) {
+    own_part_ = device_;
+  } else if (!ask("nvmlDeviceGetHandleByUUID", slice_name(gpu.uuid).c_str(), &own_part_)) {
+    own_part_ = nullptr;
   }
 }
 
 Telemetry Nvml::read(int own_processes) const {
   Telemetry telemetry;
   unsigned value = 0;
-  if (ask("nvmlDeviceGetClockInfo", sm_clock, &value))
+  if (ask("nvmlDeviceGetClockInfo", device_, sm_clock, &value))
     telemetry.metrics[metric::sm_clock.name] = value;
-  if (ask("nvmlDeviceGetClockInfo", memory_clock, &value)) {
+  if (ask("nvmlDeviceGetClockInfo", device_, memory_clock, &value)) {
     telemetry.metrics[metric::memory_clock.name] = value;
   }
-  if (ask("nvmlDeviceGetTemperature", die_sensor, &value))
+  if (ask("nvmlDeviceGetTemperature", device_, die_sensor, &value))
     telemetry.metrics[metric::temperature.name] = value;
 
   unsigned long long reasons = 0;
-  if (!ask("nvmlDeviceGetCurrentClocksEventReasons", &reasons)) {
-    ask("nvmlDeviceGetCurrentClocksThrottleReasons", &reasons);
+  if (!ask("nvmlDeviceGetCurrentClocksEventReasons", device_, &reasons)) {
+    ask("nvmlDeviceGetCurrentClocksThrottleReasons", device_, &reasons);
   }
   if (const auto causes = throttle_causes(reasons); !causes.empty()) {
     telemetry.warnings.push_back(
@@ -64,7 +77,8 @@ Telemetry Nvml::read(int own_processes) const {
   // the process ids are the host's.
   unsigned processes = 256;
   std::vector<std::array<std::uint64_t, 8>> entries(processes);
-  if (ask("nvmlDeviceGetComputeRunningProcesses_v3", &processes, entries.data()) &&
+  if (own_part_ != nullptr &&
+      ask("nvmlDeviceGetComputeRunningProcesses_v3", own_part_, &processes, entries.data()) &&
       static_cast<int>(processes) > own_processes) {
     telemetry.warnings.push_back(
         {"gpu_shared", "another process uses the GPU; find it with nvidia-smi and wait for it"});
