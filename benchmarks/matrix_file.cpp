@@ -33,7 +33,7 @@ class MatrixFile {
     std::size_t rows = 0;
     std::size_t columns = 0;
     std::size_t last_line = 0;
-    for (std::string text; std::getline(file_, text);) {
+    for (std::string text; next_line(text);) {
       if (++line_ == 1 && text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
       const std::vector<double> row = numbers_in(text);
       if (row.empty()) continue;
@@ -67,6 +67,16 @@ class MatrixFile {
     return ", but the table must be square, and has " + counted(columns, "column");
   }
 
+  /// A line ends in LF, CR or both.
+  bool next_line(std::string& text) {
+    text.clear();
+    for (char c = 0; file_.get(c); text += c) {
+      if (c == '\r' && file_.peek() == '\n') file_.ignore();
+      if (c == '\r' || c == '\n') return true;
+    }
+    return !text.empty();
+  }
+
   std::vector<double> numbers_in(const std::string& text) const {
     std::vector<double> numbers;
     std::istringstream words(text);
@@ -75,8 +85,9 @@ class MatrixFile {
       double number = 0;
       const char* end = word.data() + word.size();
       const auto [stop, error] = std::from_chars(word.data(), end, number);
-      if (error != std::errc() || stop != end || !std::isfinite(number) || number < 0 ||
-          number != std::floor(number)) {
+      const bool may_be_thousands = word.ends_with(".000") && number > 0 && number < 1000;
+      if (may_be_thousands || error != std::errc() || stop != end || !std::isfinite(number) ||
+          number < 0 || number != std::floor(number)) {
         refuse_word(word);
       }
       numbers.push_back(number);

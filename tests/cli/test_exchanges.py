@@ -49,21 +49,21 @@ def test_the_digest_follows_the_numbers_and_not_their_spelling(ranksweep: Tool) 
     forms = {
         "clean": MATRIX,
         "windows": "\ufeff" + MATRIX.replace(" ", "\t").replace("\n", " \r\n") + "\r\n\r\n",
-        "numpy": MATRIX.replace("1024", "1.024000e+03").rstrip(),
+        "reals": MATRIX.replace("1024", "1.024000e+03").replace("\n", "\r").rstrip(),
         "changed": MATRIX.replace("48", "32"),
     }
     for name, text in forms.items():
         with_matrix(ranksweep, text, name)
     outcome = ranksweep.run(f"alltoallv --num-gpu 3 --set matrix={','.join(forms)}", QUICK)
     assert_passed(outcome, 4)
-    clean, windows, numpy, changed = (row["params"]["matrix_digest"] for row in outcome.rows)
-    assert clean == windows == numpy != changed
+    clean, windows, reals, changed = (row["params"]["matrix_digest"] for row in outcome.rows)
+    assert clean == windows == reals != changed
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("16 16\n\n16\n", "line 3 has 1 number, and the first row has 2"),
+        ("16 16\r\n\r\n16\r\n", "line 3 has 1 number, and the first row has 2"),
         ("16\n", "line 1 has 1 number, and there are 2 ranks"),
         ("16 16 16\n16 16 16\n\n", "line 2 ends it after 2 rows, but the table must be square"),
         ("16 16\n16 16\n16 16\n", "line 3 is row 3, but the table must be square"),
@@ -71,7 +71,7 @@ def test_the_digest_follows_the_numbers_and_not_their_spelling(ranksweep: Tool) 
         ("16 16\n16 1\u00a0024\n", "line 2 has text that is not ASCII"),
         *(
             (f"16 16\n16 {word}\n", f"line 2 has '{word}'; valid: whole numbers of bytes")
-            for word in ("-16", "many", "1,024", "1.024", "4K", "nan", "inf")
+            for word in ("-16", "many", "1,024", "1.024", "64.000", "4K", "nan", "inf")
         ),
     ],
 )
