@@ -57,7 +57,7 @@ string(REGEX REPLACE "(/cu[0-9]+|/cuda_runtime)?/include$" "" RANKSWEEP_TOOLKIT_
 
 # Wheels of both majors can lie side by side, and must not be mixed.
 if(RANKSWEEP_CUDA_MAJOR EQUAL 12)
-  set(wheel_parts cuda_runtime cuda_nvrtc cuda_nvcc cuda_cccl cuda_cupti nvtx)
+  set(wheel_parts cuda_runtime cuda_nvrtc cuda_nvcc cuda_cccl cuda_cupti nvtx cublas)
 else()
   set(wheel_parts cu${RANKSWEEP_CUDA_MAJOR})
 endif()

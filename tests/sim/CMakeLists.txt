@@ -37,7 +37,17 @@ ranksweep_add_sim_library(nccl 2
   nccl/api.cpp)
 ranksweep_add_sim_library(cupti ${RANKSWEEP_CUDA_MAJOR} libraries/cupti.cpp)
 ranksweep_add_sim_library(nvidia-ml 1 libraries/nvml.cpp)
+
+# The product needs no header of cuBLAS, so it may be missing.
+list(TRANSFORM RANKSWEEP_TOOLKIT_PARTS APPEND /include OUTPUT_VARIABLE suffixes)
+find_path(RANKSWEEP_cublas_INCLUDE_DIR cublas_v2.h NO_DEFAULT_PATH
+          PATHS ${RANKSWEEP_TOOLKIT_ROOT} PATH_SUFFIXES ${suffixes})
+if(NOT RANKSWEEP_cublas_INCLUDE_DIR)
+  message(STATUS "ranksweep: cublas_v2.h not found, so the simulated GPU lacks cuBLAS and its own tests")
+  return()
+endif()
 ranksweep_add_sim_library(cublas ${RANKSWEEP_CUDA_MAJOR} libraries/cublas.cpp)
+target_include_directories(ranksweep_sim_cublas SYSTEM PUBLIC ${RANKSWEEP_cublas_INCLUDE_DIR})
 
 find_library(RANKSWEEP_NVRTC_LIBRARY libnvrtc.so.${RANKSWEEP_CUDA_MAJOR}
   HINTS ${RANKSWEEP_nvrtc_INCLUDE_DIR}/../lib64 ${RANKSWEEP_nvrtc_INCLUDE_DIR}/../lib)

@@ -138,7 +138,9 @@ CUresult cuFuncLoad(CUfunction function) {
       [&](Context& context) { finish_loading(*Functions::get(function), context); });
 }
 
-CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t* offset, size_t* bytes) {
+// Headers before 12.4 do not declare it.
+extern "C" CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t* offset,
+                                       size_t* bytes) {
   return context_call([&](Context&) {
     const auto function = Functions::get(handle);
     require(index < function->kernel.parameters.size(), CUDA_ERROR_INVALID_VALUE);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "tests/sim/device/operation.hpp"
+#include "tests/sim/libraries/cupti_records.hpp"
 
 using namespace sim;
 
@@ -35,8 +36,8 @@ Profiler& profiler() {
 // Zero for kinds that are not simulated.
 std::size_t record_bytes(CUpti_ActivityKind kind) {
   switch (kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(CUpti_ActivityKernel10);
-    case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(CUpti_ActivityMemcpy6);
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return sizeof(KernelRecord);
+    case CUPTI_ACTIVITY_KIND_MEMCPY: return sizeof(CopyRecord);
     case CUPTI_ACTIVITY_KIND_MEMSET: return sizeof(CUpti_ActivityMemset4);
     default: return 0;
   }
@@ -63,16 +64,16 @@ void trace(const Activity& activity) {
   const std::lock_guard lock(profiler().mutex);
   const Operation& operation = activity.operation;
   if (operation.kind == OperationKind::kernel) {
-    CUpti_ActivityKernel10 kernel{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+    KernelRecord kernel{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
     kernel.name = profiler().names.insert(operation.name).first->c_str();
     keep_record(kernel, activity);
   } else if (operation.kind == OperationKind::memset) {
     keep_record(CUpti_ActivityMemset4{.kind = CUPTI_ACTIVITY_KIND_MEMSET, .bytes = operation.bytes},
                 activity);
   } else {
-    keep_record(CUpti_ActivityMemcpy6{.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
-                                      .copyKind = copy_direction(operation.kind),
-                                      .bytes = operation.bytes},
+    keep_record(CopyRecord{.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
+                           .copyKind = copy_direction(operation.kind),
+                           .bytes = operation.bytes},
                 activity);
   }
 }

@@ -5,6 +5,7 @@
 #include "tests/sim/device/waiting.hpp"
 #include "tests/sim/nccl/collectives.hpp"
 #include "tests/sim/nccl/error.hpp"
+#include "tests/sim/nccl/fp8_types.hpp"
 #include "tests/sim/nccl/reduction.hpp"
 
 namespace sim::nccl {
@@ -31,10 +32,9 @@ void Communicator::validate(const Call& call) const {
   expect(signature.op >= ncclSum && signature.op <= ncclAvg, ncclInvalidArgument,
          "invalid reduction operation");
   const bool has_fp8 = settings().nccl_version >= 22400;
-  expect(signature.type >= 0 && signature.type < (has_fp8 ? ncclNumTypes : ncclFloat8e4m3),
+  expect(signature.type >= 0 && signature.type <= (has_fp8 ? nccl_e5m2 : ncclBfloat16),
          ncclInvalidArgument, "invalid data type");
-  expect(signature.type < ncclFloat8e4m3 || !is_reduction(signature.kind) ||
-             context_.architecture >= 90,
+  expect(signature.type < nccl_e4m3 || !is_reduction(signature.kind) || context_.architecture >= 90,
          ncclInvalidArgument, "FP8 reduction support begins with sm90 capable devices");
 }
 

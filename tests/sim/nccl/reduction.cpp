@@ -5,6 +5,7 @@
 
 #include "tests/sim/device/narrow_float.hpp"
 #include "tests/sim/nccl/error.hpp"
+#include "tests/sim/nccl/fp8_types.hpp"
 
 namespace sim::nccl {
 namespace {
@@ -59,7 +60,7 @@ void reduce_as(ncclRedOp_t op, const std::vector<Bytes>& parts, Bytes result) {
 
 template <class Visit>
 auto visit_element(ncclDataType_t type, const Visit& visit) {
-  switch (type) {
+  switch (static_cast<int>(type)) {
     case ncclInt8: return visit(Plain<std::int8_t, std::int64_t>{});
     case ncclUint8: return visit(Plain<std::uint8_t, std::uint64_t>{});
     case ncclInt32: return visit(Plain<std::int32_t, std::int64_t>{});
@@ -70,8 +71,8 @@ auto visit_element(ncclDataType_t type, const Visit& visit) {
     case ncclFloat32: return visit(Plain<float, float>{});
     case ncclFloat64: return visit(Plain<double, double>{});
     case ncclBfloat16: return visit(Narrow<std::uint16_t, bf16>{});
-    case ncclFloat8e4m3: return visit(Narrow<std::uint8_t, fp8e4m3>{});
-    case ncclFloat8e5m2: return visit(Narrow<std::uint8_t, fp8e5m2>{});
+    case nccl_e4m3: return visit(Narrow<std::uint8_t, fp8e4m3>{});
+    case nccl_e5m2: return visit(Narrow<std::uint8_t, fp8e5m2>{});
     default: throw Error(ncclInvalidArgument, "invalid data type");
   }
 }

@@ -79,22 +79,21 @@ const std::vector<Expression> real_expressions{
     LIKE("fabsf(__logf(__expf(tanhf(x))) - tanhf(x)) < 1e-5", 1)};
 
 // NVIDIA's headers convert in software on the host, which makes them an independent reference.
-const std::vector<Expression> narrow_expressions{
-    SAME(float(__half(x * 4))),
-    SAME(float(__nv_bfloat16(x))),
-    SAME(float(__double2half(y))),
-    SAME(float(__double2bfloat16(y))),
-    SAME(float(__float2half_rz(x * 4)) + float(__float2bfloat16_ru(x))),
-    SAME(float(__nv_fp8_e4m3(x))),
-    SAME(float(__nv_fp8_e5m2(x * 4))),
-    SAME(float(__nv_fp8_e4m3(y))),
-    SAME(float2(__nv_fp8x2_e4m3(make_float2(x, y))).y),
-    SAME(float(__half(int(a) >> 16)) + float(__nv_bfloat16(int(a)))),
-    SAME(__half2int_rz(__half(x))),
-    SAME(__high2float(__floats2bfloat162_rn(x, y))),
-    SAME(__low2float(__hadd2(__floats2half2_rn(x, 1), __floats2half2_rn(y, 2)))),
-    SAME(__high2float(__hmul2(__floats2bfloat162_rn(1, x), __floats2bfloat162_rn(2, y)))),
-    SAME(float(__hmax(__half(x), __half(y))) + (__nv_bfloat16(x) < __nv_bfloat16(y)))};
+const std::vector<Expression> narrow_expressions {
+  SAME(float(__half(x * 4))), SAME(float(__nv_bfloat16(x))), SAME(float(__double2half(y))),
+      SAME(float(__double2bfloat16(y))),
+      SAME(float(__float2half_rz(x * 4)) + float(__float2bfloat16_ru(x))),
+      SAME(float(__nv_fp8_e4m3(x))), SAME(float(__nv_fp8_e5m2(x * 4))),
+      SAME(float(__nv_fp8_e4m3(y))),
+#if CUDA_VERSION >= 12020  // Earlier headers have these for the device alone.
+      SAME(float2(__nv_fp8x2_e4m3(make_float2(x, y))).y),
+      SAME(float(__half(int(a) >> 16)) + float(__nv_bfloat16(int(a)))),
+      SAME(__low2float(__hadd2(__floats2half2_rn(x, 1), __floats2half2_rn(y, 2)))),
+      SAME(__high2float(__hmul2(__floats2bfloat162_rn(1, x), __floats2bfloat162_rn(2, y)))),
+      SAME(float(__hmax(__half(x), __half(y))) + (__nv_bfloat16(x) < __nv_bfloat16(y))),
+#endif
+      SAME(__half2int_rz(__half(x))), SAME(__high2float(__floats2bfloat162_rn(x, y)))
+};
 
 #pragma GCC diagnostic pop
 // NOLINTEND(misc-unused-parameters, bugprone-integer-division, bugprone-macro-parentheses)

@@ -2,6 +2,10 @@
 
 #include "tests/sim/tests/rig.hpp"
 
+#if CUDA_VERSION < 12040
+extern "C" CUresult cuFuncGetParamInfo(CUfunction, std::size_t, std::size_t*, std::size_t*);
+#endif
+
 namespace sim::test {
 namespace {
 

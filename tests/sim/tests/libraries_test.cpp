@@ -1,6 +1,7 @@
 #include <cublas_v2.h>
 #include <cupti.h>
 
+#include "tests/sim/libraries/cupti_records.hpp"
 #include "tests/sim/tests/rig.hpp"
 
 extern "C" {
@@ -17,7 +18,7 @@ std::vector<std::string> traced;
 
 // Small enough that a flush needs several buffers.
 void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* /*max_records*/) {
-  alignas(8) static std::uint8_t storage[sizeof(CUpti_ActivityKernel10) + 8];
+  alignas(8) static std::uint8_t storage[sizeof(KernelRecord) + 8];
   *buffer = storage;
   *size = sizeof storage;
 }
@@ -32,9 +33,9 @@ void read_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, st
     if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
       note("memset", reinterpret_cast<CUpti_ActivityMemset4*>(record));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-      note("copy", reinterpret_cast<CUpti_ActivityMemcpy6*>(record));
+      note("copy", reinterpret_cast<CopyRecord*>(record));
     } else {
-      const auto* kernel = reinterpret_cast<CUpti_ActivityKernel10*>(record);
+      const auto* kernel = reinterpret_cast<KernelRecord*>(record);
       note(kernel->name, kernel);
     }
   }

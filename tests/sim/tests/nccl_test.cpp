@@ -1,5 +1,6 @@
 #include <nccl.h>
 
+#include "tests/sim/nccl/fp8_types.hpp"
 #include "tests/sim/tests/rig.hpp"
 
 namespace sim::test {
@@ -107,8 +108,8 @@ TEST(Nccl, ReducesInTheElementType) {
       {ncclBfloat16, ncclSum, {0x4380, 0x3f80}, 0x4380},                     // 256 + 1: 256
       {ncclFloat32, ncclProd, {0x40000000, 0x40400000}, 0x40c00000},         // 2 * 3
       {ncclFloat64, ncclSum, {0x3ffULL << 52, 0x3ffULL << 52}, 1ULL << 62},  // 1 + 1
-      {ncclFloat8e4m3, ncclSum, {0x7e, 0x7e}, 0x7e},                         // saturates
-      {ncclFloat8e5m2, ncclSum, {0x3c, 0x40}, 0x42}};                        // 1 + 2
+      {nccl_e4m3, ncclSum, {0x7e, 0x7e}, 0x7e},                              // saturates
+      {nccl_e5m2, ncclSum, {0x3c, 0x40}, 0x42}};                             // 1 + 2
   on_gpus(2, {}, [&](Gpu& gpu) {
     const auto comm = join(gpu, 2);
     for (const Case& c : cases) {
@@ -224,7 +225,7 @@ TEST(Nccl, OneRankInPlaceEnqueuesNothing) {
     const auto comm = join(gpu, 1);
     const auto at = gpu.upload<int>({1});
     EXPECT_EQ(gpu.nanoseconds([&] { EXPECT_OK(sum_in_place(gpu, comm, at, 1)); }), 0);
-    EXPECT_EQ(sum_in_place(gpu, comm, at, 1, ncclFloat8e4m3), ncclInvalidArgument);
+    EXPECT_EQ(sum_in_place(gpu, comm, at, 1, nccl_e4m3), ncclInvalidArgument);
   });
 }
 
