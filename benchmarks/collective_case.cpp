@@ -80,6 +80,30 @@ void declare_check(rs::Setup& setup, const rs::CollectiveCall& call, rs::Buffer 
   });
 }
 
+rs::SetupFunction library_call(rs::Collective collective, rs::MemoryKind memory) {
+  return [=](rs::Setup& setup) { return library_workload(setup, collective, memory); };
+}
+
+/// A default where NCCL has kernels for windows. Other calls use them only for the copy engines.
+rs::Variant symmetric_variant(rs::Collective collective) {
+  using enum rs::Collective;
+  rs::Variant variant{.name = "nccl_symmetric",
+                      .setup = library_call(collective, rs::MemoryKind::window),
+                      .default_on = {}};
+  if (collective != all_reduce && collective != all_gather && collective != reduce_scatter)
+    return variant;
+  variant.default_on = {rs::Backend::cuda};
+  variant.skip_if = [=](const rs::Case& what) {
+    const rs::CollectiveCall call = call_of(collective, what);
+    const bool is_covered =
+        call.op == rs::Op::sum && rs::is_floating(call.type) && call.type != rs::DataType::fp64;
+    return is_covered || collective == all_gather
+               ? ""
+               : "NCCL's symmetric kernels only sum, in floating types up to fp32";
+  };
+  return variant;
+}
+
 }  // namespace
 
 rs::CollectiveCall call_of(rs::Collective collective, const rs::Case& what) {
@@ -160,12 +184,17 @@ rs::Benchmark register_cases(std::string name, rs::Collective collective, std::s
 
 rs::Benchmark register_collective(rs::Collective collective, std::string description) {
   return register_cases(std::string(rs::to_string(collective)), collective, std::move(description))
-      .variant(rs::library_variant,
-               [=](rs::Setup& setup) { return library_workload(setup, collective); });
+      .variant(rs::library_variant, library_call(collective, rs::MemoryKind::local))
+      .variant(symmetric_variant(collective))
+      .variant({.name = "nccl_registered",
+                .setup = library_call(collective, rs::MemoryKind::registered),
+                .default_on = {}});
 }
 
-rs::Workload library_workload(rs::Setup& setup, rs::Collective collective) {
+rs::Workload library_workload(rs::Setup& setup, rs::Collective collective, rs::MemoryKind memory) {
   const CollectiveBuffers buffers(setup, collective);
+  setup.keep_in(buffers.send, memory);
+  setup.keep_in(buffers.receive, memory);
   return {
       .run = [=](rs::Step& step) { step.collective(buffers.call, buffers.send, buffers.receive); },
       .work = buffers.work()};

@@ -36,7 +36,8 @@ struct CollectiveBuffers {
 };
 
 /// The library's call on such buffers.
-rs::Workload library_workload(rs::Setup& setup, rs::Collective collective);
+rs::Workload library_workload(rs::Setup& setup, rs::Collective collective,
+                              rs::MemoryKind memory = rs::MemoryKind::local);
 
 struct Block {
   rs::BlockSource source;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <ranksweep/collective.hpp>
+#include <ranksweep/memory_kind.hpp>
 
 #include "kernels/stream.hpp"
 
@@ -27,6 +28,9 @@ class Communicator {
   /// All at once. Messages between two ranks are matched in their order.
   virtual Enqueue prepare_exchange(Stream& stream, std::vector<Message> sends,
                                    std::vector<Message> receives) = 0;
+  /// Collective. Registers all of an allocation from `Library::allocate`, or throws. What it
+  /// returns undoes that, once the graphs that use the memory are gone.
+  virtual std::function<void()> enroll(MemoryKind kind, void* memory, std::size_t bytes) = 0;
   /// Throws if an operation has failed in the background.
   virtual void check_health() = 0;
   /// The ncclComm_t, or a pointer to the MPI_Comm.

@@ -133,6 +133,12 @@ double Control::max(double value) const {
   return value;
 }
 
+void Control::make_progress() const {
+  int has_message = 0;
+  RANKSWEEP_MPI(MPI_Iprobe, MPI_ANY_SOURCE, MPI_ANY_TAG, mpi_comm(*this), &has_message,
+                MPI_STATUS_IGNORE);
+}
+
 std::optional<Control> Control::first_ranks(int count) const {
   if (count == size_) return *this;
   enter_sync_point();

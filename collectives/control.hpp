@@ -49,6 +49,9 @@ class Control {
   /// points of the job.
   Control split(int color) const;
 
+  /// Lets MPI move what others may be waiting for. Not collective.
+  void make_progress() const;
+
   /// Before a call that waits for these ranks by other means than this class.
   void enter_sync_point() const {
     if (counts_sync_points_) sync_position.enter_sync_point();

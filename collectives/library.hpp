@@ -17,8 +17,18 @@ class Library {
 
   /// Why it cannot make this call; empty if it can.
   virtual std::string why_unsupported(const CollectiveCall& call) const = 0;
+  /// The same for one of the kinds of memory that come from it.
+  virtual std::string why_unsupported(MemoryKind kind) const = 0;
+  /// Null when there is not enough.
+  virtual Memory allocate(std::size_t bytes) = 0;
+
+  /// Whether a communicator obeys the user's choice of algorithm and protocol.
+  enum class Tuning { users, library };
   /// Collective.
-  virtual std::unique_ptr<Communicator> make_communicator(const Control& ranks) = 0;
+  virtual std::unique_ptr<Communicator> make_communicator(const Control& ranks, Tuning tuning) = 0;
+
+  /// What it chose for the collectives that `calls` makes; empty where it does not say.
+  virtual std::string algorithms_of(const std::function<void()>& calls) = 0;
   /// Throws if the library lacks it.
   virtual void* symbol(const char* name) const = 0;
 };
@@ -37,6 +47,13 @@ std::unique_ptr<Library> open_mpi(MpiOperators operators,
 std::string nccl_version(const std::string& path);
 /// Makes a communicator of one rank on the current GPU, and returns NCCL's version and file.
 std::string try_nccl(const std::string& path);
-std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture);
+/// With `logs_choices`, each call costs a line of text, which `algorithms_of` reads.
+std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture,
+                                   bool logs_choices = false);
+
+/// What ranks have unless the user sets it. A graph would otherwise register the whole allocation
+/// behind each buffer, which some versions leak, and others still use once it is freed.
+inline const std::pair<const char*, const char*> nccl_graph_registration{"NCCL_GRAPH_REGISTER",
+                                                                         "0"};
 
 }  // namespace ranksweep

@@ -102,6 +102,8 @@ void to_json(Json& json, const Row& row) {
   write_unless_empty(json, "work", declared_work(row.work));
   write_unless_empty(json, "metrics", metrics_json(row.metrics));
   write_field(json, "speedup", row.speedup);
+  write_field(json, "speedup_over_library", row.speedup_over_library);
+  write_unless_empty(json, "algorithm", row.algorithm);
   write_field(json, "standing", row.standing);
   json["warnings"] = row.warnings;
   write_unless_empty(json, "outputs", row.outputs);
@@ -119,10 +121,10 @@ void from_json(const Json& json, Row& value) {
   }
   world_size.get_to(value.world_size);
   read_field(json, "part", value.is_part);
-  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, params, mode, cache, message,
-                                           check, wrong_elements, latency_us, median_interval_us,
-                                           ranks, slowest_rank, groups, work, metrics, speedup,
-                                           standing, warnings, outputs, launches))
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(
+      RANKSWEEP_READ_FIELD, params, mode, cache, message, check, wrong_elements, latency_us,
+      median_interval_us, ranks, slowest_rank, groups, work, metrics, speedup, speedup_over_library,
+      algorithm, standing, warnings, outputs, launches))
 }
 
 }  // namespace ranksweep

@@ -105,6 +105,23 @@ void set_standings(const std::vector<Row*>& rivals) {
   }
 }
 
+bool is_library(const Row& row) {
+  const std::string_view name = row.variant;
+  const std::string_view stem = name.substr(0, name.find_first_of("_#"));
+  return stem == "nccl" || stem == "mpi";
+}
+
+/// Null unless the library has several sound variants in the case.
+const Row* best_of_library(std::span<const Row> rows) {
+  std::vector<const Row*> own;
+  for (const Row& row : rows) {
+    if (is_library(row) && has_usable_samples(row)) own.push_back(&row);
+  }
+  own = rivals_among(std::move(own));
+  const auto is_slower = [](const Row* a, const Row* b) { return speed_over(*b, *a).value > 1; };
+  return own.size() > 1 ? std::ranges::max(own, is_slower) : nullptr;
+}
+
 }  // namespace
 
 std::optional<Speedup> paired_speedup(const Row& row, const Row& reference) {
@@ -152,9 +169,12 @@ void rank_variants(std::span<Row> rows) {
 
 void compare_variants(std::span<Row> rows) {
   const auto reference = std::ranges::find(rows, false, &Row::is_part);
+  const Row* library = best_of_library(rows);
   for (Row& row : rows) {
     const bool is_compared = !row.is_part && &row != &*reference;
     row.speedup = is_compared ? paired_speedup(row, *reference) : std::nullopt;
+    const bool is_challenger = library != nullptr && !row.is_part && !is_library(row);
+    row.speedup_over_library = is_challenger ? paired_speedup(row, *library) : std::nullopt;
     row.median_interval_us.reset();
     row.standing.reset();
   }

@@ -121,6 +121,10 @@ struct Row {
   Work work;
   Metrics metrics;
   std::optional<Speedup> speedup;
+  /// Over the fastest of the library's variants, where a case has several.
+  std::optional<Speedup> speedup_over_library;
+  /// What the library says that it ran, such as "RING/LL". Empty where it does not.
+  std::string algorithm;
   /// Absent unless the row is one of several checked rivals.
   std::optional<Standing> standing;
   std::vector<Warning> warnings;

@@ -111,6 +111,7 @@ void add_launch(Row& row, Row launch, const SummaryOptions& options) {
     row.slowest_rank = std::ranges::max_element(row.ranks, {}, &RankTimes::median_us)->rank;
   row.launches.push_back(std::move(launch.launches.at(0)));
   row.work = launch.work;
+  row.algorithm = std::move(launch.algorithm);
   row.outputs = std::move(launch.outputs);
   row.latency_us = latency_figures(pooled_samples(row), options.quantiles);
   merge_metrics(row.metrics, launch.metrics);

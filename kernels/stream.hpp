@@ -9,6 +9,13 @@ namespace ranksweep {
 /// Puts work on a stream. On CUDA it returns before the work is done.
 using Enqueue = std::function<void()>;
 
+struct Graph {
+  /// Empty if nothing was enqueued.
+  Enqueue launch;
+  /// The host must run a function of its own in each replay.
+  bool has_host_nodes = false;
+};
+
 /// Runs work in the order it was enqueued. On host, that is at once.
 class Stream {
  public:
@@ -26,9 +33,8 @@ class Stream {
   /// What is enqueued here from now on comes after all that `other` holds now.
   virtual void follow(Stream& other) = 0;
 
-  /// Records what `calls` enqueues, here and on streams that follow this one, and returns what
-  /// replays it. Throws if that cannot be done; the result is empty if nothing was enqueued.
-  virtual Enqueue capture(Enqueue calls) = 0;
+  /// Records what `calls` enqueues, here and on streams that follow this one. Throws if it cannot.
+  virtual Graph capture(Enqueue calls) = 0;
 
   virtual void start_clock() = 0;
   virtual void stop_clock() = 0;

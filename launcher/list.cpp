@@ -28,6 +28,9 @@ void list_benchmarks() {
     std::vector<std::string> names;
     for (const Variant& variant : benchmark.variants) {
       names.push_back(variant.name == library_variant ? "nccl (mpi on host)" : variant.name);
+      if (variant.default_on.empty()) names.back() += " (on request)";
+      if (variant.default_on.size() == 1)
+        names.back() += fmt::format(" (on {})", to_string(variant.default_on.front()));
     }
     line("variants", join(names));
     line("world sizes", format_ranges(benchmark.world_sizes));

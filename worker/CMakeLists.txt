@@ -4,7 +4,8 @@ ranksweep_add_library(worker
           resources/groups.cpp resources/host_monitor.cpp resources/layout.cpp
           resources/placement.cpp resources/pool.cpp resources/rank.cpp resources/slot.cpp
           resources/variant_resources.cpp
-          protocol/accuracy.cpp protocol/case_run.cpp protocol/checker.cpp protocol/connection.cpp
+          protocol/accuracy.cpp protocol/alignment.cpp
+          protocol/case_run.cpp protocol/checker.cpp protocol/connection.cpp
           protocol/guards.cpp protocol/inspector.cpp protocol/observations.cpp
           protocol/sampling.cpp protocol/timer.cpp protocol/findings.cpp protocol/matching.cpp
           protocol/variant_run.cpp protocol/vote.cpp

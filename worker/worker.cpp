@@ -74,6 +74,7 @@ void run_cases(const JobSpec& spec, const Control& control, StatePublisher& stat
     }
     state.enter(Phase::shut_down, RankState::no_row);
     rank.pool().release();
+    timer.release();
     control.barrier();
   });
 }

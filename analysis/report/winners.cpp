@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include <fmt/format.h>
 
@@ -35,10 +36,12 @@ std::string winner_of(const Rows& rows) {
                                        : "no winner, as there are no samples to pair";
 }
 
-std::string winning_ranges(const Section& curve) {
-  if (curve.axes.empty()) return winner_of(curve.cases.front());
+/// A line for each name that some cases of the curve have, with the ranges that have it.
+std::string ranges_by(const Section& curve,
+                      const std::function<std::string(const Rows&)>& name_of_case) {
+  if (curve.axes.empty()) return name_of_case(curve.cases.front());
   std::vector<std::string> names;
-  for (const Rows& rows : curve.cases) names.push_back(winner_of(rows));
+  for (const Rows& rows : curve.cases) names.push_back(name_of_case(rows));
 
   const std::string& axis = curve.axes.front();
   const auto label = [&](std::size_t i) { return axis_label(*curve.cases[i].front(), axis); };
@@ -66,6 +69,24 @@ std::string left_out_line(const Section& curve) {
   return left_out.size() == 0 ? "" : "\nleft out where unchecked: " + join(left_out.keys());
 }
 
+/// The table's own speed-ups are over the library as most programs call it, which is not its best.
+std::string lines_against_library(const Section& curve) {
+  Groups<std::vector<double>> ratios;
+  for (const Rows& rows : curve.cases) {
+    for (const Row* row : rivals_among(rows)) {
+      if (row->speedup_over_library)
+        ratios[row->variant].push_back(row->speedup_over_library->ratio);
+    }
+  }
+  std::string lines;
+  for (const auto& [variant, all] : ratios) {
+    const auto [least, most] = std::ranges::minmax(all);
+    lines += fmt::format("\n{} over the library's best: {:.2f}x{}", variant, least,
+                         all.size() > 1 ? fmt::format(" to {:.2f}x", most) : "");
+  }
+  return lines;
+}
+
 struct Wins {
   std::size_t count = 0;
   /// The largest speed-up among them.
@@ -85,9 +106,8 @@ std::string headline_of(const Groups<Rows>& cases) {
       Wins& wins = by_variant[row->variant];
       ++wins.count;
       ++decided;
-      if (row->speedup && (wins.best == nullptr || row->speedup->ratio > wins.best->ratio)) {
-        wins.best = &*row->speedup;
-      }
+      const auto& lead = row->speedup_over_library ? row->speedup_over_library : row->speedup;
+      if (lead && (wins.best == nullptr || lead->ratio > wins.best->ratio)) wins.best = &*lead;
     }
   }
   if (contests == 0) return "";
@@ -119,8 +139,34 @@ Notes winners(const std::vector<Section>& sections) {
   for (const Section& section : sections) {
     if (section.variants.size() < 2) continue;
     for (const Section& curve : curves_of(section)) {
-      const std::string ranges = winning_ranges(curve);
-      if (!ranges.empty()) notes.entries.push_back({{curve.title}, ranges + left_out_line(curve)});
+      const std::string ranges = ranges_by(curve, winner_of);
+      if (!ranges.empty())
+        notes.entries.push_back(
+            {{curve.title}, ranges + left_out_line(curve) + lines_against_library(curve)});
+    }
+  }
+  return notes;
+}
+
+Notes algorithms(const std::vector<Section>& sections) {
+  Notes notes{"What the library ran"};
+  for (const Section& section : sections) {
+    for (const Section& curve : curves_of(section)) {
+      Groups<bool> known;
+      for (const Rows& rows : curve.cases) {
+        for (const Row* row : rows) {
+          if (!row->algorithm.empty()) known[row->variant] = true;
+        }
+      }
+      std::vector<std::string> lines;
+      for (const std::string& variant : known.keys()) {
+        lines.push_back(ranges_by(curve, [&](const Rows& rows) {
+          const auto row = std::ranges::find(rows, variant, &Row::variant);
+          const bool is_known = row != rows.end() && !(*row)->algorithm.empty();
+          return is_known ? variant + ", " + (*row)->algorithm : "";
+        }));
+      }
+      if (!lines.empty()) notes.entries.push_back({{curve.title}, join(lines, "\n")});
     }
   }
   return notes;

@@ -111,6 +111,10 @@ class MpiCommunicator final : public Communicator {
     return [=, this] { exchange(sends, receives); };
   }
 
+  std::function<void()> enroll(MemoryKind /*kind*/, void* /*memory*/,
+                               std::size_t /*bytes*/) override {
+    throw Error("MPI registers no memory");
+  }
   void check_health() override {}
   void* native() const override { return const_cast<MPI_Comm*>(&comm_); }
 
@@ -267,7 +271,18 @@ class MpiLibrary final : public Library {
     return fmt::format("MPI cannot reduce {}", to_string(call.type));
   }
 
-  std::unique_ptr<Communicator> make_communicator(const Control& ranks) override {
+  std::string why_unsupported(MemoryKind /*kind*/) const override {
+    return "NCCL's kinds of memory need the cuda back end";
+  }
+  Memory allocate(std::size_t /*bytes*/) override { return nullptr; }
+
+  std::string algorithms_of(const std::function<void()>& calls) override {
+    calls();
+    return "";
+  }
+
+  std::unique_ptr<Communicator> make_communicator(const Control& ranks,
+                                                  Tuning /*tuning*/) override {
     return std::make_unique<MpiCommunicator>(ranks, operators_, max_count_);
   }
 

@@ -1,7 +1,9 @@
 #include "kernels/cuda/cuda_stream.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
+#include <vector>
 
 #include "kernels/cuda/driver.hpp"
 
@@ -18,6 +20,20 @@ Owned<CUevent> create_event(CUevent_flags flags) {
   CUevent event = nullptr;
   RANKSWEEP_CUDA(cuEventCreate, &event, flags);
   return {event, driver().cuEventDestroy};
+}
+
+std::vector<CUgraphNode> nodes_of(CUgraph graph) {
+  std::size_t count = 0;
+  RANKSWEEP_CUDA(cuGraphGetNodes, graph, nullptr, &count);
+  std::vector<CUgraphNode> nodes(count);
+  if (count > 0) RANKSWEEP_CUDA(cuGraphGetNodes, graph, nodes.data(), &count);
+  return nodes;
+}
+
+bool is_host_node(CUgraphNode node) {
+  CUgraphNodeType type{};
+  RANKSWEEP_CUDA(cuGraphNodeGetType, node, &type);
+  return type == CU_GRAPH_NODE_TYPE_HOST;
 }
 
 class CudaStream final : public Stream {
@@ -49,17 +65,17 @@ class CudaStream final : public Stream {
     RANKSWEEP_CUDA(cuStreamWaitEvent, stream(), dependency_.get(), CU_EVENT_WAIT_DEFAULT);
   }
 
-  Enqueue capture(Enqueue calls) override {
+  Graph capture(Enqueue calls) override {
     const Owned<CUgraph> graph = record(calls);
-    std::size_t nodes = 0;
-    RANKSWEEP_CUDA(cuGraphGetNodes, graph.get(), nullptr, &nodes);
-    if (nodes == 0) return nullptr;
+    const std::vector<CUgraphNode> nodes = nodes_of(graph.get());
+    if (nodes.empty()) return {};
 
     CUgraphExec instance = nullptr;
     RANKSWEEP_CUDA(cuGraphInstantiateWithFlags, &instance, graph.get(), 0);
     const std::shared_ptr<CUgraphExec_st> executable(instance, driver().cuGraphExecDestroy);
     RANKSWEEP_CUDA(cuGraphUpload, instance, stream());
-    return [this, executable] { RANKSWEEP_CUDA(cuGraphLaunch, executable.get(), stream()); };
+    return {[this, executable] { RANKSWEEP_CUDA(cuGraphLaunch, executable.get(), stream()); },
+            std::ranges::any_of(nodes, is_host_node)};
   }
 
   void start_clock() override { RANKSWEEP_CUDA(cuEventRecord, start_.get(), stream()); }

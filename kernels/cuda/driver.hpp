@@ -51,6 +51,7 @@ struct Driver {
   RANKSWEEP_IMPORT(cuStreamBeginCapture);
   RANKSWEEP_IMPORT(cuStreamEndCapture);
   RANKSWEEP_IMPORT(cuGraphGetNodes);
+  RANKSWEEP_IMPORT(cuGraphNodeGetType);
   RANKSWEEP_IMPORT(cuGraphInstantiateWithFlags);
   RANKSWEEP_IMPORT(cuGraphUpload);
   RANKSWEEP_IMPORT(cuGraphLaunch);

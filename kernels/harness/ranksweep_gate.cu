@@ -1,4 +1,4 @@
-#include <ranksweep/device/portable.h>
+#include <ranksweep/device/peers.h>
 
 using namespace ranksweep::device;
 
@@ -12,3 +12,6 @@ RANKSWEEP_KERNEL void gate(volatile uint32* flags, uint64 timeout_ns) {
     }
   }
 }
+
+// Lets all ranks go on at once, as far as their links allow.
+RANKSWEEP_KERNEL void align(Barrier barrier) { await_peers(barrier); }

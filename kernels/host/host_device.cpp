@@ -44,7 +44,7 @@ class HostStream final : public Stream {
   void download(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
 
   void follow(Stream& /*other*/) override {}
-  Enqueue capture(Enqueue calls) override { return calls; }
+  Graph capture(Enqueue calls) override { return {std::move(calls)}; }
 
   void start_clock() override { start_ = Clock::now(); }
   void stop_clock() override { stop_ = Clock::now(); }

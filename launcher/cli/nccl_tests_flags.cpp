@@ -92,8 +92,9 @@ std::span<const Flag> foreign_nccl_tests_flags() {
       {"-p,--parallel_init", "N",
        "each GPU has a process of its own, so they start in parallel anyway"},
       {"-y,--stream_null", "N", "the null stream cannot be captured; see --mode"},
-      {"-R,--local_register", "N", "buffers come from cuMemAlloc; see --env NCCL_GRAPH_REGISTER"},
-      {"-x,--cta_policy", "N", "use --env NCCL_CTA_POLICY=VALUE"},
+      {"-R,--local_register", "N", "use --variant nccl_registered or nccl_symmetric"},
+      {"-x,--cta_policy", "N",
+       "use --env NCCL_CTA_POLICY=VALUE, and for 2 also --variant nccl_symmetric"},
       {"-S,--report_timestamps", "N", "rows are printed as they finish; --json keeps the samples"},
       {"-M,--memory", "N", "--json has each row's memory"}};
   return flags;

@@ -22,8 +22,12 @@ struct ChosenVariant {
 std::vector<ChosenVariant> choose_variants(const BenchmarkDefinition& benchmark,
                                            const Selection& selection, Backend backend) {
   std::vector<std::string> own;
-  for (const Variant& variant : benchmark.variants) own.push_back(variant_name(variant, backend));
-  std::vector<std::string> names = selection.variants.empty() ? own : selection.variants;
+  std::vector<std::string> names = selection.variants;
+  for (const Variant& variant : benchmark.variants) {
+    own.push_back(variant_name(variant, backend));
+    if (selection.variants.empty() && std::ranges::count(variant.default_on, backend) > 0)
+      names.push_back(own.back());
+  }
   std::ranges::replace(names, std::string(library_variant),
                        variant_name({.name = library_variant}, backend));
   // Of several benchmarks each takes the names it has, but the wrong library is always a mistake.

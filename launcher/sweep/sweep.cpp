@@ -1,5 +1,6 @@
 #include "launcher/sweep/sweep.hpp"
 
+#include "collectives/library.hpp"
 #include "core/errors.hpp"
 #include "launcher/cli/settings.hpp"
 #include "launcher/jobs/interruption.hpp"
@@ -27,6 +28,11 @@ Results planned_results(const RunOptions& options, const Cluster& cluster, const
   environment.command = options.command;
   environment.variables = selection.variables;
   environment.variables.merge(variables_that_matter());
+  if (const auto& [name, value] = nccl_graph_registration;
+      cluster.backend() == Backend::cuda &&
+      join(options.job.launcher_arguments).find(name) == std::string::npos) {
+    environment.variables.emplace(name, value);
+  }
   for (const SweptAxis& axis : selection.variable_axes) environment.variables.erase(axis.name);
   for (Row& row : results.rows) {
     row.mode = name_of(options.method.mode);

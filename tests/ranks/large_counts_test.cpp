@@ -20,7 +20,7 @@ Stream& stream() {
 
 std::unique_ptr<Communicator> narrow_communicator() {
   static const std::unique_ptr<Library> mpi = open_mpi({}, /*max_count=*/7);
-  return mpi->make_communicator(world());
+  return mpi->make_communicator(world(), Library::Tuning::users);
 }
 
 int sent(int rank, std::size_t index) { return 1000 * (rank + 1) + static_cast<int>(index); }

@@ -34,7 +34,7 @@ set_target_properties(ranksweep_sim_cuda PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 
 ranksweep_add_sim_library(nccl 2
   nccl/collectives.cpp nccl/communicator.cpp nccl/error.cpp nccl/fabric.cpp nccl/reduction.cpp
-  nccl/api.cpp)
+  nccl/registry.cpp nccl/tuning.cpp nccl/api.cpp)
 ranksweep_add_sim_library(cupti ${RANKSWEEP_CUDA_MAJOR} libraries/cupti.cpp)
 ranksweep_add_sim_library(nvidia-ml 1 libraries/nvml.cpp)
 

@@ -59,7 +59,7 @@ TEST(Layout, RegionsAreAlignedLargeEnoughAndApart) {
       variant.buffers.resize(random() % 4);
       for (BufferNeed& need : variant.buffers) {
         need = {static_cast<Role>(random() % 5), DataType::fp32, random() % 3 * 300,
-                random() % 2 == 0};
+                static_cast<MemoryKind>(random() % 5)};
       }
     }
     const Layout layout = lay_out(variants);
@@ -76,7 +76,8 @@ TEST(Layout, RegionsAreAlignedLargeEnoughAndApart) {
         const Region& region = layout.regions[layout.region_of[v][b++]];
         ASSERT_GE(region.stride, need.bytes + 2 * region.guard);
         ASSERT_GE(region.guard, buffer_alignment);
-        ASSERT_TRUE(region.kind == MemoryKind::peer || !need.is_peer_visible);
+        ASSERT_TRUE(region.kind == need.kind ||
+                    (region.kind == MemoryKind::peer && need.kind == MemoryKind::local));
         ASSERT_GE(region.slots, rotates(need.role) ? variants[v].slots : 1);
       }
     }

@@ -29,6 +29,13 @@ struct Names<Role> {
                                         "persistent buffer", "barrier");
 };
 
+template <>
+struct Names<MemoryKind> {
+  static constexpr auto what = "kind of memory";
+  static constexpr auto all = name_list("local", "peer", "library", "registered", "window");
+};
+
+constexpr bool is_librarys(MemoryKind kind) { return kind >= MemoryKind::library; }
 constexpr bool rotates(Role role) { return role <= Role::in_place; }
 constexpr bool is_filled(Role role) { return role == Role::input || role == Role::in_place; }
 constexpr bool is_result(Role role) { return role == Role::output || role == Role::in_place; }
@@ -37,7 +44,7 @@ struct DeclaredBuffer {
   Buffer whole;
   Role role;
   Shape shape;
-  bool is_peer_visible = false;
+  MemoryKind kind = MemoryKind::local;
   /// Of a barrier: the split that it counts in, once a step has passed it.
   std::optional<std::size_t> barrier_group = {};
   std::vector<std::byte> content = {};
@@ -47,6 +54,8 @@ struct DeclaredBuffer {
   bool is_keyed = false;
   /// Over the ranks.
   std::size_t largest_count = 0;
+
+  bool is_peer_visible() const { return kind == MemoryKind::peer; }
 };
 
 /// This rank's part of one split of the world.

@@ -58,6 +58,8 @@ std::string RecordedVariant::signature() const {
   for (const DeclaredBuffer& buffer : declarations.buffers) {
     parts.push_back(fmt::format("{} {}{}", to_string(buffer.whole.type()), name_of(buffer.role),
                                 buffer.timed_fill ? " with a fill" : ""));
+    if (is_librarys(buffer.kind))
+      parts.back() += fmt::format(" in {} memory", name_of(buffer.kind));
   }
   for (const IdenticalBuffer& identical : declarations.identical) {
     if (identical.group > 0) parts.push_back(fmt::format("identical in split {}", identical.group));
@@ -75,8 +77,13 @@ std::string RecordedVariant::signature() const {
   return join(parts);
 }
 
-bool RecordedVariant::uses_peers() const {
-  return std::ranges::any_of(declarations.buffers, &DeclaredBuffer::is_peer_visible);
+bool RecordedVariant::uses(MemoryKind kind) const {
+  return std::ranges::count(declarations.buffers, kind, &DeclaredBuffer::kind) > 0;
+}
+
+bool RecordedVariant::works_within(std::size_t split) const {
+  return declarations.groups[split].has_peers ||
+         std::ranges::count(call, split, &Operation::group) > 0;
 }
 
 bool RecordedVariant::waits_for_other_ranks() const {

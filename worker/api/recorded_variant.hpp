@@ -28,7 +28,10 @@ struct RecordedVariant {
   /// All that must be the same on every rank for them to stay in step.
   std::string signature() const;
 
-  bool uses_peers() const;
+  bool uses(MemoryKind kind) const;
+  bool uses_peers() const { return uses(MemoryKind::peer); }
+  /// Whether this rank's call does anything within its group of that split.
+  bool works_within(std::size_t split) const;
   bool waits_for_other_ranks() const;
   /// A call has a root or an exchange, so some ranks have more to do than others.
   bool has_unequal_roles() const;

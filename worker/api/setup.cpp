@@ -69,6 +69,11 @@ PeerBuffers Setup::barrier() {
 
 PeerBuffers Setup::barrier(Group group) { return peers(barrier().buffer, group); }
 
+void Setup::keep_in(Buffer buffer, MemoryKind kind) {
+  if (kind == MemoryKind::peer) throw Error("a buffer gets into peer memory by `peers(buffer)`");
+  declarations_.buffers.at(buffer.index()).kind = kind;
+}
+
 Kernel Setup::kernel(const KernelChoice& choice) {
   const KernelSpec spec = choice(*this);
   return {declarations_.load_kernel(spec), spec.entry};

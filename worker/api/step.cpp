@@ -57,7 +57,12 @@ std::optional<std::size_t> share(Recording& recording, const PeerBuffers& shared
   Declarations& declarations = recording.declarations;
   const std::size_t group = shared.group ? declarations.index_of(*shared.group) : step_group;
   DeclaredBuffer& declared = declarations.buffers.at(shared.buffer.index());
-  declared.is_peer_visible = declarations.groups[group].has_peers = true;
+  if (is_librarys(declared.kind)) {
+    throw Error("{} is in {} memory, where peer kernels cannot reach it",
+                declarations.describe(shared.buffer), name_of(declared.kind));
+  }
+  declared.kind = MemoryKind::peer;
+  declarations.groups[group].has_peers = true;
   if (declared.role != Role::barrier) return std::nullopt;
   if (declared.barrier_group.value_or(group) != group) {
     throw Error("a barrier is passed within two different groups; declare one for each");

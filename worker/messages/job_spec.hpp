@@ -108,12 +108,13 @@ const std::string& build_id();
 namespace harness_kernel {
 inline const KernelSpec fill{"ranksweep_fill", "fill_normal"};
 inline const KernelSpec gate{"ranksweep_gate", "gate"};
+inline const KernelSpec align{"ranksweep_gate", "align"};
 inline const KernelSpec evict{"ranksweep_evict", "evict"};
 inline const KernelSpec combine{"ranksweep_operators", "combine_16_bit"};
 inline const KernelSpec divide{"ranksweep_operators", "divide"};
 
 inline std::vector<KernelSpec> all(Backend backend) {
-  if (backend == Backend::cuda) return {fill, gate};
+  if (backend == Backend::cuda) return {fill, gate, align};
   return {fill, evict, combine, divide};
 }
 }  // namespace harness_kernel

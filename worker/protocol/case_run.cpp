@@ -17,6 +17,26 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+std::size_t least_bytes(std::span<VariantRun* const> variants,
+                        const VariantRun* without = nullptr) {
+  std::vector<VariantNeed> needs;
+  for (const VariantRun* run : variants) {
+    if (run != without) needs.push_back(run->resources().need(SIZE_MAX));
+  }
+  return total(lay_out(needs).bytes);
+}
+
+/// The one to give up so that it takes no other with it: it needs the most, and shares the least.
+/// Of equals, the last.
+VariantRun& hungriest(const std::vector<VariantRun*>& variants, bool for_peer_memory) {
+  std::vector<VariantRun*> candidates(variants.rbegin(), variants.rend());
+  std::erase_if(candidates,
+                [&](auto* run) { return for_peer_memory && !run->variant().uses_peers(); });
+  return *std::ranges::max(candidates, {}, [&, all = least_bytes(variants)](VariantRun* run) {
+    return least_bytes({&run, 1}) + (all - least_bytes(variants, run));
+  });
+}
+
 }  // namespace
 
 CaseRun::CaseRun(Rank& rank, Timer& timer, const CaseSpec& spec)
@@ -24,8 +44,10 @@ CaseRun::CaseRun(Rank& rank, Timer& timer, const CaseSpec& spec)
 
 std::vector<IndexedRow> CaseRun::run() {
   rank_.begin_case(spec_.benchmark + " " + format_params(spec_.params));
+  timer_.begin_case();
   set_up();
   allocate();
+  enroll_memory();
   const std::vector<VariantRun*> connected = connect();
   for (VariantRun* run : alive()) warm_up(*run);
   sample();
@@ -79,14 +101,17 @@ void CaseRun::allocate() {
       divisor *= 2;
       continue;
     }
-    if (shortfall->of_peer_memory)
-      std::erase_if(variants, [](const VariantRun* run) { return !run->variant().uses_peers(); });
-    // The hungriest goes, so that it takes no other with it; of equals, the last.
-    std::ranges::reverse(variants);
-    std::ranges::max(variants, {}, [](const VariantRun* run) {
-      return total(lay_out({run->resources().need(SIZE_MAX)}).bytes);
-    })->set_status({Status::skipped, shortfall->reason});
+    hungriest(variants, shortfall->of_peer_memory).set_status({Status::skipped, shortfall->reason});
     divisor = 1;
+  }
+}
+
+void CaseRun::enroll_memory() {
+  for (VariantRun* run : alive()) {
+    run->enter(Phase::allocation);
+    if (std::string problem = run->resources().enroll_memory(); !problem.empty()) {
+      run->set_status({Status::skipped, std::move(problem)});
+    }
   }
 }
 
@@ -235,7 +260,6 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const S
     run.own.work = run.workload().work;
     observe_own_times(rank_, run, own[variant]);
     observe_memory(rank_, timer_, run, used_bytes_before_);
-    for (const Warning& warning : rank_.placement().warnings) row.warn(warning);
 
     if (!is_precise(slowest, variant, method.precision)) {
       row.warn({"noisy",
@@ -243,26 +267,7 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const S
                             "raise {}, or quieten the machine",
                             method.precision * 100, method.samples ? "--samples" : "--max-time")});
     }
-    const Rotation& rotation = run.resources().rotation();
-    const bool cold_within =
-        run.batch() <= run.used_slots() || rotation.outlasts_cache(run.used_slots());
-    const bool cold_at_start = timer_.can_evict() || rotation.outlasts_cache(1);
-    if (method.cache == CacheState::cold && rotation.slot_bytes > 0 &&
-        !(cold_within && cold_at_start)) {
-      row.warn({"cache_not_cold",
-                "there is too little memory to keep the buffers out of the cache; "
-                "free some, or lower --batch"});
-    }
-    if (run.variant().has_branches() && !rank_.placement().gpu) {
-      run.own.warnings.push_back({"branches_in_order",
-                                  "on host, parallel branches run one after the other, so nothing "
-                                  "overlaps; use --backend cuda"});
-    }
-    if (!timer_.is_gated()) {
-      run.own.warnings.push_back({"launch_delay",
-                                  "launches block, so samples include their delay; run without a "
-                                  "profiler and without CUDA_LAUNCH_BLOCKING, or lower --batch"});
-    }
+    observe_conditions(rank_, timer_, run);
   }
 }
 

@@ -22,6 +22,7 @@ class CaseRun {
  private:
   void set_up();
   void allocate();
+  void enroll_memory();
   std::vector<VariantRun*> connect();
   void disconnect(const std::vector<VariantRun*>& connected);
   void warm_up(VariantRun& run);

@@ -74,7 +74,7 @@ class CheckRound {
     poison([](const DeclaredBuffer& buffer) { return buffer.role == Role::scratch; });
     run_.reset();
     poison([](const DeclaredBuffer& buffer) {
-      return is_result(buffer.role) || (buffer.role == Role::input && buffer.is_peer_visible);
+      return is_result(buffer.role) || (buffer.role == Role::input && buffer.is_peer_visible());
     });
     const double replay_us = run_.median_us() * run_.operations_per_replay();
     const double call_us = replay_us / static_cast<double>(run_.batch());
@@ -98,7 +98,7 @@ class CheckRound {
       run_.replay();
     }
     const auto is_revoked = [&](const DeclaredBuffer& buffer) {
-      return provokes_ && buffer.is_peer_visible &&
+      return provokes_ && buffer.is_peer_visible() &&
              (buffer.role == Role::input ||
               (buffer.role == Role::scratch && !declarations_.is_checked(buffer.whole)));
     };

@@ -14,6 +14,8 @@ namespace {
 constexpr double straggler_factor = 1.1;
 constexpr double straggler_share = 0.9;
 constexpr double host_bound_factor = 1.5;
+/// The 4 us between the first and the last of 8 GPUs to leave an all-reduce are 2% of this.
+constexpr double shortest_unskewed_us = 200;
 
 OutputStatistics output_statistics(const Slot& slot, const DeclaredBuffer& buffer) {
   OutputStatistics statistics{{buffer.shape.dimensions.begin(), buffer.shape.dimensions.end()},
@@ -65,9 +67,8 @@ void read_outputs(VariantRun& run, bool with_statistics) {
 const RankGroup& timed_group(Rank& rank, const VariantRun& run) {
   const std::vector<RankGroup*>& groups = run.resources().bindings().groups;
   for (std::size_t split = 1; split < groups.size(); ++split) {
-    const bool is_used = run.declarations().groups[split].has_peers ||
-                         std::ranges::count(run.variant().call, split, &Operation::group) > 0;
-    if (!groups[split]->is_whole_job() && !rank.control().all(!is_used)) return *groups[split];
+    if (groups[split]->is_whole_job()) continue;
+    if (!rank.control().all(!run.variant().works_within(split))) return *groups[split];
   }
   return rank.world();
 }
@@ -106,9 +107,55 @@ void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_
   }
 }
 
+void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
+  Row& row = run.row;
+  for (const Warning& warning : rank.placement().warnings) row.warn(warning);
+  const Rotation& rotation = run.resources().rotation();
+  const bool cold_within =
+      run.batch() <= run.used_slots() || rotation.outlasts_cache(run.used_slots());
+  const bool cold_at_start = timer.can_evict() || rotation.outlasts_cache(1);
+  if (rank.method().cache == CacheState::cold && rotation.slot_bytes > 0 &&
+      !(cold_within && cold_at_start)) {
+    row.warn({"cache_not_cold",
+              "there is too little memory to keep the buffers out of the cache; "
+              "free some, or lower --batch"});
+  }
+  if (run.variant().has_branches() && !rank.placement().gpu) {
+    run.own.warnings.push_back({"branches_in_order",
+                                "on host, parallel branches run one after the other, so nothing "
+                                "overlaps; use --backend cuda"});
+  }
+  if (!timer.is_gated()) {
+    run.own.warnings.push_back({"launch_delay",
+                                "launches block, so samples include their delay; run without a "
+                                "profiler and without CUDA_LAUNCH_BLOCKING, or lower --batch"});
+  }
+  if (run.has_host_nodes()) {
+    run.own.warnings.push_back({"host_nodes",
+                                "the graph calls back to the host, as NCCL's do across a network, "
+                                "so samples include the host's delays; compare with --mode eager"});
+  }
+  if (timer.leaves_skew() && run.variant().waits_for_other_ranks() &&
+      run.median_us() * run.operations_per_replay() < shortest_unskewed_us) {
+    row.warn(
+        {"skew",
+         "ranks start some microseconds apart, which shows in so short a replay; raise --batch"});
+  }
+  if (run.variant().uses(MemoryKind::window) && !row.algorithm.empty() &&
+      row.algorithm.find("symmetric") == std::string::npos) {
+    row.warn({"not_symmetric",
+              "NCCL took the windows but ran no symmetric kernel; those need peer access between "
+              "all GPUs, and NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE left on"});
+  }
+}
+
 void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {
   timer.prepare(run);
-  Telemetry telemetry = rank.monitor().trace([&] { timer.replay(run); });
+  Telemetry telemetry = rank.monitor().trace([&] {
+    // Ranks take unequally long to start CUPTI, and the first would spin for the last.
+    if (rank.placement().gpu) rank.control().barrier();
+    timer.replay(run);
+  });
   const auto calls = static_cast<double>(run.batch());
   for (auto& [name, total] : telemetry.metrics) {
     total /= name == metric::busy.name ? run.operations_per_replay() : calls;

@@ -4,8 +4,6 @@
 #include <chrono>
 #include <limits>
 
-#include "core/errors.hpp"
-
 namespace ranksweep {
 namespace {
 
@@ -27,24 +25,22 @@ Timer::Timer(Rank& rank) : rank_(rank) {
     eviction_buffer_ = device.allocate(eviction_bytes_);
   }
   gate_ = device.allocate_mapped(sizeof(GateFlags));
-  alignment_buffer_ = device.allocate(buffer_alignment);
-  if (!alignment_buffer_) throw Error("the GPU has no free memory");
-  Stream& stream = rank.stream();
-  stream.set(alignment_buffer_.get(), 0, buffer_alignment);
-  // The whole job, so that groups contend.
-  align_ranks_ = rank.groups().connect(0).communicator->prepare(
-      stream, {Collective::all_reduce, DataType::fp32, 1, rank.control().size()},
-      alignment_buffer_.get(), alignment_buffer_.get());
-  // NCCL connects and loads its kernel in the first call, which a shut gate would block.
-  rank.control().enter_sync_point();
-  align_ranks_();
-  stream.wait();
+  if (rank.method().mode == Mode::graph) alignment_.emplace(rank);
+}
+
+void Timer::begin_case() {
+  if (gate_has_worked_) timeouts_in_a_row_ = 0;
+}
+
+void Timer::release() {
+  if (alignment_) alignment_->release();
 }
 
 double Timer::time_replay(VariantRun& run) {
   prepare(run);
-  if (gate_ && is_gated() && run.is_captured()) return replay_behind_gate(run);
-  if (gate_ && run.is_captured()) align_ranks_();
+  if (!alignment_ || !run.is_captured()) return replay(run);
+  if (is_gated()) return replay_behind_gate(run);
+  alignment_->enqueue();
   return replay(run);
 }
 
@@ -85,20 +81,25 @@ void Timer::evict(const VariantRun& run) {
 }
 
 /// Everything is queued behind a kernel that waits for the host, so no launch delay falls between
-/// the events. The collective behind the gate then holds each rank until the last one has opened.
+/// the events. The alignment behind the gate then holds each rank until the last one has opened.
 double Timer::replay_behind_gate(const VariantRun& run) {
   Stream& stream = rank_.stream();
   auto& flags = *new (gate_->on_host.get()) GateFlags{};
   rank_.kernel(harness_kernel::gate)(stream, {}, gate_->on_device, gate_timeout_ns);
-  align_ranks_();
+  alignment_->enqueue();
   stream.start_clock();
   run.replay();
   stream.stop_clock();
   flags.open = 1;
 
   const double elapsed = stream.clock_us();
-  gate_failed_ = flags.timed_out != 0;
-  return gate_failed_ ? std::numeric_limits<double>::infinity() : elapsed;
+  if (flags.timed_out != 0) {
+    ++timeouts_in_a_row_;
+    return std::numeric_limits<double>::infinity();
+  }
+  timeouts_in_a_row_ = 0;
+  gate_has_worked_ = true;
+  return elapsed;
 }
 
 double Timer::replay_call_by_call(const VariantRun& run) {

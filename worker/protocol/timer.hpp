@@ -2,14 +2,19 @@
 
 #include <optional>
 
+#include "worker/protocol/alignment.hpp"
 #include "worker/protocol/variant_run.hpp"
 
 namespace ranksweep {
 
-/// Times replays. All but `can_evict` and `is_gated` are collective.
+/// Times replays. What is not const is collective.
 class Timer {
  public:
   explicit Timer(Rank& rank);
+
+  /// Gives a gate that has failed another chance, unless it has never worked.
+  void begin_case();
+  void release();
 
   /// This rank's microseconds for one replay, or infinity if the sample is void.
   double time_replay(VariantRun& run);
@@ -19,8 +24,9 @@ class Timer {
   double replay(const VariantRun& run);
 
   bool can_evict() const { return !gate_ || eviction_buffer_ != nullptr; }
-  /// False once the gate has failed: launch delay is in the samples from then on.
-  bool is_gated() const { return !gate_failed_; }
+  /// False once the gate has timed out twice in a row: launch delay is then in the samples.
+  bool is_gated() const { return timeouts_in_a_row_ < 2; }
+  bool leaves_skew() const { return alignment_ && alignment_->leaves_skew(); }
   std::size_t reserved_bytes() const { return eviction_buffer_ ? eviction_bytes_ : 0; }
 
  private:
@@ -31,9 +37,10 @@ class Timer {
   Rank& rank_;
   // CUDA only.
   std::optional<MappedMemory> gate_;
-  bool gate_failed_ = false;
-  Memory alignment_buffer_;
-  Enqueue align_ranks_;
+  int timeouts_in_a_row_ = 0;
+  bool gate_has_worked_ = false;
+  /// In graph mode alone.
+  std::optional<Alignment> alignment_;
   Memory eviction_buffer_;
   std::size_t eviction_bytes_ = 0;
 };

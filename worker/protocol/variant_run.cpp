@@ -58,6 +58,11 @@ Ballot VariantRun::record_set_up(const CaseSpec& what) {
       if (!lack.empty()) return {Status::skipped, lack};
     }
   }
+  for (const DeclaredBuffer& buffer : declarations().buffers) {
+    const std::string lack =
+        is_librarys(buffer.kind) ? rank_.library().why_unsupported(buffer.kind) : "";
+    if (!lack.empty()) return {Status::skipped, lack};
+  }
   return {Status::ok, variant_.signature()};
 }
 
@@ -90,9 +95,9 @@ void VariantRun::call_step_by_step() const {
 
 bool VariantRun::capture() {
   if (workload().before_capture) workload().before_capture(slot(0));
-  Enqueue graph;
+  Graph graph;
   try {
-    graph = rank_.stream().capture(replay_);
+    row.algorithm = rank_.library().algorithms_of([&] { graph = rank_.stream().capture(replay_); });
   } catch (const std::exception& error) {
     throw Error(
         "the call cannot be captured in a graph ({}); if it must wait for the GPU or "
@@ -101,8 +106,9 @@ bool VariantRun::capture() {
   }
   if (workload().after_capture) workload().after_capture(slot(0));
   is_captured_ = true;
-  const bool has_work = graph != nullptr;
-  replay_ = has_work ? std::move(graph) : [] {};
+  has_host_nodes_ = graph.has_host_nodes;
+  const bool has_work = graph.launch != nullptr;
+  replay_ = has_work ? std::move(graph.launch) : [] {};
   if (rank_.placement().gpu && variant_.waits_for_other_ranks()) {
     replay_ = [launch = std::move(replay_),
                group = resources_.bindings().awaited_group(variant_.call)] {

@@ -36,6 +36,7 @@ class VariantRun {
   /// False if there was nothing to capture.
   bool capture();
   bool is_captured() const { return is_captured_; }
+  bool has_host_nodes() const { return has_host_nodes_; }
   /// The graph once it is captured, and a loop of calls before that.
   void replay() const { replay_(); }
   /// Frees the graph, after which nothing can be replayed.
@@ -83,6 +84,7 @@ class VariantRun {
   /// Last, so that the graph goes before what it points to.
   Enqueue replay_;
   bool is_captured_ = false;
+  bool has_host_nodes_ = false;
 };
 
 }  // namespace ranksweep

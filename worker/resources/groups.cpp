@@ -42,6 +42,7 @@ std::vector<Place> places_of(std::span<const int> ranks, const Partition& hosts)
 
 /// Freeing a communicator is collective, so all ranks go in one order.
 Groups::~Groups() {
+  harness_communicator_.reset();
   while (!groups_.empty()) groups_.pop_back();
 }
 
@@ -61,7 +62,8 @@ RankGroup& Groups::find_or_make(Partition partition) {
 
 RankGroup& Groups::connect(int color) {
   RankGroup& group = find_or_make(partition_by(job_.all_gather(color)));
-  if (!group.communicator) group.communicator = library_.make_communicator(group.control);
+  if (!group.communicator)
+    group.communicator = library_.make_communicator(group.control, Library::Tuning::users);
   return group;
 }
 
@@ -71,7 +73,14 @@ RankGroup& Groups::spanning(std::span<RankGroup* const> parts) {
   return find_or_make(std::move(all));
 }
 
+Communicator& Groups::harness_communicator() {
+  if (!harness_communicator_)
+    harness_communicator_ = library_.make_communicator(job_, Library::Tuning::library);
+  return *harness_communicator_;
+}
+
 void Groups::check_health() const {
+  if (harness_communicator_) harness_communicator_->check_health();
   for (const RankGroup& group : groups_) {
     if (group.communicator) group.communicator->check_health();
   }

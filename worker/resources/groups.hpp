@@ -42,6 +42,8 @@ class Groups {
   RankGroup& connect(int color);
   /// The smallest groups that each of `parts` lies within.
   RankGroup& spanning(std::span<RankGroup* const> parts);
+  /// Of the whole job, for calls that are not measured: no setting of the user's can refuse them.
+  Communicator& harness_communicator();
 
   /// Throws if an operation has failed in the background.
   void check_health() const;
@@ -52,6 +54,7 @@ class Groups {
   const Control& job_;
   Library& library_;
   std::deque<RankGroup> groups_;
+  std::unique_ptr<Communicator> harness_communicator_;
 };
 
 /// Ranks of one colour make a group.

@@ -24,13 +24,14 @@ std::size_t total(const BytesByKind& bytes) {
 
 Layout lay_out(const std::vector<VariantNeed>& variants) {
   Layout layout;
-  std::map<std::tuple<std::size_t, Role, DataType, std::size_t>, std::size_t> shared;
+  std::map<std::tuple<std::size_t, Role, DataType, std::size_t, MemoryKind>, std::size_t> shared;
   for (const VariantNeed& variant : variants) {
     std::vector<std::size_t>& regions = layout.region_of.emplace_back();
     for (const BufferNeed& need : variant.buffers) {
       std::size_t region = layout.regions.size();
       if (rotates(need.role) && !need.has_own_fill) {
-        const std::tuple key(regions.size(), need.role, need.type, need.bytes);
+        const std::tuple key(regions.size(), need.role, need.type, need.bytes,
+                             is_librarys(need.kind) ? need.kind : MemoryKind::local);
         region = shared.try_emplace(key, region).first->second;
       }
       if (region == layout.regions.size()) {
@@ -39,7 +40,7 @@ Layout lay_out(const std::vector<VariantNeed>& variants) {
         layout.regions.push_back(
             {.stride = round_up(need.bytes, buffer_alignment) + 2 * guard, .guard = guard});
       }
-      if (need.is_peer_visible) layout.regions[region].kind = MemoryKind::peer;
+      layout.regions[region].kind = std::max(layout.regions[region].kind, need.kind);
       std::size_t& slots = layout.regions[region].slots;
       slots = std::max(slots, rotates(need.role) ? variant.slots : 1);
       regions.push_back(region);

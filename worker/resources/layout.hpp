@@ -13,9 +13,6 @@ namespace ranksweep {
 
 constexpr std::size_t buffer_alignment = 256;
 
-/// Each kind has an arena of its own.
-enum class MemoryKind { local, peer };
-
 /// The kinds that are not needed are absent.
 using BytesByKind = std::map<MemoryKind, std::size_t>;
 std::size_t total(const BytesByKind& bytes);
@@ -25,7 +22,7 @@ struct BufferNeed {
   DataType type;
   /// The largest over the ranks.
   std::size_t bytes;
-  bool is_peer_visible = false;
+  MemoryKind kind = MemoryKind::local;
   bool has_own_fill = false;
 };
 
@@ -54,9 +51,9 @@ struct Layout {
   BytesByKind bytes;
 };
 
-/// Variants share the rotating buffers that they declare alike, in peer memory if one needs it.
-/// That saves memory, and gives variants the same physical pages, whose luck with the caches would
-/// otherwise bias their ratio.
+/// Variants share the rotating buffers that they declare alike, in peer memory if one needs it,
+/// but not between kinds that the library treats differently. That saves memory, and gives variants
+/// the same physical pages, whose luck with the caches would otherwise bias their ratio.
 Layout lay_out(const std::vector<VariantNeed>& variants);
 
 /// What decides how many copies of its buffers a variant wants.

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace ranksweep {
@@ -22,8 +23,10 @@ std::optional<Shortfall> Pool::reserve(const Layout& layout, RankGroup* peers) {
   const auto room =
       static_cast<std::size_t>(job_.max(4 * static_cast<double>(device_.cache_bytes())));
   BytesByKind roomy = bytes_;
-  for (const auto& [kind, needed] : layout.bytes)
-    roomy[kind] = std::max({roomy[kind], needed, room});
+  for (const auto& [kind, needed] : layout.bytes) {
+    // In large steps, since NCCL 2.27 never reuses the addresses of a window.
+    if (needed > roomy[kind]) roomy[kind] = std::max({needed, room, roomy[kind] / 2 * 3});
+  }
   auto shortfall = allocate(roomy);
   if (shortfall && (shortfall->less_might_do || peers == nullptr))
     shortfall = allocate(layout.bytes);
@@ -49,7 +52,7 @@ std::optional<Shortfall> Pool::allocate(const BytesByKind& wanted) {
       bytes_[kind] = bytes;
       continue;
     }
-    if (kind == MemoryKind::local) return too_little;
+    if (kind != MemoryKind::peer) return too_little;
     const Shortfall shortfall{job_.first_of(arena.problem), true,
                               job_.all(!arena.blocks.empty() || arena.lacked_space)};
     if (!shortfall.less_might_do) peers_->why_no_peer_access = shortfall.reason;
@@ -64,20 +67,36 @@ Arena Pool::allocate(MemoryKind kind, std::size_t bytes) {
                ? allocate_cuda_ipc(peers_->control, device_, stream_, bytes)
                : allocate_shared_window(peers_->control, bytes, placement_.ranks_on_host);
   }
-  Memory own = device_.allocate(bytes);
+  Memory own = is_librarys(kind) ? library_.allocate(bytes) : device_.allocate(bytes);
   if (!own) return {};
   return {.blocks = {own.get()}, .release = [own]() mutable { own.reset(); }};
 }
 
+std::string Pool::enroll(MemoryKind kind, RankGroup& group) {
+  for (const Enrollment& known : enrollments_) {
+    if (known.kind == kind && known.group == &group) return known.problem;
+  }
+  Enrollment& enrollment = enrollments_.emplace_back(Enrollment{kind, &group});
+  try {
+    job_.enter_sync_point();
+    enrollment.undo =
+        group.communicator->enroll(kind, arenas_.at(kind).blocks.front(), bytes_.at(kind));
+  } catch (const Error& error) {
+    enrollment.problem = error.what();
+  }
+  return enrollment.problem = job_.first_of(enrollment.problem);
+}
+
 void Pool::release() {
   stream_.wait();
+  for (const Enrollment& enrollment : std::exchange(enrollments_, {})) enrollment.undo();
   for (auto& [kind, arena] : arenas_) arena.release();
   arenas_.clear();
   bytes_.clear();
 }
 
 std::byte* Pool::address(const Region& region, std::size_t slot, int rank) const {
-  const auto block = region.kind == MemoryKind::local
+  const auto block = region.kind != MemoryKind::peer
                          ? 0
                          : std::ranges::lower_bound(peers_->ranks, rank) - peers_->ranks.begin();
   return arenas_.at(region.kind).blocks[std::size_t(block)] + region.offset + slot * region.stride;

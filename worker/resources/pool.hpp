@@ -22,12 +22,15 @@ struct Shortfall {
 /// allocating and first touches cost more than most of them run.
 class Pool {
  public:
-  Pool(const Control& job, Device& device, Stream& stream, const Placement& placement)
-      : job_(job), device_(device), stream_(stream), placement_(placement) {}
+  Pool(const Control& job, Device& device, Stream& stream, Library& library,
+       const Placement& placement)
+      : job_(job), device_(device), stream_(stream), library_(library), placement_(placement) {}
 
   /// Collective. It may move all arenas. Peer memory is mapped within `peers`, which share a host;
   /// null if the layout has none.
   std::optional<Shortfall> reserve(const Layout& layout, RankGroup* peers);
+  /// Collective. Registers an arena with a group, until it moves. Returns why that failed.
+  std::string enroll(MemoryKind kind, RankGroup& group);
   /// Collective.
   void release();
 
@@ -36,17 +39,26 @@ class Pool {
   std::size_t reserved_bytes() const { return total(bytes_); }
 
  private:
+  struct Enrollment {
+    MemoryKind kind;
+    const RankGroup* group;
+    std::string problem = {};
+    std::function<void()> undo = [] {};
+  };
+
   std::optional<Shortfall> allocate(const BytesByKind& wanted);
   Arena allocate(MemoryKind kind, std::size_t bytes);
 
   const Control& job_;
   Device& device_;
   Stream& stream_;
+  Library& library_;
   const Placement& placement_;
 
   RankGroup* peers_ = nullptr;
   std::map<MemoryKind, Arena> arenas_;
   BytesByKind bytes_;
+  std::vector<Enrollment> enrollments_;
 };
 
 }  // namespace ranksweep

@@ -23,7 +23,7 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
       groups_(control_, *library_),
       world_(
           groups_.connect(spec.colors.empty() ? 0 : spec.colors.at(std::size_t(control_.rank())))),
-      pool_(control_, *device_, stream(), placement_) {
+      pool_(control_, *device_, stream(), *library_, placement_) {
   warn_of_hidden_peers(placement_, control_, *device_, stream());
 }
 
@@ -31,7 +31,9 @@ std::unique_ptr<Library> Rank::open_library() {
   // Before there is a communicator, for which a throw would have to wait.
   for (const KernelSpec& own : harness_kernel::all(spec_.backend)) kernel(own);
   stream();
-  if (placement_.gpu) return open_nccl(spec_.nccl_library, placement_.architecture);
+  // Outside a graph, logging would be timed.
+  const bool logs_choices = control_.is_root() && method().mode == Mode::graph;
+  if (placement_.gpu) return open_nccl(spec_.nccl_library, placement_.architecture, logs_choices);
   return open_mpi({&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)});
 }
 
@@ -40,6 +42,9 @@ Stream& Rank::stream(std::size_t number) {
     streams_.push_back(device_->make_stream([this](double seconds) {
       sync_position.note_device_busy();
       groups_.check_health();
+      // A peer may be in an MPI call that needs this rank, before it can launch what this waits
+      // for.
+      if (seconds > 1e-3) control_.make_progress();
       if (seconds > deadline_seconds()) throw Error("the GPU did not finish in {:.0f} s", seconds);
     }));
   }

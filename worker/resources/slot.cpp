@@ -60,8 +60,7 @@ void Slot::find_peers(const PeerBuffers& shared, void* all) const {
   const std::size_t index = shared.group ? declarations_.index_of(*shared.group) : group_;
   const RankGroup& group = *bindings_.groups[index];
   const DeclaredBuffer& declared = declarations_.buffers.at(shared.buffer.index());
-  if (!declared.is_peer_visible ||
-      bindings_.regions[shared.buffer.index()]->kind != MemoryKind::peer ||
+  if (bindings_.regions[shared.buffer.index()]->kind != MemoryKind::peer ||
       std::ranges::count(bindings_.peer_groups, &group) == 0 ||
       declared.barrier_group.value_or(index) != index) {
     throw Error(

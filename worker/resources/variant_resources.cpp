@@ -35,7 +35,7 @@ void VariantResources::agree_on_buffers(std::optional<std::size_t> fixed_batch) 
   double slot_bytes = 0;
   for (const DeclaredBuffer& buffer : declarations_.buffers) {
     const auto bytes = static_cast<double>(buffer.whole.bytes());
-    sizes_and_flags.insert(sizes_and_flags.end(), {bytes, buffer.is_peer_visible ? 1.0 : 0.0,
+    sizes_and_flags.insert(sizes_and_flags.end(), {bytes, buffer.is_peer_visible() ? 1.0 : 0.0,
                                                    buffer.is_keyed ? 1.0 : 0.0});
     if (rotates(buffer.role)) slot_bytes += bytes;
   }
@@ -43,10 +43,10 @@ void VariantResources::agree_on_buffers(std::optional<std::size_t> fixed_batch) 
   for (auto agreed = sizes_and_flags.begin(); DeclaredBuffer & buffer : declarations_.buffers) {
     const auto bytes = static_cast<std::size_t>(*agreed++);
     buffer.largest_count = bytes / size_of(buffer.whole.type());
-    buffer.is_peer_visible = *agreed++ != 0;
+    if (*agreed++ != 0) buffer.kind = MemoryKind::peer;
     buffer.is_keyed = *agreed++ != 0;
-    needs_.push_back({buffer.role, buffer.whole.type(), bytes, buffer.is_peer_visible,
-                      buffer.timed_fill != nullptr});
+    needs_.push_back(
+        {buffer.role, buffer.whole.type(), bytes, buffer.kind, buffer.timed_fill != nullptr});
   }
 
   // The rank that touches the least needs the most slots to outlast its cache.
@@ -66,6 +66,17 @@ void VariantResources::agree_on_buffers(std::optional<std::size_t> fixed_batch) 
 
 VariantNeed VariantResources::need(std::size_t divisor) const {
   return {needs_, std::max<std::size_t>(1, rotation_.wanted_slots() / divisor)};
+}
+
+std::string VariantResources::enroll_memory() {
+  for (const MemoryKind kind : {MemoryKind::registered, MemoryKind::window}) {
+    for (std::size_t split = 0; variant_.uses(kind) && split < bindings_.groups.size(); ++split) {
+      if (rank_.control().all(!variant_.works_within(split))) continue;
+      std::string problem = rank_.pool().enroll(kind, *bindings_.groups[split]);
+      if (!problem.empty()) return problem;
+    }
+  }
+  return "";
 }
 
 void VariantResources::assign_regions(std::vector<Region*> regions, std::size_t slots) {

@@ -17,6 +17,8 @@ class VariantResources {
   void agree_on_buffers(std::optional<std::size_t> fixed_batch);
   /// With at most `1 / divisor` of the slots that it wants.
   VariantNeed need(std::size_t divisor) const;
+  /// Collective. Registers the pool's arenas where the call needs it; returns why that failed.
+  std::string enroll_memory();
   /// Takes its place in the pool, and gives persistent buffers their first content.
   void assign_regions(std::vector<Region*> regions, std::size_t slots);
 

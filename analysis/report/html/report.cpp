@@ -34,7 +34,9 @@ void write_html_overview(std::ostream& out, const Files& files) {
   for (const NamedResults& file : files) {
     std::vector<Notes> all = problems(file.results);
     const bool broken_first = !all.empty() && all.front().title == broken_title;
-    all.insert(all.begin() + (broken_first ? 1 : 0), winners(sections_of(rows_of(file.results))));
+    const std::vector<Section> sections = sections_of(rows_of(file.results));
+    all.insert(all.begin() + (broken_first ? 1 : 0), winners(sections));
+    all.push_back(algorithms(sections));
     for (Notes& notes : all) {
       const bool is_bad = notes.title == broken_title;
       notes.title = titled_for(files, file, notes.title);

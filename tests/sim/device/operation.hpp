@@ -22,7 +22,14 @@ struct Execution {
   void touch(std::uint64_t address, std::size_t bytes);
 };
 
-enum class OperationKind { kernel, copy_to_device, copy_to_host, copy_on_device, memset };
+enum class OperationKind {
+  kernel,
+  copy_to_device,
+  copy_to_host,
+  copy_on_device,
+  memset,
+  host_function
+};
 
 // Addresses are resolved when it runs, so a graph that outlives its buffers faults.
 struct Operation {

@@ -80,6 +80,7 @@ Settings read_settings() {
   read.seed = number("RANKSWEEP_SIM_SEED", 1U);
   read.peer_access = !number("RANKSWEEP_SIM_NO_PEER_ACCESS", false) && read.slices == 1;
   read.launch_blocking = number("RANKSWEEP_SIM_LAUNCH_BLOCKING", false);
+  read.blocking_graph_launches = numbers("RANKSWEEP_SIM_BLOCKING_GRAPH_LAUNCHES");
   const auto clock = variable("RANKSWEEP_SIM_CLOCK");
   read.virtual_clock = clock == "virtual";
   if (!read.virtual_clock && !clock.empty() && clock != "real") {

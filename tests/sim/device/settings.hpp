@@ -32,6 +32,7 @@ struct Settings {
   std::uint32_t seed;
   bool peer_access;
   bool launch_blocking;
+  std::vector<long> blocking_graph_launches;
   bool virtual_clock;
   std::uint64_t launch_gap_ns;
   int nccl_version;

@@ -67,7 +67,9 @@ void Stream::submit(Operation operation, std::shared_ptr<const void> token) {
 
 void Stream::launch(const Graph& graph) {
   enqueue({[this, nodes = graph.nodes] { replay(*nodes, timeline_); }});
-  if (settings().launch_blocking) wait();
+  static std::atomic<long> launches = 0;
+  const bool is_chosen = std::ranges::count(settings().blocking_graph_launches, ++launches) > 0;
+  if (settings().launch_blocking || is_chosen) wait();
 }
 
 Point Stream::tip() {

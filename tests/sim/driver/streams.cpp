@@ -78,6 +78,17 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   });
 }
 
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  return context_call([&](Context&) {
+    switch (out(reinterpret_cast<Node*>(node)).operation.kind) {
+      case OperationKind::kernel: out(type) = CU_GRAPH_NODE_TYPE_KERNEL; break;
+      case OperationKind::memset: out(type) = CU_GRAPH_NODE_TYPE_MEMSET; break;
+      case OperationKind::host_function: out(type) = CU_GRAPH_NODE_TYPE_HOST; break;
+      default: out(type) = CU_GRAPH_NODE_TYPE_MEMCPY;
+    }
+  });
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long flags) {
   return context_call([&](Context&) {

@@ -63,6 +63,7 @@ std::uint8_t copy_direction(OperationKind kind) {
 void trace(const Activity& activity) {
   const std::lock_guard lock(profiler().mutex);
   const Operation& operation = activity.operation;
+  if (operation.kind == OperationKind::host_function) return;
   if (operation.kind == OperationKind::kernel) {
     KernelRecord kernel{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
     kernel.name = profiler().names.insert(operation.name).first->c_str();

@@ -5,6 +5,8 @@
 #include "tests/sim/device/handles.hpp"
 #include "tests/sim/nccl/communicator.hpp"
 #include "tests/sim/nccl/error.hpp"
+#include "tests/sim/nccl/reduction.hpp"
+#include "tests/sim/nccl/registry.hpp"
 
 using namespace sim;
 using namespace sim::nccl;
@@ -206,3 +208,98 @@ ncclResult_t ncclRecv(void* output, size_t count, ncclDataType_t type, int peer,
                       cudaStream_t stream) {
   return enqueue({Kind::send_receive, type, count}, nullptr, output, comm, stream, peer);
 }
+
+// Functions that older versions lack.
+namespace {
+
+ncclResult_t mem_alloc(void** memory, size_t bytes) {
+  return nccl_call([&] { result_at(memory) = allocate(bytes); });
+}
+
+ncclResult_t mem_free(void* memory) {
+  return nccl_call([&] { release(memory); });
+}
+
+ncclResult_t comm_register(ncclComm_t comm, void* memory, size_t bytes, void** handle) {
+  return nccl_call([&] {
+    const bool is_off = setting("NCCL_LOCAL_REGISTER") == "0";
+    result_at(handle) =
+        is_off ? nullptr : add_registration(*Communicators::get(comm), memory, bytes, false);
+  });
+}
+
+ncclResult_t comm_deregister(ncclComm_t comm, void* handle) {
+  return nccl_call([&] { remove_registration(*Communicators::get(comm), handle, false); });
+}
+
+ncclResult_t window_register(ncclComm_t comm, void* memory, size_t bytes, void** window,
+                             int flags) {
+  return nccl_call([&] {
+    expect(flags == 1, ncclInvalidArgument, "only symmetric windows are simulated");
+    const auto& injected = settings().nccl_error;
+    const auto communicator = Communicators::get(comm);
+    expect(!injected || injected->bytes != 0 || injected->rank != communicator->fabric().rank(),
+           ncclSystemError, "the error that RANKSWEEP_SIM_NCCL_ERROR asked for");
+    result_at(window) = add_registration(*communicator, memory, bytes, true);
+  });
+}
+
+ncclResult_t window_deregister(ncclComm_t comm, void* window) {
+  return nccl_call([&] { remove_registration(*Communicators::get(comm), window, true); });
+}
+
+// One group, in which `transfer(rank, peer, offset of the peer's block)` is called for each peer.
+template <class Transfer>
+ncclResult_t with_each_peer(ncclComm_t comm, size_t count, ncclDataType_t type, Transfer transfer) {
+  ncclGroupStart();
+  const ncclResult_t result = nccl_call([&] {
+    const Fabric& fabric = Communicators::get(comm)->fabric();
+    for (int peer = 0; peer < fabric.ranks(); ++peer) {
+      transfer(fabric.rank(), peer, static_cast<size_t>(peer) * count * element_bytes(type));
+    }
+  });
+  return std::max(result, ncclGroupEnd());
+}
+
+ncclResult_t all_to_all(const char* input, char* output, size_t count, ncclDataType_t type,
+                        ncclComm_t comm, cudaStream_t stream) {
+  return with_each_peer(comm, count, type, [&](int /*rank*/, int peer, size_t offset) {
+    ncclSend(input + offset, count, type, peer, comm, stream);
+    ncclRecv(output + offset, count, type, peer, comm, stream);
+  });
+}
+
+ncclResult_t gather(const char* input, char* output, size_t count, ncclDataType_t type, int root,
+                    ncclComm_t comm, cudaStream_t stream) {
+  return with_each_peer(comm, count, type, [&](int rank, int peer, size_t offset) {
+    if (peer == root) ncclSend(input, count, type, root, comm, stream);
+    if (rank == root) ncclRecv(output + offset, count, type, peer, comm, stream);
+  });
+}
+
+ncclResult_t scatter(const char* input, char* output, size_t count, ncclDataType_t type, int root,
+                     ncclComm_t comm, cudaStream_t stream) {
+  return with_each_peer(comm, count, type, [&](int rank, int peer, size_t offset) {
+    if (rank == root) ncclSend(input + offset, count, type, peer, comm, stream);
+    if (peer == root) ncclRecv(output, count, type, root, comm, stream);
+  });
+}
+
+}  // namespace
+
+// dlsym asks the resolver, and so finds nothing in a version before `since`.
+#define EXPORT_FROM(since, name, function)                            \
+  extern "C" decltype(function)* resolve_##name() {                   \
+    return settings().nccl_version >= (since) ? (function) : nullptr; \
+  }                                                                   \
+  decltype(function) exported_##name __asm__(#name) __attribute__((ifunc("resolve_" #name)))
+
+EXPORT_FROM(21900, ncclMemAlloc, mem_alloc);
+EXPORT_FROM(21900, ncclMemFree, mem_free);
+EXPORT_FROM(21900, ncclCommRegister, comm_register);
+EXPORT_FROM(21900, ncclCommDeregister, comm_deregister);
+EXPORT_FROM(22703, ncclCommWindowRegister, window_register);
+EXPORT_FROM(22703, ncclCommWindowDeregister, window_deregister);
+EXPORT_FROM(22803, ncclAlltoAll, all_to_all);
+EXPORT_FROM(22803, ncclGather, gather);
+EXPORT_FROM(22803, ncclScatter, scatter);

@@ -7,6 +7,7 @@
 #include "tests/sim/nccl/error.hpp"
 #include "tests/sim/nccl/fp8_types.hpp"
 #include "tests/sim/nccl/reduction.hpp"
+#include "tests/sim/nccl/registry.hpp"
 
 namespace sim::nccl {
 namespace {
@@ -36,6 +37,10 @@ void Communicator::validate(const Call& call) const {
          ncclInvalidArgument, "invalid data type");
   expect(signature.type < nccl_e4m3 || !is_reduction(signature.kind) || context_.architecture >= 90,
          ncclInvalidArgument, "FP8 reduction support begins with sm90 capable devices");
+  expect(forced_algorithm_ != "PAT" || signature.kind != Kind::all_reduce ||
+             settings().nccl_version < 22400,
+         ncclInvalidUsage,
+         "no algorithm/protocol available for function AllReduce. NCCL_ALGO was set to PAT.");
 }
 
 void Communicator::submit(const std::vector<Call>& calls, Stream& stream) {
@@ -66,14 +71,51 @@ void Communicator::submit_kernel(const std::vector<Call>& calls, Stream& stream)
   // A one-rank collective never reaches the planner, which is what ties a graph to a communicator.
   const bool planned = fabric_.ranks() > 1 || kind == Kind::send_receive;
   const auto capture = stream.capture();
+  const std::string function = kernel_names.at(static_cast<std::size_t>(kind));
+  if (kind != Kind::send_receive && planned && fabric_.rank() == 0) {
+    log_choice(function, counted_bytes(calls.front()), is_symmetric(calls.front()),
+               forced_algorithm_);
+  }
+  if (capture) {
+    note_capture(calls.front(), stream);
+  } else if (has_graphs_to_clean_up_ && !has_live_graphs()) {
+    // 2.18 frees what dead graphs held with cudaFree, in whatever call comes next.
+    has_graphs_to_clean_up_ = false;
+    wait_for_streams(context_);
+  }
   Latest& latest = capture ? captured_ : queued_;
   if (latest.stream != &stream && latest.end.open_capture() == capture) stream.follow(latest.end);
   stream.submit(
-      {OperationKind::kernel,
-       std::string("ncclDevKernel_") + kernel_names.at(static_cast<std::size_t>(kind)), 0,
+      {OperationKind::kernel, "ncclDevKernel_" + function, 0,
        [self = shared_from_this(), calls](Execution& execution) { self->run(calls, execution); }},
       planned ? graph_token_ : nullptr);
   latest = {&stream, stream.tip()};
+}
+
+bool Communicator::is_symmetric(const Call& call) const {
+  const Signature& signature = call.signature;
+  const bool sums_floats =
+      signature.op == ncclSum && signature.type >= ncclFloat16 && signature.type != ncclFloat64;
+  const bool has_kernel = signature.kind == Kind::all_gather ||
+                          (sums_floats && (signature.kind == Kind::all_reduce ||
+                                           signature.kind == Kind::reduce_scatter));
+  return has_kernel && settings().peer_access && !fabric_.spans_hosts() &&
+         setting("NCCL_WIN_ENABLE", "1") != "0" && is_in_window(*this, call.input) &&
+         is_in_window(*this, call.output);
+}
+
+void Communicator::note_capture(const Call& call, Stream& stream) {
+  const int version = settings().nccl_version;
+  has_graphs_to_clean_up_ = version < 21900;
+  if (version >= 22602 && version <= 22803 && setting("NCCL_GRAPH_REGISTER", "1") != "0" &&
+      !is_allocated(call.input)) {
+    expect(++leaked_multicast_objects_ <= 16, ncclUnhandledCudaError,
+           "cuMulticastCreate failed: each captured call has leaked a multicast object");
+  }
+  if (fabric_.spans_hosts()) {
+    stream.submit(
+        {OperationKind::host_function, "proxy", 0, [](Execution& run) { run.cost_ns = 0; }});
+  }
 }
 
 bool Communicator::is_doomed(const Call& call) const {

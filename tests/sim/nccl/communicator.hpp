@@ -5,6 +5,7 @@
 
 #include "tests/sim/device/stream.hpp"
 #include "tests/sim/nccl/fabric.hpp"
+#include "tests/sim/nccl/tuning.hpp"
 
 namespace sim::nccl {
 
@@ -25,11 +26,16 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
  private:
   void submit_kernel(const std::vector<Call>& calls, Stream& stream);
+  bool is_symmetric(const Call& call) const;
+  void note_capture(const Call& call, Stream& stream);
   bool is_doomed(const Call& call) const;
   void run(const std::vector<Call>& calls, Execution& execution);
 
   const Context& context_;
   Fabric fabric_;
+  std::string forced_algorithm_ = setting("NCCL_ALGO");
+  int leaked_multicast_objects_ = 0;
+  bool has_graphs_to_clean_up_ = false;
   struct Latest {
     const Stream* stream = nullptr;
     Point end;

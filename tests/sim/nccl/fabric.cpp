@@ -99,6 +99,13 @@ Fabric::Fabric(const ncclUniqueId& id, int ranks, int rank, int gpu) : ranks_(ra
 
 Fabric::~Fabric() { munmap(memory_, mapped_bytes()); }
 
+bool Fabric::spans_hosts() const {
+  for (int peer = 0; peer < ranks_; ++peer) {
+    if (seat(peer).host != seat(0).host) return true;
+  }
+  return false;
+}
+
 void Fabric::check_seats() const {
   for (int a = 0; a < ranks_; ++a) {
     expect(seat(a).ranks == ranks_, ncclInvalidUsage, "the ranks disagree on their number");

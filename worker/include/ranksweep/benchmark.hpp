@@ -29,6 +29,8 @@ struct Variant {
   /// A piece of what the other variants do, measured alone. It is no rival of theirs; with two
   /// parts or more, they get a `hidden_fraction`.
   bool is_part = false;
+  /// Elsewhere it runs only if --variant names it.
+  std::vector<Backend> default_on = {Backend::cuda, Backend::host};
 };
 
 /// Describes a benchmark to the launcher.

@@ -10,6 +10,7 @@
 
 #include <ranksweep/case.hpp>
 #include <ranksweep/inputs.hpp>
+#include <ranksweep/memory_kind.hpp>
 #include <ranksweep/step.hpp>
 
 namespace ranksweep {
@@ -89,6 +90,10 @@ class Setup : public Case {
   Buffer scratch(const Shape& shape) {
     return scratch(data_type_of<T>(), shape);
   }
+
+  /// Puts all of a buffer in one of NCCL's kinds of memory, where no peer kernel can reach it. The
+  /// row is skipped where the library lacks that kind.
+  void keep_in(Buffer buffer, MemoryKind kind);
 
   /// The benchmark or the variant must have been registered with this kernel.
   Kernel kernel(const KernelChoice& choice);

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// NCCL tells what it chose only in its log: its kernels all bear the name of the LL protocol.
+namespace ranksweep {
+
+/// Where NCCL writes its choices, for the rest of the process.
+class TuningLog {
+ public:
+  /// Before NCCL's first call. Null if the user has asked for a log of their own.
+  static TuningLog* start();
+
+  std::string take_new_text();
+
+ private:
+  TuningLog();
+
+  int file_;
+  long read_to_ = 0;
+};
+
+/// "RING/LL", "symmetric AllReduce_AGxLL_R": each choice once.
+std::string algorithms_in(std::string_view log);
+
+}  // namespace ranksweep
