@@ -159,7 +159,7 @@ class NcclCommunicator final : public Communicator {
     throw Error(
         "the communicator belongs to {}, but this executable links another copy of NCCL, which "
         "must not be given it; link NCCL as a shared library and choose it with LD_LIBRARY_PATH "
-        "instead of --nccl-lib",
+        "instead of --nccl-lib or NCCL_HOME",
         nccl_.library.path().string());
   }
 

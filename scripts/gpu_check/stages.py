@@ -46,7 +46,7 @@ OPTIONAL = (
     Stage("nccl-tests", 60, nccl_tests.compare),
     Stage("all_reduce", 80, sweeps.all_reduce),
     Stage("patterns", 50, sweeps.patterns),
-    Stage("concurrency", 60, tests.concurrency),
+    Stage("concurrency", 80, tests.concurrency),
     Stage("sanitizer", 35, tests.sanitizer),
     Stage("tests", 120, tests.tests),
 )

@@ -15,7 +15,7 @@ from .session import BUILD, Command, Session, Skipped
 from .sweeps import tally
 
 # What no sweep shows goes first, in case time runs out.
-FIRST_FILES = ("faults", "hangs", "in_job", "parallel", "groups", "launches")
+FIRST_FILES = ("faults", "hangs", "in_job", "parallel", "groups", "launches", "nccl")
 
 
 def run_concurrent_ranks(session: Session, calls: int, *tool: object) -> None:
