@@ -4,11 +4,6 @@
 namespace builtin {
 namespace {
 
-using namespace rs::literals;
-
-/// A mailbox holds four times this for each rank, and by then `push` has long lost.
-constexpr std::size_t max_push_bytes = 256_KiB;
-
 std::string why_no_all_reduce_kernel(const rs::Case& what) {
   return what.param<rs::Op>("op") != rs::Op::sum ? "this kernel only sums" : why_no_peer_sum(what);
 }
@@ -49,10 +44,8 @@ rs::Workload push(rs::Setup& setup) {
   const CollectiveBuffers buffers(setup, rs::Collective::all_reduce);
   const auto kernel = setup.kernel(peer_sum_kernel("push", "push"));
   const rs::Grid grid = push_grid(buffers.call.bytes(), setup.sm_count());
-  // Flags double the data on CUDA; on host they add less, but in whole packets of 1 KiB.
-  const std::size_t message_bytes = 2 * buffers.call.bytes() + 1_KiB;
-  const auto mailbox =
-      setup.persistent(rs::DataType::uint8, {2, std::size_t(setup.world_size()), message_bytes});
+  const auto mailbox = setup.persistent(
+      rs::DataType::uint8, push_mailbox_bytes(buffers.call.bytes(), setup.world_size()));
   const auto epochs = setup.persistent(rs::DataType::uint32, grid.blocks.x);
   return {.run =
               [=](rs::Step& step) {

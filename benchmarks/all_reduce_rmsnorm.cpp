@@ -7,7 +7,8 @@
 namespace builtin {
 namespace {
 
-const rs::KernelChoice fused_kernel = peer_sum_kernel("rmsnorm", "all_reduce_add_rmsnorm");
+const rs::KernelChoice one_shot_norm_kernel = peer_sum_kernel("rmsnorm", "one_shot_add_rmsnorm");
+const rs::KernelChoice two_shot_norm_kernel = peer_sum_kernel("rmsnorm", "two_shot_add_rmsnorm");
 const rs::KernelChoice norm_kernel = peer_sum_kernel("rmsnorm", "add_rmsnorm");
 const rs::KernelChoice check_residual_kernel = peer_sum_kernel("rmsnorm", "check_residual");
 const rs::KernelChoice check_norm_kernel = peer_sum_kernel("rmsnorm", "check_norm");
@@ -32,17 +33,12 @@ struct NormLayer {
     });
     setup.check(normed, [*this, epsilon, check = setup.kernel(check_norm_kernel)](
                             rs::Step& step, const rs::Inputs&, rs::Buffer mismatches) {
-      step.launch(check, grid(512), new_residual, weight, normed, tokens, hidden, epsilon,
-                  mismatches);
+      step.launch(check, norm_grid(std::min<std::size_t>(tokens, 512), token_bytes()), new_residual,
+                  weight, normed, tokens, hidden, epsilon, mismatches);
     });
   }
 
-  /// A block for each token, with a thread for each 16 bytes of it, in whole warps.
-  rs::Grid grid(std::size_t max_blocks = 65536) const {
-    const std::size_t warps = std::clamp<std::size_t>(hidden * rs::size_of(type) / 16 / 32, 1, 16);
-    return {.blocks = {static_cast<unsigned>(std::min(tokens, max_blocks))},
-            .threads = {static_cast<unsigned>(32 * warps)}};
-  }
+  std::size_t token_bytes() const { return hidden * rs::size_of(type); }
 
   rs::DataType type;
   std::size_t tokens;
@@ -59,11 +55,14 @@ rs::Workload separate(rs::Setup& setup) {
   const NormLayer layer(setup);
   const auto reduced = setup.scratch(layer.type, layer.input.count());
   const auto norm = setup.kernel(norm_kernel);
+  // A thread loads four vectors of each array at once.
+  const rs::Grid grid =
+      norm_grid(std::min<std::size_t>(layer.tokens, 65536), layer.token_bytes() / 4);
   return {.run =
               [=](rs::Step& step) {
                 step.all_reduce(layer.input, reduced);
-                step.launch(norm, layer.grid(), reduced, layer.residual, layer.weight,
-                            layer.new_residual, layer.normed, layer.tokens, layer.hidden);
+                step.launch(norm, grid, reduced, layer.residual, layer.weight, layer.new_residual,
+                            layer.normed, layer.tokens, layer.hidden);
               },
           .work = layer.work};
 }
@@ -71,12 +70,28 @@ rs::Workload separate(rs::Setup& setup) {
 rs::Workload fused(rs::Setup& setup) {
   const NormLayer layer(setup);
   const auto barrier = setup.barrier();
-  const auto kernel = setup.kernel(fused_kernel);
-  const rs::Grid grid = layer.grid(max_waiting_blocks(setup));
+  const auto kernel = setup.kernel(one_shot_norm_kernel);
+  const rs::Grid grid = one_shot_norm_grid(layer.tokens, layer.token_bytes(), setup.sm_count());
+  const auto posts = setup.persistent(rs::DataType::uint64, grid.blocks.x);
   return {.run =
               [=](rs::Step& step) {
                 step.launch(kernel, grid, rs::peers(layer.input), layer.residual, layer.weight,
-                            layer.new_residual, layer.normed, layer.tokens, layer.hidden, barrier);
+                            layer.new_residual, layer.normed, layer.tokens, layer.hidden, posts,
+                            barrier);
+              },
+          .work = layer.work};
+}
+
+rs::Workload fused_two_shot(rs::Setup& setup) {
+  const NormLayer layer(setup);
+  const auto barrier = setup.barrier();
+  const auto kernel = setup.kernel(two_shot_norm_kernel);
+  const rs::Grid grid = two_shot_norm_grid(layer.tokens, layer.token_bytes(), setup.sm_count());
+  return {.run =
+              [=](rs::Step& step) {
+                step.launch(kernel, grid, rs::peers(layer.input), layer.residual, layer.weight,
+                            rs::peers(layer.new_residual), layer.normed, layer.tokens, layer.hidden,
+                            barrier);
               },
           .work = layer.work};
 }
@@ -96,7 +111,8 @@ RANKSWEEP_VARIANTS(all_reduce_rmsnorm)
     .kernel(check_residual_kernel)
     .kernel(check_norm_kernel)
     .variant("separate", separate, {norm_kernel})
-    .variant({"fused", fused, {fused_kernel}, why_no_peer_sum});
+    .variant({"fused", fused, {one_shot_norm_kernel}, why_no_peer_sum})
+    .variant({"fused_two_shot", fused_two_shot, {two_shot_norm_kernel}, why_no_peer_sum});
 
 }  // namespace
 }  // namespace builtin

@@ -36,5 +36,10 @@ class Compiler {
 std::unique_ptr<Compiler> make_compiler(Backend backend);
 
 std::vector<std::string> define_options(const KernelSpec& spec);
+/// Appends the spec's own options, or throws for one that would hide a file from the cache key.
+void add_own_options(CompileJob& job, const KernelSpec& spec);
+/// Headers in the folders of the job's -I options stay on disk, where their relative includes work.
+/// This adds those that `name` includes to the job's files, so that they count towards the key.
+void add_headers_on_disk(CompileJob& job, const std::string& name, KernelSources sources);
 
 }  // namespace ranksweep

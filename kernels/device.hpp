@@ -28,6 +28,9 @@ class LoadedKernel {
 
   /// Nothing where the driver cannot tell.
   virtual std::optional<std::vector<KernelParameter>> parameters() const = 0;
+  /// Why this device cannot run such a grid; empty if it can. Blocks that wait for each other, like
+  /// those of a cooperative launch, must be resident together.
+  virtual std::string why_unsupported(const Grid& grid, bool blocks_wait) = 0;
   virtual void launch(Stream& stream, const Grid& grid, void** arguments) = 0;
 
   /// For callers that know the exact parameter types.

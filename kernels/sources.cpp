@@ -20,9 +20,10 @@ std::optional<std::string> find_in(const std::vector<fs::path>& directories,
 
 std::vector<std::string> included_names(std::string_view text) {
   std::vector<std::string> names;
-  for (const std::string& line : split(text, '\n')) {
+  for (const std::string& indented : split(text, '\n')) {
+    const std::string_view line = trim(indented);
     if (!line.starts_with('#')) continue;
-    const std::string_view directive = trim(std::string_view(line).substr(1));
+    const std::string_view directive = trim(line.substr(1));
     const auto open = directive.find_first_of("\"<");
     if (!directive.starts_with("include") || open == std::string_view::npos) continue;
     const auto close = directive.find_first_of("\">", open + 1);
@@ -49,6 +50,7 @@ std::string source_file_name(const KernelSpec& spec, Backend backend) {
 std::string kernel_id(const KernelSpec& spec) {
   std::vector<std::string> words{spec.source + ":" + spec.entry};
   for (const auto& [name, value] : spec.defines) words.push_back(name + "=" + value.text());
+  words.insert(words.end(), spec.options.begin(), spec.options.end());
   return shell_quoted(words);
 }
 

@@ -49,6 +49,12 @@ def simulated(ranksweep: Tool, pytestconfig: pytest.Config) -> Tool:
     return on_cuda(ranksweep, pytestconfig)
 
 
+@pytest.fixture
+def on_gpu(ranksweep: Tool, pytestconfig: pytest.Config) -> Tool:
+    """The same on CUDA, simulated or real."""
+    return on_cuda(ranksweep, pytestconfig)
+
+
 @pytest.fixture(params=["host", pytest.param("cuda", marks=pytest.mark.gpu)])
 def either(request: pytest.FixtureRequest, ranksweep: Tool) -> Tool:
     """The same on each back end in turn."""

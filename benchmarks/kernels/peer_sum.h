@@ -8,20 +8,26 @@
 using namespace ranksweep::device;
 using T = DTYPE;
 
-/// `load(rank)` gives that rank's vector. All loads are issued before the first is needed.
-template <typename Load>
-RANKSWEEP_INLINE Floats<T> sum_over_ranks(Load load) {
-  Packed vectors[WORLD];
+/// `vector(rank)` gives that rank's.
+template <typename Vector>
+RANKSWEEP_INLINE Floats<T> sum_over_ranks(Vector vector) {
+  Floats<T> sum(vector(0));
   RANKSWEEP_UNROLL
-  for (int rank = 0; rank < WORLD; ++rank) vectors[rank] = load(rank);
-  Floats<T> sum(vectors[0]);
-  RANKSWEEP_UNROLL
-  for (int rank = 1; rank < WORLD; ++rank) sum += Floats<T>(vectors[rank]);
+  for (int rank = 1; rank < WORLD; ++rank) sum += Floats<T>(vector(rank));
   return sum;
 }
 
+/// One vector of each rank.
+struct RankVectors {
+  Packed of[WORLD];
+
+  RANKSWEEP_INLINE Floats<T> sum() const {
+    return sum_over_ranks([&](int rank) { return of[rank]; });
+  }
+};
+
 /// The caller goes on to the vectors up to `end`.
-RANKSWEEP_INLINE Floats<T> vector_sum(const Peers<T>& inputs, size_t index, size_t end) {
+RANKSWEEP_INLINE RankVectors load_from_ranks(const Peers<T>& inputs, size_t index, size_t end) {
 #ifndef __CUDACC__
   // Converting 16-bit types leaves a core too few loads in flight to hide the memory's latency.
   if (const size_t ahead = index + 2048 / vector_bytes; ahead < end) {
@@ -30,7 +36,59 @@ RANKSWEEP_INLINE Floats<T> vector_sum(const Peers<T>& inputs, size_t index, size
       __builtin_prefetch(inputs.of[rank] + ahead * vector_size<T>);
   }
 #endif
-  return sum_over_ranks([&](int rank) { return load_packed(inputs.of[rank], index); });
+  RankVectors vectors;
+  RANKSWEEP_UNROLL
+  for (int rank = 0; rank < WORLD; ++rank) vectors.of[rank] = load_packed(inputs.of[rank], index);
+  return vectors;
+}
+
+/// The vectors from `first` up to `end`.
+struct Range {
+  size_t first;
+  size_t end;
+
+  /// In whole cache lines from `first`, so that two writers seldom meet in one.
+  RANKSWEEP_INLINE Range part(unsigned index, unsigned parts) const {
+    constexpr size_t line = 128 / vector_bytes;
+    const size_t size = (end - first + parts * line - 1) / (parts * line) * line;
+    return {smaller(first + size * index, end), smaller(first + size * (index + 1), end)};
+  }
+};
+
+/// The threads that share a range.
+enum class Among { block, grid };
+
+/// Calls `use(i, load(i))` over the range, where `load` reads `Loads` vectors. A GPU's thread
+/// issues at least 8 loads before it needs the first, since fewer leave the links idle.
+template <Among Threads, int Loads, typename Load, typename Use>
+RANKSWEEP_INLINE void for_each_loaded(Range range, Load load, Use use) {
+#ifdef __CUDACC__
+  constexpr int depth = (8 + Loads - 1) / Loads;
+  const unsigned stride = Threads == Among::grid ? gridDim.x * blockDim.x : blockDim.x;
+  const unsigned thread = (Threads == Among::grid ? blockIdx.x * blockDim.x : 0) + threadIdx.x;
+  for (size_t i = range.first + thread; i < range.end; i += depth * stride) {
+    decltype(load(i)) loaded[depth]{};
+    RANKSWEEP_UNROLL
+    for (int k = 0; k < depth; ++k) {
+      if (i + k * stride < range.end) loaded[k] = load(i + k * stride);
+    }
+    RANKSWEEP_UNROLL
+    for (int k = 0; k < depth; ++k) {
+      if (i + k * stride < range.end) use(i + k * stride, loaded[k]);
+    }
+  }
+#else
+  for (size_t i = range.first; i < range.end; ++i) use(i, load(i));
+#endif
+}
+
+/// Calls `store(index, sum)` for each vector of the range.
+template <Among Threads, typename Store>
+RANKSWEEP_INLINE void for_each_sum(const Peers<T>& inputs, Range range, Store store) {
+  // With `store` captured by reference, GCC reloads all that it uses after each store.
+  for_each_loaded<Threads, WORLD>(
+      range, [&](size_t i) { return load_from_ranks(inputs, i, range.end); },
+      [store](size_t i, const RankVectors& vectors) { store(i, vectors.sum().packed()); });
 }
 
 /// Calls `store(index, sum)` for the elements after the last whole vector.

@@ -5,27 +5,31 @@
 
 namespace {
 
-// NVLink and PCIe deliver 8 bytes at once but promise no more, so each half has its own flag.
+// Only 8 bytes are sure to arrive together, so each half has its own flag. To PTX, the elements of
+// a vector are separate accesses: a flag and its data must be one element.
 __device__ __forceinline__ void post(Packed* slot, uint32 a, uint32 b, uint32 epoch) {
-  asm volatile("st.volatile.global.v4.u32 [%0], {%1, %2, %3, %2};" ::"l"(slot), "r"(a), "r"(epoch),
-               "r"(b)
+  const uint64 flag = uint64{epoch} << 32;
+  asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};" ::"l"(slot), "l"(flag | a),
+               "l"(flag | b)
                : "memory");
 }
 
 __device__ __forceinline__ bool collect(const Packed* slot, uint32& a, uint32& b, uint32 epoch) {
-  uint32 first_flag;
-  uint32 second_flag;
-  asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(a), "=r"(first_flag), "=r"(b), "=r"(second_flag)
+  uint64 first;
+  uint64 second;
+  asm volatile("ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2];"
+               : "=l"(first), "=l"(second)
                : "l"(slot)
                : "memory");
-  return (first_flag == epoch) & (second_flag == epoch);
+  a = static_cast<uint32>(first);
+  b = static_cast<uint32>(second);
+  return (static_cast<uint32>(first >> 32) == epoch) & (static_cast<uint32>(second >> 32) == epoch);
 }
 
 }  // namespace
 
 // A mailbox is [epoch % 2][sender][half of the vector][vector]. `epochs` has one for each block.
-extern "C" __global__ void __launch_bounds__(256)
+RANKSWEEP_KERNEL void RANKSWEEP_LAUNCH_BOUNDS(256)
     push(const T* input, T* output, size_t count, Peers<Packed> mailboxes, uint32* epochs) {
   const uint32 epoch = epochs[blockIdx.x] + 1;
   const size_t vectors = (count + vector_size<T> - 1) / vector_size<T>;
@@ -34,6 +38,7 @@ extern "C" __global__ void __launch_bounds__(256)
   };
   const Packed* own_mailbox = mailboxes.own();
 
+  // All is sent before anything is awaited, so that any grid needs one trip.
   for_each_index(vectors, [&](size_t i) {
     const Packed own = load_packed(input, i, count);
     RANKSWEEP_UNROLL
@@ -43,23 +48,28 @@ extern "C" __global__ void __launch_bounds__(256)
       post(slot, own.x, own.y, epoch);
       post(slot + vectors, own.z, own.w, epoch);
     }
+  });
 
-    // All senders are polled together, so that their latencies overlap.
+  for_each_index(vectors, [&](size_t i) {
+    const Packed own = load_packed(input, i, count);
+    // All senders are polled together, so that their latencies overlap. That includes this rank's
+    // own empty slot, since a branch round it would make each load wait for the one before.
     Packed received[WORLD];
     for (SpinLimit limit(mailboxes.timeout_ns);; limit.tick()) {
       bool complete = true;
       RANKSWEEP_UNROLL
       for (int peer = 0; peer < WORLD; ++peer) {
-        Packed& vector = received[peer] = own;
-        if (peer == mailboxes.rank) continue;
+        Packed& vector = received[peer];
         const Packed* slot = own_mailbox + offset(peer, i);
-        complete &= collect(slot, vector.x, vector.y, epoch);
-        complete &= collect(slot + vectors, vector.z, vector.w, epoch);
+        const bool has_arrived = collect(slot, vector.x, vector.y, epoch) &
+                                 collect(slot + vectors, vector.z, vector.w, epoch);
+        complete &= has_arrived | (peer == mailboxes.rank);
       }
       if (complete) break;
     }
-    store_packed(output, i, count,
-                 sum_over_ranks([&](int rank) { return received[rank]; }).packed());
+    const Floats<T> sum = sum_over_ranks(
+        [&](int rank) { return rank == mailboxes.rank ? Packed(own) : Packed(received[rank]); });
+    store_packed(output, i, count, sum.packed());
   });
 
   __syncthreads();

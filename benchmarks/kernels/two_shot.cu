@@ -25,19 +25,13 @@ RANKSWEEP_INLINE void finish_stores() {}
 
 }  // namespace
 
-RANKSWEEP_KERNEL void two_shot(Peers<T> inputs, Peers<T> outputs, size_t count, Barrier barrier) {
-  // In whole cache lines, so that no two ranks write to one.
-  constexpr size_t line = 128 / vector_bytes;
-  const size_t vectors = count / vector_size<T>;
-  const size_t share = (vectors + WORLD * line - 1) / (WORLD * line) * line;
-  const size_t first = smaller(share * inputs.rank, vectors);
-  const size_t end = smaller(first + share, vectors);
-
+RANKSWEEP_KERNEL void RANKSWEEP_LAUNCH_BOUNDS(512)
+    two_shot(Peers<T> inputs, Peers<T> outputs, size_t count, Barrier barrier) {
+  const Range share = Range{0, count / vector_size<T>}.part(inputs.rank, WORLD);
   await_peers(barrier);
-  for_each_index(end - first, [&](size_t i) {
-    const Packed sum = vector_sum(inputs, first + i, end).packed();
+  for_each_sum<Among::grid>(inputs, share, [&](size_t i, Packed sum) {
     RANKSWEEP_UNROLL
-    for (int rank = 0; rank < WORLD; ++rank) store_sum(outputs.of[rank], first + i, count, sum);
+    for (int rank = 0; rank < WORLD; ++rank) store_sum(outputs.of[rank], i, count, sum);
   });
   if (inputs.rank == WORLD - 1) {
     sum_tail(inputs, count, [&](size_t i, T sum) {

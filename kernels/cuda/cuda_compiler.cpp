@@ -57,7 +57,8 @@ class CudaCompiler final : public Compiler {
     std::vector<std::string> names;
     for (const int number : numbers) {
       const std::string& name = names.emplace_back(fmt::format("sm_{}", number));
-      if (architecture == name || architecture == name + "a" || architecture == name + "f") return;
+      if (architecture == name || architecture == own_instruction_set(name)) return;
+      if (architecture == name + "f" && number >= 100 && is_at_least(12, 9)) return;
     }
     throw Error("{} cannot compile for '{}'; valid: {}", version(), architecture, join(names));
   }
@@ -67,23 +68,26 @@ class CudaCompiler final : public Compiler {
     if (is_prebuilt(spec.source)) return prepare_prebuilt(spec, architecture, sources);
     const std::string name = source_file_name(spec, Backend::cuda);
     CompileJob job{name, sources.with_includes(name), define_options(spec)};
+    if (has_option(spec, "-arch", "--gpu-architecture")) {
+      throw Error("the GPU decides the architecture, so a kernel's options cannot name one");
+    }
+    job.options.push_back("-arch=" + own_instruction_set(architecture));
+    if (!has_option(spec, "-std", "--std")) job.options.emplace_back("-std=c++20");
     // Line information leaves the machine code as it is, and profilers want it.
-    job.options.insert(job.options.end(), {"-arch=" + architecture, "-std=c++20", "-lineinfo"});
+    if (!has_option(spec, "-lineinfo", "--generate-line-info"))
+      job.options.emplace_back("-lineinfo");
     // So that helpers and lambdas shared with a host kernel need no __device__.
-    job.options.emplace_back("-default-device");
+    if (!has_option(spec, "-default-device", "--device-as-default-execution-space")) {
+      job.options.emplace_back("-default-device");
+    }
     // NVRTC's own cache would start the driver.
-    if (std::pair(major_, minor_) >= std::pair(12, 9)) job.options.emplace_back("--no-cache");
+    if (is_at_least(12, 9)) job.options.emplace_back("--no-cache");
+    add_own_options(job, spec);
 
-    // The toolkit's headers stay on disk, where their relative includes work, but they count
-    // towards the key.
-    KernelSources with_toolkit = sources;
     for (const fs::path& directory : toolkit_include_directories(library_path_)) {
-      with_toolkit = with_toolkit.falling_back_to(directory);
       job.options.push_back("-I" + directory.string());
     }
-    for (auto& [header, text] : with_toolkit.with_includes(name)) {
-      if (!job.files.contains(header)) job.files[fs::path("/toolkit") / header] = std::move(text);
-    }
+    add_headers_on_disk(job, name, sources);
     return job;
   }
 
@@ -116,13 +120,36 @@ class CudaCompiler final : public Compiler {
 
     const nvrtcResult result =
         nvrtc_.nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
-    if (result == NVRTC_SUCCESS) return fetch(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN);
+    if (result == NVRTC_SUCCESS) {
+      std::string cubin = fetch(nvrtc_.nvrtcGetCUBINSize, nvrtc_.nvrtcGetCUBIN);
+      if (cubin.empty()) throw Error("with these options NVRTC makes no machine code");
+      return cubin;
+    }
     std::string log = fetch(nvrtc_.nvrtcGetProgramLogSize, nvrtc_.nvrtcGetProgramLog);
     std::erase(log, '\0');
     throw Error("{}\n{}", nvrtc_.nvrtcGetErrorString(result), trim(log));
   }
 
  private:
+  bool is_at_least(int major, int minor) const {
+    return std::pair(major_, minor_) >= std::pair(major, minor);
+  }
+
+  /// sm_90a for sm_90, which adds wgmma and the like. Code for it runs on no other GPU, but a cubin
+  /// is only ever given to the architecture that it was made for.
+  std::string own_instruction_set(const std::string& architecture) const {
+    const bool has_own = parse_integer(architecture.substr(3)).value_or(0) >= 90;
+    return has_own && is_at_least(12, 0) ? architecture + "a" : architecture;
+  }
+
+  /// NVRTC objects to an option that comes twice.
+  static bool has_option(const KernelSpec& spec, std::string_view name,
+                         std::string_view long_name) {
+    return std::ranges::any_of(spec.options, [&](const std::string& option) {
+      return option.starts_with(name) || option.starts_with(long_name);
+    });
+  }
+
   Nvrtc nvrtc_;
   fs::path library_path_;
   int major_ = 0;

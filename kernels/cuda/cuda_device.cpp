@@ -1,6 +1,5 @@
-#include "core/errors.hpp"
 #include "kernels/backends.hpp"
-#include "kernels/cache.hpp"
+#include "kernels/cuda/cuda_kernel.hpp"
 #include "kernels/cuda/cuda_stream.hpp"
 #include "kernels/cuda/driver.hpp"
 
@@ -24,54 +23,6 @@ class PrimaryContext {
 
  private:
   CUdevice device_ = 0;
-};
-
-Owned<CUmodule> load_module(const fs::path& cache_entry) {
-  // The driver takes no length, so only checked bytes may reach it.
-  const auto cubin = KernelCache::read(cache_entry);
-  if (!cubin) throw Error("the cached kernel {} is gone or damaged", cache_entry.string());
-  CUmodule loaded = nullptr;
-  RANKSWEEP_CUDA(cuModuleLoadData, &loaded, cubin->data());
-  return {loaded, driver().cuModuleUnload};
-}
-
-class CudaKernel final : public LoadedKernel {
- public:
-  CudaKernel(const fs::path& cache_entry, const std::string& entry)
-      : module_(load_module(cache_entry)) {
-    // This also completes lazy loading, which must not happen while a kernel spins.
-    const CUresult found = driver().cuModuleGetFunction(&function_, module_.get(), entry.c_str());
-    if (found == CUDA_ERROR_NOT_FOUND) {
-      throw Error("the source has no extern \"C\" __global__ function '{}'", entry);
-    }
-    driver().check(found, "cuModuleGetFunction");
-  }
-
-  std::optional<std::vector<KernelParameter>> parameters() const override {
-    if (driver().parameter_info == nullptr) return std::nullopt;
-    std::vector<KernelParameter> parameters;
-    for (std::size_t offset = 0, size = 0;; parameters.push_back({size})) {
-      const CUresult result = driver().parameter_info(function_, parameters.size(), &offset, &size);
-      if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
-      driver().check(result, "cuFuncGetParamInfo");
-    }
-  }
-
-  void launch(Stream& stream, const Grid& grid, void** arguments) override {
-    if (grid.shared_bytes > granted_shared_bytes_) {
-      RANKSWEEP_CUDA(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                     static_cast<int>(grid.shared_bytes));
-      granted_shared_bytes_ = grid.shared_bytes;
-    }
-    RANKSWEEP_CUDA(cuLaunchKernel, function_, grid.blocks.x, grid.blocks.y, grid.blocks.z,
-                   grid.threads.x, grid.threads.y, grid.threads.z, grid.shared_bytes,
-                   static_cast<CUstream>(stream.native()), arguments, nullptr);
-  }
-
- private:
-  Owned<CUmodule> module_;
-  CUfunction function_ = nullptr;
-  unsigned granted_shared_bytes_ = 0;
 };
 
 class CudaDevice final : public Device {
@@ -115,7 +66,7 @@ class CudaDevice final : public Device {
   }
   std::unique_ptr<LoadedKernel> load(const fs::path& cache_entry,
                                      const std::string& entry) override {
-    return std::make_unique<CudaKernel>(cache_entry, entry);
+    return load_cuda_kernel(context_.device(), cache_entry, entry);
   }
 
  private:

@@ -64,7 +64,11 @@ struct Driver {
   RANKSWEEP_IMPORT(cuModuleUnload);
   RANKSWEEP_IMPORT(cuModuleGetFunction);
   RANKSWEEP_IMPORT(cuFuncSetAttribute);
-  RANKSWEEP_IMPORT(cuLaunchKernel);
+  RANKSWEEP_IMPORT(cuFuncGetAttribute);
+  RANKSWEEP_IMPORT(cuOccupancyMaxActiveBlocksPerMultiprocessor);
+  RANKSWEEP_IMPORT(cuOccupancyMaxActiveClusters);
+  RANKSWEEP_IMPORT(cuOccupancyMaxPotentialClusterSize);
+  RANKSWEEP_IMPORT(cuLaunchKernelEx);
 
   /// By its plain name: the header asks for a _v2 that drivers before 12.8 lack.
   using ElapsedTime = CUresult(float*, CUevent, CUevent);

@@ -95,8 +95,9 @@ const std::optional<fs::path>& ptxas() {
 
 CompileJob prepare_prebuilt(const KernelSpec& spec, const std::string& architecture,
                             const KernelSources& sources) {
-  if (!spec.defines.empty()) {
-    throw Error("defines cannot change a cubin or PTX; drop them, or name the CUDA source");
+  if (!spec.defines.empty() || !spec.options.empty()) {
+    throw Error("{} cannot change a cubin or PTX; drop them, or name the CUDA source",
+                spec.defines.empty() ? "options" : "defines");
   }
   CompileJob job{spec.source, {{spec.source, sources.find(spec.source).value_or("")}}};
   std::string& content = job.files.at(spec.source);

@@ -46,6 +46,8 @@ class HostCompiler final : public Compiler {
     job.options.insert(job.options.end(),
                        {"-DRANKSWEEP_ENTRY=" + spec.entry, "-std=gnu++20", "-O3", "-fno-math-errno",
                         "-fno-trapping-math", "-fPIC", "-shared", "-Wl,-z,defs"});
+    add_own_options(job, spec);
+    add_headers_on_disk(job, name, sources);
     return job;
   }
 
@@ -58,9 +60,10 @@ class HostCompiler final : public Compiler {
       append_to_file(scratch.path() / name, text, Durability::buffered);
     }
     const fs::path output = scratch.path() / "ranksweep_kernel.so";
-    std::vector<std::string> options = job.options;
-    options.insert(options.end(),
-                   {"-I", scratch.path(), scratch.path() / job.main_file, "-o", output});
+    // The source comes before any library that the options name.
+    std::vector<std::string> options{"-I", scratch.path(), scratch.path() / job.main_file, "-o",
+                                     output};
+    options.insert(options.end(), job.options.begin(), job.options.end());
 
     Finished done = run(options);
     if (done.status == 0) return read_file(output);

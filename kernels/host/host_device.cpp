@@ -23,6 +23,8 @@ class HostKernel final : public LoadedKernel {
     return parameters;
   }
 
+  std::string why_unsupported(const Grid& /*grid*/, bool /*blocks_wait*/) override { return ""; }
+
   void launch(Stream& /*stream*/, const Grid& /*grid*/, void** arguments) override {
     call_(arguments);
   }

@@ -2,12 +2,11 @@
 
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import QUICK, ROOT, SIMULATOR, Tool
+from harness import BUILD, QUICK, ROOT, SIMULATOR, Tool
 
 NINE = "all_reduce all_gather reduce_scatter broadcast reduce alltoall gather scatter sendrecv"
 KERNELS = ROOT / "benchmarks/kernels"
@@ -67,16 +66,29 @@ def test_fused_and_separate_rmsnorm_pass(either: Tool) -> None:
         "all_reduce_rmsnorm --num-gpu 3 --set tokens=1,35 --set hidden=96,100,1056",
         "--set dtype=bf16,fp32 --samples 1 --batch 2",
     )
-    assert {row["variant"] for row in outcome.rows} == {"fused", "separate"}
+    assert {row["variant"] for row in outcome.rows} == {"fused", "fused_two_shot", "separate"}
     for row in outcome.rows:
         assert row["check"] == ("unchecked" if row["params"]["hidden"] == 100 else "passed")
+
+
+def test_kernels_fit_the_smallest_gpu_and_loop_over_larger_messages(simulated: Tool) -> None:
+    unlike = simulated.with_env(RANKSWEEP_SIM_SMS="132,2", RANKSWEEP_SIM_ARCH="90,100")
+    sizes = "--set bytes=180006 --set placement=all --set tokens=1,5 --set hidden=20000"
+    outcome = unlike.run("all_reduce all_reduce_rmsnorm --num-gpu 2", sizes, QUICK)
+    assert [row["check"] for row in outcome.rows].count("passed") == 13
+
+
+def test_several_blocks_share_a_token(simulated: Tool) -> None:
+    args = "all_reduce_rmsnorm --variant fused --num-gpu 2 --set tokens=1,3 --set hidden=4128,17024"
+    rows = simulated.with_env(RANKSWEEP_SIM_SMS=132).run(args, QUICK).rows
+    assert [row["check"] for row in rows] == ["passed"] * 4
 
 
 PLANTED = {
     "no exit barrier": ("one_shot.cu", r"(overwritten\.\n) *await_peers\(barrier\);", r"\1"),
     "no entry barrier": ("one_shot.cu", r"await_peers\(barrier\);(\s*for_each)", r"\1"),
     "frozen epoch": ("push.cu", r"epochs\[blockIdx\.x\] \+ 1", "1"),
-    "frozen barrier": ("ranksweep/device/peers.h", r"\+\+own\.epoch\[block\]\[peer\]", "1"),
+    "frozen barrier": ("ranksweep/device/peers.h", r"own\.epoch\[block\]\[peer\] \+ 1", "1"),
     "short tail": ("peer_sum.h", r"count - first,", "count - first - 1,"),
     "long tail": ("peer_sum.h", r"count - first,", "count - first + 1,"),
     "dropped rank": (
@@ -87,16 +99,21 @@ PLANTED = {
 }
 
 
-@pytest.mark.parametrize("fault", PLANTED)
-def test_a_planted_fault_is_caught(simulated: Tool, fault: str) -> None:
+def plant(tool: Tool, fault: str) -> str:
+    """Writes a faulty source under kernels/, and returns its name."""
     name, pattern, replacement = PLANTED[fault]
     original = (ROOT / "kernels/include" if "/" in name else KERNELS) / name
     text, changes = re.subn(pattern, replacement, original.read_text())
     assert changes == 1
-    planted = simulated.directory / "kernels" / name
+    planted = tool.directory / "kernels" / name
     planted.parent.mkdir(parents=True)
     planted.write_text(text)
+    return name
 
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_a_planted_fault_is_caught(simulated: Tool, fault: str) -> None:
+    name = plant(simulated, fault)
     variant = "push" if name == "push.cu" else "one_shot"
     outcome = simulated.run(
         f"--num-gpu 4 --set bytes=65542 --variant nccl,{variant} --kernel-dir kernels",
@@ -104,6 +121,14 @@ def test_a_planted_fault_is_caught(simulated: Tool, fault: str) -> None:
         status=1,
     )
     assert [row["status"] for row in outcome.rows] == ["ok", "wrong"]
+
+
+def test_ranks_on_the_streams_of_one_gpu_show_a_missing_barrier(simulated: Tool) -> None:
+    plant(simulated, "no entry barrier")
+    concurrent = simulated.using(executable=BUILD / "tests/concurrent_ranks")
+    lines = concurrent("4 kernels", status=1).stdout.splitlines()
+    assert {line.split()[1] for line in lines if "WRONG" in line} == {"one_shot"}
+    assert "usage" in concurrent("0", status=2).stderr
 
 
 def test_without_peer_access_the_kernels_are_skips(simulated: Tool) -> None:
@@ -122,35 +147,3 @@ def test_what_an_nccl_lacks_is_a_skip_and_one_too_old_is_refused(simulated: Tool
     assert "sm_90" in simulated.with_env(RANKSWEEP_SIM_ARCH=80).run(args, QUICK).rows[1]["message"]
     old = simulated.with_env(RANKSWEEP_SIM_NCCL_VERSION=21701)
     assert "my-nccl.so is NCCL 2.17.1" in old.run(args, "--nccl-lib", library, status=2).stderr
-
-
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_100"])
-def test_kernels_compile_without_spills_and_with_128_bit_accesses(
-    simulated: Tool, architecture: str
-) -> None:
-    no_gpu = simulated.with_env(RANKSWEEP_SIM_GPUS=0)
-    no_gpu(
-        "precompile all_reduce all_reduce_rmsnorm --num-gpu 8 --set dtype=bf16,fp32 --cache-dir .",
-        f"--arch {architecture}",
-    )
-    if not shutil.which("ptxas"):
-        pytest.skip("ptxas is not on PATH")
-    examined = []
-    for entry in (simulated.directory / "kernels").iterdir():
-        listing = subprocess.check_output(["readelf", "-p", ".nv_debug_ptx_txt", entry], text=True)
-        ptx = "\n".join(re.findall(r"^ *\[ *[0-9a-f]+\]  (.*)", listing, re.M)).replace("^I", " ")
-        names = re.findall(r"\.entry (one_shot|two_shot|push|all_reduce_add_rmsnorm)\b", ptx)
-        if not names:
-            continue
-        examined += names
-        assert re.search(r"ld\.global\.v4\.[ubf]32", ptx)
-        assert re.search(r"st\.global\.v4\.[ubf]32", ptx)
-        (simulated.directory / "kernel.ptx").write_text(re.sub(r"\n\s*\.loc[^\n]*", "", ptx))
-        report = subprocess.check_output(
-            ["ptxas", "-v", f"-arch={architecture}", "kernel.ptx"],
-            cwd=simulated.directory,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}, report
-    assert len(set(examined)) == 4

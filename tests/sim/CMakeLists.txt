@@ -25,9 +25,9 @@ ranksweep_add_sim_library(cuda 1
   device/context.cpp device/graph.cpp device/memory.cpp device/operation.cpp device/settings.cpp
   device/shared_file.cpp device/stream.cpp device/timeline.cpp
   driver/allocations.cpp driver/copies.cpp driver/cubin.cpp driver/devices.cpp driver/errors.cpp
-  driver/events.cpp driver/modules.cpp driver/streams.cpp
-  ptx/accessor.cpp ptx/atomics.cpp ptx/builder.cpp ptx/comparisons.cpp ptx/conversions.cpp
-  ptx/grid.cpp ptx/integers.cpp ptx/loads_and_stores.cpp ptx/matrices.cpp ptx/moves.cpp
+  driver/events.cpp driver/launches.cpp driver/modules.cpp driver/streams.cpp
+  ptx/accessor.cpp ptx/atomics.cpp ptx/builder.cpp ptx/clusters.cpp ptx/comparisons.cpp
+  ptx/conversions.cpp ptx/grid.cpp ptx/integers.cpp ptx/loads_and_stores.cpp ptx/matrices.cpp ptx/moves.cpp
   ptx/reals.cpp ptx/source.cpp ptx/statement.cpp ptx/synchronisation.cpp ptx/translate.cpp
   ptx/warp.cpp)
 set_target_properties(ranksweep_sim_cuda PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
@@ -57,7 +57,7 @@ if(NOT RANKSWEEP_NVRTC_LIBRARY)
 endif()
 ranksweep_add_unit_test(sim_test LABELS cuda
   SOURCES tests/rig.cpp tests/arithmetic_test.cpp tests/cooperation_test.cpp tests/driver_test.cpp
-          tests/libraries_test.cpp tests/nccl_test.cpp tests/streams_test.cpp
+          tests/launches_test.cpp tests/libraries_test.cpp tests/nccl_test.cpp tests/streams_test.cpp
   LIBRARIES ranksweep_cuda_headers ranksweep_sim_cuda ranksweep_sim_nccl ranksweep_sim_cupti
             ranksweep_sim_nvidia-ml ranksweep_sim_cublas ${RANKSWEEP_NVRTC_LIBRARY})
 target_compile_definitions(sim_test PRIVATE CUDA_INCLUDE_DIR="${RANKSWEEP_cuda_INCLUDE_DIR}")

@@ -45,6 +45,15 @@ void require_matching_arguments(const LoadedKernel& kernel, const std::string& e
   }
 }
 
+void require_whole_clusters(const Grid& grid, const std::string& entry) {
+  const Extent& blocks = grid.blocks;
+  const auto [x, y, z] = grid.cluster;
+  if (grid.cluster.count() > 0 && blocks.x % x == 0 && blocks.y % y == 0 && blocks.z % z == 0)
+    return;
+  throw Error("the kernel {} has {}x{}x{} blocks, which clusters of {}x{}x{} do not divide", entry,
+              blocks.x, blocks.y, blocks.z, x, y, z);
+}
+
 void require_room(const CollectiveCall& call, const char* side, Buffer buffer, std::size_t count) {
   if (buffer.type() == call.type && buffer.count() >= count) return;
   throw Error("{} needs {} {} elements to {}, and the buffer has {} {}", to_string(call.collective),
@@ -137,6 +146,7 @@ void Step::parallel(const std::vector<std::function<void(Step&)>>& branches) {
 void Step::record_launch(const Kernel& kernel, const Grid& grid,
                          std::vector<detail::Argument> arguments) {
   require_matching_arguments(*kernel.loaded_, kernel.entry_, arguments);
+  require_whole_clusters(grid, kernel.entry_);
   std::vector<SyncPoint> barriers;
   for (const detail::Argument& argument : arguments) {
     const auto* shared = std::get_if<PeerBuffers>(&argument);
@@ -147,6 +157,9 @@ void Step::record_launch(const Kernel& kernel, const Grid& grid,
                   kernel.entry_, device::max_barrier_blocks);
     }
     barriers.push_back({*group, fmt::format("a barrier kernel of {} blocks", grid.blocks.x)});
+  }
+  if (const auto lack = kernel.loaded_->why_unsupported(grid, !barriers.empty()); !lack.empty()) {
+    throw Skip{fmt::format("the kernel {} cannot run: {}", kernel.entry_, lack)};
   }
   recording_.add(LaunchOperation{kernel.loaded_, grid, std::move(arguments)}, group_,
                  std::move(barriers));

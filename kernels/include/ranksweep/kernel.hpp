@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <ranksweep/value.hpp>
 
@@ -18,12 +19,16 @@ struct KernelSpec {
   std::string entry;
   /// Preprocessor defines. A cubin or PTX takes none.
   Params defines = {};
+  /// For NVRTC, or on host the C++ compiler, one word each. A cubin or PTX takes none.
+  std::vector<std::string> options = {};
 };
 
 struct Extent {
   unsigned x = 1;
   unsigned y = 1;
   unsigned z = 1;
+
+  std::size_t count() const { return std::size_t{x} * y * z; }
 };
 
 /// The shape of a CUDA launch. A host kernel is called once, whatever the grid.
@@ -31,6 +36,13 @@ struct Grid {
   Extent blocks = {};
   Extent threads = {};
   unsigned shared_bytes = 0;
+  /// The blocks in a cluster; they divide `blocks`. More than one needs sm_90.
+  Extent cluster = {};
+  /// All blocks are resident at once, and may use `this_grid().sync()`.
+  bool cooperative = false;
+  /// Programmatic dependent launch: the kernel may start before the one before it has ended, and
+  /// must call `await_previous_kernel`. Needs sm_90.
+  bool programmatic = false;
 };
 
 /// One thread for each of `count` items, in at most `max_blocks` blocks.

@@ -18,6 +18,8 @@ int device_attribute(const Context& context, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return context.architecture % 10;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return l2_bytes;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return context.sms;
+    case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH: return 1;
+    case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: return context.architecture >= 90 ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return 32;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return max_block_threads;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return default_shared_bytes;

@@ -1,4 +1,4 @@
-// Modules, functions and kernel launches.
+// Modules and functions.
 
 #include <cstring>
 #include <map>
@@ -8,21 +8,12 @@
 #include "tests/sim/device/stream.hpp"
 #include "tests/sim/driver/call.hpp"
 #include "tests/sim/driver/cubin.hpp"
-#include "tests/sim/ptx/grid.hpp"
+#include "tests/sim/driver/function.hpp"
 #include "tests/sim/ptx/translate.hpp"
 
 using namespace sim;
 
 namespace {
-
-struct Function {
-  ptx::Kernel kernel;
-  std::size_t dynamic_shared_limit = 0;
-  bool loaded = false;
-  std::atomic<bool> unloaded = false;
-};
-
-using Functions = Handles<CUfunction, Function>;
 
 struct Module {
   ptx::Addresses variables;
@@ -72,33 +63,6 @@ void load(Module& module, const ptx::Source& source, int gpu) {
   }
 }
 
-// Lazy loading waits for running kernels, so a first launch behind a shut gate deadlocks.
-void finish_loading(Function& function, const Context& context) {
-  if (!function.loaded) wait_for_streams(context);
-  function.loaded = true;
-}
-
-void check_shape(const Function& function, const ptx::Launch& launch) {
-  const auto& [grid, block, shared_bytes, parameters] = launch;
-  require(grid.volume() > 0 && grid.x <= 0x7fffffff && grid.y <= 65535 && grid.z <= 65535,
-          CUDA_ERROR_INVALID_VALUE, "the grid is empty or too large");
-  require(block.volume() > 0 && block.volume() <= function.kernel.max_threads && block.z <= 64,
-          CUDA_ERROR_INVALID_VALUE, "the block is empty or too large for the kernel");
-  require(shared_bytes <= function.dynamic_shared_limit, CUDA_ERROR_INVALID_VALUE,
-          "more dynamic shared memory than the function's limit");
-}
-
-std::vector<std::byte> freeze_arguments(const ptx::Kernel& kernel, void** arguments) {
-  std::vector<std::byte> frozen(kernel.parameter_bytes);
-  for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
-    if (arguments == nullptr || arguments[i] == nullptr) {
-      throw Failure(CUDA_ERROR_INVALID_VALUE, "a kernel argument is missing");
-    }
-    std::memcpy(&frozen[kernel.parameters[i].offset], arguments[i], kernel.parameters[i].bytes);
-  }
-  return frozen;
-}
-
 }  // namespace
 
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
@@ -134,8 +98,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
 }
 
 CUresult cuFuncLoad(CUfunction function) {
-  return context_call(
-      [&](Context& context) { finish_loading(*Functions::get(function), context); });
+  return context_call([&](Context& context) { Functions::get(function)->finish_loading(context); });
 }
 
 // Headers before 12.4 do not declare it.
@@ -149,34 +112,28 @@ extern "C" CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t* 
   });
 }
 
-CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
   return context_call([&](Context&) {
     const auto function = Functions::get(handle);
-    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_NOT_SUPPORTED,
-            "the only function attribute simulated is the dynamic shared memory limit");
-    const auto bytes = static_cast<std::size_t>(value);
-    require(bytes <= opt_in_shared_bytes - function->kernel.shared_bytes, CUDA_ERROR_INVALID_VALUE);
-    function->dynamic_shared_limit = bytes;
+    const bool threads = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+    require(threads || attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, CUDA_ERROR_NOT_SUPPORTED,
+            "this function attribute is not simulated");
+    const ptx::Kernel& kernel = function->kernel;
+    out(value) = static_cast<int>(threads ? kernel.bounds.max_threads : kernel.shared_bytes);
   });
 }
 
-CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream_handle, void** arguments, void** extra) {
-  return context_call([&](Context& context) {
-    require(extra == nullptr, CUDA_ERROR_NOT_SUPPORTED, "packed arguments are not simulated");
+CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
+  return context_call([&](Context&) {
     const auto function = Functions::get(handle);
-    const auto stream = Stream::find(stream_handle);
-    const ptx::Launch launch{{grid_x, grid_y, grid_z},
-                             {block_x, block_y, block_z},
-                             shared_bytes,
-                             freeze_arguments(function->kernel, arguments)};
-    check_shape(*function, launch);
-    finish_loading(*function, context);
-    stream->submit({OperationKind::kernel, function->kernel.name, 0, [=](Execution& execution) {
-                      require(!function->unloaded, CUDA_ERROR_ILLEGAL_ADDRESS,
-                              "its module has been unloaded");
-                      ptx::run_grid(function->kernel, launch, execution);
-                    }});
+    if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+      function->allows_large_clusters = value != 0;
+      return;
+    }
+    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_NOT_SUPPORTED,
+            "this function attribute is not simulated");
+    const auto bytes = static_cast<std::size_t>(value);
+    require(bytes <= opt_in_shared_bytes - function->kernel.shared_bytes, CUDA_ERROR_INVALID_VALUE);
+    function->dynamic_shared_limit = bytes;
   });
 }

@@ -6,6 +6,7 @@
 namespace sim::ptx {
 
 // Each emits the instructions for a statement of its family and returns true, or returns false.
+bool decode_cluster(Statement& statement, Builder& builder);
 bool decode_move(Statement& statement, Builder& builder);
 bool decode_integer(Statement& statement, Builder& builder);
 bool decode_real(Statement& statement, Builder& builder);

@@ -1,4 +1,5 @@
-// Scheduling. Blocks run one at a time, and the next is admitted early only while one is waiting.
+// Scheduling. Clusters, which are single blocks unless a launch says otherwise, run one at a time.
+// The next is admitted early only while one is waiting.
 
 #include "tests/sim/ptx/grid.hpp"
 
@@ -12,7 +13,7 @@
 namespace sim::ptx {
 namespace {
 
-constexpr std::size_t max_resident_blocks = 64;
+constexpr std::uint64_t hidden_launch_ns = 500;
 
 // Register files are large, so a stream's thread keeps them from one block and launch to the next.
 thread_local std::vector<std::unique_ptr<Block>> spare_blocks;
@@ -61,16 +62,17 @@ void release_barrier(Block& block) {
 
 class Scheduler {
  public:
-  explicit Scheduler(Grid& grid) : grid_(grid) {}
+  explicit Scheduler(Grid& grid)
+      : grid_(grid),
+        capacity_(resident_blocks(grid.kernel, grid.launch, grid.execution.context.sms)) {}
 
   void run() {
     Backoff backoff;
-    std::uint64_t next_block = 0;
-    const auto blocks = grid_.launch.grid.volume();
-    while (next_block < blocks || !resident_.empty()) {
-      const bool admit = next_block < blocks && resident_.size() < max_resident_blocks &&
-                         (resident_.empty() || !progressed_);
-      if (admit) resident_.push_back(start_block(grid_, next_block++));
+    std::uint64_t next_cluster = 0;
+    const auto clusters = grid_.launch.clusters().volume();
+    const auto can_admit = [&] { return next_cluster < clusters && resident_.size() < capacity_; };
+    while (next_cluster < clusters || !resident_.empty()) {
+      if (can_admit() && (resident_.empty() || !progressed_)) admit(next_cluster++);
       run_round();
       require_no_fault();
       if (progressed_) {
@@ -78,16 +80,35 @@ class Scheduler {
         continue;
       }
       require(yielded_, CUDA_ERROR_LAUNCH_FAILED, "deadlock: threads wait at different barriers");
-      if (next_block == blocks || resident_.size() == max_resident_blocks) backoff.pause();
+      if (!can_admit()) backoff.pause();
     }
   }
 
  private:
+  void admit(std::uint64_t index) {
+    const Launch& launch = grid_.launch;
+    const auto cluster = std::make_shared<Cluster>(Cluster{index});
+    for (std::uint64_t rank = 0; rank < launch.cluster.volume(); ++rank) {
+      std::uint64_t block_index = 0;
+      for (int axis = 2; axis >= 0; --axis) {
+        block_index = block_index * launch.grid.along(axis) +
+                      launch.clusters().coordinate(index, axis) * launch.cluster.along(axis) +
+                      launch.cluster.coordinate(rank, axis);
+      }
+      Block& block = *resident_.emplace_back(start_block(grid_, block_index));
+      block.cluster = cluster;
+      block.cluster_rank = rank;
+      cluster->blocks.push_back(&block);
+    }
+  }
+
   void run_round() {
     progressed_ = yielded_ = false;
     for (auto& block : resident_) {
       run_block(*block);
-      if (block->live_threads == 0) spare_blocks.push_back(std::move(block));
+      if (block->live_threads > 0) continue;
+      block->cluster->blocks[block->cluster_rank] = nullptr;
+      spare_blocks.push_back(std::move(block));
     }
     std::erase(resident_, nullptr);
   }
@@ -119,6 +140,7 @@ class Scheduler {
   }
 
   Grid& grid_;
+  std::uint64_t capacity_;
   std::vector<std::unique_ptr<Block>> resident_;
   bool progressed_ = false;
   bool yielded_ = false;
@@ -127,9 +149,20 @@ class Scheduler {
 
 }  // namespace
 
+std::uint64_t resident_blocks(const Kernel& kernel, const Launch& launch, int sms) {
+  // As on sm_90, where the driver keeps 1 KiB of each block's shared memory for itself.
+  const std::uint64_t warps = (launch.block.volume() + warp_size - 1) / warp_size;
+  const std::uint64_t by_shared_memory =
+      (opt_in_shared_bytes + 1024) / (kernel.shared_bytes + launch.shared_bytes + 1024);
+  const auto on_one_sm = std::min<std::uint64_t>({32, 64 / warps, by_shared_memory});
+  const std::uint64_t cluster = launch.cluster.volume();
+  return on_one_sm * static_cast<std::uint64_t>(sms) / cluster * cluster;
+}
+
 void run_grid(const Kernel& kernel, const Launch& launch, Execution& execution) {
   Grid grid{kernel, launch, execution, settings().virtual_clock};
   Scheduler(grid).run();
+  if (launch.programmatic) execution.cost_ns -= hidden_launch_ns;
   execution.cost_ns += grid.longest_timer_ns;
 }
 

@@ -8,23 +8,21 @@
 
 namespace sim::ptx {
 
-struct Extent {
-  std::uint64_t x, y, z;
-
-  std::uint64_t volume() const { return x * y * z; }
-  std::uint64_t along(int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
-  std::uint64_t coordinate(std::uint64_t index, int axis) const {
-    if (axis == 0) return index < x ? index : index % x;
-    return axis == 1 ? index / x % y : index / x / y;
-  }
-};
-
 struct Launch {
   Extent grid;
   Extent block;
-  std::size_t shared_bytes;
+  std::size_t shared_bytes = 0;
   std::vector<std::byte> parameters;
+  Extent cluster{1, 1, 1};
+  bool has_clusters = false;
+  bool cooperative = false;
+  bool programmatic = false;
+
+  Extent clusters() const { return {grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z}; }
 };
+
+// How many blocks so many SMs hold, in whole clusters. Registers are not counted.
+std::uint64_t resident_blocks(const Kernel& kernel, const Launch& launch, int sms);
 
 // Returns when every thread has exited. Throws a Failure if one faults.
 void run_grid(const Kernel& kernel, const Launch& launch, Execution& execution);

@@ -24,9 +24,13 @@ using Operand = int;
 inline constexpr Operand sink = 0;
 
 // Generic addresses of on-chip memory, in slots of their own between host and device memory.
+inline constexpr std::uint64_t workspace_window = (first_device_slot - 4) << slot_shift;
 inline constexpr std::uint64_t shared_window = (first_device_slot - 3) << slot_shift;
 inline constexpr std::uint64_t local_window = (first_device_slot - 2) << slot_shift;
 inline constexpr std::uint64_t parameter_window = (first_device_slot - 1) << slot_shift;
+
+// Above the offset, a shared address may hold the rank of a block in the cluster, plus one.
+inline constexpr int cluster_rank_shift = 24;
 
 struct Warp;
 struct Instruction;
@@ -66,7 +70,7 @@ struct Kernel {
   std::size_t parameter_bytes = 0;
   std::size_t shared_bytes = 0;
   std::size_t local_bytes = 0;
-  std::uint64_t max_threads = 0;
+  Bounds bounds;
 };
 
 }  // namespace sim::ptx

@@ -133,13 +133,14 @@ Address parse_address(Builder& builder, const std::string& text) {
 
 bool take_memory_modifiers(Statement& statement) {
   statement.take_any({"global", "local", "param", "param::entry", "param::func", "const"});
-  statement.take_any({"weak", "relaxed", "acquire", "release", "acq_rel", "cta", "gpu", "sys"});
+  statement.take_any(
+      {"weak", "relaxed", "acquire", "release", "acq_rel", "cta", "cluster", "gpu", "sys"});
   statement.take_any({"nc", "ca", "cg", "cs", "lu", "wb", "wt"});
   std::erase_if(statement.modifiers, [](const std::string& modifier) {
     return modifier.starts_with("L1::") ||
            (modifier.starts_with("L2::") && modifier != "L2::cache_hint");
   });
-  return !statement.take_any({"shared", "shared::cta"}).empty();
+  return !statement.take_any({"shared", "shared::cta", "shared::cluster"}).empty();
 }
 
 bool decode_memory(Statement& statement, Builder& builder) {

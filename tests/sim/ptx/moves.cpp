@@ -53,6 +53,13 @@ Handler special_register(const std::string& name) {
         [](Warp& warp, In in) { warp.write(in.operands[0], [](unsigned lane) { return lane; }); };
   }
   if (name == "%warpid") return [](Warp& warp, In in) { broadcast(warp, in, warp.index); };
+  // The halves of the workspace's address, which is null outside a cooperative launch.
+  if (name == "%envreg1") {
+    return [](Warp& warp, In in) {
+      broadcast(warp, in, warp.grid->launch.cooperative ? workspace_window >> 32 : 0);
+    };
+  }
+  if (name == "%envreg2") return [](Warp& warp, In in) { broadcast(warp, in, 0); };
   if (name == "%globaltimer") return read_timer;
   return nullptr;
 }

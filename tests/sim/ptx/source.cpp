@@ -56,6 +56,23 @@ std::vector<Variable> take_parameters(std::string_view& text) {
   return parameters;
 }
 
+Bounds parse_bounds(std::string_view directives) {
+  Bounds bounds{max_block_threads};
+  for (const auto& directive : split(directives, ".")) {
+    auto words = split(directive, " \t,");
+    if (words.empty()) continue;
+    words.resize(4, "1");
+    const auto extent = [&] {
+      return Extent{std::stoul(words[1]), std::stoul(words[2]), std::stoul(words[3])};
+    };
+    if (words[0] == "maxntid" || words[0] == "reqntid") bounds.max_threads = extent().volume();
+    if (words[0] == "maxclusterrank") bounds.max_cluster = extent().x;
+    if (words[0] == "reqnctapercluster") bounds.cluster = extent();
+    if (words[0] == "explicitcluster") bounds.needs_clusters = true;
+  }
+  return bounds;
+}
+
 Routine parse_routine(std::string_view header, std::string_view body) {
   Routine routine;
   routine.entry = contains(header, ".entry");
@@ -65,13 +82,7 @@ Routine parse_routine(std::string_view header, std::string_view body) {
   routine.name = split(header, " \t(").at(0);
   header.remove_prefix(header.find(routine.name) + routine.name.size());
   routine.parameters = take_parameters(header);
-  routine.max_threads = max_block_threads;
-  for (const auto& directive : split(header, ".")) {
-    const auto words = split(directive, " \t,");
-    if (words.empty() || (words[0] != "maxntid" && words[0] != "reqntid")) continue;
-    routine.max_threads = 1;
-    for (std::size_t i = 1; i < words.size(); ++i) routine.max_threads *= std::stoul(words[i]);
-  }
+  routine.bounds = parse_bounds(header);
   routine.statements = split_statements(body);
   return routine;
 }

@@ -32,12 +32,32 @@ struct Variable {
   std::vector<std::string> initial;
 };
 
+struct Extent {
+  std::uint64_t x, y, z;
+
+  bool operator==(const Extent&) const = default;
+  std::uint64_t volume() const { return x * y * z; }
+  std::uint64_t along(int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
+  std::uint64_t coordinate(std::uint64_t index, int axis) const {
+    if (axis == 0) return index < x ? index : index % x;
+    return axis == 1 ? index / x % y : index / x / y;
+  }
+};
+
+// What a kernel's directives demand of its launches.
+struct Bounds {
+  std::uint64_t max_threads = 0;
+  std::uint64_t max_cluster = UINT64_MAX;
+  std::optional<Extent> cluster;
+  bool needs_clusters = false;
+};
+
 struct Routine {
   std::string name;
   bool entry = false;
   std::vector<Variable> results;
   std::vector<Variable> parameters;
-  std::uint64_t max_threads = 0;
+  Bounds bounds;
   // Each is "{", "}", "label:", or a directive or instruction without its semicolon.
   std::vector<std::string> statements;
 };

@@ -128,7 +128,9 @@ bool decode_synchronisation(Statement& statement, Builder& builder) {
         [](Warp&, const Instruction&) { std::atomic_thread_fence(std::memory_order_seq_cst); });
   } else {
     // nanosleep may last no time at all, and the scheduler already sleeps when a kernel spins.
-    return opcode == "nanosleep";
+    if (opcode == "nanosleep") return true;
+    // Nor need a programmatic launch overlap the kernel before it.
+    return opcode == "griddepcontrol" && !statement.take_any({"wait", "launch_dependents"}).empty();
   }
   return true;
 }

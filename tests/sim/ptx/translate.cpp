@@ -30,7 +30,7 @@ class Translator {
     builder_.close_scope();
     Kernel kernel = builder_.finish();
     kernel.name = entry.name;
-    kernel.max_threads = entry.max_threads;
+    kernel.bounds = entry.bounds;
     return kernel;
   }
 
@@ -75,8 +75,8 @@ class Translator {
     builder_.begin(statement);
     if (translate_control(statement)) return;
     for (const auto decode :
-         {decode_move, decode_memory, decode_atomic, decode_comparison, decode_conversion,
-          decode_synchronisation, decode_matrix, decode_integer, decode_real}) {
+         {decode_cluster, decode_move, decode_memory, decode_atomic, decode_comparison,
+          decode_conversion, decode_synchronisation, decode_matrix, decode_integer, decode_real}) {
       Statement attempt = statement;
       if (decode(attempt, builder_) && attempt.modifiers.empty()) return;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <memory>
 #include <random>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Grid {
   bool virtual_clock;
   bool touched_peer = false;
   std::uint64_t longest_timer_ns = 0;
+  // What the driver gives a cooperative launch for its barrier.
+  std::array<std::uint32_t, 2> workspace{};
 };
 
 // Lanes of a warp that are at the same instruction.
@@ -46,11 +49,12 @@ struct WarpStatus {
   bool progressed = false;  // since the scheduler last looked
   bool polled = false;      // since the last yield
   bool spinning = false;    // one instruction has polled the same address twice running
-  std::array<std::uint64_t, 16> polled_addresses{};
+  std::array<std::uint64_t, 61> polled_addresses{};  // a prime, for loads at even distances
   bool timer_started = false;
   bool loaded_since_timer = false;
   std::uint64_t timer_ns = 0;
   Row committed_groups{};
+  Row cluster_arrivals{};
 };
 
 struct Warp : WarpStatus {
@@ -95,8 +99,16 @@ struct Warp : WarpStatus {
   LaneMask ballot(Operand predicate) const;
 };
 
+struct Cluster {
+  std::uint64_t index = 0;
+  std::vector<Block*> blocks;  // by rank; null once a block has exited
+  std::uint64_t completed_barriers = 0;
+};
+
 struct Block {
   std::uint64_t index = 0;
+  std::shared_ptr<Cluster> cluster;
+  std::uint64_t cluster_rank = 0;
   std::vector<Warp> warps;
   std::vector<std::byte> shared;
   int live_threads = 0;

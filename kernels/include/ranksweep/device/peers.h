@@ -13,7 +13,8 @@
 namespace ranksweep::device {
 
 constexpr int max_peers = 16;
-constexpr int max_barrier_blocks = 128;
+/// Enough for a block on each SM.
+constexpr int max_barrier_blocks = 256;
 
 /// What a kernel receives for `peers(buffer)`: that buffer on every rank.
 template <typename T>
@@ -89,11 +90,28 @@ using Barrier = Peers<BarrierState>;
 
 namespace detail {
 
+RANKSWEEP_INLINE uint32 load_relaxed(const uint32* flag) {
+#ifdef __CUDACC__
+  uint32 value;
+  asm volatile("ld.relaxed.sys.global.u32 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
+  return value;
+#else
+  return __atomic_load_n(flag, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Polls relaxed and acquires once, since on a GPU each acquire empties the SM's L1.
 RANKSWEEP_INLINE void await_epoch(const uint32* flag, uint32 epoch, uint64 timeout_ns) {
   // Not equality: a fast peer may be at the next barrier already.
-  for (SpinLimit limit(timeout_ns); static_cast<int32>(load_acquire(flag) - epoch) < 0;) {
+  for (SpinLimit limit(timeout_ns); static_cast<int32>(load_relaxed(flag) - epoch) < 0;) {
     limit.tick();
   }
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.acquire.sys;" ::: "memory");
+#else
+  // The fences that older GPUs and compilers have would also wait for this thread's stores.
+  load_acquire(flag);
+#endif
 }
 
 RANKSWEEP_INLINE void linger(uint64 ns) {
@@ -112,17 +130,19 @@ RANKSWEEP_INLINE void meet(const Barrier& barrier) {
   const unsigned block = blockIdx.x;
   const unsigned peer = threadIdx.x;
   if (block >= max_barrier_blocks || blockDim.x < barrier.size) __trap();
+  const bool signals = peer < barrier.size && threadIdx.y == 0 && threadIdx.z == 0;
+  // Loaded while the block gathers.
+  const uint32 epoch = signals ? own.epoch[block][peer] + 1 : 0;
+  const uint64 linger_ns = signals ? own.linger_ns : 0;
   __syncthreads();
-  if (peer < barrier.size) {
-    // Loaded beside the epoch, so that it costs no time of its own.
-    const uint64 linger_ns = own.linger_ns;
-    const uint32 epoch = ++own.epoch[block][peer];
+  if (signals) {
     uint32* flag = &barrier.of[peer]->arrived[block][barrier.rank];
     if constexpr (PublishWrites) {
       store_release(flag, epoch);
     } else {
       asm volatile("st.relaxed.sys.global.u32 [%0], %1;" ::"l"(flag), "r"(epoch) : "memory");
     }
+    own.epoch[block][peer] = epoch;
     await_epoch(&own.arrived[block][peer], epoch, barrier.timeout_ns);
     linger(linger_ns);
   }
@@ -148,7 +168,9 @@ RANKSWEEP_INLINE void meet(const Barrier& barrier) {
 RANKSWEEP_INLINE void sync_peers(const Barrier& barrier) { detail::meet<true>(barrier); }
 
 /// Waits for the peers and publishes nothing that this kernel wrote, which saves a fence: for a
-/// kernel's entry, and for its exit if it only read from the peers.
+/// kernel's entry, and for its exit if it only read from the peers. Its signal is a relaxed store,
+/// which in PTX's formal model orders nothing. It rests on earlier kernels having ended, and on
+/// this block having used what it loaded.
 RANKSWEEP_INLINE void await_peers(const Barrier& barrier) { detail::meet<false>(barrier); }
 
 }  // namespace ranksweep::device

@@ -74,4 +74,19 @@ RANKSWEEP_INLINE uint64 now_ns() {
 
 #endif
 
+/// In a launch with `Grid::programmatic`: waits until the kernel before has ended, and its writes
+/// can be read.
+RANKSWEEP_INLINE void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Once every block has called this or ended, a programmatic launch after this one may start.
+RANKSWEEP_INLINE void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 }  // namespace ranksweep::device
