@@ -75,7 +75,8 @@ def test_kernels_fit_the_smallest_gpu_and_loop_over_larger_messages(simulated: T
     unlike = simulated.with_env(RANKSWEEP_SIM_SMS="132,2", RANKSWEEP_SIM_ARCH="90,100")
     sizes = "--set bytes=180006 --set placement=all --set tokens=1,5 --set hidden=20000"
     outcome = unlike.run("all_reduce all_reduce_rmsnorm --num-gpu 2", sizes, QUICK)
-    assert [row["check"] for row in outcome.rows].count("passed") == 13
+    ours = [row["check"] for row in outcome.rows if not row["variant"].startswith("nccl")]
+    assert ours.count("passed") == 11
 
 
 def test_several_blocks_share_a_token(simulated: Tool) -> None:

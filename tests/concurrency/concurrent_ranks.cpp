@@ -206,9 +206,10 @@ class Trial {
     std::vector<Enqueue> graphs;
     graphs.reserve(static_cast<std::size_t>(ranks_));
     for (int rank = 0; rank < ranks_; ++rank) {
-      graphs.push_back(gpu_.stream(rank).capture([&] {
+      const Graph graph = gpu_.stream(rank).capture([&] {
         for (std::size_t i = 0; i < calls; ++i) enqueue(rank);
-      }));
+      });
+      graphs.push_back(graph.launch);
     }
     return graphs;
   }
