@@ -10,7 +10,7 @@ namespace {
 using Options = RunOptions;
 using Typed = const FlagValue&;
 
-constexpr Recording bears_on_no_figure{nullptr, nullptr};
+constexpr Recorded bears_on_no_figure{nullptr, nullptr};
 
 template <typename Number>
 std::string text_of(const std::optional<Number>& number) {

@@ -9,10 +9,10 @@
 namespace ranksweep {
 
 /// Has no default, so a setting that does not say how it is recorded does not compile.
-struct Recording {
+struct Recorded {
   /// Empty text is left out of the results.
   using Text = std::string (*)(const RunOptions&);
-  constexpr Recording(const char* setting_name, Text text_of) : name(setting_name), text(text_of) {}
+  constexpr Recorded(const char* setting_name, Text text_of) : name(setting_name), text(text_of) {}
 
   const char* name;
   Text text;
@@ -22,7 +22,7 @@ struct Setting {
   Flag flag;
   /// Called for each value that counts.
   void (*read)(RunOptions&, const FlagValue&);
-  Recording recording;
+  Recorded recording;
 };
 
 struct SettingGroup {

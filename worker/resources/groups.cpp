@@ -41,12 +41,12 @@ std::vector<Place> places_of(std::span<const int> ranks, const Partition& hosts)
 }
 
 /// Freeing a communicator is collective, so all ranks go in one order.
-Groups::~Groups() {
+RankGroups::~RankGroups() {
   harness_communicator_.reset();
   while (!groups_.empty()) groups_.pop_back();
 }
 
-RankGroup& Groups::find_or_make(Partition partition) {
+RankGroup& RankGroups::find_or_make(Partition partition) {
   const auto known = std::ranges::find(groups_, partition, &RankGroup::partition);
   if (known != groups_.end()) return *known;
 
@@ -60,26 +60,26 @@ RankGroup& Groups::find_or_make(Partition partition) {
                                         groups_.size() << 32 | std::size_t(first)});
 }
 
-RankGroup& Groups::connect(int color) {
+RankGroup& RankGroups::connect(int color) {
   RankGroup& group = find_or_make(partition_by(job_.all_gather(color)));
   if (!group.communicator)
     group.communicator = library_.make_communicator(group.control, Library::Tuning::users);
   return group;
 }
 
-RankGroup& Groups::spanning(std::span<RankGroup* const> parts) {
+RankGroup& RankGroups::spanning(std::span<RankGroup* const> parts) {
   Partition all = parts.front()->partition;
   for (const RankGroup* part : parts) all = joined(all, part->partition);
   return find_or_make(std::move(all));
 }
 
-Communicator& Groups::harness_communicator() {
+Communicator& RankGroups::harness_communicator() {
   if (!harness_communicator_)
     harness_communicator_ = library_.make_communicator(job_, Library::Tuning::library);
   return *harness_communicator_;
 }
 
-void Groups::check_health() const {
+void RankGroups::check_health() const {
   if (harness_communicator_) harness_communicator_->check_health();
   for (const RankGroup& group : groups_) {
     if (group.communicator) group.communicator->check_health();

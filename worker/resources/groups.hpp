@@ -31,12 +31,12 @@ struct RankGroup {
 };
 
 /// Makes each group once, and keeps it for the launch. What returns one is collective over the job.
-class Groups {
+class RankGroups {
  public:
-  Groups(const Control& job, Library& library) : job_(job), library_(library) {}
-  Groups(const Groups&) = delete;
-  Groups& operator=(const Groups&) = delete;
-  ~Groups();
+  RankGroups(const Control& job, Library& library) : job_(job), library_(library) {}
+  RankGroups(const RankGroups&) = delete;
+  RankGroups& operator=(const RankGroups&) = delete;
+  ~RankGroups();
 
   /// The ranks that pass the same colour, with a communicator.
   RankGroup& connect(int color);

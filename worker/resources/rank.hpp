@@ -28,7 +28,7 @@ class Rank {
   /// Number 0 is the main stream; the others are for branches.
   Stream& stream(std::size_t number = 0);
   Library& library() { return *library_; }
-  Groups& groups() { return groups_; }
+  RankGroups& groups() { return groups_; }
   /// What a benchmark takes for the world: all ranks, or with --split this rank's group.
   RankGroup& world() { return world_; }
   Pool& pool() { return pool_; }
@@ -62,7 +62,7 @@ class Rank {
   std::vector<std::unique_ptr<Stream>> streams_;
   std::map<std::string, std::unique_ptr<LoadedKernel>> kernels_;
   std::unique_ptr<Library> library_;
-  Groups groups_;
+  RankGroups groups_;
   RankGroup& world_;
   Pool pool_;
 };
