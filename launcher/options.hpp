@@ -30,8 +30,10 @@ struct Selection {
   std::vector<int> world_sizes;
   /// Each world size then runs as several smaller worlds at once.
   std::optional<Split> split;
-  /// Empty: all.
+  /// Empty: those that run by default.
   std::vector<std::string> variants;
+  /// Only the defaults of both back ends: parsers of nccl-tests take any table for NCCL's own.
+  bool keeps_to_common_variants = false;
   /// From --env: variables with one value, and those with several.
   Variables variables;
   std::vector<SweptAxis> variable_axes;

@@ -36,7 +36,8 @@ constexpr Flag kernel_dir{"--kernel-dir", "DIR", "Take kernel sources from here 
                           Flag::adds_up};
 }  // namespace selection_flag
 
-Selection selection_from(const RunFlags& flags);
+/// Adds to what the settings have put in `selection`.
+Selection selection_from(const RunFlags& flags, Selection selection = {});
 /// `enclosing_job_size` is absent unless this process is a rank of someone else's job.
 RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_size);
 fs::path cache_directory(const TypedFlags& typed);

@@ -61,11 +61,11 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
   if (const auto directory = typed.find("--cache-dir"))
     note_for_repeating(options, selection_flag::cache_dir, directory->text);
   read_settings(options, typed);
-  if (options.report->format == Format::nccl_tests)
+  if (options.report->format == Format::nccl_tests) {
     flags.set_where_possible.emplace_back("placement=all");
-  const std::optional<Split> split = options.selection.split;
-  options.selection = selection_from(flags);
-  options.selection.split = split;
+    options.selection.keeps_to_common_variants = true;
+  }
+  options.selection = selection_from(flags, std::move(options.selection));
   options.job.secrets = SecretValues(all_variables(), flags.words);
 
   if (options.resume && (!options.json || is_stream(*options.json)))

@@ -125,10 +125,10 @@ fs::path cache_directory(const TypedFlags& typed) {
   return fs::absolute(value ? fs::path(value->text) : KernelCache::default_root());
 }
 
-Selection selection_from(const RunFlags& flags) {
+Selection selection_from(const RunFlags& flags, Selection selection) {
   if (flags.typed.has("--ci") && flags.typed.has("--full")) throw Error("--ci excludes --full");
-  Selection selection{.world_sizes = parse_world_sizes(flags.typed.all("--num-gpu")),
-                      .cache_directory = cache_directory(flags.typed)};
+  selection.world_sizes = parse_world_sizes(flags.typed.all("--num-gpu"));
+  selection.cache_directory = cache_directory(flags.typed);
   constexpr auto backends = name_list("cuda", "host", "auto");
   const std::string backend = flags.typed.value_or("--backend", "auto").text;
   if (const auto index = index_of_name("back end", backend, backends); index < 2) {

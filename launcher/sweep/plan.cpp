@@ -25,8 +25,9 @@ std::vector<ChosenVariant> choose_variants(const BenchmarkDefinition& benchmark,
   std::vector<std::string> names = selection.variants;
   for (const Variant& variant : benchmark.variants) {
     own.push_back(variant_name(variant, backend));
-    if (selection.variants.empty() && std::ranges::count(variant.default_on, backend) > 0)
-      names.push_back(own.back());
+    const bool is_default = std::ranges::count(variant.default_on, backend) > 0 &&
+                            (!selection.keeps_to_common_variants || variant.default_on.size() > 1);
+    if (selection.variants.empty() && is_default) names.push_back(own.back());
   }
   std::ranges::replace(names, std::string(library_variant),
                        variant_name({.name = library_variant}, backend));

@@ -68,6 +68,11 @@ class Tool:
     def library(self) -> str:
         return "nccl" if self.backend == "cuda" else "mpi"
 
+    @property
+    def libraries(self) -> list[str]:
+        """The library's default variants of all_reduce, all_gather and reduce_scatter."""
+        return ["nccl", "nccl_symmetric"] if self.backend == "cuda" else ["mpi"]
+
     def using(self, **changes: Any) -> "Tool":
         return replace(self, **changes)
 

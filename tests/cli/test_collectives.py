@@ -135,8 +135,9 @@ def test_ranks_on_the_streams_of_one_gpu_show_a_missing_barrier(simulated: Tool)
 def test_without_peer_access_the_kernels_are_skips(simulated: Tool) -> None:
     outcome = simulated.with_env(RANKSWEEP_SIM_NO_PEER_ACCESS=1).run("--num-gpu 2 --ci", QUICK)
     for row in outcome.rows:
-        assert row["status"] == ("ok" if row["variant"] == "nccl" else "skipped")
-        assert row["variant"] == "nccl" or "no peer access" in row["message"]
+        is_library = row["variant"] in ("nccl", "nccl_symmetric")
+        assert row["status"] == ("ok" if is_library else "skipped")
+        assert is_library or "no peer access" in row["message"]
 
 
 def test_what_an_nccl_lacks_is_a_skip_and_one_too_old_is_refused(simulated: Tool) -> None:

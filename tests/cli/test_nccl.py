@@ -25,7 +25,7 @@ def test_each_version_runs_what_it_has_and_says_what_it_lacks(
 ) -> None:
     outcome = simulated.with_env(RANKSWEEP_SIM_NCCL_VERSION=version).run(
         "all_reduce alltoall gather scatter sendrecv --variant nccl,nccl_registered,nccl_symmetric",
-        "--set bytes=4K,1M --set placement=all --num-gpu 3 --samples 2 --batch 9",
+        "--set bytes=4K --set placement=all --num-gpu 3 --samples 1 --batch 9",
     )
     for variant, wanted in zip(
         ("nccl", "nccl_registered", "nccl_symmetric"), (plain, registered, symmetric), strict=True
@@ -78,6 +78,12 @@ def test_a_window_that_fails_on_one_rank_costs_its_own_row(simulated: Tool) -> N
     assert window["message"].startswith("ncclCommWindowRegister failed")
 
 
+def test_a_window_is_registered_anew_when_the_pool_grows(simulated: Tool) -> None:
+    args = "all_gather --variant nccl_symmetric --set bytes=4K,2M --num-gpu 2 --no-check"
+    rows = simulated.run(args, "--samples 1 --batch 1").rows
+    assert [row["algorithm"] for row in rows] == ["symmetric AllGather_LL"] * 2
+
+
 def test_registration_can_be_turned_off(simulated: Tool) -> None:
     args = "all_gather --variant nccl_registered --env NCCL_LOCAL_REGISTER=0"
     assert simulated.run(args, SMALL, QUICK).rows[0]["check"] == "passed"
@@ -85,7 +91,7 @@ def test_registration_can_be_turned_off(simulated: Tool) -> None:
 
 def test_the_second_copy_of_the_buffers_is_the_first_to_go(simulated: Tool) -> None:
     tight = simulated.with_env(RANKSWEEP_SIM_MEMORY=9 << 20)
-    rows = tight.run("all_reduce --set bytes=1536K --num-gpu 2 --samples 1 --batch 1").rows
+    rows = tight.run("all_reduce --set bytes=1536K --num-gpu 2 -c 0 -n 1 --samples 1").rows
     ran = [row["variant"] for row in rows if row["status"] == "ok"]
     assert ran == ["nccl", "one_shot", "two_shot"]
 

@@ -14,8 +14,9 @@ VARIANTS = ["one_shot", "two_shot", "push"]
 
 def test_the_ci_sweep_passes_and_a_second_run_compiles_nothing(either: Tool) -> None:
     first = either.run("--num-gpu 2,4,8 --ci")
-    assert [row["variant"] for row in first.rows] == [either.library, *VARIANTS] * 9
-    assert [row["world_size"] for row in first.rows] == [2] * 12 + [4] * 12 + [8] * 12
+    variants = [*either.libraries, *VARIANTS]
+    assert [row["variant"] for row in first.rows] == variants * 9
+    assert [row["world_size"] for row in first.rows] == sorted([2, 4, 8] * 3 * len(variants))
     assert {(row["status"], row["check"], row["backend"]) for row in first.rows} == {
         ("ok", "passed", either.backend)
     }
@@ -129,7 +130,8 @@ def test_a_terminal_gets_a_progress_line(ranksweep: Tool) -> None:
 
 def test_list_shows_variants_and_ranges(ranksweep: Tool) -> None:
     listing = ranksweep("list").stdout
-    assert "nccl (mpi on host), one_shot, two_shot, push" in listing
+    libraries = "nccl (mpi on host), nccl_symmetric (on cuda), nccl_registered (on request)"
+    assert f"{libraries}, one_shot, two_shot, push" in listing
     assert "CI: 4 KiB, 32 KiB, 256 KiB" in listing
 
 
