@@ -288,11 +288,13 @@ ncclResult_t scatter(const char* input, char* output, size_t count, ncclDataType
 }  // namespace
 
 // dlsym asks the resolver, and so finds nothing in a version before `since`.
+// NOLINTBEGIN(bugprone-macro-parentheses): it expands to declarations.
 #define EXPORT_FROM(since, name, function)                            \
   extern "C" decltype(function)* resolve_##name() {                   \
     return settings().nccl_version >= (since) ? (function) : nullptr; \
   }                                                                   \
   decltype(function) exported_##name __asm__(#name) __attribute__((ifunc("resolve_" #name)))
+// NOLINTEND(bugprone-macro-parentheses)
 
 EXPORT_FROM(21900, ncclMemAlloc, mem_alloc);
 EXPORT_FROM(21900, ncclMemFree, mem_free);
