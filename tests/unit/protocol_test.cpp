@@ -93,8 +93,8 @@ TEST(Layout, RivalsShareInputsButNeverState) {
 }
 
 TEST(Layout, TheLibrarySharesTheInputOfAPeerKernel) {
-  const Layout layout =
-      lay_out({{{{Role::input, DataType::fp32, 64}}}, {{{Role::input, DataType::fp32, 64, MemoryKind::peer}}}});
+  const Layout layout = lay_out({{{{Role::input, DataType::fp32, 64}}},
+                                 {{{Role::input, DataType::fp32, 64, MemoryKind::peer}}}});
   EXPECT_EQ(layout.region_of[0], layout.region_of[1]);
 }
 
