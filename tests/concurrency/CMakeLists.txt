@@ -1,7 +1,6 @@
 add_executable(concurrent_ranks concurrent_ranks.cpp)
 ranksweep_configure_target(concurrent_ranks)
-set(kernels one_shot.cu two_shot.cu push.cu rmsnorm.cu peer_sum.h)
-list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/benchmarks/kernels/)
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/benchmarks/kernels/*)
 ranksweep_embed_kernels(concurrent_ranks concurrent_kernels.cpp ${kernels} next_call.cu)
 target_link_libraries(concurrent_ranks PRIVATE ranksweep_kernels)
 set_target_properties(concurrent_ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
