@@ -23,7 +23,7 @@ def test_every_collective_and_kernel_passes_in_groups(
 ) -> None:
     args = f"{COLLECTIVES} all_reduce_rmsnorm --ci --set bytes=4K --set tokens=2 --num-gpu {ranks}"
     outcome = either.run(args, ["--split", rule], QUICK)
-    assert len(outcome.rows) == 15
+    assert len(outcome.rows) == 12 + 3 * len(either.libraries)
     for row in outcome.rows:
         assert (row["status"], row["check"]) == ("ok", "passed"), row
         assert (row["world_size"], row["params"]["groups"]) == (2, len(groups))
