@@ -28,7 +28,8 @@ def test_every_collective_and_kernel_passes_in_groups(
         assert (row["status"], row["check"]) == ("ok", "passed"), row
         assert (row["world_size"], row["params"]["groups"]) == (2, len(groups))
         assert groups_of(row) == groups and len(row["ranks"]) == ranks
-    assert outcome.row(benchmark="all_gather")["work"]["bus_factor"] == 0.5
+    gathers = [row for row in outcome.rows if row["benchmark"] == "all_gather"]
+    assert {row["work"]["bus_factor"] for row in gathers} == {0.5}
 
 
 def test_a_split_into_one_group_is_no_split(ranksweep: Tool) -> None:
