@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,9 @@ from namespaces import host, require_root_and
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_loses_nothing_and_leaves_nothing(faulty: Tool, ending: signal.Signals) -> None:
-    process = start_to_gate(faulty, start_new_session=True)
+    # Tests run under nohup would pass on an ignored SIGHUP, which the launcher respects.
+    at_a_terminal = replace(faulty, prefix="env --default-signal=HUP")
+    process = start_to_gate(at_a_terminal, start_new_session=True)
     files = shared_files_of(faulty)
     assert any(file.is_relative_to("/dev/shm") for file in files)
     # To the whole group and twice, as an impatient hand at a terminal does.
