@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/statistics.hpp"
+#include "core/summary.hpp"
 
 namespace ranksweep {
 namespace {
@@ -15,14 +16,6 @@ constexpr std::size_t enough_launches = 3;
 constexpr double widest_tie = 1.2;
 
 using Launches = std::span<const LaunchSamples>;
-
-std::vector<double> samples_of(Launches launches) {
-  std::vector<double> samples;
-  for (const LaunchSamples& launch : launches) {
-    samples.insert(samples.end(), launch.samples_us.begin(), launch.samples_us.end());
-  }
-  return samples;
-}
 
 /// Ratios and logarithms need times above 0.
 bool has_usable_samples(const Row& row) {
@@ -42,20 +35,20 @@ Estimate median_of_few_or_many(const std::vector<double>& values) {
 
 std::optional<Interval> median_interval(const Row& row) {
   if (row.launches.size() < enough_launches) {
-    return median_of_few_or_many(samples_of(row.launches)).interval;
+    return median_of_few_or_many(pooled_samples(row.launches)).interval;
   }
   std::vector<double> medians;
   medians.reserve(row.launches.size());
   for (const LaunchSamples& launch : row.launches) medians.push_back(median(launch.samples_us));
   const Interval interval = *estimate_geometric_mean(medians).interval;
   // The row's median is that of all samples, which one long launch can pull aside.
-  const double pooled = median(samples_of(row.launches));
+  const double pooled = median(pooled_samples(row.launches));
   return Interval{std::min(interval.low, pooled), std::max(interval.high, pooled)};
 }
 
 Estimate ratio_of_samples(Launches numerators, Launches denominators) {
-  std::vector<double> above = samples_of(numerators);
-  const std::vector<double> below = samples_of(denominators);
+  std::vector<double> above = pooled_samples(numerators);
+  const std::vector<double> below = pooled_samples(denominators);
   const auto count = [](const LaunchSamples& launch) { return launch.samples_us.size(); };
   if (std::ranges::equal(numerators, denominators, {}, count, count)) {
     std::ranges::transform(above, below, above.begin(), std::divides<>());

@@ -62,9 +62,9 @@ void add_bad_launch(Row& row, Row launch) {
 
 }  // namespace
 
-std::vector<double> pooled_samples(const Row& row) {
+std::vector<double> pooled_samples(std::span<const LaunchSamples> launches) {
   std::vector<double> samples;
-  for (const LaunchSamples& launch : row.launches) {
+  for (const LaunchSamples& launch : launches) {
     samples.insert(samples.end(), launch.samples_us.begin(), launch.samples_us.end());
   }
   return samples;
@@ -113,7 +113,7 @@ void add_launch(Row& row, Row launch, const SummaryOptions& options) {
   row.work = launch.work;
   row.algorithm = std::move(launch.algorithm);
   row.outputs = std::move(launch.outputs);
-  row.latency_us = latency_figures(pooled_samples(row), options.quantiles);
+  row.latency_us = latency_figures(pooled_samples(row.launches), options.quantiles);
   merge_metrics(row.metrics, launch.metrics);
   merge_metrics(row.metrics, rates(row.work, row.latency_us.at(options.statistic)));
 }

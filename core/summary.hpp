@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct SummaryOptions {
   std::vector<double> quantiles;
 };
 
-std::vector<double> pooled_samples(const Row& row);
+std::vector<double> pooled_samples(std::span<const LaunchSamples> launches);
 
 /// "p20", "p99.9"
 std::string quantile_name(double fraction);
