@@ -160,9 +160,7 @@ class Matcher {
 
 }  // namespace
 
-bool RowPair::is_unchecked() const {
-  return after != nullptr && after->status == Status::ok && after->check == Check::unchecked;
-}
+bool RowPair::is_unchecked() const { return after != nullptr && ranksweep::is_unchecked(*after); }
 
 bool RowPair::lost_its_check() const {
   return is_unchecked() && before != nullptr && before->check != Check::unchecked;

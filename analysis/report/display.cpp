@@ -169,6 +169,10 @@ bool is_unclear(const Speedup& speedup) {
   return interval && interval->low <= 1 && 1 <= interval->high;
 }
 
+bool is_unchecked(const Row& row) {
+  return row.status == Status::ok && row.check == Check::unchecked;
+}
+
 bool has_warning_mark(const Row& row) {
   return std::ranges::any_of(row.warnings, &Warning::calls_for_action);
 }

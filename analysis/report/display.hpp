@@ -40,6 +40,8 @@ std::optional<double> shown_latency(const Results& results, const Row& row);
 std::optional<Interval> interval_of(const Speedup& speedup);
 /// It has an interval, and that includes 1.
 bool is_unclear(const Speedup& speedup);
+/// It has figures, and nothing shows that its result is right.
+bool is_unchecked(const Row& row);
 bool has_warning_mark(const Row& row);
 std::string_view status_word(Status status);
 

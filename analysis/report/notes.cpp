@@ -54,10 +54,6 @@ Notes warned_rows(const Results& results) {
   return notes;
 }
 
-bool is_unchecked(const Row& row) {
-  return row.status == Status::ok && row.check == Check::unchecked;
-}
-
 std::string why_unchecked(const Results& results, const Row& row) {
   if (!row.message.empty()) return row.message;
   const auto check = results.settings.find("check");

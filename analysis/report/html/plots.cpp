@@ -50,9 +50,7 @@ std::optional<Point> metric_point(const Row& row, const Metric& metric) {
   return figure ? std::optional(Point{*figure * metric.scale}) : std::nullopt;
 }
 
-std::string check_suffix(const Row& row) {
-  return row.status == Status::ok && row.check == Check::unchecked ? " (unchecked)" : "";
-}
+std::string check_suffix(const Row& row) { return is_unchecked(row) ? " (unchecked)" : ""; }
 
 /// Where there are more variants than colours, they go to the reference, and to those that win most
 /// often or else are quickest.
