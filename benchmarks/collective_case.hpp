@@ -52,9 +52,4 @@ void expect_blocks(rs::Setup& setup, rs::Buffer send, rs::Buffer receive,
 std::string why_no_peer_sum(const rs::Case& what);
 rs::KernelChoice peer_sum_kernel(const char* source, const char* entry);
 
-/// For kernels whose blocks wait for each other.
-inline unsigned max_waiting_blocks(const rs::Setup& setup) {
-  return max_waiting_blocks(setup.sm_count());
-}
-
 }  // namespace builtin

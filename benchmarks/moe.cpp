@@ -96,7 +96,7 @@ struct ExpertLayer {
     return rows * hidden * rs::size_of(type) / cuda_vector_bytes / moe_loads;
   }
   rs::Grid waiting_grid(const rs::Setup& setup, std::size_t rows) const {
-    return rs::cover(threads(rows), moe_threads, max_waiting_blocks(setup));
+    return rs::cover(threads(rows), moe_threads, max_waiting_blocks(setup.sm_count()));
   }
 
   /// `crossing` is how many rows cross the links of the rank where most do.
