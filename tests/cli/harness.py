@@ -20,6 +20,13 @@ QUICK = "--samples 2 --batch 2"
 Row = dict[str, Any]
 
 
+def least_nccl(row: Row) -> tuple[int, int] | None:
+    if row["variant"] == "nccl_symmetric":
+        return 2, 27
+    is_fp8 = row["params"].get("dtype", "").startswith("fp8")
+    return (2, 24) if is_fp8 and row["backend"] == "cuda" else None
+
+
 @dataclass
 class Outcome:
     status: int
@@ -30,6 +37,22 @@ class Outcome:
     @property
     def rows(self) -> list[Row]:
         return self.document["results"]
+
+    @property
+    def supported_rows(self) -> list[Row]:
+        """Without those that the NCCL in use is too old for, which must be skipped as such."""
+        version = self.document["environment"]["versions"].get("nccl", "")
+        supported = []
+        for row in self.rows:
+            needed = least_nccl(row)
+            if needed is None or tuple(map(int, version.split("."))) >= needed:
+                supported.append(row)
+                continue
+            # One rank has no call in place, whatever the version.
+            is_idle = row["world_size"] == 1 and row["params"].get("placement") == "in_place"
+            reason = f"NCCL {needed[0]}.{needed[1]}; this is {version}"
+            assert row["status"] == "skipped" and (reason in row["message"] or is_idle), row
+        return supported
 
     def row(self, **wanted: Any) -> Row:
         """The one row whose fields or parameters have the given values."""

@@ -58,7 +58,8 @@ def test_each_planted_fault_is_described(misbehaving: Tool, options: str) -> Non
 def test_the_librarys_own_sums_pass_the_default_tolerance(misbehaving: Tool) -> None:
     types = "fp32,fp16,bf16" + (",fp8e4m3,fp8e5m2" if misbehaving.backend == "cuda" else "")
     args = "library_sum --samples 1 --batch 1"
-    rows = misbehaving.run(args, f"--num-gpu 2,5,8 --set bytes=4,28,8K --set dtype={types}").rows
+    outcome = misbehaving.run(args, f"--num-gpu 2,5,8 --set bytes=4,28,8K --set dtype={types}")
+    rows = outcome.supported_rows
     if misbehaving.backend == "host":
         rows += misbehaving.run(args, "--num-gpu 8 --set bytes=2M").rows
     for row in rows:

@@ -24,11 +24,11 @@ def test_every_collective_and_kernel_passes_in_groups(
     args = f"{COLLECTIVES} all_reduce_rmsnorm --ci --set bytes=4K --set tokens=2 --num-gpu {ranks}"
     outcome = either.run(args, ["--split", rule], QUICK)
     assert len(outcome.rows) == 12 + 3 * len(either.libraries)
-    for row in outcome.rows:
+    for row in outcome.supported_rows:
         assert (row["status"], row["check"]) == ("ok", "passed"), row
         assert (row["world_size"], row["params"]["groups"]) == (2, len(groups))
         assert groups_of(row) == groups and len(row["ranks"]) == ranks
-    gathers = [row for row in outcome.rows if row["benchmark"] == "all_gather"]
+    gathers = [row for row in outcome.supported_rows if row["benchmark"] == "all_gather"]
     assert {row["work"]["bus_factor"] for row in gathers} == {0.5}
 
 

@@ -78,8 +78,9 @@ def test_peer_kernels_run_in_a_group_on_each_host(network: Network, faulty_eithe
     )
     tool = network.reach(faulty_either, alpha=simulator, beta=simulator)
     args = "--host alpha:2,beta:2 --num-gpu 4"
-    rows = tool.run("all_reduce --set bytes=4K --split 'DIV 2'", args, QUICK).rows
-    assert [row["check"] for row in rows] == ["passed"] * (len(tool.libraries) + 3)
+    split = tool.run("all_reduce --set bytes=4K --split 'DIV 2'", args, QUICK)
+    assert len(split.rows) == len(tool.libraries) + 3
+    assert {row["check"] for row in split.supported_rows} == {"passed"}
 
     outcome = tool.run("grouped", args, QUICK)
     for variant, groups in {"peer_by_host": [[0, 1], [2, 3]], "by_rail": [[0, 2], [1, 3]]}.items():

@@ -47,6 +47,8 @@ def test_the_symmetric_variant_is_a_default_on_cuda_alone(either: Tool) -> None:
         (row,) = either.run("all_gather --variant nccl_symmetric", SMALL, status=2).rows
         assert row["message"] == "NCCL's kinds of memory need the cuda back end"
         return
+    if outcome.supported_rows != outcome.rows:
+        pytest.skip("symmetric windows need NCCL 2.27")
     assert [row["check"] for row in symmetric] == ["passed"] * 3
     assert kernel["speedup_over_library"]["over"] in ("nccl", "nccl_symmetric")
     assert "one_shot over the library's best: " in outcome.stdout

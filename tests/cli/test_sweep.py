@@ -17,7 +17,7 @@ def test_the_ci_sweep_passes_and_a_second_run_compiles_nothing(either: Tool) -> 
     variants = [*either.libraries, *VARIANTS]
     assert [row["variant"] for row in first.rows] == variants * 9
     assert [row["world_size"] for row in first.rows] == sorted([2, 4, 8] * 3 * len(variants))
-    assert {(row["status"], row["check"], row["backend"]) for row in first.rows} == {
+    assert {(row["status"], row["check"], row["backend"]) for row in first.supported_rows} == {
         ("ok", "passed", either.backend)
     }
     assert first.document["complete"]
