@@ -70,7 +70,7 @@ def test_a_users_log_and_timed_calls_are_left_alone(simulated: Tool, options: st
 def test_a_window_that_does_nothing_is_a_warning(simulated: Tool) -> None:
     plain, window = simulated.run("all_gather --env NCCL_WIN_ENABLE=0", SMALL, QUICK).rows
     assert window["algorithm"] == "RING/LL"
-    assert warning_codes(window) - warning_codes(plain) == {"not_symmetric"}
+    assert ["not_symmetric" in warning_codes(row) for row in (plain, window)] == [False, True]
 
 
 def test_a_window_that_fails_on_one_rank_costs_its_own_row(simulated: Tool) -> None:

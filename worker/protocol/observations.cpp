@@ -13,6 +13,8 @@ namespace {
 /// A straggler is this much slower than the fastest rank in this share of the samples.
 constexpr double straggler_factor = 1.1;
 constexpr double straggler_share = 0.9;
+/// In fewer, noise alone often makes one rank the slower each time.
+constexpr std::size_t fewest_straggler_samples = 6;
 constexpr double host_bound_factor = 1.5;
 /// The 4 us between the first and the last of 8 GPUs to leave an all-reduce are 2% of this.
 constexpr double shortest_unskewed_us = 200;
@@ -99,7 +101,8 @@ void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_
   const bool take_turns = !rank.placement().warnings.empty();
   const bool unequal_by_nature = !rank.control().all(!run.variant().has_unequal_roles()) ||
                                  (take_turns && run.variant().waits_for_other_ranks());
-  if (slower >= straggler_share * static_cast<double>(own_us.size()) && !unequal_by_nature) {
+  if (own_us.size() >= fewest_straggler_samples &&
+      slower >= straggler_share * static_cast<double>(own_us.size()) && !unequal_by_nature) {
     run.own.warnings.push_back(
         {"straggler",
          "over 10% slower than the fastest rank in nearly every sample; check the "
