@@ -11,9 +11,10 @@ using T = DTYPE;
 
 namespace {
 
-// A CUDA thread takes one element at a time. On host, the loops over a run vectorise.
+// The elements of a run share the seeding of each rank's generator, which costs more than a value.
+// A run fits a CUDA thread's registers, and on host the loops over it vectorise.
 #ifdef __CUDACC__
-constexpr int run_length = 1;
+constexpr int run_length = 8;
 #else
 constexpr int run_length = 512;
 #endif
@@ -24,7 +25,7 @@ template <typename Body>
 RANKSWEEP_INLINE void for_each_run(size_t count, Body body) {
   for_each_index((count + run_length - 1) / run_length, [&](size_t run) {
     const size_t first = run * run_length;
-    body(first, run_length == 1 ? 1 : static_cast<int>(smaller<size_t>(run_length, count - first)));
+    body(first, static_cast<int>(smaller<size_t>(run_length, count - first)));
   });
 }
 
@@ -53,12 +54,11 @@ RANKSWEEP_INLINE Range range_of(const Pattern& pattern) {
   return is_fp8 ? Range{2, 1, 1, 4, 0} : Range{8, unit, unit, 15, 0};
 }
 
-/// What `rank` sends from element `first` on.
-RANKSWEEP_INLINE void sent_values(const Pattern& pattern, int rank, size_t first, int length,
-                                  int* values) {
+/// The run that `rank` sends from element `first` on, even past the end of its buffer.
+RANKSWEEP_INLINE void sent_values(const Pattern& pattern, int rank, size_t first, int* values) {
   const Range range = range_of(pattern);
   const Random random(pattern.key, rank);
-  for (int i = 0; i < length; ++i) {
+  for (int i = 0; i < run_length; ++i) {
     const uint32 choice = (random.bits(first + i) >> 16) * range.choices >> 16;
     values[i] = range.least + range.step * static_cast<int>(choice);
   }
@@ -68,21 +68,20 @@ RANKSWEEP_INLINE void sent_values(const Pattern& pattern, int rank, size_t first
   const uint32 ranks = pattern.world_size;
   uint32 place =
       (static_cast<uint32>((first + pattern.round) % ranks) * range.contributors + rank) % ranks;
-  for (int i = 0; i < length; ++i) {
+  for (int i = 0; i < run_length; ++i) {
     if (place >= range.contributors) values[i] = range.identity;
     place += range.contributors;
     if (place >= ranks) place -= ranks;
   }
 }
 
-RANKSWEEP_INLINE void reduced_values(const Pattern& pattern, size_t first, int length,
-                                     int* result) {
-  sent_values(pattern, 0, first, length, result);
+RANKSWEEP_INLINE void reduced_values(const Pattern& pattern, size_t first, int* result) {
+  sent_values(pattern, 0, first, result);
   for (int rank = 1; rank < pattern.world_size; ++rank) {
     int values[run_length];
-    sent_values(pattern, rank, first, length, values);
+    sent_values(pattern, rank, first, values);
     const auto combine = [&](auto op) {
-      for (int i = 0; i < length; ++i) result[i] = op(result[i], values[i]);
+      for (int i = 0; i < run_length; ++i) result[i] = op(result[i], values[i]);
     };
     switch (static_cast<Op>(pattern.op)) {
       case Op::prod: combine([](int a, int b) { return a * b; }); break;
@@ -106,7 +105,7 @@ RANKSWEEP_INLINE auto widened(T element) {
 RANKSWEEP_KERNEL void fill_pattern(T* send, size_t count, Pattern pattern, int rank) {
   for_each_run(count, [&](size_t first, int length) {
     int values[run_length];
-    sent_values(pattern, rank, first, length, values);
+    sent_values(pattern, rank, first, values);
     for (int i = 0; i < length; ++i) send[first + i] = T(values[i]);
   });
 }
@@ -124,12 +123,12 @@ RANKSWEEP_KERNEL void check_pattern(const T* receive, size_t count, size_t recei
   for_each_run(count, [&](size_t first, int length) {
     int values[run_length];
     if (sender < 0) {
-      reduced_values(pattern, send_offset + first, length, values);
+      reduced_values(pattern, send_offset + first, values);
     } else {
-      sent_values(pattern, sender, send_offset + first, length, values);
+      sent_values(pattern, sender, send_offset + first, values);
     }
     if (averages && is_integer<T>) {
-      for (int i = 0; i < length; ++i) values[i] /= pattern.world_size;
+      for (int i = 0; i < run_length; ++i) values[i] /= pattern.world_size;
     }
 
     const T* got = receive + receive_offset + first;
