@@ -13,6 +13,10 @@ function(ranksweep_add_sim_library name version)
   # Optimised in every build type, or interpreted kernels would outlast the tests' time limits.
   target_compile_options(${target} PRIVATE -O2 -fopenmp-simd -fno-math-errno -ffp-contract=off
                                            -fno-semantic-interposition)
+  # SSE2 cannot shift each lane by its own count, and PTX shifts all the time.
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    target_compile_options(${target} PRIVATE -march=x86-64-v3)
+  endif()
   # Stream threads run this code until the process ends, even after dlclose.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
   set_target_properties(${target} PROPERTIES
