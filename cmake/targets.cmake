@@ -11,21 +11,33 @@ function(ranksweep_configure_target target)
   if(RANKSWEEP_WERROR)
     target_compile_options(${target} PRIVATE -Werror)
   endif()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12
-                                             POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON POSITION_INDEPENDENT_CODE ON)
 endfunction()
 
-# A GoogleTest executable in build/tests, registered with CTest under its own name.
+# 0 makes one batch of each target: the least work from nothing, and the most after an edit.
+if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+endif()
+
+# A GoogleTest executable in build/tests, registered with CTest under its own name. Each suite in
+# APART is slow, and a test of its own that runs beside the rest.
 function(ranksweep_add_unit_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES;LABELS" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES;LABELS;APART" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   ranksweep_configure_target(${name})
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
   # Test bodies are not worth the optimiser's time.
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABELS}" TIMEOUT 600)
+  set(tests ${name})
+  set(others "-")
+  foreach(suite IN LISTS ARG_APART)
+    add_test(NAME ${name}.${suite} COMMAND ${name} --gtest_brief=1 --gtest_filter=${suite}.*)
+    list(APPEND tests ${name}.${suite})
+    string(APPEND others "${suite}.*:")
+  endforeach()
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 --gtest_filter=${others})
+  set_tests_properties(${tests} PROPERTIES LABELS "${ARG_LABELS}" TIMEOUT 600)
 endfunction()
 
 # The static library ranksweep_NAME of one folder. Its public headers are in the folder's include/.

@@ -64,8 +64,8 @@ def test_the_example_builds_through_fetch_content(tmp_path: Path, ranksweep: Too
     command(project, "cmake -B build -G Ninja -DRANKSWEEP_CUDA=OFF -DRANKSWEEP_WERROR=ON", options)
     assert_only_the_library_is_added(project / "build")
 
-    # A build type without flags compiles fastest.
-    command(project, "cmake -B build -DCMAKE_BUILD_TYPE=None")
+    # A build type without flags, in few batches, compiles fastest.
+    command(project, "cmake -B build -DCMAKE_BUILD_TYPE=None -DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
     command(project, f"cmake --build build --parallel {len(os.sched_getaffinity(0))}")
     host_only = ranksweep.using(executable=project / "build/example_bench")
     assert_example_passes(host_only)
