@@ -3,6 +3,7 @@ project(ranksweep VERSION 0.2.0 LANGUAGES C CXX)
 
 option(RANKSWEEP_CUDA "Build the CUDA back end when its headers are found" ON)
 option(RANKSWEEP_TESTS "Build the tests and the simulated GPU" ON)
+option(RANKSWEEP_PYTHON "Build the Python package; needs nanobind" OFF)
 option(RANKSWEEP_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -32,7 +33,12 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 add_subdirectory(benchmarks)
-include(cmake/install.cmake)
+if(RANKSWEEP_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(RANKSWEEP_TESTS)
   enable_testing()

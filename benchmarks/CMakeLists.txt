@@ -6,7 +6,7 @@ target_sources(ranksweep_builtins PRIVATE attention.cpp blas.cpp gemm.cpp traini
 target_sources(ranksweep_builtins PRIVATE alltoallv.cpp hypercube.cpp matrix_file.cpp moe.cpp
                moe_routing.cpp overlap.cpp p2p.cpp)
 ranksweep_configure_target(ranksweep_builtins)
-target_compile_definitions(ranksweep_builtins PRIVATE RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_TOOLKIT_ROOT}"
+target_compile_definitions(ranksweep_builtins PRIVATE RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_RUN_TIME_ROOT}"
                                                       RANKSWEEP_CUDA_MAJOR="${RANKSWEEP_CUDA_MAJOR}")
 target_link_libraries(ranksweep_builtins PUBLIC ranksweep_launcher)
 file(GLOB builtin_kernels CONFIGURE_DEPENDS kernels/*)

@@ -55,14 +55,16 @@ std::string Control::broadcast(std::string text) const {
   return text;
 }
 
-std::string Control::broadcast_patiently(std::string text) const {
+bool Control::barrier_within(std::chrono::duration<double> patience) const {
+  enter_sync_point();
   MPI_Request request = MPI_REQUEST_NULL;
   RANKSWEEP_MPI(MPI_Ibarrier, mpi_comm(*this), &request);
   using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
   for (auto nap = 20us;; nap = std::min<std::chrono::microseconds>(nap * 5 / 4, 20ms)) {
     int done = 0;
     RANKSWEEP_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
-    if (done != 0) return broadcast(std::move(text));
+    if (done != 0 || std::chrono::steady_clock::now() - start > patience) return done != 0;
     std::this_thread::sleep_for(nap);
   }
 }

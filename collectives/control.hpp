@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,9 +26,9 @@ class Control {
   bool is_root() const { return rank_ == 0; }
 
   void barrier() const;
+  /// Sleeps while it waits. After false, this rank can make no further call.
+  bool barrier_within(std::chrono::duration<double> patience = std::chrono::years(1)) const;
   std::string broadcast(std::string text) const;
-  /// Like `broadcast`, but ranks sleep until the root has come, and leave its cores alone.
-  std::string broadcast_patiently(std::string text) const;
   /// Every rank's text on the root; nothing elsewhere.
   std::vector<std::string> gather(const std::string& text) const;
   std::vector<std::string> all_gather(const std::string& text) const;

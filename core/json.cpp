@@ -90,6 +90,7 @@ void to_json(Json& json, const Row& row) {
   write_unless_empty(json, "mode", row.mode);
   write_unless_empty(json, "cache", row.cache);
   if (row.is_part) json["part"] = true;
+  if (row.is_alone) json["alone"] = true;
   json["status"] = row.status;
   json["message"] = row.message;
   json["check"] = row.check;
@@ -121,6 +122,7 @@ void from_json(const Json& json, Row& value) {
   }
   world_size.get_to(value.world_size);
   read_field(json, "part", value.is_part);
+  read_field(json, "alone", value.is_alone);
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(
       RANKSWEEP_READ_FIELD, params, mode, cache, message, check, wrong_elements, latency_us,
       median_interval_us, ranks, slowest_rank, groups, work, metrics, speedup, speedup_over_library,

@@ -69,7 +69,11 @@ Estimate speed_over(const Row& row, const Row& other) {
   const std::size_t shared = std::min(row.launches.size(), other.launches.size());
   const Launches own(row.launches.data(), shared);
   const Launches others(other.launches.data(), shared);
-  if (shared < enough_launches) return ratio_of_samples(others, own);
+  if (shared < enough_launches) {
+    const Estimate ratio = ratio_of_samples(others, own);
+    // Samples that were taken at different times say nothing of the drift between them.
+    return row.is_alone || other.is_alone ? Estimate{ratio.value} : ratio;
+  }
   std::vector<double> ratios(shared);
   for (std::size_t i = 0; i < shared; ++i) {
     ratios[i] = ratio_of_samples(others.subspan(i, 1), own.subspan(i, 1)).value;

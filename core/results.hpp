@@ -105,6 +105,8 @@ struct Row {
   std::string cache;
   /// A piece of the work, such as the matmul alone, and so no rival of the other variants.
   bool is_part = false;
+  /// No rival was alive, so its samples pair with none.
+  bool is_alone = false;
 
   Status status = Status::planned;
   std::string message;

@@ -7,9 +7,9 @@ ranksweep_add_library(kernels
   LIBRARIES ranksweep_core)
 target_link_libraries(ranksweep_kernels PRIVATE PkgConfig::ranksweep_hwloc)
 list(JOIN RANKSWEEP_TOOLKIT_PARTS : toolkit_parts)
-list(JOIN RANKSWEEP_CUDA_INCLUDE_DIRS : include_dirs)
+list(JOIN RANKSWEEP_RUN_TIME_INCLUDE_DIRS : include_dirs)
 target_compile_definitions(ranksweep_kernels PRIVATE
-  RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_TOOLKIT_ROOT}" RANKSWEEP_TOOLKIT_PARTS="${toolkit_parts}"
+  RANKSWEEP_TOOLKIT_ROOT="${RANKSWEEP_RUN_TIME_ROOT}" RANKSWEEP_TOOLKIT_PARTS="${toolkit_parts}"
   RANKSWEEP_CUDA_INCLUDE_DIRS="${include_dirs}"
   RANKSWEEP_MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
 

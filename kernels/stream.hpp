@@ -35,6 +35,8 @@ class Stream {
 
   /// Records what `calls` enqueues, here and on streams that follow this one. Throws if it cannot.
   virtual Graph capture(Enqueue calls) = 0;
+  /// What a capture that another library has begun here holds so far; `launch` will replay it.
+  virtual Graph captured_so_far(Enqueue launch) = 0;
 
   virtual void start_clock() = 0;
   virtual void stop_clock() = 0;

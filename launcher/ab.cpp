@@ -77,8 +77,15 @@ void require_run_flag(const std::string& argument) {
   if (flag == "--columns") throw Error("--columns makes no sense for ab, which prints changes");
 }
 
+std::vector<std::string> command_for(const std::string& program) {
+  if (!program.ends_with(".py")) return {program};
+  if (!fs::is_regular_file(program)) throw Error("cannot run {}: no such file", program);
+  return {variable("RANKSWEEP_PYTHON").value_or("python3"), program};
+}
+
 void require_usable(const AbPlan& plan) {
-  for (const std::string& executable : plan.executables) {
+  for (const std::string& program : plan.executables) {
+    const std::string executable = command_for(program).front();
     if (!find_program(executable)) {
       throw Error("cannot run {}: no such executable (one in this directory needs ./)", executable);
     }
@@ -118,7 +125,8 @@ std::optional<Results> launch_once(const std::string& executable, const AbPlan& 
   const fs::path result = directory / "launch.json";
   const fs::path messages = directory / "launch.log";
   fs::remove(result);
-  std::vector<std::string> words{executable, "run"};
+  std::vector<std::string> words = command_for(executable);
+  words.emplace_back("run");
   words.insert(words.end(), plan.run_arguments.begin(), plan.run_arguments.end());
   words.insert(words.end(), {"--json", result.string()});
 

@@ -11,6 +11,13 @@ from harness import SIMULATOR, TEST_BENCHMARKS, Tool
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--real-gpus", type=int, default=0, help="use this many real GPUs")
     parser.addoption("--require-cuda", action="store_true", help="fail where CUDA tests would skip")
+    parser.addoption("--torch", action="store_true", help="run the tests that need torch")
+
+
+@pytest.fixture(scope="session")
+def needs_torch(pytestconfig: pytest.Config) -> None:
+    if not pytestconfig.getoption("--torch"):
+        pytest.skip("needs torch, which takes 6 GB; scripts/test --torch installs it")
 
 
 @pytest.fixture(scope="session")

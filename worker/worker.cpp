@@ -7,7 +7,8 @@
 #include <csignal>
 
 #include "core/errors.hpp"
-#include "core/process.hpp"
+#include "core/program.hpp"
+#include "worker/api/interpreter.hpp"
 #include "worker/protocol/case_run.hpp"
 
 namespace ranksweep {
@@ -61,6 +62,7 @@ void run_cases(const JobSpec& spec, const Control& control, StatePublisher& stat
   Rank rank(spec, control, state);
   or_abort([&] {
     Timer timer(rank);
+    if (interpreter() != nullptr) interpreter()->begin_launch(rank);
     append_to_journal(spec, control,
                       gather_record(control, &RanksStarted::placements, rank.placement().record));
     for (const CaseSpec& what : spec.cases) {
@@ -73,6 +75,7 @@ void run_cases(const JobSpec& spec, const Control& control, StatePublisher& stat
       });
     }
     state.enter(Phase::shut_down, RankState::no_row);
+    if (interpreter() != nullptr) interpreter()->end_launch();
     rank.pool().release();
     timer.release();
     control.barrier();
@@ -90,8 +93,9 @@ void run_job(const JobSpec& spec, const Control& job) {
   if (spec.build != build_id()) {
     throw Error(
         "this host's {} is not the launcher's; put it on a file system that all hosts "
-        "share, and do not rebuild it during a sweep",
-        own_executable().string());
+        "share, and do not {} it during a sweep",
+        this_program().is_interpreted() ? this_program().words.back() : own_executable().string(),
+        this_program().is_interpreted() ? "edit" : "rebuild");
   }
   const std::optional<Control> control =
       job.first_ranks(spec.is_probe ? job.size() : spec.world_size);
@@ -135,7 +139,9 @@ void serve_jobs(const NextJob& next_job) {
         require_visible(*path);
         text = read_file(*path);
       }
-      text = job.broadcast_patiently(std::move(text));
+      // Idle ranks leave the cores to those that work.
+      job.barrier_within();
+      text = job.broadcast(std::move(text));
       if (text.empty()) return Control::finish();
       run_job(parse_job_spec(text), job);
     }

@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/errors.hpp"
 #include "kernels/cuda/driver.hpp"
 
 namespace ranksweep {
@@ -76,6 +77,16 @@ class CudaStream final : public Stream {
     RANKSWEEP_CUDA(cuGraphUpload, instance, stream());
     return {[this, executable] { RANKSWEEP_CUDA(cuGraphLaunch, executable.get(), stream()); },
             std::ranges::any_of(nodes, is_host_node)};
+  }
+
+  Graph captured_so_far(Enqueue launch) override {
+    CUstreamCaptureStatus status{};
+    CUgraph graph = nullptr;
+    RANKSWEEP_CUDA(capture_info, stream(), &status, nullptr, &graph, nullptr, nullptr);
+    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE) throw Error("the capture has been spoilt");
+    const std::vector<CUgraphNode> nodes = nodes_of(graph);
+    if (nodes.empty()) return {};
+    return {std::move(launch), std::ranges::any_of(nodes, is_host_node)};
   }
 
   void start_clock() override { RANKSWEEP_CUDA(cuEventRecord, start_.get(), stream()); }

@@ -74,6 +74,11 @@ struct Driver {
   using ElapsedTime = CUresult(float*, CUevent, CUevent);
   ElapsedTime* elapsed_time = library.require<ElapsedTime>("cuEventElapsedTime");
 
+  /// CUDA 13's header asks for a _v3 that drivers before 12.3 lack.
+  using CaptureInfo = CUresult(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
+                               const CUgraphNode**, std::size_t*);
+  CaptureInfo* capture_info = library.require<CaptureInfo>("cuStreamGetCaptureInfo_v2");
+
   /// Null before 12.4.
   using ParameterInfo = CUresult(CUfunction, std::size_t, std::size_t*, std::size_t*);
   ParameterInfo* parameter_info = library.find<ParameterInfo>("cuFuncGetParamInfo");

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
-#include "core/process.hpp"
+#include "core/program.hpp"
 #include "core/text.hpp"
 
 namespace ranksweep {
@@ -49,7 +49,8 @@ SharedLibrary open_toolkit_library(const std::string& stem) {
 SharedLibrary open_nccl_library(const std::string& path) {
   constexpr const char* remedy = "install NCCL 2.18 or later, or pass --nccl-lib";
   const fs::path name = "libnccl.so.2";
-  const fs::path home = folder_in("NCCL_HOME");
+  // An interpreter has loaded the one that its benchmarks call, and the loader finds that.
+  const fs::path home = this_program().is_interpreted() ? "" : folder_in("NCCL_HOME");
   if (!path.empty() || home.empty())
     return {path.empty() ? name.string() : path, remedy, library_directories()};
 

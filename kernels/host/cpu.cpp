@@ -61,6 +61,27 @@ std::string cpu_model() {
   return model.empty() ? "CPU" : model;
 }
 
+void evict_from_caches(std::span<const std::byte> memory) {
+  constexpr std::size_t line = 64;
+  const auto for_each_line = [&](auto evict) {
+    for (std::size_t at = 0; at < memory.size(); at += line) evict(&memory[at]);
+    // Where it begins within a line, it may end in one more.
+    if (!memory.empty()) evict(&memory.back());
+  };
+#ifdef __x86_64__
+  static const bool has_unordered_flush = cpu_architecture().ends_with("+clflushopt");
+  if (has_unordered_flush) {
+    for_each_line([](const std::byte* at) { asm volatile("clflushopt %0" ::"m"(*at) : "memory"); });
+  } else {
+    for_each_line([](const std::byte* at) { asm volatile("clflush %0" ::"m"(*at) : "memory"); });
+  }
+  asm volatile("mfence" ::: "memory");
+#else
+  for_each_line([](const std::byte* at) { asm volatile("dc civac, %0" ::"r"(at) : "memory"); });
+  asm volatile("dsb sy" ::: "memory");
+#endif
+}
+
 std::string cpu_architecture() {
   const std::vector<std::string> listed = split(named_field("/proc/cpuinfo", "flags"), ' ');
   const std::set<std::string> flags(listed.begin(), listed.end());

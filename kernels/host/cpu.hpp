@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@ std::string cpu_model();
 /// The instructions that host kernels may use: a level and its extras, as "x86-64-v3+clflushopt".
 std::string cpu_architecture();
 std::size_t last_level_cache_bytes();
+/// From every cache of every core.
+void evict_from_caches(std::span<const std::byte> memory);
 
 /// The CPUs this process may run on, in ascending order.
 std::vector<int> allowed_cpus();

@@ -47,6 +47,7 @@ class HostStream final : public Stream {
 
   void follow(Stream& /*other*/) override {}
   Graph capture(Enqueue calls) override { return {std::move(calls)}; }
+  Graph captured_so_far(Enqueue launch) override { return {std::move(launch)}; }
 
   void start_clock() override { start_ = Clock::now(); }
   void stop_clock() override { stop_ = Clock::now(); }

@@ -1,4 +1,5 @@
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/cli/settings.hpp"
 
@@ -50,6 +51,9 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
   translate_nccl_tests_flags(flags, enclosing_job_size);
   const TypedFlags& typed = flags.typed;
   if (typed.has("--host") && typed.has("--hostfile")) throw Error("--host excludes --hostfile");
+
+  if (typed.has("--nccl-lib") && this_program().is_interpreted())
+    throw Error("a Python benchmark calls the NCCL that it loads; for another, set LD_PRELOAD");
 
   const bool ci = flags.uses_ci_range();
   RunOptions options{.method = {.max_seconds = ci ? std::optional(0.05) : std::nullopt,

@@ -33,6 +33,7 @@ std::string what_ended(const RankState& state) {
   const std::string_view phase = name_of(state.phase);
   switch (state.ending) {
     case Ending::error: return fmt::format("failed during {}: {}", phase, state.message);
+    case Ending::skipped: return fmt::format("skipped it: {}", state.message);
     case Ending::exited: return fmt::format("exited with status {} during {}", state.code, phase);
     case Ending::crashed:
       return fmt::format("crashed with {} during {}", describe_signal(state.code), phase);

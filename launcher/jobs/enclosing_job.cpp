@@ -8,6 +8,7 @@
 
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "worker/worker.hpp"
 
 namespace ranksweep {
@@ -32,6 +33,13 @@ std::optional<RankInfo> open_mpi_or_slurm_rank_info() {
   const auto step = number_in("SLURM_STEP_ID");
   if (!step || *step > INT32_MAX || variable("SLURM_PTY_PORT")) return std::nullopt;
   return rank_info_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+}
+
+std::vector<std::string> own_worker_command() {
+  std::vector<std::string> words = this_program().words;
+  if (words.empty()) words = {own_executable()};
+  words.emplace_back(worker_command);
+  return words;
 }
 
 }  // namespace
@@ -89,7 +97,7 @@ int work(const std::vector<std::string>& arguments) {
 EnclosingJob::EnclosingJob(const RankInfo& info)
     : info_(info),
       rank_0_(
-          spawn({.words = {own_executable(), worker_command}, .input = job_specs_.read_end()})) {}
+          spawn({.words = own_worker_command(), .input = job_specs_.read_end()})) {}
 
 EnclosingJob::~EnclosingJob() {
   if (is_busy_) return;

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "launcher/jobs/file_lock.hpp"
 
 namespace ranksweep {
@@ -171,9 +172,8 @@ void remove_abandoned_mpi_files() {
 
 GuardedJob::GuardedJob(const Command& command, const fs::path& directory, bool is_local)
     : mpi_files_(mpi_directory_for(directory)) {
-  // Through /proc, so that it is this very program even if a rebuild has replaced the file.
   Command guardian{
-      .words = {"/proc/self/exe", guardian_command, directory, is_local ? "local" : "remote"},
+      .words = {this_program().helper, guardian_command, directory, is_local ? "local" : "remote"},
       .variables = command.variables,
       .input = lifeline_.read_end(),
       .output = report_.write_end(),

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "launcher/jobs/job.hpp"
 #include "launcher/jobs/wrapper.hpp"
 
@@ -54,6 +55,8 @@ Words forwarding_arguments(const Variables& own) {
   Variables forwarded =
       variables_starting_with({"NCCL_", "CUDA_", "UCX_", "FI_", "OMP_", "OPENBLAS_", "RANKSWEEP_",
                                "LD_LIBRARY_PATH", "LD_PRELOAD"});
+  if (this_program().is_interpreted())
+    forwarded.merge(variables_starting_with({"PYTHON", "PYTORCH_", "TORCH", "TRITON_", "GLOO_"}));
   // Slurm gives each node its own.
   if (variable("SLURM_JOB_ID")) forwarded.erase("CUDA_VISIBLE_DEVICES");
   forwarded.insert(own.begin(), own.end());
@@ -140,18 +143,23 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
     }
   }
   append(command.words, options.launcher_arguments);
-  const fs::path executable = worker_executable(spread);
+  const Program& program = this_program();
+  const fs::path executable = program.is_interpreted() ? program.helper : worker_executable(spread);
   if (!options.wrapper.empty())
     append(command.words, {executable, wrapper_command, options.wrapper});
-  append(command.words, {executable, worker_command, spec});
+  append(command.words, program.is_interpreted() ? program.words : Words{executable});
+  append(command.words, {worker_command, spec});
   return command;
 }
 
 Variables variables_that_matter() {
   // Not all of OMPI_MCA_: mpirun passes its own bookkeeping to ranks that way.
-  return variables_starting_with({"NCCL_", "CUDA_", "OMP_", "UCX_", "OMPI_MCA_pml", "OMPI_MCA_btl",
+  Variables variables = variables_starting_with({"NCCL_", "CUDA_", "OMP_", "UCX_", "OMPI_MCA_pml", "OMPI_MCA_btl",
                                   "OMPI_MCA_mtl", "OMPI_MCA_osc", "OMPI_MCA_coll", "OMPI_MCA_op_",
                                   "OMPI_MCA_mpi_yield", "OMPI_MCA_mpi_leave_pinned"});
+  if (this_program().is_interpreted())
+    variables.merge(variables_starting_with({"PYTORCH_", "TORCH", "TRITON_", "GLOO_"}));
+  return variables;
 }
 
 }  // namespace ranksweep

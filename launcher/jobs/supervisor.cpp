@@ -195,6 +195,9 @@ class Supervisor {
     if (!is_borrowed || ending == Ending::terminated)
       status = await_end(is_borrowed ? 100ms : patience);
 
+    if (ending == Ending::skipped)
+      return {LaunchEnd::Kind::skip, fault.message, row_of(fault.state)};
+
     // A borrowed job's mpirun signals this process both for Ctrl-C and for a killed rank.
     const bool may_follow_signal =
         ending == Ending::terminated || (ending == Ending::none && !is_borrowed);

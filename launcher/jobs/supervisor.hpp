@@ -10,7 +10,8 @@ namespace ranksweep {
 
 /// How a launch ended.
 struct LaunchEnd {
-  enum class Kind { done, stopped, fault, hang, out_of_time };
+  /// `skip`: some ranks skipped a row while the others went on with it.
+  enum class Kind { done, stopped, fault, skip, hang, out_of_time };
 
   Kind kind = Kind::done;
   /// Of a launch that is done: how a wrapper failed, if one did.

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "core/program.hpp"
 #include "launcher/sweep/kernel_overrides.hpp"
 #include "launcher/sweep/precompile.hpp"
 
@@ -38,7 +39,9 @@ std::string quoted_command(const Command& command) {
 std::string repeat_command(const RunOptions& options, const Plan& plan, const PlannedLaunch& launch,
                            const PlannedCase& planned, const PlannedVariant& variant,
                            const Row& row) {
-  std::vector<std::string> words{options.command.front(), "run", row.benchmark};
+  std::vector<std::string> words = this_program().typed_words;
+  if (words.empty()) words = {options.command.front()};
+  words.insert(words.end(), {"run", row.benchmark});
   const auto add = [&](const char* flag, const std::string& value) {
     words.insert(words.end(), {flag, value});
   };

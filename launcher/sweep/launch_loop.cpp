@@ -44,14 +44,19 @@ std::vector<CaseSpec> LaunchLoop::due_cases(const PlannedLaunch& launch, std::si
   std::vector<CaseSpec> cases;
   for (const PlannedCase& planned : launch.cases) {
     std::vector<VariantSpec> variants;
+    const Row& row = collector_.row(planned.first_row);
     for (std::size_t i = 0; i < planned.variants.size(); ++i) {
       const std::size_t index = planned.first_row + i;
       if (!collector_.is_due(index, number)) continue;
-      VariantSpec& variant = variants.emplace_back(VariantSpec{index, planned.variants[i].name});
+      VariantSpec variant{index, planned.variants[i].name};
       const auto& earlier = collector_.row(index).launches;
       if (!earlier.empty()) variant.batch = earlier.front().batch;
+      if (collector_.row(index).is_alone) {
+        cases.push_back({row.benchmark, row.params, {std::move(variant)}});
+      } else {
+        variants.push_back(std::move(variant));
+      }
     }
-    const Row& row = collector_.row(planned.first_row);
     if (!variants.empty()) cases.push_back({row.benchmark, row.params, std::move(variants)});
   }
   return cases;
@@ -98,8 +103,10 @@ void LaunchLoop::run_launch(const PlannedLaunch& launch, std::size_t number,
 
     const bool blamed = end.row && collector_.is_due(*end.row, number);
     if (blamed) {
-      collector_.mark_failed(*end.row, end.kind == fault ? Status::failed : Status::timeout,
-                             end.message);
+      const Status status = end.kind == fault  ? Status::failed
+                            : end.kind == skip ? Status::skipped
+                                               : Status::timeout;
+      collector_.mark_failed(*end.row, status, end.message);
       console_.note(fmt::format("{}: {}", describe(collector_.row(*end.row)),
                                 split(end.message, '\n').front()));
     } else {

@@ -169,6 +169,7 @@ class Planner {
             attempt([&, &variant = variant] { return prepare(benchmark, *variant, what, own); });
         row.variant = row_name;
         row.is_part = variant->is_part;
+        row.is_alone = benchmark.lone_variants.contains(variant->name);
         row.status = outcome.status;
         row.message = outcome.text;
         plan_.rows.push_back(row);

@@ -2,6 +2,7 @@
 
 #include "collectives/library.hpp"
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "launcher/cli/settings.hpp"
 #include "launcher/jobs/interruption.hpp"
 #include "launcher/sweep/kernel_overrides.hpp"
@@ -10,7 +11,7 @@
 namespace ranksweep {
 namespace {
 
-Results planned_results(const RunOptions& options, const Cluster& cluster, const Compiler& compiler,
+Results planned_results(const RunOptions& options, const Cluster& cluster, const Compiler* compiler,
                         Plan& plan) {
   const Selection& selection = options.selection;
   Results results{.environment = cluster.environment(),
@@ -24,7 +25,8 @@ Results planned_results(const RunOptions& options, const Cluster& cluster, const
   }
   Environment& environment = results.environment;
   environment.versions["ranksweep"] = RANKSWEEP_VERSION;
-  environment.versions["compiler"] = compiler.version();
+  if (compiler != nullptr) environment.versions["compiler"] = compiler->version();
+  environment.versions.insert(this_program().versions.begin(), this_program().versions.end());
   environment.command = options.command;
   environment.variables = selection.variables;
   environment.variables.merge(variables_that_matter());
@@ -62,9 +64,10 @@ void run_hooks(const Selection& selection, const Results& results, const RowFilt
 
 SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, Console& console) {
   const Selection& selection = options.selection;
-  const std::unique_ptr<Compiler> compiler = make_compiler(cluster.backend());
+  const std::unique_ptr<Compiler> compiler =
+ harness_kernel::all(cluster.backend()).empty() ? nullptr : make_compiler(cluster.backend());
   require_overrides(selection.kernel_directories, plan.kernels, cluster.backend(), console);
-  Results results = planned_results(options, cluster, *compiler, plan);
+  Results results = planned_results(options, cluster, compiler.get(), plan);
   ResultStore store(options, results, console);
   if (options.dry_run) {
     if (!store.is_resumed()) store.finish();
@@ -76,9 +79,12 @@ SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, 
   const auto will_run = [&](std::size_t row) { return collector.is_unfinished(row); };
   run_hooks(selection, results, will_run);
   defer_interruptions();
-  const Precompiled kernels = precompile(needed_kernels(plan, cluster.backend(), will_run),
-                                         cluster.architectures(), *compiler, selection, console);
-  results.kernel_cache = kernels.use;
+  Precompiled kernels;
+  if (compiler) {
+    kernels = precompile(needed_kernels(plan, cluster.backend(), will_run), cluster.architectures(),
+                         *compiler, selection, console);
+    results.kernel_cache = kernels.use;
+  }
   store.begin();
   LaunchLoop launches(options, plan, cluster, collector, console);
   try {

@@ -51,13 +51,15 @@ std::string Declarations::describe(Buffer buffer) const {
 }
 
 std::string Declarations::describe_index(Buffer buffer, std::size_t index) const {
-  std::vector<std::size_t> place = buffers.at(buffer.index()).shape.dimensions;
-  index += buffer.offset();
-  if (place.size() < 2) return std::to_string(index);
-  for (auto dimension = place.rbegin(); dimension != place.rend(); ++dimension) {
+  return index_in_shape(index + buffer.offset(), buffers.at(buffer.index()).shape.dimensions);
+}
+
+std::string index_in_shape(std::size_t index, std::vector<std::size_t> shape) {
+  if (shape.size() < 2) return std::to_string(index);
+  for (auto dimension = shape.rbegin(); dimension != shape.rend(); ++dimension) {
     index /= std::exchange(*dimension, index % *dimension);
   }
-  return fmt::format("[{}]", fmt::join(place, ", "));
+  return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
 }  // namespace ranksweep

@@ -124,4 +124,7 @@ struct Declarations {
   std::string describe_index(Buffer buffer, std::size_t index) const;
 };
 
+/// "[2, 17]"
+std::string index_in_shape(std::size_t index, std::vector<std::size_t> shape);
+
 }  // namespace ranksweep

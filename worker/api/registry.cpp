@@ -26,12 +26,9 @@ void require_distinct_names(const Items& items, const std::string& what) {
   }
 }
 
-}  // namespace
-
-void validate(const BenchmarkDefinition& benchmark) {
+void validate_parts(const BenchmarkDefinition& benchmark) {
   require_distinct_names(benchmark.variants, "a variant of " + benchmark.name);
   require_distinct_names(benchmark.axes, "an axis of " + benchmark.name);
-  if (benchmark.variants.empty()) throw Error("{} has no variant", benchmark.name);
   for (const Axis& axis : benchmark.axes) {
     if (axis.full.empty()) throw Error("the axis {} of {} has no value", axis.name, benchmark.name);
   }
@@ -52,8 +49,23 @@ void validate(const BenchmarkDefinition& benchmark) {
   }
 }
 
-Benchmark::Benchmark(std::string name)
-    : definition_(&definitions().emplace_back(BenchmarkDefinition{.name = std::move(name)})) {}
+}  // namespace
+
+void validate(const BenchmarkDefinition& benchmark) {
+  if (benchmark.variants.empty()) throw Error("{} has no variant", benchmark.name);
+  validate_parts(benchmark);
+}
+
+void validate_so_far() {
+  require_distinct_names(definitions(), "a benchmark");
+  std::ranges::for_each(definitions(), validate_parts);
+}
+
+BenchmarkDefinition& add_benchmark(std::string name) {
+  return definitions().emplace_back(BenchmarkDefinition{.name = std::move(name)});
+}
+
+Benchmark::Benchmark(std::string name) : definition_(&add_benchmark(std::move(name))) {}
 
 Benchmark& Benchmark::description(std::string text) {
   definition_->description = std::move(text);

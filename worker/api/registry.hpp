@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include <ranksweep/benchmark.hpp>
 
@@ -13,12 +14,17 @@ struct BenchmarkDefinition {
   std::vector<Params> scenarios;
   std::vector<int> world_sizes{2, 4, 8};
   std::vector<Variant> variants;
+  /// Those of the variants that run with no other alive.
+  std::set<std::string> lone_variants;
   std::vector<KernelChoice> kernels;
   std::vector<SkipReason> skip_reasons;
   std::function<Params(const Case&)> normalize;
   std::function<void(const std::vector<int>&)> before_launch;
 };
 
+BenchmarkDefinition& add_benchmark(std::string name);
+/// Throws with the cause if what has been registered so far is at fault.
+void validate_so_far();
 /// Throws with the cause if the definition is at fault.
 void validate(const BenchmarkDefinition& benchmark);
 

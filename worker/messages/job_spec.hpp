@@ -101,7 +101,7 @@ struct JobSpec {
 std::string serialize(const JobSpec& spec);
 JobSpec parse_job_spec(const std::string& text);
 
-/// A hash of this executable.
+/// A hash of the files that make up this program.
 const std::string& build_id();
 
 /// The kernels that the worker itself uses.
@@ -109,14 +109,11 @@ namespace harness_kernel {
 inline const KernelSpec fill{"ranksweep_fill", "fill_normal"};
 inline const KernelSpec gate{"ranksweep_gate", "gate"};
 inline const KernelSpec align{"ranksweep_gate", "align"};
-inline const KernelSpec evict{"ranksweep_evict", "evict"};
 inline const KernelSpec combine{"ranksweep_operators", "combine_16_bit"};
 inline const KernelSpec divide{"ranksweep_operators", "divide"};
 
-inline std::vector<KernelSpec> all(Backend backend) {
-  if (backend == Backend::cuda) return {fill, gate, align};
-  return {fill, evict, combine, divide};
-}
+/// An interpreter fills its own arrays and calls its own libraries, so on host it needs no compiler.
+std::vector<KernelSpec> all(Backend backend);
 }  // namespace harness_kernel
 
 }  // namespace ranksweep

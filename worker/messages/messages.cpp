@@ -2,6 +2,7 @@
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "core/json.hpp"
+#include "core/program.hpp"
 #include "worker/messages/job_spec.hpp"
 #include "worker/messages/journal.hpp"
 
@@ -51,8 +52,23 @@ JournalRecord parse_journal_record(const std::string& line) {
 }
 
 const std::string& build_id() {
-  static const std::string id = digest(read_file("/proc/self/exe"));
+  static const std::string id = [] {
+    std::string digests;
+    for (const fs::path& file : this_program().files) digests += digest(read_file(file));
+    return this_program().files.size() == 1 ? digests : digest(digests);
+  }();
   return id;
+}
+
+std::vector<KernelSpec> harness_kernel::all(Backend backend) {
+  std::vector<KernelSpec> kernels;
+  if (!this_program().is_interpreted()) kernels = {fill};
+  if (backend == Backend::cuda) {
+    kernels.insert(kernels.end(), {gate, align});
+  } else if (!kernels.empty()) {
+    kernels.insert(kernels.end(), {combine, divide});
+  }
+  return kernels;
 }
 
 }  // namespace ranksweep

@@ -174,11 +174,11 @@ void StatePublisher::allow(double seconds) {
       std::chrono::steady_clock::now() + std::chrono::milliseconds(std::llround(seconds * 1000));
 }
 
-void StatePublisher::abort_with(std::string_view message) {
+void StatePublisher::abort_with(std::string_view message, Ending ending) {
   std::fflush(nullptr);
   if (RankState* state = published) {
     message.copy(state->message, sizeof state->message - 1);
-    record_ending(Ending::error);
+    record_ending(ending);
   } else {
     fmt::print(stderr, "{}{}: {}\n", start_error_prefix, host_name(), message);
   }

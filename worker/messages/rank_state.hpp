@@ -23,6 +23,7 @@ enum class Phase {
   timing,
   check,
   disconnection,
+  tear_down,
   report,
   shut_down
 };
@@ -32,10 +33,10 @@ struct Names<Phase> {
   static constexpr auto what = "phase";
   static constexpr auto all =
       name_list("start-up", "set-up", "allocation", "connect", "the first call", "warm-up",
-                "capture", "timing", "the check", "disconnect", "reporting", "shut-down");
+                "capture", "timing", "the check", "disconnect", "teardown", "reporting", "shut-down");
 };
 
-enum class Ending { none, finished, terminated, error, exited, crashed };
+enum class Ending { none, finished, terminated, error, skipped, exited, crashed };
 
 /// What a rank is doing. It lives in a mapped file, so the launcher can read it even after a
 /// SIGKILL.
@@ -88,7 +89,7 @@ class StatePublisher {
 
   /// Records the error and ends the process at once: unwinding could wait for ranks that will
   /// never come. Without a publisher the message goes to standard error.
-  [[noreturn]] static void abort_with(std::string_view message);
+  [[noreturn]] static void abort_with(std::string_view message, Ending ending = Ending::error);
 
  private:
   void beat_until(const std::stop_token& stop, const fs::path& path, bool flush);

@@ -6,8 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "worker/protocol/checker.hpp"
-#include "worker/protocol/connection.hpp"
+#include "worker/protocol/callable_run.hpp"
 #include "worker/protocol/observations.hpp"
 
 namespace ranksweep {
@@ -17,10 +16,10 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-std::size_t least_bytes(std::span<VariantRun* const> variants,
-                        const VariantRun* without = nullptr) {
+std::size_t least_bytes(std::span<RecordedRun* const> variants,
+                        const RecordedRun* without = nullptr) {
   std::vector<VariantNeed> needs;
-  for (const VariantRun* run : variants) {
+  for (const RecordedRun* run : variants) {
     if (run != without) needs.push_back(run->resources().need(SIZE_MAX));
   }
   return total(lay_out(needs).bytes);
@@ -28,11 +27,11 @@ std::size_t least_bytes(std::span<VariantRun* const> variants,
 
 /// The one to give up so that it takes no other with it: it needs the most, and shares the least.
 /// Of equals, the last.
-VariantRun& hungriest(const std::vector<VariantRun*>& variants, bool for_peer_memory) {
-  std::vector<VariantRun*> candidates(variants.rbegin(), variants.rend());
+RecordedRun& hungriest(const std::vector<RecordedRun*>& variants, bool for_peer_memory) {
+  std::vector<RecordedRun*> candidates(variants.rbegin(), variants.rend());
   std::erase_if(candidates,
                 [&](auto* run) { return for_peer_memory && !run->variant().uses_peers(); });
-  return *std::ranges::max(candidates, {}, [&, all = least_bytes(variants)](VariantRun* run) {
+  return *std::ranges::max(candidates, {}, [&, all = least_bytes(variants)](RecordedRun* run) {
     return least_bytes({&run, 1}) + (all - least_bytes(variants, run));
   });
 }
@@ -48,39 +47,45 @@ std::vector<IndexedRow> CaseRun::run() {
   set_up();
   allocate();
   enroll_memory();
-  const std::vector<VariantRun*> connected = connect();
+  for (RecordedRun* run : alive<RecordedRun>()) run->connect();
   for (VariantRun* run : alive()) warm_up(*run);
   sample();
   inspect();
-  disconnect(connected);
+  tear_down();
   std::vector<IndexedRow> rows = gather_rows();
   rank_.end_case();
   return rows;
 }
 
-std::vector<VariantRun*> CaseRun::alive() {
-  std::vector<VariantRun*> runs;
-  for (VariantRun& run : runs_) {
-    if (run.is_alive()) runs.push_back(&run);
-  }
-  return runs;
-}
-
 void CaseRun::set_up() {
   for (const VariantSpec& variant : spec_.variants) {
     rank_.enter(Phase::set_up, variant.row);
-    runs_.emplace_back(rank_, variant).set_up(spec_);
+    if (interpreter() != nullptr) {
+      runs_.push_back(std::make_unique<CallableRun>(rank_, variant));
+    } else {
+      runs_.push_back(std::make_unique<RecordedRun>(rank_, variant));
+    }
+    runs_.back()->set_up(spec_);
+  }
+}
+
+void CaseRun::tear_down() {
+  // A later callable may have wrapped what an earlier one made.
+  if (interpreter() != nullptr) {
+    for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) (*run)->tear_down();
+  } else {
+    for (const auto& run : runs_) run->tear_down();
   }
 }
 
 /// Gives up rotation first, and then variants, until the rest fits.
 void CaseRun::allocate() {
   std::size_t divisor = 1;
-  for (std::vector<VariantRun*> variants = alive(); !variants.empty(); variants = alive()) {
+  for (std::vector<RecordedRun*> variants = alive<RecordedRun>(); !variants.empty(); variants = alive<RecordedRun>()) {
     rank_.enter(Phase::allocation, variants.back()->row_index);
     std::vector<VariantNeed> needs;
     std::vector<RankGroup*> peers;
-    for (const VariantRun* run : variants) {
+    for (const RecordedRun* run : variants) {
       needs.push_back(run->resources().need(divisor));
       std::ranges::copy(run->resources().bindings().peer_groups, std::back_inserter(peers));
     }
@@ -107,7 +112,7 @@ void CaseRun::allocate() {
 }
 
 void CaseRun::enroll_memory() {
-  for (VariantRun* run : alive()) {
+  for (RecordedRun* run : alive<RecordedRun>()) {
     run->enter(Phase::allocation);
     if (std::string problem = run->resources().enroll_memory(); !problem.empty()) {
       run->set_status({Status::skipped, std::move(problem)});
@@ -115,34 +120,16 @@ void CaseRun::enroll_memory() {
   }
 }
 
-std::vector<VariantRun*> CaseRun::connect() {
-  for (VariantRun* run : alive()) {
-    run->enter(Phase::connection);
-    run->set_status(run_connection_hook(*run, run->workload().connect, "connect"));
-  }
-  return alive();
-}
-
-void CaseRun::disconnect(const std::vector<VariantRun*>& connected) {
-  for (VariantRun* run : connected) {
-    run->enter(Phase::disconnection);
-    rank_.stream().wait();
-    run->end_calls();
-    const Ballot outcome = run_connection_hook(*run, run->workload().disconnect, "disconnect");
-    if (run->is_alive() && outcome.status != Status::ok) run->set_status(outcome);
-  }
-}
-
 void CaseRun::warm_up(VariantRun& run) {
-  // This call loads kernels and connects NCCL, neither of which may happen under capture.
   run.enter(Phase::first_call);
   run.set_batch(1);
   timer_.prepare(run);
   const auto call_start = std::chrono::steady_clock::now();
-  run.call_step_by_step();
+  run.make_first_call();
+  if (!run.is_alive()) return;
   // A fixed batch of slow calls may outlast the hang timeout. The first call is no measure of them.
   const double replay_seconds = seconds_since(call_start) * static_cast<double>(run.max_batch());
-  if (run.resources().rotation().batch_is_fixed && run.max_batch() > 1 &&
+  if (run.rotation().batch_is_fixed && run.max_batch() > 1 &&
       rank_.control().max(replay_seconds) > rank_.spec().hang_seconds / 4) {
     run.enter(Phase::warm_up);
     run.note_call_time(rank_.control().max(timer_.time_replay(run)));
@@ -173,7 +160,7 @@ void CaseRun::warm_up(VariantRun& run) {
 }
 
 void CaseRun::calibrate(VariantRun& run) {
-  if (run.resources().rotation().batch_is_fixed) return run.set_batch(run.max_batch());
+  if (run.rotation().batch_is_fixed) return run.set_batch(run.max_batch());
   // A control row differs from its twin in nothing, not even in this.
   const std::vector<VariantRun*> variants = alive();
   const VariantRun* first_of_name = *std::ranges::find(variants, run.name(), &VariantRun::name);
@@ -279,18 +266,18 @@ void CaseRun::inspect() {
     observe_outputs(rank_, timer_, *run);
   }
   if (!rank_.method().check) return;
-  for (VariantRun* run : alive()) check_variant(*run);
+  for (VariantRun* run : alive()) run->check();
 }
 
 std::vector<IndexedRow> CaseRun::gather_rows() {
   std::vector<IndexedRow> rows;
-  for (VariantRun& run : runs_) {
-    if (run.is_alive()) {
-      gather_findings(rank_.control(), run.own, run.row);
+  for (const auto& run : runs_) {
+    if (run->is_alive()) {
+      gather_findings(rank_.control(), run->own, run->row);
     } else {
-      run.row.launches.clear();
+      run->row.launches.clear();
     }
-    rows.push_back({run.row_index, std::move(run.row)});
+    rows.push_back({run->row_index, std::move(run->row)});
   }
   return rows;
 }

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <chrono>
-#include <deque>
+#include <memory>
 #include <vector>
 
 #include "worker/messages/journal.hpp"
+#include "worker/protocol/recorded_run.hpp"
 #include "worker/protocol/sampling.hpp"
 #include "worker/protocol/timer.hpp"
 
@@ -23,8 +24,6 @@ class CaseRun {
   void set_up();
   void allocate();
   void enroll_memory();
-  std::vector<VariantRun*> connect();
-  void disconnect(const std::vector<VariantRun*>& connected);
   void warm_up(VariantRun& run);
   void calibrate(VariantRun& run);
   void sample();
@@ -33,9 +32,17 @@ class CaseRun {
   void describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& slowest,
                         const SampleTable& own);
   void inspect();
+  void tear_down();
   std::vector<IndexedRow> gather_rows();
 
-  std::vector<VariantRun*> alive();
+  template <typename Kind = VariantRun>
+  std::vector<Kind*> alive() {
+    std::vector<Kind*> found;
+    for (const auto& run : runs_) {
+      if (auto* own = dynamic_cast<Kind*>(run.get()); own && own->is_alive()) found.push_back(own);
+    }
+    return found;
+  }
 
   Rank& rank_;
   Timer& timer_;
@@ -43,7 +50,7 @@ class CaseRun {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::size_t used_bytes_before_;
   Layout layout_;
-  std::deque<VariantRun> runs_;
+  std::vector<std::unique_ptr<VariantRun>> runs_;
 };
 
 }  // namespace ranksweep

@@ -19,7 +19,7 @@ std::set<std::size_t> slots_to_check(std::size_t used) {
   return {0, (used - 1) / 3, 2 * (used - 1) / 3, used - 1};
 }
 
-const Control& widest_peer_group(const VariantRun& run) {
+const Control& widest_peer_group(const RecordedRun& run) {
   const auto size = [](const RankGroup* group) { return group->ranks.size(); };
   return std::ranges::max(run.resources().bindings().peer_groups, {}, size)->control;
 }
@@ -32,7 +32,7 @@ const Control& widest_peer_group(const VariantRun& run) {
 /// that is still reading does too. In a race round the late rank also lingers after each barrier.
 class CheckRound {
  public:
-  CheckRound(VariantRun& run, int round)
+  CheckRound(RecordedRun& run, int round)
       : rank_(run.rank()),
         run_(run),
         declarations_(run.declarations()),
@@ -141,7 +141,7 @@ class CheckRound {
   }
 
   Rank& rank_;
-  VariantRun& run_;
+  RecordedRun& run_;
   const Declarations& declarations_;
   int round_;
   bool provokes_;
@@ -151,7 +151,7 @@ class CheckRound {
 
 }  // namespace
 
-void check_variant(VariantRun& run) {
+void check_variant(RecordedRun& run) {
   const Control& control = run.rank().control();
   const Declarations& declared = run.declarations();
   if (declared.buffers.empty()) return;
@@ -168,19 +168,8 @@ void check_variant(VariantRun& run) {
   for (int round = 1; round <= rounds && run.is_alive(); ++round) {
     run.set_status(CheckRound(run, round).run(inspector));
   }
-  Row& row = run.row;
-  if (row.status == Status::wrong) {
-    row.check = Check::failed;
-    if (const std::uint64_t count = inspector.wrong_elements(); count > 0)
-      row.wrong_elements = count;
-  }
-  if (!run.is_alive() || !has_checks) return;
-
-  // A benchmark's own figure of one of these names stands.
-  Metrics errors = inspector.errors();
-  if (control.is_root()) row.metrics.merge(errors);
-  row.message = inspector.weakness(rounds, 0);
-  if (row.message.empty()) row.check = Check::passed;
+  run.record_verdict(inspector.scorecard(), has_checks,
+                     [&] { return inspector.weakness(rounds, 0); });
 }
 
 }  // namespace ranksweep

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "worker/protocol/variant_run.hpp"
+#include "worker/protocol/recorded_run.hpp"
 
 namespace ranksweep {
 
-/// Collective. Replays the very graph that was timed, on changed inputs and poisoned outputs, and
-/// sets the row's `check`, and its status if it is wrong. The buffers' timed data is lost.
-void check_variant(VariantRun& run);
+/// See `VariantRun::check`.
+void check_variant(RecordedRun& run);
 
 }  // namespace ranksweep

@@ -13,7 +13,7 @@ struct Deserted {};
 /// A rank that has left its hook goes on answering, so that no other waits for it.
 class HookConnection final : public Connection {
  public:
-  explicit HookConnection(VariantRun& run) : run_(run) {
+  explicit HookConnection(RecordedRun& run) : run_(run) {
     for (const DeclaredGroup& group : run.declarations().groups) {
       natives_.push_back(run.resources().slot(0).within(group.split));
     }
@@ -45,7 +45,7 @@ class HookConnection final : public Connection {
  private:
   static constexpr char present = '+';
 
-  VariantRun& run_;
+  RecordedRun& run_;
   std::vector<Slot> natives_;
   mutable bool was_deserted_ = false;
 };
@@ -58,7 +58,7 @@ void Connection::refuse_size(std::size_t own, std::size_t other) {
   throw Error("all_gather was given {} bytes here, and {} on another rank", own, other);
 }
 
-Ballot run_connection_hook(VariantRun& run, const ConnectionHook& hook, std::string_view name) {
+Ballot run_connection_hook(RecordedRun& run, const ConnectionHook& hook, std::string_view name) {
   if (!hook) return {};
   Rank& rank = run.rank();
   rank.stream().wait();

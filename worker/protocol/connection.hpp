@@ -1,10 +1,10 @@
 #pragma once
 
-#include "worker/protocol/variant_run.hpp"
+#include "worker/protocol/recorded_run.hpp"
 
 namespace ranksweep {
 
 /// Runs a workload's `connect` or `disconnect` on all ranks, and votes on how it went.
-Ballot run_connection_hook(VariantRun& run, const ConnectionHook& hook, std::string_view name);
+Ballot run_connection_hook(RecordedRun& run, const ConnectionHook& hook, std::string_view name);
 
 }  // namespace ranksweep

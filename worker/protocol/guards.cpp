@@ -9,20 +9,20 @@ namespace {
 
 /// An ordinary number in every type, so that arithmetic changes it. It differs by buffer and by
 /// rank, so that a copy from one guard to another shows.
-std::uint8_t guard_byte(const VariantRun& run, Buffer buffer, int round) {
+std::uint8_t guard_byte(const RecordedRun& run, Buffer buffer, int round) {
   const auto rank = static_cast<std::size_t>(run.rank().control().rank());
   return static_cast<std::uint8_t>(0x41 + (buffer.index() + 5 * rank + std::size_t(round)) % 23);
 }
 
 /// Where the two guards begin, in bytes from the buffer's start.
-std::array<std::ptrdiff_t, 2> guard_offsets(const VariantRun& run, Buffer buffer) {
+std::array<std::ptrdiff_t, 2> guard_offsets(const RecordedRun& run, Buffer buffer) {
   return {static_cast<std::ptrdiff_t>(buffer.bytes()),
           -static_cast<std::ptrdiff_t>(run.resources().region(buffer).guard)};
 }
 
 }  // namespace
 
-void set_guards(const VariantRun& run, int round, std::size_t slot) {
+void set_guards(const RecordedRun& run, int round, std::size_t slot) {
   for (const DeclaredBuffer& declared : run.declarations().buffers) {
     const Buffer buffer = declared.whole;
     for (const std::ptrdiff_t offset : guard_offsets(run, buffer)) {
@@ -32,7 +32,7 @@ void set_guards(const VariantRun& run, int round, std::size_t slot) {
   }
 }
 
-Ballot inspect_guards(const VariantRun& run, int round, std::size_t slot) {
+Ballot inspect_guards(const RecordedRun& run, int round, std::size_t slot) {
   for (const DeclaredBuffer& declared : run.declarations().buffers) {
     const Buffer buffer = declared.whole;
     const std::uint8_t intact = guard_byte(run, buffer, round);
@@ -52,7 +52,7 @@ Ballot inspect_guards(const VariantRun& run, int round, std::size_t slot) {
   return {};
 }
 
-InputWatch::InputWatch(VariantRun& run, int round, std::size_t slot)
+InputWatch::InputWatch(RecordedRun& run, int round, std::size_t slot)
     : run_(run), round_(round), slot_(slot) {
   for (const DeclaredBuffer& buffer : run.declarations().buffers) {
     if (buffer.role != Role::input) continue;

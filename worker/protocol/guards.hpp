@@ -3,18 +3,18 @@
 #include <string>
 #include <vector>
 
-#include "worker/protocol/variant_run.hpp"
+#include "worker/protocol/recorded_run.hpp"
 
 // Memory that a call must leave alone: the bytes around each buffer, and the inputs.
 namespace ranksweep {
 
-void set_guards(const VariantRun& run, int round, std::size_t slot);
-Ballot inspect_guards(const VariantRun& run, int round, std::size_t slot);
+void set_guards(const RecordedRun& run, int round, std::size_t slot);
+Ballot inspect_guards(const RecordedRun& run, int round, std::size_t slot);
 
 /// Remembers what the inputs of one slot hold.
 class InputWatch {
  public:
-  InputWatch(VariantRun& run, int round, std::size_t slot);
+  InputWatch(RecordedRun& run, int round, std::size_t slot);
 
   /// Collective, since it may fill the inputs again to see what they held.
   Ballot inspect() const;
@@ -25,7 +25,7 @@ class InputWatch {
     std::string digest;
   };
 
-  VariantRun& run_;
+  RecordedRun& run_;
   int round_;
   std::size_t slot_;
   std::vector<Part> parts_;

@@ -12,13 +12,8 @@
 namespace ranksweep {
 namespace {
 
-/// With fewer values than this, chance decides how large they are.
-constexpr std::size_t enough_for_a_scale = 64;
 /// How many hang timeouts a reference may take for one answer.
 constexpr double reference_patience = 10;
-
-constexpr const char* poison_explained =
-    "it was never written, or comes from memory that was not ready yet or no longer valid";
 
 /// Both ends, where most faults are, and others by chance. Empty for all.
 std::vector<std::size_t> sampled_indices(const Expectation& expectation, const Inputs& inputs) {
@@ -51,13 +46,6 @@ std::vector<double> expected_values(Rank& rank, const Expectation& expectation,
   return values;
 }
 
-void accumulate(device::Mismatches& total, const device::Mismatches& more) {
-  total.worst_error = std::max(total.worst_error, more.worst_error);
-  total.compared += more.compared;
-  total.error_squares += more.error_squares;
-  total.expected_squares += more.expected_squares;
-}
-
 bool all_are(std::span<const std::byte> bytes, std::uint8_t value) {
   return std::ranges::all_of(bytes, [=](std::byte byte) { return byte == std::byte{value}; });
 }
@@ -70,11 +58,11 @@ bool holds_only(const Slot& slot, Buffer buffer, std::uint8_t byte) {
 
 }  // namespace
 
-Inspector::Inspector(VariantRun& run)
+Inspector::Inspector(RecordedRun& run)
     : run_(run),
       control_(run.rank().control()),
       declarations_(run.declarations()),
-      findings_(declarations_.buffers.size()) {}
+      scorecard_(control_) {}
 
 Ballot Inspector::inspect(int round, std::size_t slot) {
   Ballot first;
@@ -101,32 +89,16 @@ Ballot Inspector::compare(const Expectation& expectation, int round, std::size_t
   }
 
   const ErrorLimits limits = limits_for(expectation, expected);
-  device::Mismatches found = compare_values(expected, got, limits.each);
-  Findings& findings = findings_[buffer.index()];
-  accumulate(findings.errors, found);
-  if (findings.sharpness != Sharpness::sharp && found.expected_squares > 0) {
-    const auto passes = [&](double factor) {
-      std::ranges::transform(expected, got.begin(), [=](double value) { return factor * value; });
-      return is_within(compare_values(expected, got, limits.each), limits);
-    };
-    // A dropped rank halves a sum of two. Whoever gives a tolerance may mean to allow that much.
-    const Sharpness now = passes(0)                               ? Sharpness::passes_zeros
-                          : !expectation.tolerance && passes(0.5) ? Sharpness::passes_halves
-                                                                  : Sharpness::sharp;
-    findings.sharpness = std::max(findings.sharpness, now);
-  }
-
+  device::Mismatches found =
+      scorecard_.compare(buffer.index(), expected, got, limits, expectation.tolerance.has_value());
   if (found.count > 0) {
     if (!sampled.empty()) found.first_index = sampled[found.first_index];
     return judge(buffer, found, round, slot);
   }
   if (!is_within(found, limits)) {
     return {Status::wrong,
-            fmt::format("{} is off by more than rounding: the root mean square of its errors is "
-                        "{:.3g} (tolerance {:.3g}), and the worst error is {:.3g}; if that is "
-                        "meant, give `expect` a Tolerance",
-                        declarations_.describe(buffer), rms_error_of(found), limits.rms,
-                        found.worst_error)};
+            fmt::format("{} {}; if that is meant, give `expect` a Tolerance",
+                        declarations_.describe(buffer), describe_drift(found, limits))};
   }
   return sampled.empty() ? Ballot{} : find_unwritten(buffer, round, slot);
 }
@@ -165,7 +137,7 @@ device::Mismatches Inspector::run_kernels(const KernelCheck& check, int round, s
 
 Ballot Inspector::judge_kernels(const KernelCheck& check, int round, std::size_t slot) {
   const device::Mismatches found = run_kernels(check, round, slot);
-  accumulate(findings_[check.mismatches.index()].errors, found);
+  scorecard_.add(check.mismatches.index(), found);
   if (control_.all(found.count == 0)) return {};
   return judge(check.subject, run_kernels(check, round, slot, {.first_index = found.first_index}),
                round, slot);
@@ -206,7 +178,7 @@ Ballot Inspector::find_unwritten(Buffer buffer, int round, std::size_t slot) {
   const bool is_proof =
       is_floating(buffer.type()) || (count == buffer.count() && count * size >= 4);
   if (count == 0 || !is_proof) return {};
-  if (wrong_elements_ == 0) wrong_elements_ = count;
+  scorecard_.note_wrong(count);
   return {Status::wrong,
           fmt::format("{} has {}; the first is at index {} and holds poison: {}",
                       declarations_.describe(buffer), count_of(count, "wrong element"),
@@ -216,57 +188,18 @@ Ballot Inspector::find_unwritten(Buffer buffer, int round, std::size_t slot) {
 Ballot Inspector::judge(std::optional<Buffer> buffer, const device::Mismatches& found, int round,
                         std::size_t slot) {
   if (found.count == 0) return {};
-  if (wrong_elements_ == 0) wrong_elements_ = found.count;
+  scorecard_.note_wrong(found.count);
   if (buffer && found.first_index >= buffer->count()) buffer.reset();
 
-  std::string got = fmt::format("{:.9g}", found.got);
-  if (buffer && holds_only(run_.slot(slot), buffer->slice(found.first_index, 1),
-                           run_.resources().poison_for(*buffer, round))) {
-    got = fmt::format("poison ({})", poison_explained);
-  } else if (std::isnan(found.got)) {
-    got = fmt::format("NaN (from the arithmetic, or from poison: {})", poison_explained);
-  } else if (found.tolerance >= 0) {
-    got += fmt::format(" (tolerance {:.3g})", found.tolerance);
+  if (!buffer) {
+    return {Status::wrong, "a check kernel found " +
+                               describe_mismatches(found, std::to_string(found.first_index), false)};
   }
-  return {Status::wrong,
-          fmt::format("{} {}; the first is at index {}: expected {:.9g}, got {}{}",
-                      buffer ? declarations_.describe(*buffer) + " has" : "a check kernel found",
-                      count_of(found.count, "wrong element"),
-                      buffer ? declarations_.describe_index(*buffer, found.first_index)
-                             : std::to_string(found.first_index),
-                      found.expected, got,
-                      found.worst_error > 0
-                          ? fmt::format("; the worst error is {:.3g}", found.worst_error)
-                          : "")};
-}
-
-std::uint64_t Inspector::wrong_elements() const {
-  return static_cast<std::uint64_t>(control_.sum(static_cast<double>(wrong_elements_)));
-}
-
-Metrics Inspector::errors() const {
-  std::vector<double> worst;
-  std::vector<double> sums;
-  for (const Findings& findings : findings_) {
-    const device::Mismatches& own = findings.errors;
-    worst.push_back(own.worst_error);
-    sums.insert(sums.end(),
-                {static_cast<double>(own.compared), own.error_squares, own.expected_squares});
-  }
-  control_.maximize(worst);
-  control_.add_up(sums);
-
-  Metrics metrics;
-  for (std::size_t buffer = 0; buffer < worst.size(); ++buffer) {
-    const double count = sums[3 * buffer];
-    const double squares = sums[3 * buffer + 2];
-    if (count == 0) continue;
-    const double scale = squares > 0 ? std::sqrt(squares / count) : 1;
-    merge_metrics(metrics,
-                  {{metric::max_error.name, worst[buffer] / scale},
-                   {metric::rms_error.name, std::sqrt(sums[3 * buffer + 1] / count) / scale}});
-  }
-  return metrics;
+  const bool is_poison = holds_only(run_.slot(slot), buffer->slice(found.first_index, 1),
+                                    run_.resources().poison_for(*buffer, round));
+  const std::string index = declarations_.describe_index(*buffer, found.first_index);
+  return {Status::wrong, fmt::format("{} has {}", declarations_.describe(*buffer),
+                                     describe_mismatches(found, index, is_poison))};
 }
 
 /// The start of each result is tried first: each mismatch costs a GPU an atomic operation.
@@ -287,18 +220,10 @@ bool Inspector::kernels_accept_zeros(int round, std::size_t slot) {
 }
 
 std::string Inspector::weakness(int round, std::size_t slot) {
-  std::vector<double> levels;
-  for (const Findings& own : findings_) levels.push_back(static_cast<int>(own.sharpness));
-  control_.maximize(levels);
-  for (std::size_t buffer = 0; buffer < levels.size(); ++buffer) {
-    const auto level = static_cast<Sharpness>(static_cast<int>(levels[buffer]));
-    if (level == Sharpness::untested || level == Sharpness::sharp) continue;
-    return fmt::format(
-        "{} would pass for {}: the tolerance is about as large as the expected values; narrow it, "
-        "or use larger data or a wider type",
-        level == Sharpness::passes_zeros ? "zeros" : "half of each value",
-        declarations_.describe(declarations_.buffers[buffer].whole));
-  }
+  std::string text = scorecard_.weakness([&](std::size_t buffer) {
+    return declarations_.describe(declarations_.buffers[buffer].whole);
+  });
+  if (!text.empty()) return text;
   if (!control_.all(declarations_.expectations.empty())) return "";
   if (!declarations_.kernel_checks.empty()) {
     return kernels_accept_zeros(round, slot)

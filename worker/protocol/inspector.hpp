@@ -2,37 +2,25 @@
 
 #include <map>
 
-#include "worker/protocol/accuracy.hpp"
-#include "worker/protocol/variant_run.hpp"
+#include "worker/protocol/recorded_run.hpp"
+#include "worker/protocol/scorecard.hpp"
 
 namespace ranksweep {
 
 /// Holds a variant's results against the checks that it declared. All methods are collective.
 class Inspector {
  public:
-  explicit Inspector(VariantRun& run);
+  explicit Inspector(RecordedRun& run);
 
   /// This rank's first complaint. Every check runs regardless, since some are collective.
   Ballot inspect(int round, std::size_t slot);
-  /// Over all ranks, in the first buffer that each complained of.
-  std::uint64_t wrong_elements() const;
-
-  /// `max_error` and `rms_error` so far, each of the buffer where it is largest.
-  Metrics errors() const;
+  /// By buffer; a check kernel counts as its `mismatches`.
+  const Scorecard& scorecard() const { return scorecard_; }
   /// Why a kernel that writes zeros would have passed too; empty if it would not. It overwrites the
   /// results of the last inspection, which `round` and `slot` name.
   std::string weakness(int round, std::size_t slot);
 
  private:
-  /// What a tolerance lets through, where values other than zeros are expected.
-  enum class Sharpness { untested, passes_zeros, passes_halves, sharp };
-
-  /// What all inspections have shown of one buffer, or for a check kernel of its `mismatches`.
-  struct Findings {
-    device::Mismatches errors;
-    Sharpness sharpness = Sharpness::untested;
-  };
-
   Ballot compare(const Expectation& expectation, int round, std::size_t slot);
   ErrorLimits limits_for(const Expectation& expectation, std::span<const double> expected);
   device::Mismatches run_kernels(const KernelCheck& check, int round, std::size_t slot,
@@ -44,15 +32,13 @@ class Inspector {
                std::size_t slot);
   bool kernels_accept_zeros(int round, std::size_t slot);
 
-  VariantRun& run_;
+  RecordedRun& run_;
   const Control& control_;
   const Declarations& declarations_;
-  /// By buffer.
-  std::vector<Findings> findings_;
+  Scorecard scorecard_;
   std::map<const Expectation*, double> scales_of_few_;
   bool identical_has_company_ = false;
   bool identical_has_content_ = false;
-  std::uint64_t wrong_elements_ = 0;
 };
 
 }  // namespace ranksweep

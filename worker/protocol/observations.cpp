@@ -19,40 +19,11 @@ constexpr double host_bound_factor = 1.5;
 /// The 4 us between the first and the last of 8 GPUs to leave an all-reduce are 2% of this.
 constexpr double shortest_unskewed_us = 200;
 
-OutputStatistics output_statistics(const Slot& slot, const DeclaredBuffer& buffer) {
-  OutputStatistics statistics{{buffer.shape.dimensions.begin(), buffer.shape.dimensions.end()},
-                              std::string(to_string(buffer.whole.type()))};
-  double sum = 0;
-  double squares = 0;
-  in_parts(buffer.whole, [&](Buffer part) {
-    for (const double value : slot.values(part)) {
-      if (!std::isfinite(value)) {
-        ++statistics.not_finite;
-        continue;
-      }
-      sum += value;
-      squares += value * value;
-    }
-  });
-  if (const auto count = static_cast<double>(buffer.whole.count() - statistics.not_finite);
-      count > 0) {
-    const double average = statistics.mean.emplace(sum / count);
-    statistics.stddev = std::sqrt(std::max(squares / count - average * average, 0.0));
-  }
-  return statistics;
-}
-
 void read_outputs(VariantRun& run, bool with_statistics) {
-  const Slot slot = run.slot(0);
-  for (const DeclaredBuffer& buffer : run.declarations().buffers) {
-    if (with_statistics && is_result(buffer.role) && buffer.whole.count() > 0) {
-      run.row.outputs.push_back(output_statistics(slot, buffer));
-    }
-  }
+  if (with_statistics) run.row.outputs = run.output_statistics();
   if (const auto& metrics = run.workload().metrics) {
-    const auto values = [&](Buffer buffer) { return slot.values(buffer); };
     std::vector<std::string> lost;
-    for (const auto& [name, figure] : metrics({run.median_us(), values})) {
+    for (const auto& [name, figure] : metrics(run.measured())) {
       if (std::isfinite(figure)) {
         run.row.metrics.emplace(name, figure);
       } else {
@@ -63,16 +34,6 @@ void read_outputs(VariantRun& run, bool with_statistics) {
       run.row.warn({"not_finite",
                     "the metric " + join(lost, " and ") + "; look at the outputs with --stats"});
   }
-}
-
-/// The first split that a call works within, or else the world.
-const RankGroup& timed_group(Rank& rank, const VariantRun& run) {
-  const std::vector<RankGroup*>& groups = run.resources().bindings().groups;
-  for (std::size_t split = 1; split < groups.size(); ++split) {
-    if (groups[split]->is_whole_job()) continue;
-    if (!rank.control().all(!run.variant().works_within(split))) return *groups[split];
-  }
-  return rank.world();
 }
 
 void observe_group_times(const RankGroup& group, VariantRun& run, std::vector<double> times_us) {
@@ -88,7 +49,7 @@ void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_
   const auto [least, most] = std::ranges::minmax(own_us);
   run.own.times = {rank.control().rank(), rank.placement().record.host,
                    median({own_us.begin(), own_us.end()}), least, most};
-  observe_group_times(timed_group(rank, run), run, {own_us.begin(), own_us.end()});
+  observe_group_times(run.timed_group(), run, {own_us.begin(), own_us.end()});
 
   std::vector<double> negated_fastest;
   for (const double time : own_us) negated_fastest.push_back(-time);
@@ -99,8 +60,8 @@ void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_
   }
   // A root has more to do than the others, and ranks that take turns wait unequally long.
   const bool take_turns = !rank.placement().warnings.empty();
-  const bool unequal_by_nature = !rank.control().all(!run.variant().has_unequal_roles()) ||
-                                 (take_turns && run.variant().waits_for_other_ranks());
+  const bool unequal_by_nature = !rank.control().all(!run.traits().has_unequal_roles) ||
+                                 (take_turns && run.traits().waits_for_other_ranks);
   if (own_us.size() >= fewest_straggler_samples &&
       slower >= straggler_share * static_cast<double>(own_us.size()) && !unequal_by_nature) {
     run.own.warnings.push_back(
@@ -113,7 +74,7 @@ void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_
 void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
   Row& row = run.row;
   for (const Warning& warning : rank.placement().warnings) row.warn(warning);
-  const Rotation& rotation = run.resources().rotation();
+  const Rotation& rotation = run.rotation();
   const bool cold_within =
       run.batch() <= run.used_slots() || rotation.outlasts_cache(run.used_slots());
   const bool cold_at_start = timer.can_evict() || rotation.outlasts_cache(1);
@@ -123,7 +84,13 @@ void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
               "there is too little memory to keep the buffers out of the cache; "
               "free some, or lower --batch"});
   }
-  if (run.variant().has_branches() && !rank.placement().gpu) {
+  if (rank.method().cache == CacheState::cold && run.traits().has_bound_arguments &&
+      run.batch() > 1 && !rotation.outlasts_cache(1)) {
+    row.warn({"cache_not_cold",
+              "an argument that is bound to its address is cold in the first call of a replay "
+              "alone; give it an allocator, or use --batch 1 or --cache warm"});
+  }
+  if (run.traits().has_branches && !rank.placement().gpu) {
     run.own.warnings.push_back({"branches_in_order",
                                 "on host, parallel branches run one after the other, so nothing "
                                 "overlaps; use --backend cuda"});
@@ -138,13 +105,13 @@ void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
                                 "the graph calls back to the host, as NCCL's do across a network, "
                                 "so samples include the host's delays; compare with --mode eager"});
   }
-  if (timer.leaves_skew() && run.variant().waits_for_other_ranks() &&
+  if (timer.leaves_skew() && run.traits().waits_for_other_ranks &&
       run.median_us() * run.operations_per_replay() < shortest_unskewed_us) {
     row.warn(
         {"skew",
          "ranks start some microseconds apart, which shows in so short a replay; raise --batch"});
   }
-  if (run.variant().uses(MemoryKind::window) && !row.algorithm.empty() &&
+  if (run.traits().uses_windows && !row.algorithm.empty() &&
       row.algorithm.find("symmetric") == std::string::npos) {
     row.warn({"not_symmetric",
               "NCCL took the windows but ran no symmetric kernel; those need peer access between "
@@ -192,16 +159,10 @@ void observe_outputs(Rank& rank, Timer& timer, VariantRun& run) {
 }
 
 void observe_memory(Rank& rank, const Timer& timer, VariantRun& run, std::size_t used_before) {
-  std::size_t own = 0;
-  for (const DeclaredBuffer& buffer : run.declarations().buffers) own += buffer.whole.bytes();
-  for (const KernelCheck& check : run.declarations().kernel_checks) {
-    own -= check.mismatches.bytes();
-  }
   const std::size_t used = std::max(rank.device().used_bytes(), used_before);
   Metrics& metrics = run.own.metrics;
-  metrics[metric::peak_memory.name] = static_cast<double>(own);
-  metrics[metric::harness_memory.name] =
-      static_cast<double>(rank.pool().reserved_bytes() + timer.reserved_bytes() - own);
+  metrics.merge(run.memory());
+  metrics[metric::harness_memory.name] += static_cast<double>(timer.reserved_bytes());
   metrics[metric::memory_increase.name] = static_cast<double>(used - used_before);
 }
 

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <limits>
 
+#include "kernels/host/cpu.hpp"
+
 namespace ranksweep {
 namespace {
 
@@ -61,7 +63,7 @@ double Timer::replay(const VariantRun& run) {
 }
 
 void Timer::evict(const VariantRun& run) {
-  const Rotation& rotation = run.resources().rotation();
+  const Rotation& rotation = run.rotation();
   if (rotation.cache == CacheState::warm || rotation.slot_bytes == 0 ||
       rotation.outlasts_cache(1)) {
     return;
@@ -72,12 +74,7 @@ void Timer::evict(const VariantRun& run) {
   }
   // A peer that still reads these lines would bring them back.
   rank_.control().barrier();
-  LoadedKernel& evict_lines = rank_.kernel(harness_kernel::evict);
-  for (const DeclaredBuffer& buffer : run.declarations().buffers) {
-    if (!rotates(buffer.role) || buffer.whole.count() == 0) continue;
-    evict_lines(rank_.stream(), {}, run.slot(0).address(buffer.whole),
-                run.used_slots() * run.resources().region(buffer.whole).stride);
-  }
+  for (const std::span<const std::byte> range : run.rotating_memory()) evict_from_caches(range);
 }
 
 /// Everything is queued behind a kernel that waits for the host, so no launch delay falls between

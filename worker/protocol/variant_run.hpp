@@ -1,13 +1,26 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "worker/protocol/findings.hpp"
+#include "worker/protocol/scorecard.hpp"
 #include "worker/protocol/vote.hpp"
-#include "worker/resources/variant_resources.hpp"
+#include "worker/resources/layout.hpp"
+#include "worker/resources/rank.hpp"
 
 namespace ranksweep {
+
+/// What a call is known to do, as far as that bears on the warnings.
+struct CallTraits {
+  bool waits_for_other_ranks = false;
+  bool has_unequal_roles = false;
+  bool has_branches = false;
+  bool uses_windows = false;
+  /// All calls of a replay share some argument.
+  bool has_bound_arguments = false;
+};
 
 /// One variant of one case on this rank: its calls, and what they have shown.
 class VariantRun {
@@ -15,9 +28,19 @@ class VariantRun {
   VariantRun(Rank& rank, const VariantSpec& spec);
   VariantRun(const VariantRun&) = delete;
   VariantRun& operator=(const VariantRun&) = delete;
+  virtual ~VariantRun() = default;
 
-  /// Collective. Runs the user's set-up, and makes its groups if the ranks agree on it.
-  void set_up(const CaseSpec& what);
+  // The steps of the protocol, in their order. All are collective, and may set the status.
+  virtual void set_up(const CaseSpec& what) = 0;
+  /// Whatever loads, compiles or connects, none of which may happen under capture.
+  virtual void make_first_call() = 0;
+  /// False if there was nothing to capture.
+  bool capture();
+  /// Replays the very graph that was timed, on new inputs and poisoned outputs, and sets the row's
+  /// `check`. The timed data is lost.
+  virtual void check() = 0;
+  /// Also of a variant that has failed.
+  virtual void tear_down() = 0;
 
   std::size_t batch() const { return batch_; }
   std::size_t max_batch() const;
@@ -25,26 +48,16 @@ class VariantRun {
     return static_cast<double>(batch_) * workload().operations;
   }
   void set_batch(std::size_t calls);
-  /// How many slots a replay goes through.
-  std::size_t used_slots() const { return calls_.size(); }
+  /// How many slots, or copies of its buffers, a replay goes through.
+  std::size_t used_slots() const { return std::min(batch_, slots()); }
 
-  /// Waits after each operation, so that a hang shows which rank never reached a collective.
-  void call_step_by_step() const;
-  void call(std::size_t number) const {
-    for (const Enqueue& operation : calls_[number % calls_.size()]) operation();
-  }
-  /// False if there was nothing to capture.
-  bool capture();
+  virtual void call(std::size_t number) const = 0;
   bool is_captured() const { return is_captured_; }
   bool has_host_nodes() const { return has_host_nodes_; }
   /// The graph once it is captured, and a loop of calls before that.
   void replay() const { replay_(); }
-  /// Frees the graph, after which nothing can be replayed.
-  void end_calls() { replay_ = nullptr; }
-
   /// Undoes what the last replay did to its inputs and its state.
-  void refresh();
-  void reset() const { slot(0).run(variant_.reset); }
+  virtual void refresh() = 0;
 
   /// Tells the launcher what comes next, and how long this variant's replays are known to take.
   void enter(Phase phase) const;
@@ -52,12 +65,19 @@ class VariantRun {
 
   Rank& rank() const { return rank_; }
   const std::string& name() const { return spec_.name; }
-  const RecordedVariant& variant() const { return variant_; }
-  const Declarations& declarations() const { return variant_.declarations; }
-  const Workload& workload() const { return variant_.workload; }
-  VariantResources& resources() { return resources_; }
-  const VariantResources& resources() const { return resources_; }
-  Slot slot(std::size_t index) const { return resources_.slot(index); }
+  virtual const Workload& workload() const = 0;
+  virtual CallTraits traits() const = 0;
+  virtual const Rotation& rotation() const = 0;
+  /// What a cold cache must not hold.
+  virtual std::vector<std::span<const std::byte>> rotating_memory() const = 0;
+  /// Collective. The ranks whose slowest gives a group's time.
+  virtual const RankGroup& timed_group() const { return rank_.world(); }
+
+  // These read what a replay has left.
+  virtual std::vector<OutputStatistics> output_statistics() const = 0;
+  virtual Measured measured() const { return {median_us(), {}}; }
+  /// `peak_memory` where it is known, and `harness_memory` without the timer's.
+  virtual Metrics memory() const = 0;
 
   const std::size_t row_index;
   /// What the ranks have found together. Rank 0's is the one that is kept.
@@ -68,20 +88,29 @@ class VariantRun {
   bool is_alive() const { return row.status == Status::ok; }
   /// Takes over the outcome of a vote.
   void set_status(const Ballot& outcome);
+  /// Collective. Ends a check; `weakness` says why a wrong result would have passed it too.
+  void record_verdict(const Scorecard& scorecard, bool has_compared,
+                      const std::function<std::string()>& weakness);
 
- private:
-  Ballot record_set_up(const CaseSpec& what);
+ protected:
+  virtual std::size_t slots() const = 0;
+  /// Returns the loop of `batch()` calls over the `used_slots()`.
+  virtual Enqueue bind_calls() = 0;
+  virtual Graph record_graph() = 0;
+
+  /// What an earlier launch or the user has chosen.
+  std::optional<std::size_t> fixed_batch() const {
+    return spec_.batch ? spec_.batch : rank_.method().batch;
+  }
+  /// Frees the graph, which must go before what it points to.
+  void end_calls() { replay_ = nullptr; }
 
   Rank& rank_;
-  const VariantSpec& spec_;
-  RecordedVariant variant_;
-  VariantResources resources_;
 
+ private:
+  const VariantSpec& spec_;
   std::size_t batch_ = 0;
   double call_seconds_ = 0;
-  /// By slot.
-  std::vector<std::vector<Enqueue>> calls_;
-  /// Last, so that the graph goes before what it points to.
   Enqueue replay_;
   bool is_captured_ = false;
   bool has_host_nodes_ = false;

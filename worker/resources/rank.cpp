@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "kernels/backends.hpp"
 
 namespace ranksweep {
@@ -34,6 +35,7 @@ std::unique_ptr<Library> Rank::open_library() {
   // Outside a graph, logging would be timed.
   const bool logs_choices = control_.is_root() && method().mode == Mode::graph;
   if (placement_.gpu) return open_nccl(spec_.nccl_library, placement_.architecture, logs_choices);
+  if (this_program().is_interpreted()) return open_mpi({});
   return open_mpi({&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)});
 }
 

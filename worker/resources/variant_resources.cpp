@@ -9,6 +9,22 @@
 
 namespace ranksweep {
 
+Rotation agree_on_rotation(Rank& rank, double slot_bytes, bool in_place, const Workload& workload,
+                           std::optional<std::size_t> fixed_batch) {
+  const Control& control = rank.control();
+  // The rank that touches the least needs the most slots to outlast its cache.
+  constexpr double none = std::numeric_limits<double>::max();
+  slot_bytes = control.min(slot_bytes > 0 ? slot_bytes : none);
+  const std::size_t asked = fixed_batch.value_or(rank.method().max_batch);
+  return {.cache = rank.method().cache,
+          .cache_bytes = std::size_t(control.max(static_cast<double>(rank.device().cache_bytes()))),
+          .slot_bytes = slot_bytes < none ? static_cast<std::size_t>(slot_bytes) : 0,
+          .in_place = in_place,
+          .max_batch =
+              workload.max_batch > 0 ? std::min(asked, std::size_t(workload.max_batch)) : asked,
+          .batch_is_fixed = fixed_batch.has_value()};
+}
+
 std::string VariantResources::make_groups() {
   const Control& job = rank_.control();
   RankGroup& world = rank_.world();
@@ -48,20 +64,9 @@ void VariantResources::agree_on_buffers(std::optional<std::size_t> fixed_batch) 
     needs_.push_back(
         {buffer.role, buffer.whole.type(), bytes, buffer.kind, buffer.timed_fill != nullptr});
   }
-
-  // The rank that touches the least needs the most slots to outlast its cache.
-  constexpr double none = std::numeric_limits<double>::max();
-  slot_bytes = control.min(slot_bytes > 0 ? slot_bytes : none);
-  const std::size_t asked = fixed_batch.value_or(rank_.method().max_batch);
-  rotation_ = {
-      .cache = rank_.method().cache,
-      .cache_bytes = std::size_t(control.max(static_cast<double>(rank_.device().cache_bytes()))),
-      .slot_bytes = slot_bytes < none ? static_cast<std::size_t>(slot_bytes) : 0,
-      .in_place = std::ranges::count(needs_, Role::in_place, &BufferNeed::role) > 0,
-      .max_batch = variant_.workload.max_batch > 0
-                       ? std::min(asked, std::size_t(variant_.workload.max_batch))
-                       : asked,
-      .batch_is_fixed = fixed_batch.has_value()};
+  rotation_ = agree_on_rotation(rank_, slot_bytes,
+                                std::ranges::count(needs_, Role::in_place, &BufferNeed::role) > 0,
+                                variant_.workload, fixed_batch);
 }
 
 VariantNeed VariantResources::need(std::size_t divisor) const {

@@ -5,6 +5,10 @@
 
 namespace ranksweep {
 
+/// Collective. `slot_bytes` is this rank's own.
+Rotation agree_on_rotation(Rank& rank, double slot_bytes, bool in_place, const Workload& workload,
+                           std::optional<std::size_t> fixed_batch);
+
 /// The groups and the buffers that are made of one variant's declarations, and what those hold.
 class VariantResources {
  public:

@@ -56,6 +56,18 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   });
 }
 
+// The graph's handle stays valid for longer than a real one.
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status,
+                                              cuuint64_t* id, CUgraph* graph,
+                                              const CUgraphNode** dependencies, size_t* count) {
+  if (id != nullptr || dependencies != nullptr || count != nullptr) return CUDA_ERROR_NOT_SUPPORTED;
+  const CUresult result = cuStreamIsCapturing(stream, status);
+  if (result != CUDA_SUCCESS || *status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return result;
+  return context_call([&](Context&) {
+    out(graph) = Graphs::add(std::make_shared<Graph>(Stream::find(stream)->capture()->graph));
+  });
+}
+
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   return context_call([&](Context&) { Stream::find(stream)->begin_capture(mode); });
 }

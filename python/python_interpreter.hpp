@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "worker/api/interpreter.hpp"
+
+namespace ranksweep {
+
+/// Passes the worker's calls on to `ranksweep._launch.Program`. Its methods take the interpreter's
+/// lock, which must be held to make and destroy it.
+class PythonInterpreter final : public Interpreter {
+ public:
+  explicit PythonInterpreter(nanobind::object program) : program_(std::move(program)) {}
+
+  // In the launcher.
+  std::string skip_reason(const std::string& benchmark, const std::string& variant,
+                          const Case& what) const;
+  void before_launch(const std::string& benchmark, const std::vector<int>& world_sizes) const;
+
+  void begin_launch(Rank& rank) override;
+  std::unique_ptr<Callable> set_up(const std::string& benchmark, const std::string& variant,
+                                   const Params& params) override;
+  void end_launch() override;
+
+ private:
+  nanobind::object program_;
+  nanobind::object launch_;
+};
+
+/// Holds the lock while `work` runs, and turns Python's exceptions into the worker's.
+void in_python(const std::function<void()>& work);
+/// Can be called and destroyed without the lock.
+Enqueue as_enqueue(nanobind::object function);
+
+}  // namespace ranksweep

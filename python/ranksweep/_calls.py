@@ -1,0 +1,152 @@
+"""One variant, set up for one case: what the engine's `Callable` stands for."""
+
+import gc
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from ranksweep import _engine
+from ranksweep._arguments import arguments_of, arrays_in
+from ranksweep._arrays import Array
+from ranksweep._benchmark import Benchmark
+from ranksweep._case import Case, enter
+from ranksweep._check import Check, Inspection, Result
+from ranksweep._errors import MisuseError
+from ranksweep._workload import Workload
+
+if TYPE_CHECKING:
+    from ranksweep._launch import Launch
+
+
+class Calls:
+    def __init__(
+        self, launch: "Launch", benchmark: Benchmark, variant: str, params: Mapping[str, Any]
+    ) -> None:
+        self.launch = launch
+        self.benchmark = benchmark
+        self.variant = benchmark._variants[variant]
+        self.case = Case(launch, params)
+        self._framework = launch.framework
+        self._slots: list[list[Any]] = []
+        self._returned: list[Any] = []
+        self._used_slots = self.last_slot = 0
+
+        launch.switch_context(None)
+        launch.seed()
+        before = self._own_bytes()
+        with ExitStack() as teardown:
+            self.workload = enter(self.variant.set_up, self.case, teardown)
+            if not isinstance(self.workload, Workload):
+                kind = type(self.workload).__name__
+                raise MisuseError(self.variant.set_up, f"returned a {kind}, not a Workload")
+            self._held_bytes = self._own_bytes() - before
+            self.arguments = arguments_of(self.workload.inputs, self._framework, self.variant.set_up)
+            self._check = Check(self)
+            self._teardown = teardown.pop_all()
+
+        self.slot_bytes = sum(own.original.extent()[1] for own in self.arguments)
+        self.overwrites_inputs = any(own.is_overwritten for own in self.arguments)
+        self.has_bound_arguments = any(own.declared.bound for own in self.arguments)
+        # A second call would find its input used up.
+        is_single = any(own.is_overwritten and own.declared.bound for own in self.arguments)
+        self.max_batch = 1 if is_single else self.workload.max_batch or 0
+        self.signature = (
+            f"operations: {self.workload.operations}, max_batch: {self.max_batch}, "
+            f"warmup: {self.workload.warmup}, reference: {self.workload.reference is not None}"
+        )
+
+    def _own_bytes(self) -> int:
+        return self._framework.allocated_bytes() - self.launch.shared_bytes
+
+    def bind(self, batch: int, slots: int) -> Callable[[], None]:
+        for argument in self.arguments:
+            argument.extend(slots, self._framework)
+        for slot in range(len(self._slots), slots):
+            self._slots.append(list(self.workload.inputs))
+            for argument in self.arguments:
+                self._slots[slot][argument.position] = argument.in_slot(slot).raw
+        self._used_slots, self.last_slot = slots, (batch - 1) % slots
+        # Kept, so that results rotate as inputs do, and a graph's own can be checked.
+        returned = self._returned = [None] * slots
+        schedule = [(number % slots, tuple(self._slots[number % slots])) for number in range(batch)]
+        call = self.workload.call
+
+        def replay() -> None:
+            for slot, arguments in schedule:
+                returned[slot] = call(*arguments)
+
+        self._replay = replay
+        return replay
+
+    def call(self, number: int) -> None:
+        slot = number % self._used_slots
+        self._returned[slot] = self.workload.call(*self._slots[slot])
+
+    def warm_up(self) -> int | None:
+        """Memory is measured in the last call, since the first may have tuned kernels."""
+        before = self._own_bytes()
+        with self.launch.patiently():
+            for _ in range(self.workload.warmup):
+                self._restore()
+                self._returned[0] = None
+                held = self._held_bytes + self._own_bytes() - before
+                peak = self._framework.peak_bytes_of(self._replay)
+                self.results()
+        return None if peak is None else max(0, held + peak)
+
+    def capture(self) -> _engine.Graph:
+        with self.launch.patiently():
+            self._restore()
+            self._returned[:] = [None] * self._used_slots
+            with self.workload.capture_context():
+                return self._framework.capture(self._replay, self.case.graph_pool)
+
+    def refresh(self) -> None:
+        self.launch.note_progress()
+        self._restore()
+
+    def _restore(self) -> None:
+        self.launch.switch_context(self, self.workload.context)
+        for argument in self.arguments:
+            if argument.is_overwritten:
+                argument.restore(self._used_slots)
+        if self.workload.reset is not None:
+            self.workload.reset()
+
+    def argument_memory(self) -> list[tuple[int, int]]:
+        return [copy.extent() for own in self.arguments for copy in own.used(self._used_slots)]
+
+    def results(self) -> list[Array]:
+        """Of the last call."""
+        returned = arrays_in(self._returned[self.last_slot], self._framework, self.workload.call)
+        written = [own for own in self.arguments if own.is_output or own.is_overwritten]
+        return returned or [own.in_slot(self.last_slot) for own in written]
+
+    def read_results(self) -> list[Result]:
+        return [Result.of(array) for array in self.results()]
+
+    def metrics(self, latency_us: float) -> dict[str, float]:
+        assert self.workload.metrics is not None
+        return {name: float(value) for name, value in self.workload.metrics(latency_us).items()}
+
+    def prepare_check(self, round_number: int) -> None:
+        with self.launch.patiently():
+            self._check.prepare(round_number)
+            self.launch.switch_context(self, self.workload.context)
+
+    def inspect(self) -> Inspection:
+        with self.launch.patiently():
+            return self._check.inspect()
+
+    def close(self) -> None:
+        with self.launch.patiently():
+            self.launch.switch_context(None)
+            self._check.close()
+            for argument in self.arguments:
+                if argument.declared.bound:
+                    argument.restore(1)
+            teardown = self._teardown
+            # What the teardown destroys may need its arrays gone first.
+            vars(self).clear()
+            teardown.close()
+            gc.collect()

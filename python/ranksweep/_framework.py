@@ -1,0 +1,53 @@
+"""What differs between a file that uses torch and one that does not."""
+
+import socket
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ranksweep import _engine
+from ranksweep._arrays import Array, DeviceArray, NumpyArray
+
+
+class Framework:
+    """NumPy on host; on a GPU, whatever enqueues on the rank's stream."""
+
+    def __init__(self, rank: _engine.Rank) -> None:
+        self.rank = rank
+        self.device: Any = "cpu" if rank.gpu is None else f"cuda:{rank.gpu}"
+
+    def serve_store(self, listener: socket.socket) -> None:
+        """On rank 0. Without torch, the port is left free for the user's own server."""
+        listener.close()
+
+    def join(self, make_process_group: bool) -> None:
+        """Collective, once the variables that describe the job are set."""
+
+    def close(self) -> None:
+        pass
+
+    def seed(self, *key: int) -> None:
+        np.random.seed(np.random.SeedSequence(key).generate_state(4))
+
+    def array(self, raw: Any) -> Array | None:
+        if "torch" in sys.modules and isinstance(raw, sys.modules["torch"].Tensor):
+            raise TypeError("import torch at the top of the file, so that its device is selected")
+        if isinstance(raw, np.ndarray):
+            return NumpyArray(raw)
+        return DeviceArray(raw, self.rank) if hasattr(raw, "__cuda_array_interface__") else None
+
+    def new_graph_pool(self) -> Any:
+        return None
+
+    def capture(self, calls: Callable[[], None], pool: Any) -> _engine.Graph:
+        return self.rank.capture(calls)
+
+    def allocated_bytes(self) -> int:
+        return 0
+
+    def peak_bytes_of(self, call: Callable[[], None]) -> int | None:
+        """The most that it allocates at a time, if the allocator counts."""
+        call()
+        return None

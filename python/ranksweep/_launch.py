@@ -1,0 +1,132 @@
+"""What a rank holds for the length of a launch."""
+
+import faulthandler
+import gc
+import os
+import random
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+from ranksweep import _engine
+from ranksweep._axis import Label
+from ranksweep._benchmark import benchmarks
+from ranksweep._calls import Calls
+from ranksweep._case import Case, enter
+from ranksweep._framework import Framework
+
+
+def _choose_framework(rank: _engine.Rank) -> Framework:
+    if "torch" not in sys.modules:
+        return Framework(rank)
+    from ranksweep._torch import Torch
+
+    return Torch(rank)
+
+
+def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
+    """Those of torchrun."""
+    hosts = rank.hosts
+    is_local = max(hosts) == 0
+    address = ""
+    if rank.rank == 0:
+        listener = socket.create_server(("127.0.0.1" if is_local else "", 0), backlog=len(hosts) + 128)
+        address = f"{'127.0.0.1' if is_local else socket.gethostname()} {listener.getsockname()[1]}"
+        framework.serve_store(listener)
+    name, port = rank.broadcast(address).split()
+    own_host = hosts[rank.rank]
+    os.environ.update(
+        RANK=str(rank.rank),
+        WORLD_SIZE=str(len(hosts)),
+        # Code takes it for the number of its GPU, also where a rank sees only one.
+        LOCAL_RANK=str(hosts[: rank.rank].count(own_host) if rank.gpu is None else rank.gpu),
+        LOCAL_WORLD_SIZE=str(hosts.count(own_host)),
+        MASTER_ADDR=name,
+        MASTER_PORT=port,
+    )
+
+
+class Launch:
+    def __init__(self, rank: _engine.Rank) -> None:
+        self.rank = rank
+        self._watched_since = 0.0
+        self._shared: dict[Callable[[Case], Any], Any] = {}
+        self.shared_bytes = 0
+        """What those objects took from torch's allocator."""
+        self._teardown = ExitStack()
+        self._context = ExitStack()
+        self._context_owner: object = None
+
+        # After the engine's handlers, which then see the traceback as the rank's last output.
+        faulthandler.enable(sys.__stderr__ or sys.stderr, all_threads=False)
+        os.environ.update(rank.variables)
+        with self.patiently():
+            self.framework = _choose_framework(rank)
+            _set_job_variables(rank, self.framework)
+            self._keep_gloo_local()
+            self.framework.join(all(own._process_group for own in benchmarks.values()))
+        # Or each collection would go through all of torch.
+        gc.freeze()
+
+    def _keep_gloo_local(self) -> None:
+        """Inside a job, a larger world may follow in this process."""
+        if max(self.rank.hosts) == 0 and "GLOO_SOCKET_IFNAME" not in os.environ:
+            os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+            self._teardown.callback(os.environ.pop, "GLOO_SOCKET_IFNAME", None)
+
+    def set_up(self, benchmark: str, variant: str, labels: Mapping[str, Label]) -> Calls:
+        own = benchmarks[benchmark]
+        with self.patiently():
+            return Calls(self, own, variant, own._params(labels))
+
+    def seed(self, *key: int) -> None:
+        """Rivals draw the same data, whatever has run before them."""
+        key = (self.rank.seed, self.rank.job_rank, *key)
+        random.seed(repr(key))
+        self.framework.seed(*key)
+
+    def shared(self, make: Callable[[Case], Any]) -> Any:
+        if make not in self._shared:
+            before = self.framework.allocated_bytes() - self.shared_bytes
+            self._shared[make] = enter(make, Case(self, {}), self._teardown)
+            self.shared_bytes = self.framework.allocated_bytes() - before
+        return self._shared[make]
+
+    def switch_context(
+        self, owner: object, make: Callable[[], AbstractContextManager[Any]] = ExitStack
+    ) -> None:
+        """One variant's context is in force at a time."""
+        if owner is not self._context_owner:
+            self._context_owner = None
+            self._context.close()
+            self._context.enter_context(make())
+            self._context_owner = owner
+
+    def note_progress(self) -> None:
+        """Puts off the stacks that a rank prints just before the launcher would call it hung."""
+        if time.monotonic() - self._watched_since > 0.1 * self.rank.hang_seconds:
+            self._watch(self.rank.hang_seconds)
+
+    @contextmanager
+    def patiently(self) -> Iterator[None]:
+        """For what the engine allows the time to compile."""
+        self._watch(_engine.compile_patience * self.rank.hang_seconds)
+        try:
+            yield
+        finally:
+            self._watch(self.rank.hang_seconds)
+
+    def _watch(self, seconds: float) -> None:
+        self._watched_since = time.monotonic()
+        faulthandler.dump_traceback_later(0.8 * seconds, file=sys.__stderr__ or sys.stderr)
+
+    def close(self) -> None:
+        with self.patiently():
+            self._teardown.close()
+            self._shared.clear()
+            gc.collect()
+            self.framework.close()
+        faulthandler.cancel_dump_traceback_later()

@@ -1,0 +1,59 @@
+"""The user's file, as the launcher and the ranks need to know it."""
+
+import os
+import platform
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ranksweep import _engine
+from ranksweep._axis import Label
+from ranksweep._benchmark import benchmarks
+from ranksweep._case import PlannedCase
+from ranksweep._errors import is_users_file
+
+if TYPE_CHECKING:
+    from ranksweep._launch import Launch
+
+
+def _own_files() -> list[str]:
+    """What has been imported and is not installed, in an order that is the same on every rank."""
+    modules = sorted(sys.modules.items())
+    # Not getattr, which would make a lazy module load.
+    files = [object.__getattribute__(own, "__dict__").get("__file__") for _, own in modules
+             if isinstance(own, type(sys))]
+    return [os.path.abspath(f) for f in files if f and is_users_file(f) and os.path.isfile(f)]
+
+
+class Program:
+    """Its attributes are those of the engine's `Program`."""
+
+    def __init__(self, helper: str) -> None:
+        self.helper = helper
+        self.typed_words = sys.orig_argv[: len(sys.orig_argv) - len(sys.argv) + 1]
+        _, *options, script = self.typed_words
+        main = sys.modules["__main__"]
+        is_module = main.__spec__ is not None
+        self.words = [sys.executable, *options, script if is_module else str(main.__file__)]
+        self.files = [_engine.__file__, str(main.__file__), *_own_files()]
+        self.versions = {"python": platform.python_version()} | {
+            name: str(sys.modules[name].__version__)
+            for name in ("torch", "triton", "numpy")
+            if name in sys.modules
+        }
+
+    def skip_reason(
+        self, benchmark: str, variant: str, backend: str, size: int, labels: Mapping[str, Label]
+    ) -> str:
+        own = benchmarks[benchmark]
+        return own._skip_reason(variant, PlannedCase(backend, size, own._params(labels)))
+
+    def before_launch(self, benchmark: str, world_sizes: list[int]) -> None:
+        for hook in benchmarks[benchmark]._launch_hooks:
+            hook(world_sizes)
+
+    def begin_launch(self, rank: _engine.Rank) -> "Launch":
+        # Here, so that only ranks take the time to import NumPy.
+        from ranksweep._launch import Launch
+
+        return Launch(rank)

@@ -1,0 +1,134 @@
+"""The glue to torch. It is imported only where the user's file has imported torch."""
+
+import os
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from numpy.typing import NDArray
+
+from ranksweep import _engine
+from ranksweep._arrays import Array, Values, extent_of
+from ranksweep._framework import Framework
+
+
+class TorchArray(Array):
+    raw: torch.Tensor
+
+    def __init__(self, raw: torch.Tensor) -> None:
+        super().__init__(raw, str(raw.dtype).removeprefix("torch."), raw.shape)
+
+    def extent(self) -> tuple[int, int]:
+        size = self.raw.element_size()
+        strides = [stride * size for stride in self.raw.stride()]
+        return extent_of(self.raw.data_ptr(), self.shape, strides, size)
+
+    def clone(self) -> Array:
+        raw = self.raw
+        empty = raw.new_empty_strided(raw.shape, raw.stride(), pin_memory=raw.is_pinned())
+        copy = TorchArray(empty.requires_grad_(raw.requires_grad))
+        copy.copy_from(self)
+        return copy
+
+    # Inference mode may write to any tensor, whatever it is to autograd.
+    @torch.inference_mode()
+    def copy_from(self, other: Array) -> None:
+        self.raw.copy_(other.raw)
+
+    @torch.inference_mode()
+    def write(self, values: NDArray[Any] | float) -> None:
+        if isinstance(values, np.ndarray):
+            self.raw.copy_(torch.from_numpy(values))
+        else:
+            self.raw.fill_(values)
+
+    def read(self) -> Values:
+        own = self.raw.detach().cpu().resolve_conj().contiguous()
+        if own.is_complex():
+            own = torch.view_as_real(own)
+        elif own.is_floating_point() and not self.is_floating:
+            # Packed formats and bare exponents have no conversion.
+            own = own.view(torch.uint8)
+        values: Values = own.to(torch.float64, copy=True).numpy()
+        return values
+
+
+class Torch(Framework):
+    def __init__(self, rank: _engine.Rank) -> None:
+        super().__init__(rank)
+        self.device = torch.device(self.device)
+        self._store: object = None
+        if "OMP_NUM_THREADS" not in os.environ:
+            # As under torchrun. The default is for a process that has the machine to itself.
+            torch.set_num_threads(1)
+        if rank.gpu is None:
+            return
+        if not torch.cuda.is_available():
+            raise RuntimeError(f"torch {torch.__version__} finds no GPU; use --backend host")
+        torch.cuda.set_device(self.device)
+        self._stream = torch.cuda.ExternalStream(rank.stream, self.device)
+        # The file may have made tensors on the default stream, which this one does not wait for.
+        torch.cuda.synchronize()
+        torch.cuda.set_stream(self._stream)
+
+    def serve_store(self, listener: socket.socket) -> None:
+        """torch's own server would listen on every interface, and it asks for no password."""
+        _, port = listener.getsockname()
+        self._store = dist.TCPStore(
+            "127.0.0.1",
+            port,
+            is_master=True,
+            wait_for_workers=False,
+            master_listen_fd=listener.detach(),
+        )
+
+    def join(self, make_process_group: bool) -> None:
+        # As under torchrun, all ranks are then clients of that store, in a user's own call too.
+        os.environ.update(TORCHELASTIC_USE_AGENT_STORE="True", TORCHELASTIC_RESTART_COUNT="0")
+        if make_process_group and self.rank.gpu is None:
+            dist.init_process_group("gloo")
+        elif make_process_group:
+            dist.init_process_group("cpu:gloo,cuda:nccl", device_id=self.device)
+
+    def close(self) -> None:
+        if dist.is_initialized():
+            dist.destroy_process_group()
+        if self.rank.gpu is not None:
+            # The stream ends with the launch.
+            torch.cuda.synchronize()
+            torch.cuda.set_stream(torch.cuda.default_stream())
+            torch.cuda.empty_cache()
+        # The store stays until no rank needs it.
+        self.rank.wait_for_all()
+        self._store = None
+
+    def seed(self, *key: int) -> None:
+        super().seed(*key)
+        torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+
+    def array(self, raw: Any) -> Array | None:
+        return TorchArray(raw) if isinstance(raw, torch.Tensor) else super().array(raw)
+
+    def new_graph_pool(self) -> Any:
+        return None if self.rank.gpu is None else torch.cuda.graph_pool_handle()
+
+    def capture(self, calls: Callable[[], None], pool: Any) -> _engine.Graph:
+        graph = torch.cuda.CUDAGraph()
+        # Thread-local, because NCCL's and torch's own threads go on calling CUDA meanwhile.
+        with torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"):
+            calls()
+            return self.rank.captured_so_far(graph.replay)
+
+    def allocated_bytes(self) -> int:
+        return 0 if self.rank.gpu is None else torch.cuda.memory_allocated()
+
+    def peak_bytes_of(self, call: Callable[[], None]) -> int | None:
+        if self.rank.gpu is None:
+            return super().peak_bytes_of(call)
+        before = self.allocated_bytes()
+        torch.cuda.reset_peak_memory_stats()
+        call()
+        return torch.cuda.max_memory_allocated() - before

@@ -1,0 +1,128 @@
+"""What a variant returns."""
+
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An element passes if |got - expected| <= absolute + relative * |expected|."""
+
+    absolute: float = 0
+    relative: float = 0
+
+    def __post_init__(self) -> None:
+        if not (self.absolute >= 0 and self.relative >= 0):
+            raise ValueError("a tolerance is at least 0")
+
+
+@dataclass(frozen=True)
+class Output:
+    """An argument that calls write their result to. It is poisoned before each check.
+
+    Calls get copies of `array`, so that the cache is cold. `allocate` makes such a copy's memory,
+    equally often on all ranks. With `bound`, calls get `array` itself.
+    """
+
+    array: Any
+    _: KW_ONLY
+    allocate: Callable[[], Any] | None = None
+    bound: bool = False
+
+    def __post_init__(self) -> None:
+        if self.bound and self.allocate is not None:
+            raise ValueError("`bound` excludes `allocate`, which is for making copies")
+
+
+@dataclass(frozen=True)
+class Input:
+    """An argument that calls read, for when a plain array does not say enough.
+
+    `allocate` and `bound` are as for `Output`. An input that is `overwritten` is restored, untimed,
+    before each replay. For a check, `fill(array)` writes new data in place of standard normal ones.
+    """
+
+    array: Any
+    _: KW_ONLY
+    allocate: Callable[[], Any] | None = None
+    bound: bool = False
+    overwritten: bool = False
+    fill: Callable[[Any], object] | None = None
+
+    __post_init__ = Output.__post_init__
+
+
+@dataclass
+class Workload:
+    """One call, `call(*inputs)`, and how to check it.
+
+    Its results are the arrays that it returns; or, if it returns nothing, the arguments that it
+    writes to.
+    """
+
+    call: Callable[..., Any]
+    inputs: Sequence[Any] = ()
+    """Arrays, `Input`s and `Output`s. Anything else is passed as it is."""
+    _: KW_ONLY
+    reference: Callable[..., Any] | str | None = None
+    """Gives the right results from copies of the inputs; or the name of a variant that does."""
+    tolerance: Tolerance | Sequence[Tolerance | None] | None = None
+    """For all results, or for each. By default, the rounding of a reduction over the ranks."""
+    decode: Callable[..., Any] | None = None
+    """Turns the call's results into those to compare, by dequantising them, say."""
+
+    context: Callable[[], AbstractContextManager[Any]] = nullcontext
+    """Makes a context that is in force for this variant's calls, and for no rival's."""
+    capture_context: Callable[[], AbstractContextManager[Any]] = nullcontext
+    """Makes a context that is entered before a graph's capture, and left before its first replay."""
+    reset: Callable[[], object] | None = None
+    """Restores the state that calls change. It runs, untimed, before each replay."""
+    max_batch: int | None = None
+    """The most calls that may follow each other without a reset."""
+    warmup: int = 3
+    """Eager calls before the capture."""
+
+    operations: int = 1
+    """How many operations (layers, say) a call holds. Times and the work below are for one."""
+    bytes: int = 0
+    """The size of a collective, for algbw; and with `bus_factor`, busbw."""
+    bus_factor: float = 0
+    memory_bytes: int = 0
+    """Read plus written, by one rank."""
+    flops: float = 0
+    """This and the next two are over all ranks."""
+    tokens: int = 0
+    elements: int = 0
+    metrics: Callable[[float], Mapping[str, float]] | None = None
+    """Further figures for the row, from its median in microseconds. It runs on rank 0 alone."""
+
+    def __post_init__(self) -> None:
+        for name in ("call", "context", "capture_context", "decode", "reset", "metrics"):
+            given = getattr(self, name)
+            if not callable(given) and (given is not None or name == "call"):
+                raise TypeError(f"`{name}` takes a function, not a {type(given).__name__}")
+        if not (callable(self.reference) or isinstance(self.reference, str | None)):
+            raise TypeError("`reference` takes a function of the inputs, or a variant's name")
+        if not isinstance(self.inputs, list | tuple):
+            raise TypeError("`inputs` takes a list, as in inputs=[x]")
+        each = self.tolerance if isinstance(self.tolerance, list | tuple) else [self.tolerance]
+        if not all(isinstance(own, Tolerance | None) for own in each):
+            raise TypeError("`tolerance` takes a Tolerance(absolute, relative), or a list of them")
+        if self.reference is None and not (self.tolerance is None and self.decode is None):
+            raise ValueError("`tolerance` and `decode` need a `reference`")
+
+        self._require_at_least(1, numbers.Integral, "operations", "warmup")
+        if self.max_batch is not None:
+            self._require_at_least(1, numbers.Integral, "max_batch")
+        self._require_at_least(0, numbers.Integral, "bytes", "memory_bytes", "tokens", "elements")
+        self._require_at_least(0, numbers.Real, "bus_factor", "flops")
+
+    def _require_at_least(self, least: int, kind: type, *names: str) -> None:
+        for name in names:
+            given: Any = getattr(self, name)
+            if not (given == given and isinstance(given, kind)) or least > float(getattr(self, name)):
+                whole = "whole " if kind is numbers.Integral else ""
+                raise ValueError(f"`{name}` takes a {whole}number from {least}, not {given!r}")

@@ -1,0 +1,73 @@
+"""A Python call that enqueues through the driver API, on the simulated GPU."""
+
+from itertools import groupby
+
+import pytest
+from python_scripts import Script
+
+COPYING = """
+    from contextlib import contextmanager
+    import driver
+
+    @rs.Benchmark("copy").axis("fault", ["none"]).variant("v")
+    def v(case):
+        log = open(f"{case['fault']}.{case.rank}.log", "w", buffering=1)
+        floats, other = lambda: driver.Floats(256), driver.Floats(256)
+
+        def call(x, y):
+            is_capturing = driver.is_capturing(case.stream)
+            print("captured" if is_capturing else "eager", file=log)
+            if case["fault"] == "waits":
+                driver.wait(case.stream)
+            if not (is_capturing and case["fault"] == "empty"):
+                driver.copy(y, other if is_capturing and case["fault"] == "graph" else x, case.stream)
+
+        @contextmanager
+        def capture_context():
+            print("enter", driver.is_capturing(case.stream), file=log, sep=":")
+            yield
+            print("exit", driver.is_capturing(case.stream), file=log, sep=":")
+
+        return rs.Workload(
+            call, [rs.Input(floats(), allocate=floats), rs.Output(floats(), allocate=floats)],
+            reference=lambda x, y: x, capture_context=capture_context,
+            reset=lambda: print("reset", file=log))
+"""
+
+# In place of the engine's own capture, the steps that the glue to torch takes.
+FOREIGN_CAPTURE = """
+    from ranksweep._framework import Framework
+
+    def capture(self, calls, pool):
+        with driver.Graph(self.rank.stream) as graph:
+            calls()
+            return self.rank.captured_so_far(graph.replay)
+
+    Framework.capture = capture
+"""
+
+
+@pytest.mark.parametrize("capture", ["", FOREIGN_CAPTURE], ids=["own", "foreign"])
+def test_a_call_is_captured_replayed_and_checked(simulated_script: Script, capture: str) -> None:
+    tool = simulated_script(COPYING + capture)
+    faults = "--set fault=none,graph,empty,waits"
+    outcome = tool.run("--num-gpu 2 --samples 5 --batch 3", faults, status=1)
+    right, wrong, empty, waiting = outcome.rows
+    assert (right["check"], wrong["status"]) == ("passed", "wrong")
+    assert "the captured graph is empty" in empty["message"]
+    assert "during capture" in waiting["message"] and "bench.py, line" in waiting["message"]
+
+    log = (tool.directory / "none.0.log").read_text().split()
+    start, end = log.index("enter:False"), log.index("exit:False")
+    assert log[:6] == ["reset", "eager"] * 3
+    assert log[start + 1 : end] == ["captured"] * 3
+    # Only the check's last round calls it again.
+    assert [step for step, _ in groupby(log[end + 1 :])] == ["reset", "eager"]
+
+
+@pytest.mark.parametrize("mode", ["eager", "sync"])
+def test_other_modes_capture_nothing(simulated_script: Script, mode: str) -> None:
+    tool = simulated_script(COPYING)
+    (row,) = tool.run(f"--num-gpu 2 --samples 2 --batch 3 --mode {mode} --busy").rows
+    assert row["check"] == "passed"
+    assert set((tool.directory / "none.0.log").read_text().split()) == {"reset", "eager"}

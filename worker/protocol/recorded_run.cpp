@@ -1,0 +1,180 @@
+#include "worker/protocol/recorded_run.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "core/errors.hpp"
+#include "worker/api/registry.hpp"
+#include "worker/protocol/checker.hpp"
+#include "worker/protocol/connection.hpp"
+#include "worker/protocol/matching.hpp"
+#include "worker/protocol/moments.hpp"
+
+namespace ranksweep {
+namespace {
+
+Declarations nothing_declared(Rank& rank) {
+  const RankGroup& world = rank.world();
+  const auto first_rank = static_cast<std::uint64_t>(world.ranks.front());
+  return {.rank = world.control.rank(),
+          .world_size = world.control.size(),
+          .seed = rank.method().seed,
+          .input_seed = rank.method().seed ^ (first_rank << 40),
+          .places = places_of(world.ranks, rank.placement().hosts),
+          .sm_count = rank.sm_count(),
+          .load_kernel = std::bind_front(&Rank::kernel, &rank)};
+}
+
+}  // namespace
+
+RecordedRun::RecordedRun(Rank& rank, const VariantSpec& spec)
+    : VariantRun(rank, spec), variant_{nothing_declared(rank)}, resources_(rank, variant_) {}
+
+void RecordedRun::set_up(const CaseSpec& what) {
+  set_status(vote(rank_, attempt([&] { return record_set_up(what); })));
+  if (is_alive()) set_status(vote_on_schedules(rank_, variant_));
+  if (!is_alive()) return;
+  if (rank_.control().all(variant_.call.empty())) {
+    return set_status({Status::failed, "the call has no operation, so there is nothing to time"});
+  }
+  if (std::string lack = resources_.make_groups(); !lack.empty()) {
+    return set_status({Status::skipped, std::move(lack)});
+  }
+  resources_.agree_on_buffers(fixed_batch());
+}
+
+Ballot RecordedRun::record_set_up(const CaseSpec& what) {
+  const Backend backend = rank_.spec().backend;
+  variant_.set_up(find_variant(find_benchmark(what.benchmark), name(), backend).setup,
+                  {backend, declarations().world_size, what.params});
+  for (const auto* operations : variant_.sequences()) {
+    for (const Operation& operation : *operations) {
+      const auto* collective = std::get_if<CollectiveOperation>(&operation.what);
+      const std::string lack = collective ? rank_.library().why_unsupported(collective->call) : "";
+      if (!lack.empty()) return {Status::skipped, lack};
+    }
+  }
+  for (const DeclaredBuffer& buffer : declarations().buffers) {
+    const std::string lack =
+        is_librarys(buffer.kind) ? rank_.library().why_unsupported(buffer.kind) : "";
+    if (!lack.empty()) return {Status::skipped, lack};
+  }
+  return {Status::ok, variant_.signature()};
+}
+
+void RecordedRun::connect() {
+  enter(Phase::connection);
+  set_status(run_connection_hook(*this, workload().connect, "connect"));
+  is_connected_ = is_alive();
+}
+
+void RecordedRun::tear_down() {
+  if (!is_connected_) return;
+  enter(Phase::disconnection);
+  rank_.stream().wait();
+  end_calls();
+  const Ballot outcome = run_connection_hook(*this, workload().disconnect, "disconnect");
+  if (is_alive() && outcome.status != Status::ok) set_status(outcome);
+}
+
+Enqueue RecordedRun::bind_calls() {
+  calls_.resize(used_slots());
+  for (std::size_t index = 0; index < calls_.size(); ++index) {
+    if (!calls_[index].empty()) continue;
+    for (const Operation& operation : variant_.call)
+      calls_[index].push_back(slot(index).bind(operation));
+  }
+  resources_.prepare_slots(used_slots());
+  return [this] {
+    for (std::size_t number = 0; number < batch(); ++number) call(number);
+  };
+}
+
+void RecordedRun::make_first_call() {
+  for (std::size_t i = 0; i < variant_.call.size(); ++i) {
+    calls_.front()[i]();
+    rank_.stream(variant_.call[i].stream).wait();
+    sync_position.note_device_idle();
+  }
+}
+
+Graph RecordedRun::record_graph() {
+  if (workload().before_capture) workload().before_capture(slot(0));
+  Graph graph;
+  try {
+    graph = rank_.stream().capture(bind_calls());
+  } catch (const std::exception& error) {
+    throw Error(
+        "the call cannot be captured in a graph ({}); if it must wait for the GPU or "
+        "allocate, use --mode eager",
+        error.what());
+  }
+  if (workload().after_capture) workload().after_capture(slot(0));
+  if (graph.launch && rank_.placement().gpu && variant_.waits_for_other_ranks()) {
+    graph.launch = [launch = std::move(graph.launch),
+                    group = resources_.bindings().awaited_group(variant_.call)] {
+      sync_position.make_call(group, launch);
+    };
+  }
+  return graph;
+}
+
+void RecordedRun::check() { check_variant(*this); }
+
+void RecordedRun::refresh() {
+  for (const DeclaredBuffer& buffer : declarations().buffers) {
+    if (buffer.role == Role::in_place) resources_.fill_timed(buffer, used_slots());
+  }
+  reset();
+}
+
+CallTraits RecordedRun::traits() const {
+  return {.waits_for_other_ranks = variant_.waits_for_other_ranks(),
+          .has_unequal_roles = variant_.has_unequal_roles(),
+          .has_branches = variant_.has_branches(),
+          .uses_windows = variant_.uses(MemoryKind::window)};
+}
+
+std::vector<std::span<const std::byte>> RecordedRun::rotating_memory() const {
+  std::vector<std::span<const std::byte>> ranges;
+  for (const DeclaredBuffer& buffer : declarations().buffers) {
+    if (!rotates(buffer.role) || buffer.whole.count() == 0) continue;
+    ranges.emplace_back(slot(0).pointer<std::byte>(buffer.whole),
+                        used_slots() * resources_.region(buffer.whole).stride);
+  }
+  return ranges;
+}
+
+const RankGroup& RecordedRun::timed_group() const {
+  const std::vector<RankGroup*>& groups = resources_.bindings().groups;
+  for (std::size_t split = 1; split < groups.size(); ++split) {
+    if (groups[split]->is_whole_job()) continue;
+    if (!rank_.control().all(!variant_.works_within(split))) return *groups[split];
+  }
+  return rank_.world();
+}
+
+std::vector<OutputStatistics> RecordedRun::output_statistics() const {
+  std::vector<OutputStatistics> all;
+  for (const DeclaredBuffer& buffer : declarations().buffers) {
+    if (!is_result(buffer.role) || buffer.whole.count() == 0) continue;
+    Moments moments;
+    in_parts(buffer.whole, [&](Buffer part) { moments.add(slot(0).values(part)); });
+    all.push_back(moments.of(buffer.shape.dimensions, to_string(buffer.whole.type())));
+  }
+  return all;
+}
+
+Measured RecordedRun::measured() const {
+  return {median_us(), [this](Buffer buffer) { return slot(0).values(buffer); }};
+}
+
+Metrics RecordedRun::memory() const {
+  std::size_t bytes = 0;
+  for (const DeclaredBuffer& buffer : declarations().buffers) bytes += buffer.whole.bytes();
+  for (const KernelCheck& check : declarations().kernel_checks) bytes -= check.mismatches.bytes();
+  return {{metric::peak_memory.name, static_cast<double>(bytes)},
+          {metric::harness_memory.name, static_cast<double>(rank_.pool().reserved_bytes() - bytes)}};
+}
+
+}  // namespace ranksweep
