@@ -17,6 +17,8 @@ struct Program {
   /// What a result depends on.
   std::vector<fs::path> files{"/proc/self/exe"};
   std::map<std::string, std::string> versions;
+  /// Of the NVRTC that the interpreter has loaded, if it has.
+  std::optional<int> cuda_major;
 
   bool is_interpreted() const { return !words.empty(); }
 };

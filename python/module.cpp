@@ -56,8 +56,8 @@ void bind_definition(nb::module_& module) {
       .def("add_axis",
            [](Definition& own, std::string name, const Labels& full, const Labels& ci,
               const Labels& allowed, double minimum) {
-             own.axes.push_back(
-                 {std::move(name), axis_values(full), axis_values(ci), axis_values(allowed), minimum});
+             own.axes.push_back({std::move(name), axis_values(full), axis_values(ci),
+                                 axis_values(allowed), minimum});
              validate_so_far();
            })
       .def("add_scenario",
@@ -141,7 +141,8 @@ int run_main(nb::handle arguments, const nb::object& program) {
                     .typed_words = system_words(program.attr("typed_words")),
                     .helper = system_words(nb::make_tuple(program.attr("helper"))).front(),
                     .files = {files.begin(), files.end()},
-                    .versions = nb::cast<TextByName>(program.attr("versions"))};
+                    .versions = nb::cast<TextByName>(program.attr("versions")),
+                    .cuda_major = nb::cast<std::optional<int>>(program.attr("cuda_major"))};
   Words words = system_words(arguments);
   PythonInterpreter own(program);
   interpreter() = &own;

@@ -45,10 +45,11 @@ std::vector<double> values_of(nb::handle array) {
 std::vector<CallResult> results_of(nb::handle list) {
   std::vector<CallResult> results;
   for (const nb::handle item : list) {
-    CallResult& result = results.emplace_back(CallResult{
-        field<std::string>(item, "type_name"), parse_data_type(field<std::string>(item, "rounds_as")),
-        field<std::vector<std::size_t>>(item, "shape"), values_of(item.attr("values")),
-        values_of(item.attr("expected"))});
+    CallResult& result = results.emplace_back(
+        CallResult{field<std::string>(item, "type_name"),
+                   parse_data_type(field<std::string>(item, "rounds_as")),
+                   field<std::vector<std::size_t>>(item, "shape"), values_of(item.attr("values")),
+                   values_of(item.attr("expected"))});
     if (const nb::object own = item.attr("tolerance"); !own.is_none())
       result.tolerance = {field<double>(own, "absolute"), field<double>(own, "relative")};
   }
@@ -94,7 +95,9 @@ class PythonCallable final : public Callable {
   void call(std::size_t number) override {
     in_python([&] { (*call_)(number); });
   }
-  std::optional<std::size_t> warm_up() override { return ask<std::optional<std::size_t>>("warm_up"); }
+  std::optional<std::size_t> warm_up() override {
+    return ask<std::optional<std::size_t>>("warm_up");
+  }
   Graph capture() override { return ask<Graph>("capture"); }
   void refresh() override { tell("refresh"); }
 

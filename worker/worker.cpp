@@ -21,6 +21,8 @@ void or_abort(Work work) {
   try {
     work();
   } catch (const std::exception& error) {
+    // torch raises when a peer has died, and the launcher is to see that death first.
+    if (interpreter() != nullptr) std::this_thread::sleep_for(std::chrono::milliseconds(500));
     StatePublisher::abort_with(error.what());
   } catch (...) {
     StatePublisher::abort_with("an exception that is no std::exception");

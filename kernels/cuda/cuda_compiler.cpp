@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "core/text.hpp"
 #include "kernels/backends.hpp"
 #include "kernels/cuda/prebuilt.hpp"
@@ -13,7 +14,8 @@ namespace ranksweep {
 namespace {
 
 struct Nvrtc {
-  SharedLibrary library = open_toolkit_library("nvrtc");
+  // These calls are the same in CUDA 12 and 13, and the driver may be too old for the later one.
+  SharedLibrary library = open_toolkit_library("nvrtc", this_program().cuda_major);
 
   RANKSWEEP_IMPORT(nvrtcVersion);
   RANKSWEEP_IMPORT(nvrtcGetErrorString);

@@ -9,8 +9,8 @@
 // Finds NVIDIA's files, in a toolkit or among the wheels. See docs/installing.md for the order.
 namespace ranksweep {
 
-/// Opens "libSTEM.so.MAJOR" of the CUDA release that this build was made with.
-SharedLibrary open_toolkit_library(const std::string& stem);
+/// Opens "libSTEM.so.MAJOR", by default of the CUDA release that this build was made with.
+SharedLibrary open_toolkit_library(const std::string& stem, std::optional<int> own_major = {});
 
 /// The library at `path`; if that is empty, the one under NCCL_HOME, or else the system's.
 SharedLibrary open_nccl_library(const std::string& path);

@@ -66,7 +66,11 @@ std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
     return view.state && view.state->is_gone && view.state->ending == Ending::none &&
            view.state->last_seen_ns < state.last_seen_ns + few_beats_ns;
   });
-  return Diagnosis{first, state, names_of(vanished, ranks) + " " + what_ended(state),
+  // Those went on until they had to wait for it, perhaps in the next row.
+  const int behind = std::ranges::min(
+      vanished, {}, [&](int rank) { return ranks[static_cast<std::size_t>(rank)].state->phases; });
+  const RankState& last = *ranks[static_cast<std::size_t>(behind)].state;
+  return Diagnosis{behind, last, names_of(vanished, ranks) + " " + what_ended(last),
                    vanished.size() == 1};
 }
 

@@ -96,8 +96,7 @@ int work(const std::vector<std::string>& arguments) {
 
 EnclosingJob::EnclosingJob(const RankInfo& info)
     : info_(info),
-      rank_0_(
-          spawn({.words = own_worker_command(), .input = job_specs_.read_end()})) {}
+      rank_0_(spawn({.words = own_worker_command(), .input = job_specs_.read_end()})) {}
 
 EnclosingJob::~EnclosingJob() {
   if (is_busy_) return;

@@ -65,7 +65,7 @@ void run_hooks(const Selection& selection, const Results& results, const RowFilt
 SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, Console& console) {
   const Selection& selection = options.selection;
   const std::unique_ptr<Compiler> compiler =
- harness_kernel::all(cluster.backend()).empty() ? nullptr : make_compiler(cluster.backend());
+      harness_kernel::all(cluster.backend()).empty() ? nullptr : make_compiler(cluster.backend());
   require_overrides(selection.kernel_directories, plan.kernels, cluster.backend(), console);
   Results results = planned_results(options, cluster, compiler.get(), plan);
   ResultStore store(options, results, console);

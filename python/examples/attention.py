@@ -21,7 +21,7 @@ def written_out(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, is_causal: bo
     if is_causal:
         later = torch.ones(scores.shape[-2:], dtype=torch.bool, device=q.device).triu(1)
         scores = scores.masked_fill(later, -torch.inf)
-    return scores.softmax(-1) @ v
+    return torch.softmax(scores, -1) @ v
 
 
 def workload(case: rs.Case, attend: Callable[..., torch.Tensor]) -> rs.Workload:

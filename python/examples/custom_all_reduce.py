@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import ranksweep as rs
 import torch
@@ -11,7 +12,7 @@ import torch.distributed as dist
 class CustomAllReduce:
     """Gathers into a workspace and sums there. All ranks make it, capture and close it together."""
 
-    def __init__(self, group: dist.ProcessGroup, device: torch.device, max_bytes: int) -> None:
+    def __init__(self, group: Any, device: torch.device, max_bytes: int) -> None:
         self.group, self.size = group, dist.get_world_size(group)
         least = torch.tensor(max_bytes)
         dist.all_reduce(least, dist.ReduceOp.MIN, group)
@@ -68,7 +69,9 @@ def expected(x: torch.Tensor) -> torch.Tensor:
 def with_torch(case: rs.Case) -> rs.Workload:
     x = rs.Input(message(case), overwritten=True)
     bus_factor = 2 - 2 / case.world_size
-    return rs.Workload(dist.all_reduce, [x], reference=expected, bytes=case["bytes"], bus_factor=bus_factor)
+    return rs.Workload(
+        dist.all_reduce, [x], reference=expected, bytes=case["bytes"], bus_factor=bus_factor
+    )
 
 
 @bench.variant("custom")

@@ -23,7 +23,7 @@ def with_ddp(case: rs.Case) -> rs.Workload:
     def step(text: torch.Tensor) -> torch.Tensor:
         optimizer.zero_grad()
         loss = F.cross_entropy(replicas(text[:-1]), text[1:])
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
         return loss.detach()
 

@@ -16,7 +16,16 @@ bench.axis("tokens", full=[1, 16, 256], ci=[2]).axis("hidden", full=[4096, 7168]
 
 
 @triton.jit
-def sum_and_normalize(parts, residual, out, stride, hidden, epsilon, RANKS: tl.constexpr, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201, E501
+def sum_and_normalize(
+    parts: tl.tensor,
+    residual: tl.tensor,
+    out: tl.tensor,
+    stride: tl.tensor,
+    hidden: tl.tensor,
+    epsilon: tl.tensor,
+    RANKS: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
     columns = tl.arange(0, BLOCK)
     row, inside = tl.program_id(0) * hidden + columns, columns < hidden
     total = tl.load(residual + row, inside, 0).to(tl.float32)

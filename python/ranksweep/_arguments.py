@@ -1,7 +1,8 @@
 """The arguments of a call, and its results."""
 
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,43 +19,65 @@ def _items(container: Any) -> Iterable[Any] | None:
     return container if isinstance(container, list | tuple) else None
 
 
+@dataclass
+class Copies:
+    """Where memory lies is worth some percent of a call's time, so rivals use the same."""
+
+    by_slot: list[Array]
+    holder: object = None
+    """Stands for the argument whose data they hold."""
+
+
+SharedCopies = MutableMapping[Hashable, Copies]
+
+
 class Argument:
     """One array among a workload's inputs, and its copy in each slot."""
 
-    def __init__(self, position: int, declared: Input | Output, array: Array) -> None:
+    def __init__(
+        self, position: int, declared: Input | Output, array: Array, shared: SharedCopies
+    ) -> None:
         self.position = position
         self.declared = declared
         self.is_output = isinstance(declared, Output)
         self.is_overwritten = isinstance(declared, Input) and declared.overwritten
         # A check must leave the user's own data as it was: a rival or a later case may use it.
         self.original = array.clone() if declared.bound else array
-        self._copies = [array] if declared.bound else []
+        self._token = object()
+        self._copies = Copies([array], self._token) if declared.bound else Copies([])
+        if not (declared.bound or declared.allocate) and (layout := array.layout()):
+            self._copies = shared.setdefault((position, layout), self._copies)
 
     def in_slot(self, slot: int) -> Array:
-        return self._copies[0 if self.declared.bound else slot]
+        return self._copies.by_slot[0 if self.declared.bound else slot]
 
     def extend(self, slots: int, framework: Framework) -> None:
-        while not self.declared.bound and len(self._copies) < slots:
-            allocate = self.declared.allocate
-            if allocate is None:
-                self._copies.append(self.original.clone())
-                continue
-            copy = framework.array(allocate())
-            if copy is None or str(copy) != str(self.original):
+        if self.declared.bound:
+            return
+        self._copies.holder = None
+        allocate = self.declared.allocate
+        while len(self._copies.by_slot) < slots:
+            copy = framework.array(allocate()) if allocate else self.original.clone()
+            if allocate and str(copy) != str(self.original):
                 raise MisuseError(allocate, f"must return an array of {self.original}")
-            copy.copy_from(self.original)
-            self._copies.append(copy)
+            assert copy is not None
+            self._copies.by_slot.append(copy)
 
     def used(self, slots: int) -> list[Array]:
-        return self._copies[:slots]
+        return self._copies.by_slot[:slots]
+
+    def refresh(self, slots: int) -> None:
+        if self.is_overwritten or self._copies.holder is not self._token:
+            self.restore(slots)
 
     def restore(self, slots: int) -> None:
         for copy in self.used(slots):
             copy.copy_from(self.original)
+        self._copies.holder = self._token
 
 
 def arguments_of(
-    inputs: Iterable[Any], framework: Framework, set_up: Callable[..., object]
+    inputs: Iterable[Any], framework: Framework, set_up: Callable[..., object], shared: SharedCopies
 ) -> list[Argument]:
     arguments = []
     for position, given in enumerate(inputs):
@@ -64,11 +87,13 @@ def arguments_of(
             holds_arrays = any(map(framework.array, _items(given) or ()))
             if declared is given or holds_arrays:
                 kind = type(declared.array).__name__
-                raise MisuseError(set_up, f"gave a {kind} as input {position}; give each array itself")
+                raise MisuseError(
+                    set_up, f"gave a {kind} as input {position}; give each array itself"
+                )
         elif isinstance(array, DeviceArray) and not (declared.bound or declared.allocate):
             raise MisuseError(set_up, f"must give input {position} `allocate` or `bound`")
         else:
-            arguments.append(Argument(position, declared, array))
+            arguments.append(Argument(position, declared, array, shared))
     return arguments
 
 

@@ -1,6 +1,7 @@
 """The few things that the harness does to a user's arrays, whichever library they are from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,10 @@ class Array(ABC):
         (start, size), (other_start, other_size) = self.extent(), other.extent()
         return start < other_start + other_size and other_start < start + size
 
+    def layout(self) -> Hashable:
+        """Equal for arrays whose clones can stand in for each other; None if no other's can."""
+        return None
+
     @abstractmethod
     def extent(self) -> tuple[int, int]:
         """Its lowest address, and the bytes from there to its end."""
@@ -64,6 +69,9 @@ def extent_of(address: int, shape: Any, strides: Any, item_bytes: int) -> tuple[
 class NumpyArray(Array):
     def __init__(self, raw: NDArray[Any]) -> None:
         super().__init__(raw, raw.dtype.name, raw.shape)
+
+    def layout(self) -> Hashable:
+        return self.raw.dtype.str, self.shape, self.raw.strides, self.raw.ctypes.data % 64
 
     def extent(self) -> tuple[int, int]:
         return extent_of(self.raw.ctypes.data, self.shape, self.raw.strides, self.raw.itemsize)

@@ -50,7 +50,9 @@ class Axis:
             return value
         if isinstance(value, tuple | list):
             return "x".join(str(self.label(item)) for item in value)
-        text = value.name if isinstance(value, enum.Enum) else getattr(value, "__name__", str(value))
+        text = (
+            value.name if isinstance(value, enum.Enum) else getattr(value, "__name__", str(value))
+        )
         if " at 0x" in text:
             raise TypeError(f"{text} of the axis {self.name} has no name; give its class a __str__")
         text = text.removeprefix("torch.")

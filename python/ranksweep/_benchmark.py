@@ -43,7 +43,7 @@ class Benchmark:
             raise ValueError("the benchmarks of a file share a launch, and so one `process_group`")
         self.name = name
         self._definition = _engine.Definition.add(name, description, list(world_sizes))
-        self._process_group = process_group
+        self._process_group: bool = process_group
         self._axes: dict[str, Axis] = {}
         self._variants: dict[str, Variant] = {}
         self._skip_rules: list[SkipRule] = []
@@ -84,7 +84,7 @@ class Benchmark:
         return register
 
     def skip_if(self, rule: SkipRule) -> SkipRule:
-        """Decorates a function that returns why a case cannot run, or None. The launcher asks it."""
+        """Decorates a function that returns why a case cannot run, or None. The launcher asks."""
         self._skip_rules.append(rule)
         return rule
 
@@ -95,7 +95,9 @@ class Benchmark:
 
     def _params(self, labels: Mapping[str, Label]) -> dict[str, Any]:
         axes = self._axes
-        return {name: axes[name].value(own) if name in axes else own for name, own in labels.items()}
+        return {
+            name: axes[name].value(own) if name in axes else own for name, own in labels.items()
+        }
 
     def _skip_reason(self, variant: str, case: PlannedCase) -> str:
         for rule in filter(None, [*self._skip_rules, self._variants[variant].skip_if]):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from ranksweep import _engine
-from ranksweep._arguments import arguments_of, arrays_in
+from ranksweep._arguments import Argument, SharedCopies, arguments_of, arrays_in
 from ranksweep._arrays import Array
 from ranksweep._benchmark import Benchmark
 from ranksweep._case import Case, enter
@@ -19,8 +19,17 @@ if TYPE_CHECKING:
 
 
 class Calls:
+    workload: Workload
+    arguments: list[Argument]
+    last_slot: int
+
     def __init__(
-        self, launch: "Launch", benchmark: Benchmark, variant: str, params: Mapping[str, Any]
+        self,
+        launch: "Launch",
+        benchmark: Benchmark,
+        variant: str,
+        params: Mapping[str, Any],
+        shared: SharedCopies,
     ) -> None:
         self.launch = launch
         self.benchmark = benchmark
@@ -40,7 +49,9 @@ class Calls:
                 kind = type(self.workload).__name__
                 raise MisuseError(self.variant.set_up, f"returned a {kind}, not a Workload")
             self._held_bytes = self._own_bytes() - before
-            self.arguments = arguments_of(self.workload.inputs, self._framework, self.variant.set_up)
+            self.arguments = arguments_of(
+                self.workload.inputs, self._framework, self.variant.set_up, shared
+            )
             self._check = Check(self)
             self._teardown = teardown.pop_all()
 
@@ -95,11 +106,24 @@ class Calls:
         return None if peak is None else max(0, held + peak)
 
     def capture(self) -> _engine.Graph:
+        causes: list[BaseException] = []
+
+        def calls() -> None:
+            try:
+                self._replay()
+            except BaseException as cause:
+                causes.append(cause)
+                raise
+
         with self.launch.patiently():
             self._restore()
             self._returned[:] = [None] * self._used_slots
-            with self.workload.capture_context():
-                return self._framework.capture(self._replay, self.case.graph_pool)
+            try:
+                with self.workload.capture_context():
+                    return self._framework.capture(calls, self.case.graph_pool)
+            except Exception as error:
+                # A broken capture raises again as it ends, without the user's line.
+                raise causes[0] if causes else error from None
 
     def refresh(self) -> None:
         self.launch.note_progress()
@@ -108,8 +132,7 @@ class Calls:
     def _restore(self) -> None:
         self.launch.switch_context(self, self.workload.context)
         for argument in self.arguments:
-            if argument.is_overwritten:
-                argument.restore(self._used_slots)
+            argument.refresh(self._used_slots)
         if self.workload.reset is not None:
             self.workload.reset()
 

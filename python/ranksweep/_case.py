@@ -57,7 +57,11 @@ class Case(PlannedCase):
 def enter(function: Callable[[Case], Any], case: Case, teardown: ExitStack) -> Any:
     """What `function` returns or yields. What follows a yield runs with the `teardown`."""
     made = function(case)
-    return teardown.enter_context(contextmanager(lambda: made)()) if inspect.isgenerator(made) else made
+    return (
+        teardown.enter_context(contextmanager(lambda: made)())
+        if inspect.isgenerator(made)
+        else made
+    )
 
 
 @overload

@@ -100,7 +100,9 @@ class Check:
         if [own.shape for own in arrays] != [own.shape for own in expected]:
             got, wanted = (", ".join(map(str, own)) or "nothing" for own in (arrays, expected))
             return Inspection(complaint=f"the call gives {got}, and the reference {wanted}")
-        for result, array, tolerance in zip(results, expected, self._tolerances(results), strict=True):
+        for result, array, tolerance in zip(
+            results, expected, self._tolerances(results), strict=True
+        ):
             result.expected, result.tolerance = array.read(), tolerance
             if result.expected.size != result.values.size:
                 return Inspection(complaint="only one of the call and the reference is complex")
@@ -146,7 +148,7 @@ class Check:
         if self._rival is None:
             if reason := calls.benchmark._skip_reason(name, calls.case):
                 raise Skip(reason)
-            self._rival = type(calls)(calls.launch, calls.benchmark, name, calls.case.params)
+            self._rival = type(calls)(calls.launch, calls.benchmark, name, calls.case.params, {})
             self._rival.bind(1, 1)
         rival = self._rival
         rival.refresh()

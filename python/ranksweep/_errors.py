@@ -10,7 +10,11 @@ from collections.abc import Callable
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _INSTALLED = tuple(
     folder + os.sep
-    for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+    )
 )
 # A rank that ends has room for 2 KiB.
 _OUTER_FRAMES, _INNER_FRAMES = 4, 3
@@ -21,7 +25,7 @@ class Skip(BaseException):
 
 
 class MisuseError(Exception):
-    """What a user's function gave is of no use. It has returned by then, so no traceback shows it."""
+    """A user's function gave something of no use. It has returned, so no traceback shows it."""
 
     def __init__(self, function: Callable[..., object], problem: str) -> None:
         own = inspect.unwrap(function)
@@ -46,6 +50,7 @@ def describe(error: BaseException) -> str:
     headline, *details = f"{type(error).__name__}: {error}".strip(": \n").splitlines()
     if own := [frame for frame in frames if is_users_file(frame.filename)]:
         headline += f" ({_place(own[-1].filename, own[-1].lineno)})"
+        del frames[: frames.index(own[0])]
     lines = [f'  File "{f.filename}", line {f.lineno}, in {f.name}\n    {f.line}' for f in frames]
     if len(lines) > _OUTER_FRAMES + _INNER_FRAMES:
         lines[_OUTER_FRAMES:-_INNER_FRAMES] = ["  ..."]

@@ -10,8 +10,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
+from weakref import WeakValueDictionary
 
 from ranksweep import _engine
+from ranksweep._arguments import SharedCopies
 from ranksweep._axis import Label
 from ranksweep._benchmark import benchmarks
 from ranksweep._calls import Calls
@@ -33,7 +35,9 @@ def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
     is_local = max(hosts) == 0
     address = ""
     if rank.rank == 0:
-        listener = socket.create_server(("127.0.0.1" if is_local else "", 0), backlog=len(hosts) + 128)
+        listener = socket.create_server(
+            ("127.0.0.1" if is_local else "", 0), backlog=len(hosts) + 128
+        )
         address = f"{'127.0.0.1' if is_local else socket.gethostname()} {listener.getsockname()[1]}"
         framework.serve_store(listener)
     name, port = rank.broadcast(address).split()
@@ -56,6 +60,7 @@ class Launch:
         self._shared: dict[Callable[[Case], Any], Any] = {}
         self.shared_bytes = 0
         """What those objects took from torch's allocator."""
+        self._copies: SharedCopies = WeakValueDictionary()
         self._teardown = ExitStack()
         self._context = ExitStack()
         self._context_owner: object = None
@@ -64,7 +69,7 @@ class Launch:
         faulthandler.enable(sys.__stderr__ or sys.stderr, all_threads=False)
         os.environ.update(rank.variables)
         with self.patiently():
-            self.framework = _choose_framework(rank)
+            self.framework: Framework = _choose_framework(rank)
             _set_job_variables(rank, self.framework)
             self._keep_gloo_local()
             self.framework.join(all(own._process_group for own in benchmarks.values()))
@@ -80,7 +85,7 @@ class Launch:
     def set_up(self, benchmark: str, variant: str, labels: Mapping[str, Label]) -> Calls:
         own = benchmarks[benchmark]
         with self.patiently():
-            return Calls(self, own, variant, own._params(labels))
+            return Calls(self, own, variant, own._params(labels), self._copies)
 
     def seed(self, *key: int) -> None:
         """Rivals draw the same data, whatever has run before them."""

@@ -39,7 +39,9 @@ def main() -> NoReturn:
     if not hasattr(sys.modules["__main__"], "__file__") or sys.argv[0] == "-":
         _refuse("ranks start by running the benchmark's file, so put it in one")
     if "TORCHELASTIC_RUN_ID" in os.environ:
-        _refuse(f"it starts its own ranks; in place of torchrun, use python {sys.argv[0]} --num-gpu N")
+        _refuse(
+            f"it starts its own ranks; in place of torchrun, use python {sys.argv[0]} --num-gpu N"
+        )
 
     name, *arguments = sys.argv
     first = arguments[0] if arguments else "-"

@@ -20,8 +20,11 @@ def _own_files() -> list[str]:
     """What has been imported and is not installed, in an order that is the same on every rank."""
     modules = sorted(sys.modules.items())
     # Not getattr, which would make a lazy module load.
-    files = [object.__getattribute__(own, "__dict__").get("__file__") for _, own in modules
-             if isinstance(own, type(sys))]
+    files = [
+        object.__getattribute__(own, "__dict__").get("__file__")
+        for _, own in modules
+        if isinstance(own, type(sys))
+    ]
     return [os.path.abspath(f) for f in files if f and is_users_file(f) and os.path.isfile(f)]
 
 
@@ -41,6 +44,8 @@ class Program:
             for name in ("torch", "triton", "numpy")
             if name in sys.modules
         }
+        cuda = sys.modules["torch"].version.cuda if "torch" in sys.modules else None
+        self.cuda_major = int(cuda.partition(".")[0]) if cuda else None
 
     def skip_reason(
         self, benchmark: str, variant: str, backend: str, size: int, labels: Mapping[str, Label]

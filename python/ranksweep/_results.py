@@ -8,7 +8,6 @@ from typing import Any
 from ranksweep import _engine
 
 
-
 def load(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     """The rows of a result file, or of a log that `import` reads, for `pandas.DataFrame`.
 

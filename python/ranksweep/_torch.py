@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,12 @@ class TorchArray(Array):
 
     def __init__(self, raw: torch.Tensor) -> None:
         super().__init__(raw, str(raw.dtype).removeprefix("torch."), raw.shape)
+
+    def layout(self) -> Hashable:
+        raw = self.raw
+        own = type(raw), raw.dtype, raw.device, self.shape, raw.stride(), raw.is_pinned()
+        # Each variant has its own gradients.
+        return None if raw.requires_grad else own
 
     def extent(self) -> tuple[int, int]:
         size = self.raw.element_size()

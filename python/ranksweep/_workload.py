@@ -19,6 +19,11 @@ class Tolerance:
             raise ValueError("a tolerance is at least 0")
 
 
+def _require_one_way(argument: "Input | Output") -> None:
+    if argument.bound and argument.allocate is not None:
+        raise ValueError("`bound` excludes `allocate`, which is for making copies")
+
+
 @dataclass(frozen=True)
 class Output:
     """An argument that calls write their result to. It is poisoned before each check.
@@ -33,8 +38,7 @@ class Output:
     bound: bool = False
 
     def __post_init__(self) -> None:
-        if self.bound and self.allocate is not None:
-            raise ValueError("`bound` excludes `allocate`, which is for making copies")
+        _require_one_way(self)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,8 @@ class Input:
     overwritten: bool = False
     fill: Callable[[Any], object] | None = None
 
-    __post_init__ = Output.__post_init__
+    def __post_init__(self) -> None:
+        _require_one_way(self)
 
 
 @dataclass
@@ -77,7 +82,7 @@ class Workload:
     context: Callable[[], AbstractContextManager[Any]] = nullcontext
     """Makes a context that is in force for this variant's calls, and for no rival's."""
     capture_context: Callable[[], AbstractContextManager[Any]] = nullcontext
-    """Makes a context that is entered before a graph's capture, and left before its first replay."""
+    """Makes a context that is entered before a capture, and left before the first replay."""
     reset: Callable[[], object] | None = None
     """Restores the state that calls change. It runs, untimed, before each replay."""
     max_batch: int | None = None
@@ -123,6 +128,6 @@ class Workload:
     def _require_at_least(self, least: int, kind: type, *names: str) -> None:
         for name in names:
             given: Any = getattr(self, name)
-            if not (given == given and isinstance(given, kind)) or least > float(getattr(self, name)):
+            if not (isinstance(getattr(self, name), kind) and given >= least):
                 whole = "whole " if kind is numbers.Integral else ""
                 raise ValueError(f"`{name}` takes a {whole}number from {least}, not {given!r}")

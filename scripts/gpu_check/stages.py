@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import machine, nccl_tests, sweeps, tests
+from . import examples, machine, nccl_tests, sweeps, tests
 from .machine import Setting
 from .session import GRACE_SECONDS, RANKSWEEP, Command, OutOfTime, Session, Skipped
 
@@ -45,6 +45,7 @@ OPTIONAL = (
     Stage("workloads", 35, sweeps.workloads),
     Stage("nccl-tests", 60, nccl_tests.compare),
     Stage("all_reduce", 80, sweeps.all_reduce),
+    Stage("torch", 120, examples.run),
     Stage("patterns", 50, sweeps.patterns),
     Stage("concurrency", 80, tests.concurrency),
     Stage("sanitizer", 35, tests.sanitizer),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,14 +52,14 @@ def sweep(
     session: Session,
     name: str,
     arguments: str,
-    program: Path = RANKSWEEP,
+    program: Sequence[object] = (RANKSWEEP,),
     variables: Mapping[str, str] | None = None,
 ) -> bool:
     file = session.folder / f"{name}.json"
     # So that a hang costs a row, and not all of the stage's time.
     fixed = ["--backend", "cuda", "--hang-timeout", "30", "--json", file]
     try:
-        words = [program, "run", *shlex.split(arguments), *fixed]
+        words = [*program, "run", *shlex.split(arguments), *fixed]
         return session.run(Command(name, words, variables or {}))
     finally:
         note_rows(session, file)
@@ -139,4 +139,4 @@ def nvcc(session: Session, setting: Setting) -> None:
     program = BUILD / "tests/native_bench"
     if not program.exists():
         raise Skipped("`scripts/build native_bench`, which needs nvcc, has not been done")
-    sweep(session, "square", few_sizes(on_ranks(setting, 1)), program)
+    sweep(session, "square", few_sizes(on_ranks(setting, 1)), [program])

@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,12 +54,14 @@ class Bench:
     scratch: Path
     osu: Path | None
 
-    def timed_sweep(self, args: str, env: dict[str, str] | None = None) -> tuple[float, list[Row]]:
+    def timed_sweep(
+        self, args: str, env: dict[str, str] | None = None, program: Sequence[Path] = (RANKSWEEP,)
+    ) -> tuple[float, list[Row]]:
         """The wall time and the rows of `ranksweep run ARGS`, on CPU ranks unless ARGS differ."""
         result = self.scratch / "result.json"
         result.unlink(missing_ok=True)  # Or it would be kept aside.
         backend = [] if "--backend" in args else ["--backend", "host"]
-        seconds, _ = timed(RANKSWEEP, "run", *backend, *args.split(), "--json", result, env=env)
+        seconds, _ = timed(*program, "run", *backend, *args.split(), "--json", result, env=env)
         return seconds, json.loads(result.read_text())["results"]
 
     def sweep(self, args: str) -> list[Row]:

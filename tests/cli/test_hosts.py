@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ from faults import (
     statuses,
     with_program,
 )
-from harness import QUICK, Tool, finish, warning_codes
+from harness import BUILD, QUICK, ROOT, Tool, finish, warning_codes
 from namespaces import Host, connect, host, require_root_and
 
 FIRST_GPU = "0000:18:00.0"
@@ -68,6 +69,15 @@ def test_a_sweep_spans_two_hosts(network: Network, faulty: Tool) -> None:
     assert outcome.rows[3]["message"] == "peer memory needs all ranks on one host"
     assert [rank["host"] for rank in outcome.rows[2]["ranks"]] == ["alpha"] * 2 + ["beta"] * 2
     assert outcome.document["environment"]["hosts"] == ["alpha", "beta"]
+
+
+def test_a_torch_file_spans_two_hosts(network: Network, faulty: Tool, needs_torch: None) -> None:
+    tool = network.reach(faulty.with_env(PYTHONPATH=BUILD / "python"))
+    script = tool.using(
+        prefix=f"{tool.prefix} {sys.executable}", executable=ROOT / "python/examples/average.py"
+    )
+    (row,) = script.run("--host alpha:1,beta:1 --num-gpu 2 --ci", QUICK).rows
+    assert (row["check"], [rank["host"] for rank in row["ranks"]]) == ("passed", ["alpha", "beta"])
 
 
 def test_peer_kernels_run_in_a_group_on_each_host(network: Network, faulty_either: Tool) -> None:

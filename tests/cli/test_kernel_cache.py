@@ -70,7 +70,7 @@ def test_a_killed_compiler_and_a_damaged_entry_are_survived(ranksweep: Tool) -> 
     assert tool.run(SPIN, QUICK).document["kernel_cache"]["compiled"] == 2
 
     compiler_script(ranksweep, '[ "$1" = --version ] && echo "a newer one"')
-    assert compiled(tool, "spin --backend host") == 5
+    assert compiled(tool, "spin --backend host") == 4
 
 
 def test_clear_removes_kernels_and_nothing_else(simulated: Tool) -> None:

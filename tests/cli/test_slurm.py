@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from faults import FAULTY, assert_nothing_left, hasty, statuses, wait_until, write_script
-from harness import QUICK, Tool, warning_codes, words
+from harness import BUILD, QUICK, ROOT, Tool, warning_codes, words
 from namespaces import Host, connect, host, require_root_and
 
 CONFIGURATION = """
@@ -118,6 +119,13 @@ def test_a_fault_with_srun_in_front_also_ends_idle_ranks(
     assert_nothing_left(tool)
     assert outcome.status != 0 and "rank 1 on alpha" in outcome.stderr
     assert statuses(tool.run(sweep, "--resume", status=None).rows) == ["ok", status, "ok"]
+
+
+@pytest.mark.parametrize("job", ["salloc -n 2", "srun --mpi=pmix -n 2"])
+def test_a_python_file(slurm: Slurm, faulty: Tool, job: str) -> None:
+    tool = slurm.under(faulty.with_env(PYTHONPATH=BUILD / "python"), f"{job} {sys.executable}")
+    outcome = tool.using(executable=ROOT / "tests/python/benchmarks/misbehaving.py").run(QUICK)
+    assert [row["check"] for row in outcome.rows] == ["passed"] * 3
 
 
 def test_srun_without_pmix_measures_nothing(slurm: Slurm, faulty: Tool) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from itertools import product
 from pathlib import Path
@@ -24,6 +25,20 @@ def command(directory: Path, *args: str | Path | list[str], status: int = 0) -> 
     done = subprocess.run(words(args), cwd=directory, capture_output=True, text=True, check=False)
     assert done.returncode == status, done.stdout + done.stderr
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def publish_working_tree(repository: Path) -> str:
+    """A repository whose one commit holds the files as they are now."""
+    listing = command(ROOT, "git ls-files -z --cached --others --exclude-standard").stdout
+    for name in filter(None, listing.split("\0")):
+        if (ROOT / name).is_file():
+            (repository / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, repository / name)
+    command(repository, "git init --initial-branch main")
+    command(repository, "git add --all")
+    identity = "-c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false"
+    command(repository, "git", identity, "commit --message snapshot")
+    return repository.as_uri()
 
 
 def follow_tutorial(

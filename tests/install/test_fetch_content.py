@@ -5,25 +5,11 @@ import os
 import shutil
 from pathlib import Path
 
-from projects import EXAMPLE, assert_example_passes, code_blocks, command
+from projects import EXAMPLE, assert_example_passes, code_blocks, command, publish_working_tree
 
-from harness import ROOT, Tool
+from harness import Tool
 
 CMAKE_DEFAULTS = {"CMAKE_BUILD_TYPE:STRING=", "CMAKE_CXX_FLAGS_RELEASE:STRING=-O3 -DNDEBUG"}
-
-
-def publish_working_tree(repository: Path) -> str:
-    """A repository whose one commit holds the files as they are now."""
-    listing = command(ROOT, "git ls-files -z --cached --others --exclude-standard").stdout
-    for name in filter(None, listing.split("\0")):
-        if (ROOT / name).is_file():
-            (repository / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, repository / name)
-    command(repository, "git init --initial-branch main")
-    command(repository, "git add --all")
-    identity = "-c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false"
-    command(repository, "git", identity, "commit --message snapshot")
-    return repository.as_uri()
 
 
 def write_project(project: Path) -> None:

@@ -38,7 +38,9 @@ def simulated_script(simulated: Tool) -> Iterator[Script]:
 
 
 @pytest.fixture(params=["host", pytest.param("cuda", marks=pytest.mark.gpu)])
-def torch_script(request: pytest.FixtureRequest, ranksweep: Tool, needs_torch: None) -> Iterator[Script]:
+def torch_script(
+    request: pytest.FixtureRequest, ranksweep: Tool, needs_torch: None
+) -> Iterator[Script]:
     if request.param == "cuda" and not request.config.getoption("--real-gpus"):
         pytest.skip("torch does not run on the simulated GPU")
     tool = ranksweep if request.param == "host" else request.getfixturevalue("on_gpu")

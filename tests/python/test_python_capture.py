@@ -20,7 +20,8 @@ COPYING = """
             if case["fault"] == "waits":
                 driver.wait(case.stream)
             if not (is_capturing and case["fault"] == "empty"):
-                driver.copy(y, other if is_capturing and case["fault"] == "graph" else x, case.stream)
+                is_wrong = is_capturing and case["fault"] == "graph"
+                driver.copy(y, other if is_wrong else x, case.stream)
 
         @contextmanager
         def capture_context():
@@ -55,11 +56,12 @@ def test_a_call_is_captured_replayed_and_checked(simulated_script: Script, captu
     right, wrong, empty, waiting = outcome.rows
     assert (right["check"], wrong["status"]) == ("passed", "wrong")
     assert "the captured graph is empty" in empty["message"]
-    assert "during capture" in waiting["message"] and "bench.py, line" in waiting["message"]
+    assert "during capture: RuntimeError: CUDA error 900" in waiting["message"]
+    assert "driver.wait(case.stream)" in waiting["message"]
 
     log = (tool.directory / "none.0.log").read_text().split()
     start, end = log.index("enter:False"), log.index("exit:False")
-    assert log[:6] == ["reset", "eager"] * 3
+    assert log[:7] == ["reset", *["reset", "eager"] * 3]
     assert log[start + 1 : end] == ["captured"] * 3
     # Only the check's last round calls it again.
     assert [step for step, _ in groupby(log[end + 1 :])] == ["reset", "eager"]

@@ -26,7 +26,10 @@ def test_wrong_results_are_found(script: Script, options: str) -> None:
     messages = broken_messages(outcome, "wrong")
     assert sorted(messages) == sorted(faults.split(",")[1:])
     assert all(message.startswith(LAST) for message in messages.values())
-    assert "result 0 (fp32[8, 32]) has 1 wrong element; the first is at index [3, 5]" in messages["wrong"]
+    assert (
+        "result 0 (fp32[8, 32]) has 1 wrong element; the first is at index [3, 5]"
+        in messages["wrong"]
+    )
     assert "the call gives fp32[256], and the reference fp32[8, 32]" in messages["shape"]
     assert "changed input 0" in messages["clobber"]
     right = outcome.row(variant="bad", fault="none")
@@ -39,11 +42,14 @@ def test_exceptions_and_deaths_cost_one_row(script: Script) -> None:
     outcome = script(MISBEHAVING).run(f"--set fault={faults}", FEW, status=1)
     messages = broken_messages(outcome, "failed")
     assert sorted(messages) == sorted(faults.split(","))
+    # Here mpirun kills the others at once, so that they vanish too.
+    assert "vanished during timing" in messages.pop("kill@timing")
     assert all(LAST in message for message in messages.values()), messages
     for fault in raised:
         headline, *traceback = messages[fault].split("\n")
         assert f"KeyError: 'planted' ({line_of('planted')})" in headline
         assert '    raise KeyError("planted")' in traceback
+        assert "contextlib" not in messages[fault]
     assert "SIGSEGV" in messages["crash@timing"] and "in strike" in messages["crash@timing"]
     assert f"call ({line_of('def call')}) returned a str" in messages["text"]
     assert f"{MISBEHAVING} run misbehaving --variant bad" in outcome.stderr

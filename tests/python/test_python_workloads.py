@@ -15,7 +15,7 @@ DOUBLING = """
     @bench.variant("twice")
     def twice(case):
         x = np.ones(case["count"], np.float32)
-        return rs.Workload(lambda x: 2 * x, [x], reference=lambda x: x + x, memory_bytes=2 * x.nbytes)
+        return rs.Workload(lambda x: 2 * x, [x], reference=lambda x: x + x)
 """
 
 
@@ -144,6 +144,24 @@ def test_arguments_rotate_and_keep_their_layout_and_data(script: Script) -> None
     assert "cache_not_cold" in warning_codes(row)
 
 
+def test_rivals_have_the_same_addresses_and_their_own_data(script: Script) -> None:
+    tool = script("""
+        bench = rs.Benchmark("b")
+        for number in (1, 2):
+            @bench.variant(f"v{number}")
+            def variant(case, number=number):
+                seen = set()
+                def call(x):
+                    assert (x == number).all()
+                    seen.add(x.ctypes.data)
+                memory = np.full(128, number)
+                x = memory[-memory.ctypes.data % 64 // 8 :][:64]
+                return rs.Workload(call, [x], metrics=lambda us: {"sum": sum(seen)})
+    """)
+    first, second = tool.run("--num-gpu 1 --samples 4 --batch 3").rows
+    assert first["metrics"]["sum"] == second["metrics"]["sum"]
+
+
 def test_the_kinds_of_result_and_reference(script: Script) -> None:
     tool = script("""
         bench, x = rs.Benchmark("b"), np.ones(500, np.float32)
@@ -154,7 +172,8 @@ def test_the_kinds_of_result_and_reference(script: Script) -> None:
             "failed_half_written": rs.Workload(
                 lambda x, y: np.copyto(y[1:], x[1:]), [x, out], reference=same),
             "passed_nested": rs.Workload(
-                lambda x: {"a": x * 1j, "b": (None, x > 0)}, [x], reference=lambda x: (x * 1j, x > 0)),
+                lambda x: {"a": x * 1j, "b": (None, x > 0)}, [x],
+                reference=lambda x: (x * 1j, x > 0)),
             "passed_scalar": rs.Workload(np.sum, [x], reference=lambda x: x.sum(dtype=float)),
             "passed_filled": rs.Workload(
                 np.log, [rs.Input(x, fill=lambda x: np.copyto(x, np.random.rand(500) + 1))],
@@ -205,7 +224,9 @@ def test_load_gives_flat_rows_and_imports_no_framework(script: Script) -> None:
         "import json, sys, ranksweep as rs; print(json.dumps(rs.load('result.json')));"
         "assert not {'torch', 'numpy'} & set(sys.modules)"
     )
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tool.directory, env=tool.env)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tool.directory, env=tool.env
+    )
     (row,) = json.loads(printed)
     assert (row["params.count"], row["latency_us.median"]) == (128, saved["latency_us"]["median"])
     assert not any(isinstance(value, list | dict) for value in row.values())

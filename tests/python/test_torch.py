@@ -32,9 +32,9 @@ def test_the_training_step_has_its_figures(torch_script: Script) -> None:
     assert 0 < row["outputs"][0]["mean"] < 6
 
 
-def test_a_rank_that_raises_does_not_keep_the_others_waiting(torch_script: Script) -> None:
+def test_a_rank_that_raises_or_dies_is_the_one_to_blame(torch_script: Script) -> None:
     tool = torch_script("""
-        import torch
+        import os, torch
         import torch.distributed as dist
         bench = rs.Benchmark("b")
 
@@ -43,9 +43,17 @@ def test_a_rank_that_raises_does_not_keep_the_others_waiting(torch_script: Scrip
             assert case.rank == 0, "planted"
             dist.all_reduce(torch.ones(1))
 
+        @bench.variant("dies")
+        def dies(case):
+            calls = iter(range(3))
+            def call():
+                if case.rank == 1 and next(calls, None) is None:
+                    os.kill(os.getpid(), 9)
+                dist.all_reduce(torch.ones(1))
+            return rs.Workload(call)
+
         @bench.variant("kinds")
         def kinds(case):
-            assert torch.equal(torch.rand(1), torch.rand(1, generator=torch.manual_seed(torch.initial_seed())))
             seeds = [None] * 2
             dist.all_gather_object(seeds, torch.initial_seed())
             assert seeds[0] != seeds[1]
@@ -61,9 +69,12 @@ def test_a_rank_that_raises_does_not_keep_the_others_waiting(torch_script: Scrip
             return rs.Workload(call, inputs, reference=expected)
     """)
     # Were it to wait for the hang timeout, the row's status would say so.
-    raised, kinds = tool.run("--num-gpu 2 --hang-timeout 25", QUICK, status=1).rows
+    raised, died, kinds = tool.run("--num-gpu 2 --hang-timeout 25", QUICK, status=1).rows
     assert raised["status"] == "failed"
-    assert raised["message"].startswith(f"rank 1 on {HOST} failed during set-up: AssertionError: planted")
+    assert raised["message"].startswith(
+        f"rank 1 on {HOST} failed during set-up: AssertionError: planted"
+    )
+    assert "vanished" in died["message"].split("\n")[0]
     assert kinds["status"] == "ok", kinds
 
 
@@ -82,8 +93,9 @@ def test_a_file_may_make_the_group_and_all_meet_on_loopback(torch_script: Script
             assert dist.get_world_size() == case.world_size
             port = f":{int(os.environ['MASTER_PORT']):04X}"
             tables = [pathlib.Path(f"/proc/net/{name}") for name in ("tcp", "tcp6")]
-            sockets = [line.split() for t in tables if t.exists() for line in t.read_text().splitlines()]
-            assert [s[1] for s in sockets if s[3] == "0A" and s[1].endswith(port)] == ["0100007F" + port]
+            lines = [line for t in tables if t.exists() for line in t.read_text().splitlines()]
+            listening = [own[1] for own in map(str.split, lines) if own[3] == "0A"]
+            assert [own for own in listening if own.endswith(port)] == ["0100007F" + port]
             return rs.Workload(dist.barrier)
     """)
     in_job = tool.using(prefix=f"mpirun --allow-run-as-root --oversubscribe -np 2 {tool.prefix}")

@@ -112,7 +112,8 @@ inline const KernelSpec align{"ranksweep_gate", "align"};
 inline const KernelSpec combine{"ranksweep_operators", "combine_16_bit"};
 inline const KernelSpec divide{"ranksweep_operators", "divide"};
 
-/// An interpreter fills its own arrays and calls its own libraries, so on host it needs no compiler.
+/// An interpreter fills its own arrays and calls its own libraries, so on host it needs no
+/// compiler.
 std::vector<KernelSpec> all(Backend backend);
 }  // namespace harness_kernel
 

@@ -164,6 +164,7 @@ void StatePublisher::beat_until(const std::stop_token& stop, const fs::path& pat
 void StatePublisher::enter(Phase phase, std::int64_t row) {
   state_->phase = phase;
   state_->row = row;
+  ++state_->phases;
   note_progress();
 }
 

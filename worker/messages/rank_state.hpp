@@ -31,9 +31,9 @@ enum class Phase {
 template <>
 struct Names<Phase> {
   static constexpr auto what = "phase";
-  static constexpr auto all =
-      name_list("start-up", "set-up", "allocation", "connect", "the first call", "warm-up",
-                "capture", "timing", "the check", "disconnect", "teardown", "reporting", "shut-down");
+  static constexpr auto all = name_list(
+      "start-up", "set-up", "allocation", "connect", "the first call", "warm-up", "capture",
+      "timing", "the check", "disconnect", "teardown", "reporting", "shut-down");
 };
 
 enum class Ending { none, finished, terminated, error, skipped, exited, crashed };
@@ -47,6 +47,8 @@ struct RankState {
   int pid = 0;
   std::int64_t row = no_row;
   Phase phase = Phase::start_up;
+  /// How many it has entered.
+  std::uint64_t phases = 0;
   /// See `SyncPosition`.
   std::uint64_t sync_points = 0;
   std::uint64_t calls = 0;

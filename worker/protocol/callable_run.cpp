@@ -27,18 +27,19 @@ Enqueue counted_as_call(Enqueue calls) {
 Ballot CallableRun::together(const std::function<Ballot()>& work) {
   const Control& control = rank_.control();
   rank_.allow((compile_patience - 1) * rank_.spec().hang_seconds);
-  const Ballot own = attempt(work);
+  const Ballot ballot = attempt(work);
   rank_.allow(0);
-  const bool came_through = own.status == Status::ok;
+  const bool came_through = ballot.status == Status::ok;
   if (came_through) rank_.stream().wait();
 
-  const bool have_all_come = came_through ? control.barrier_within() : control.barrier_within(grace);
+  const bool have_all_come =
+      came_through ? control.barrier_within() : control.barrier_within(grace);
   const double through = have_all_come ? control.sum(came_through ? 1 : 0) : 1;
   if (!came_through && through > 0) {
-    StatePublisher::abort_with(own.text,
-                               own.status == Status::skipped ? Ending::skipped : Ending::error);
+    StatePublisher::abort_with(ballot.text,
+                               ballot.status == Status::skipped ? Ending::skipped : Ending::error);
   }
-  return vote(rank_, own);
+  return vote(rank_, ballot);
 }
 
 void CallableRun::set_up(const CaseSpec& what) {

@@ -81,7 +81,8 @@ void CaseRun::tear_down() {
 /// Gives up rotation first, and then variants, until the rest fits.
 void CaseRun::allocate() {
   std::size_t divisor = 1;
-  for (std::vector<RecordedRun*> variants = alive<RecordedRun>(); !variants.empty(); variants = alive<RecordedRun>()) {
+  for (std::vector<RecordedRun*> variants = alive<RecordedRun>(); !variants.empty();
+       variants = alive<RecordedRun>()) {
     rank_.enter(Phase::allocation, variants.back()->row_index);
     std::vector<VariantNeed> needs;
     std::vector<RankGroup*> peers;
@@ -187,6 +188,8 @@ void CaseRun::sample() {
 
   const double max_seconds = rank_.method().max_seconds.value_or(
       default_max_seconds(rank_.spec().backend, variants.size()));
+  // An interpreter's set-up and first calls may have compiled for minutes.
+  if (interpreter() != nullptr) start_ = sampling_start;
   SampleTable own(variants.size());
   SampleTable slowest(variants.size());
   for (std::size_t round = 0;;) {

@@ -192,8 +192,9 @@ Ballot Inspector::judge(std::optional<Buffer> buffer, const device::Mismatches& 
   if (buffer && found.first_index >= buffer->count()) buffer.reset();
 
   if (!buffer) {
-    return {Status::wrong, "a check kernel found " +
-                               describe_mismatches(found, std::to_string(found.first_index), false)};
+    return {Status::wrong,
+            "a check kernel found " +
+                describe_mismatches(found, std::to_string(found.first_index), false)};
   }
   const bool is_poison = holds_only(run_.slot(slot), buffer->slice(found.first_index, 1),
                                     run_.resources().poison_for(*buffer, round));

@@ -173,8 +173,9 @@ Metrics RecordedRun::memory() const {
   std::size_t bytes = 0;
   for (const DeclaredBuffer& buffer : declarations().buffers) bytes += buffer.whole.bytes();
   for (const KernelCheck& check : declarations().kernel_checks) bytes -= check.mismatches.bytes();
-  return {{metric::peak_memory.name, static_cast<double>(bytes)},
-          {metric::harness_memory.name, static_cast<double>(rank_.pool().reserved_bytes() - bytes)}};
+  return {
+      {metric::peak_memory.name, static_cast<double>(bytes)},
+      {metric::harness_memory.name, static_cast<double>(rank_.pool().reserved_bytes() - bytes)}};
 }
 
 }  // namespace ranksweep

@@ -49,7 +49,9 @@ class Graph:
     def __exit__(self, *_: object) -> None:
         graph = ctypes.c_void_p()
         check(cuda.cuStreamEndCapture(self.stream, ctypes.byref(graph)))
-        check(cuda.cuGraphInstantiateWithFlags(ctypes.byref(self.instance), graph, ctypes.c_uint64()))
+        check(
+            cuda.cuGraphInstantiateWithFlags(ctypes.byref(self.instance), graph, ctypes.c_uint64())
+        )
 
     def replay(self) -> None:
         check(cuda.cuGraphLaunch(self.instance, self.stream))
