@@ -33,6 +33,8 @@ class Library {
   virtual void* symbol(const char* name) const = 0;
 };
 
+inline bool is_fp8(DataType type) { return is_floating(type) && size_of(type) == 1; }
+
 /// The kernels of ranksweep_operators.cpp.
 struct MpiOperators {
   LoadedKernel* combine_16_bit;

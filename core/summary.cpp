@@ -34,8 +34,6 @@ void merge_times(std::vector<Times>& kept, std::vector<Times> latest, std::size_
   kept = std::move(latest);
 }
 
-constexpr const char* skipped_later = "skipped_later";
-
 void add_bad_launch(Row& row, Row launch) {
   const bool has_figures = row.status == Status::ok && !row.launches.empty();
   const std::string when = fmt::format("in launch {}", row.launches.size() + 1);

@@ -25,6 +25,9 @@ std::string quantile_name(double fraction);
 /// The rates that `work` gives when it takes `latency_us`.
 Metrics rates(const Work& work, double latency_us);
 
+/// The warning of a row that some launch skipped after others had measured it.
+constexpr const char* skipped_later = "skipped_later";
+
 /// False once a launch went wrong or was skipped: a gap would undo the pairing of launches.
 bool takes_more_launches(const Row& row);
 

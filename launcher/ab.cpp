@@ -159,7 +159,7 @@ class BuildLaunches {
       if (row.status != Status::ok) {
         row = std::move(setback);
       } else if (setback.status == Status::skipped) {
-        row.warn({"skipped_later", "some launches skipped it: " + setback.message});
+        row.warn({skipped_later, "some launches skipped it: " + setback.message});
       } else {
         merge(place, setback);
         row.message = setback.message;

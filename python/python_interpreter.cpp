@@ -178,7 +178,7 @@ void PythonInterpreter::before_launch(const std::string& benchmark,
 }
 
 void PythonInterpreter::begin_launch(Rank& rank) {
-  rank.allow((compile_patience - 1) * rank.spec().hang_seconds);
+  rank.allow_compiling();
   in_python(
       [&] { launch_ = program_.attr("begin_launch")(nb::cast(rank, nb::rv_policy::reference)); });
 }

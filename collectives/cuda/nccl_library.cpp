@@ -30,7 +30,7 @@ class NcclLibrary final : public Library {
       : nccl_(path), log_(log), architecture_(std::move(architecture)) {}
 
   std::string why_unsupported(const CollectiveCall& call) const override {
-    if (!is_floating(call.type) || size_of(call.type) > 1) return "";
+    if (!is_fp8(call.type)) return "";
     if (nccl_.version < NCCL_VERSION(2, 24, 0)) {
       return fmt::format("fp8 needs NCCL 2.24; this is {}", nccl_.version_text());
     }

@@ -267,7 +267,7 @@ class MpiLibrary final : public Library {
       : operators_(operators), max_count_(max_count) {}
 
   std::string why_unsupported(const CollectiveCall& call) const override {
-    if (!reduces(call.collective) || !is_floating(call.type) || size_of(call.type) > 1) return "";
+    if (!reduces(call.collective) || !is_fp8(call.type)) return "";
     return fmt::format("MPI cannot reduce {}", to_string(call.type));
   }
 

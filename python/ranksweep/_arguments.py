@@ -41,6 +41,7 @@ class Argument:
         self.declared = declared
         self.is_output = isinstance(declared, Output)
         self.is_overwritten = isinstance(declared, Input) and declared.overwritten
+        self.is_written = self.is_output or self.is_overwritten
         # A check must leave the user's own data as it was: a rival or a later case may use it.
         self.original = array.clone() if declared.bound else array
         self._token = object()

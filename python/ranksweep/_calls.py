@@ -142,7 +142,7 @@ class Calls:
     def results(self) -> list[Array]:
         """Of the last call."""
         returned = arrays_in(self._returned[self.last_slot], self._framework, self.workload.call)
-        written = [own for own in self.arguments if own.is_output or own.is_overwritten]
+        written = [own for own in self.arguments if own.is_written]
         return returned or [own.in_slot(self.last_slot) for own in written]
 
     def read_results(self) -> list[Result]:
@@ -155,7 +155,6 @@ class Calls:
     def prepare_check(self, round_number: int) -> None:
         with self.launch.patiently():
             self._check.prepare(round_number)
-            self.launch.switch_context(self, self.workload.context)
 
     def inspect(self) -> Inspection:
         with self.launch.patiently():

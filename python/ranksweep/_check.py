@@ -111,7 +111,7 @@ class Check:
     def _changed_input(self) -> str:
         calls = self._calls
         for argument, before in zip(calls.arguments, self._inputs, strict=True):
-            if argument.is_output or argument.is_overwritten:
+            if argument.is_written:
                 continue
             now = argument.in_slot(calls.last_slot).read()
             if not np.array_equal(now, before.read(), equal_nan=True):
@@ -138,7 +138,7 @@ class Check:
         written = []
         for argument, copy in zip(self._calls.arguments, self._inputs, strict=True):
             arguments[argument.position] = copy.raw
-            if argument.is_output or argument.is_overwritten:
+            if argument.is_written:
                 written.append(copy)
         return arrays_in(reference(*arguments), self._framework, reference) or written
 

@@ -90,7 +90,4 @@ inline Interpreter*& interpreter() {
   return installed;
 }
 
-/// A compiler gives no sign of progress, so code that may start one gets this many hang timeouts.
-constexpr double compile_patience = 10;
-
 }  // namespace ranksweep

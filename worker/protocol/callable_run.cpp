@@ -26,7 +26,7 @@ Enqueue counted_as_call(Enqueue calls) {
 /// rank that ends the launch gives the row the status that the vote would have.
 Ballot CallableRun::together(const std::function<Ballot()>& work) {
   const Control& control = rank_.control();
-  rank_.allow((compile_patience - 1) * rank_.spec().hang_seconds);
+  rank_.allow_compiling();
   const Ballot ballot = attempt(work);
   rank_.allow(0);
   const bool came_through = ballot.status == Status::ok;
@@ -73,7 +73,7 @@ void CallableRun::call(std::size_t number) const {
 
 Graph CallableRun::record_graph() {
   if (!rank_.placement().gpu) return {bind_calls()};
-  rank_.allow((compile_patience - 1) * rank_.spec().hang_seconds);
+  rank_.allow_compiling();
   Graph graph = callable_->capture();
   rank_.allow(0);
   if (!graph.launch) return graph;

@@ -10,6 +10,9 @@
 
 namespace ranksweep {
 
+/// A compiler gives no sign of progress, so code that may start one gets this many hang timeouts.
+constexpr double compile_patience = 10;
+
 /// What one rank holds for the length of a launch. Making and destroying it are collective.
 class Rank {
  public:
@@ -40,6 +43,7 @@ class Rank {
   void note_progress() { state_.note_progress(); }
   /// What comes next may take this much longer than the hang timeout.
   void allow(double seconds) { state_.allow(allowed_seconds_ = seconds); }
+  void allow_compiling() { allow((compile_patience - 1) * spec_.hang_seconds); }
   /// When a wait gives up by itself: later than the launcher, whose diagnosis is better.
   double deadline_seconds() const { return 2 * spec_.hang_seconds + 10 + allowed_seconds_; }
 
