@@ -13,6 +13,7 @@ dependencies:
   - fmt
   - libboost-devel
   - libhwloc
+  - zlib
   - openblas
   - nlohmann_json
   - xxhash

@@ -17,5 +17,8 @@ ranksweep_configure_target(ranksweep)
 target_link_libraries(ranksweep PRIVATE ranksweep_builtins)
 set_target_properties(ranksweep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+include(../cmake/nccl_tests_links.cmake)
+ranksweep_link_nccl_tests(${PROJECT_BINARY_DIR}/nccl-tests ../bin/ranksweep)
+
 # What scripts/run needs.
 add_custom_target(runnable DEPENDS ranksweep)

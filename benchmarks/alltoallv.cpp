@@ -119,8 +119,13 @@ rs::Workload alltoallv(rs::Setup& setup) {
   const auto type = setup.param<rs::DataType>("dtype");
   const auto elements = [=](std::size_t bytes) { return bytes / rs::size_of(type); };
   const int rank = setup.rank();
-  const auto input = setup.input(type, elements(traffic.sent(rank)));
-  const auto output = setup.output(type, elements(traffic.received(rank)));
+  const std::size_t sent = elements(traffic.sent(rank));
+  const std::size_t wanted = elements(traffic.received(rank));
+  // Only nccl-tests makes the call in place, where its result is undefined.
+  const bool in_place = is_in_place(setup);
+  const auto input =
+      in_place ? setup.in_place(type, std::max(sent, wanted)) : setup.input(type, sent);
+  const auto output = in_place ? input : setup.output(type, wanted);
 
   std::vector<rs::Transfer> sends;
   std::vector<rs::Transfer> receives;
@@ -134,7 +139,7 @@ rs::Workload alltoallv(rs::Setup& setup) {
     blocks.push_back({{received, elements(traffic.sent_before(peer, rank)), peer}, count});
     received += count;
   }
-  expect_blocks(setup, input, output, blocks);
+  if (!in_place) expect_blocks(setup, input, output, blocks);
   return {.run = [=](rs::Step& step) { step.exchange(sends, receives); },
           .work = {.bytes = std::max(input.bytes(), output.bytes()),
                    .bus_factor = rs::bus_factor(rs::Collective::alltoall, setup.world_size())}};

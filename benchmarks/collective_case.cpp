@@ -129,6 +129,8 @@ CollectiveBuffers::CollectiveBuffers(rs::Setup& setup, rs::Collective collective
       receive(is_in_place(setup) ? input.slice(call.in_place_receive_offset(setup.rank()),
                                                call.receive_count(setup.rank()))
                                  : setup.output(call.type, call.receive_count(setup.rank()))) {
+  // Only nccl-tests makes such a call, and its result is undefined.
+  if (is_in_place(setup) && !call.can_run_in_place()) return;
   std::vector<Block> blocks;
   for (const rs::BlockSource& source : call.sources(setup.rank()))
     blocks.push_back({source, call.count});

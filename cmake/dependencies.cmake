@@ -27,6 +27,8 @@ _ranksweep_need(Boost_FOUND libboost-dev libboost-devel)
 _ranksweep_need(PkgConfig_FOUND pkg-config pkg-config)
 _ranksweep_need(xxhash_FOUND libxxhash-dev xxhash)
 _ranksweep_need(ranksweep_hwloc_FOUND libhwloc-dev libhwloc)
+find_package(ZLIB QUIET)
+_ranksweep_need(ZLIB_FOUND zlib1g-dev zlib)
 # For the built-in benchmarks, which open OpenBLAS at run time.
 if(PROJECT_IS_TOP_LEVEL)
   find_path(RANKSWEEP_CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas)

@@ -8,6 +8,12 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ranksweep)
 set_target_properties(ranksweep PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ranksweep)
 
+# Not in bin/, where they would hide the real ones.
+set(links_dir ${CMAKE_INSTALL_LIBEXECDIR}/ranksweep/nccl-tests)
+file(RELATIVE_PATH from_links /${links_dir} /${CMAKE_INSTALL_BINDIR}/ranksweep)
+ranksweep_link_nccl_tests(${PROJECT_BINARY_DIR}/installed-links ${from_links})
+install(DIRECTORY ${PROJECT_BINARY_DIR}/installed-links/ DESTINATION ${links_dir})
+
 get_property(libraries GLOBAL PROPERTY RANKSWEEP_LIBRARIES)
 # So that what scripts/run has built can be installed.
 add_dependencies(runnable ${libraries})

@@ -4,6 +4,7 @@ include(CMakeFindDependencyMacro)
 find_dependency(MPI COMPONENTS CXX)
 find_dependency(Threads)
 find_dependency(fmt)
+find_dependency(ZLIB)
 find_dependency(PkgConfig)
 pkg_check_modules(ranksweep_hwloc REQUIRED QUIET IMPORTED_TARGET hwloc>=2.1)
 

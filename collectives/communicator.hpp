@@ -28,6 +28,8 @@ class Communicator {
   /// All at once. Messages between two ranks are matched in their order.
   virtual Enqueue prepare_exchange(Stream& stream, std::vector<Message> sends,
                                    std::vector<Message> receives) = 0;
+  /// Lets the library fuse the calls, if it can.
+  virtual void as_one_group(const std::function<void()>& calls) = 0;
   /// Collective. Registers all of an allocation from `Library::allocate`, or throws. What it
   /// returns undoes that, once the graphs that use the memory are gone.
   virtual std::function<void()> enroll(MemoryKind kind, void* memory, std::size_t bytes) = 0;

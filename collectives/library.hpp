@@ -57,5 +57,8 @@ std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& a
 /// behind each buffer, which some versions leak, and others still use once it is freed.
 inline const std::pair<const char*, const char*> nccl_graph_registration{"NCCL_GRAPH_REGISTER",
                                                                          "0"};
+/// In its place, where ranksweep stands in for nccl-tests, which configures NCCL so.
+inline const std::pair<const char*, const char*> nccl_tests_scheduling{
+    "NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1"};
 
 }  // namespace ranksweep

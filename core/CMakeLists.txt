@@ -1,5 +1,5 @@
 ranksweep_add_library(core
-  SOURCES axes.cpp collective.cpp data_type.cpp files.cpp hash.cpp json.cpp metrics.cpp
+  SOURCES axes.cpp collective.cpp data_type.cpp files.cpp floors.cpp hash.cpp json.cpp metrics.cpp
           pairing.cpp process.cpp results.cpp results_file.cpp secrets.cpp statistics.cpp
           summary.cpp text.cpp value.cpp
   LIBRARIES ${RANKSWEEP_FMT} Threads::Threads ${CMAKE_DL_LIBS}

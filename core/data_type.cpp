@@ -46,6 +46,8 @@ DataType parse_data_type(std::string_view text) {
                                                                {"f8e4m3", fp8e4m3},
                                                                {"float8_e4m3fn", fp8e4m3},
                                                                {"float8_e4m3", fp8e4m3},
+                                                               {"fp8_e4m3", fp8e4m3},
+                                                               {"fp8_e5m2", fp8e5m2},
                                                                {"f8e5m2", fp8e5m2},
                                                                {"float8_e5m2", fp8e5m2}};
   const auto found = other_spellings.find(lower_case(trim(text)));

@@ -7,6 +7,7 @@
 namespace ranksweep {
 
 RANKSWEEP_JSON_FIELDS(Interval, low, high)
+RANKSWEEP_JSON_FIELDS(HostUse, name, model, devices)
 RANKSWEEP_JSON_FIELDS(Speedup, over, ratio, low, high)
 RANKSWEEP_JSON_FIELDS(LaunchSamples, batch, samples_us)
 
@@ -81,7 +82,7 @@ void from_json(const Json& json, Params& params) {
 }
 
 void to_json(Json& json, const Row& row) {
-  json = object_with_room(28);
+  json = object_with_room(29);
   json["benchmark"] = row.benchmark;
   json["variant"] = row.variant;
   json["backend"] = row.backend;
@@ -97,6 +98,7 @@ void to_json(Json& json, const Row& row) {
   write_field(json, "wrong_elements", row.wrong_elements);
   write_unless_empty(json, "latency_us", row.latency_us);
   write_field(json, "median_interval_us", row.median_interval_us);
+  write_unless_empty(json, "hosts", row.hosts);
   write_unless_empty(json, "ranks", row.ranks);
   write_field(json, "slowest_rank", row.slowest_rank);
   write_unless_empty(json, "groups", row.groups);
@@ -125,8 +127,8 @@ void from_json(const Json& json, Row& value) {
   read_field(json, "alone", value.is_alone);
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(
       RANKSWEEP_READ_FIELD, params, mode, cache, message, check, wrong_elements, latency_us,
-      median_interval_us, ranks, slowest_rank, groups, work, metrics, speedup, speedup_over_library,
-      algorithm, standing, warnings, outputs, launches))
+      median_interval_us, hosts, ranks, slowest_rank, groups, work, metrics, speedup,
+      speedup_over_library, algorithm, standing, warnings, outputs, launches))
 }
 
 }  // namespace ranksweep

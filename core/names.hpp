@@ -5,6 +5,7 @@
 
 #include <ranksweep/case.hpp>
 #include <ranksweep/collective.hpp>
+#include <ranksweep/memory_kind.hpp>
 
 #include "core/text.hpp"
 
@@ -47,6 +48,12 @@ template <>
 struct Names<Op> {
   static constexpr auto what = "operator";
   static constexpr auto all = name_list("sum", "prod", "min", "max", "avg");
+};
+
+template <>
+struct Names<MemoryKind> {
+  static constexpr auto what = "kind of memory";
+  static constexpr auto all = name_list("local", "peer", "library", "registered", "window");
 };
 
 template <>

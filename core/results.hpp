@@ -62,6 +62,14 @@ struct GroupTimes {
   double max_us = 0;
 };
 
+/// One host's part in an imported row.
+struct HostUse {
+  std::string name;
+  std::string model;
+  /// The PCI address of each rank's GPU; empty text where the log lacks it.
+  std::vector<std::string> devices;
+};
+
 struct Speedup {
   std::string over;
   double ratio = 0;
@@ -117,6 +125,8 @@ struct Row {
   Metrics latency_us;
   /// 95%; absent with too few samples for one.
   std::optional<Interval> median_interval_us;
+  /// Of a log that lists its ranks. Our own rows have `ranks`.
+  std::vector<HostUse> hosts;
   std::vector<RankTimes> ranks;
   std::optional<int> slowest_rank;
   std::vector<GroupTimes> groups;
@@ -153,6 +163,9 @@ struct RankPlacement {
   std::string pci_address;
   /// The CPUs it may run on, as a list such as "0-3,8".
   std::string cpus;
+  std::optional<int> pid;
+  /// CUDA's number for its GPU.
+  std::optional<int> gpu;
 };
 
 struct Environment {

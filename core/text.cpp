@@ -4,7 +4,9 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -152,6 +154,31 @@ std::string format_ranges(const std::vector<int>& numbers) {
                                    : fmt::format("{}-{}", numbers[first], numbers[last]));
   }
   return join(ranges, ",");
+}
+
+std::string format_hosts(const std::vector<std::string>& names) {
+  // By what stands before the number, and by the number's width.
+  std::map<std::pair<std::string, std::size_t>, std::set<int>> families;
+  for (const std::string& name : names) {
+    const std::size_t digits = name.size() - (name.find_last_not_of("0123456789") + 1);
+    const std::size_t width = digits > 9 ? 0 : digits;
+    const std::size_t stem = name.size() - width;
+    families[{name.substr(0, stem), width}].insert(
+        int(parse_integer(name.substr(stem)).value_or(0)));
+  }
+  std::vector<std::string> lists;
+  for (const auto& [family, numbers] : families) {
+    std::vector<std::string> ranges = split(format_ranges({numbers.begin(), numbers.end()}), ',');
+    for (std::string& range : ranges) {
+      std::vector<std::string> ends = split(range, '-');
+      for (std::string& end : ends)
+        end = fmt::format("{:0>{}}", end, std::max(family.second, end.size()));
+      range = join(ends, "-");
+    }
+    const std::string list = family.second == 0 ? "" : join(ranges, ",");
+    lists.push_back(family.first + (numbers.size() > 1 ? "[" + list + "]" : list));
+  }
+  return join(lists, ",");
 }
 
 std::string format_size(std::int64_t bytes) {

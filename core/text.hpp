@@ -33,6 +33,9 @@ std::optional<bool> parse_flag(std::string_view text);
 std::vector<int> parse_ranges(std::string_view list);
 std::string format_ranges(const std::vector<int>& numbers);
 
+/// As Slurm takes them, sorted: "login,node[01-03,07]".
+std::string format_hosts(const std::vector<std::string>& names);
+
 /// "4 KiB" where that is exact, else "4100 B".
 std::string format_size(std::int64_t bytes);
 /// "1.5 GiB": rounded, for messages.

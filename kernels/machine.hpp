@@ -9,6 +9,8 @@
 namespace ranksweep {
 
 struct Gpu {
+  /// CUDA's number for it.
+  int ordinal = 0;
   std::string name;
   /// "sm_90"
   std::string architecture;

@@ -3,9 +3,11 @@ ranksweep_add_library(launcher
           cli/flag.cpp cli/nccl_tests_flags.cpp cli/run_flags.cpp cli/selection_flags.cpp
           cli/settings.cpp
           jobs/cluster.cpp jobs/diagnosis.cpp jobs/enclosing_job.cpp jobs/guardian.cpp
-          jobs/hosts.cpp jobs/interruption.cpp jobs/mpi_launcher.cpp
-          jobs/slurm_gpus.cpp jobs/supervisor.cpp jobs/wrapper.cpp
-          sweep/command_text.cpp sweep/kernel_overrides.cpp sweep/launch_loop.cpp
+          jobs/hosts.cpp jobs/interruption.cpp jobs/mpi_launcher.cpp jobs/mpi_settings.cpp
+          jobs/slurm.cpp jobs/supervisor.cpp jobs/wrapper.cpp
+          perf/perf_command.cpp perf/perf_json.cpp perf/perf_lines.cpp perf/perf_run.cpp
+          perf/perf_table.cpp
+          sweep/command_text.cpp sweep/floor_check.cpp sweep/kernel_overrides.cpp sweep/launch_loop.cpp
           sweep/live_report.cpp sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp
           sweep/result_file.cpp sweep/result_store.cpp sweep/split.cpp sweep/sweep.cpp
           ab.cpp command_files.cpp compare.cpp report.cpp

@@ -25,8 +25,7 @@ bool holds_samples(const fs::path& path) {
 
 }  // namespace
 
-Results load_with_remarks(const std::string& path, const LogHints& hints) {
-  Input input = load_input(path, hints);
+Results with_remarks(Input input) {
   for (const std::string& remark : input.remarks) std::cerr << remark << '\n';
   return without_secrets(std::move(input.results));
 }

@@ -13,7 +13,7 @@ namespace ranksweep {
 using OptionalText = std::optional<std::string>;
 
 /// The reader's remarks go to standard error.
-Results load_with_remarks(const std::string& path, const LogHints& hints);
+Results with_remarks(Input input);
 
 /// Before any work is done, and never over a file that the work reads.
 void require_outputs(const std::vector<OptionalText>& outputs, std::vector<std::string> in_use);

@@ -48,8 +48,8 @@ class Gate {
 int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
                 const GateOptions& options) {
   const Gate gate(options, files);
-  const Results before = load_with_remarks(files[0], hints);
-  return gate.decide(before, load_with_remarks(files[1], hints));
+  const Results before = with_remarks(load_input(files[0], hints));
+  return gate.decide(before, with_remarks(load_input(files[1], hints)));
 }
 
 int run_ab(const AbPlan& plan, const GateOptions& options) {

@@ -8,10 +8,13 @@
 #include <fmt/format.h>
 
 #include "core/process.hpp"
+#include "core/text.hpp"
 
 namespace ranksweep {
 
-Console::Console() : is_terminal_(isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb") {}
+Console::Console(std::string note_prefix)
+    : note_prefix_(std::move(note_prefix)),
+      is_terminal_(isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb") {}
 
 void Console::results(std::string_view text) {
   erase_progress();
@@ -20,7 +23,7 @@ void Console::results(std::string_view text) {
 
 void Console::note(std::string_view text) {
   erase_progress();
-  std::cerr << text << '\n';
+  std::cerr << note_prefix_ + replace_all(text, "\n", "\n" + note_prefix_) + "\n";
 }
 
 void Console::begin_stage(std::string name) {

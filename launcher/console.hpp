@@ -9,7 +9,8 @@ namespace ranksweep {
 /// Keeps results (stdout), notes and the progress line (stderr) out of each other's way.
 class Console {
  public:
-  Console();
+  /// `note_prefix` starts each line of a note.
+  explicit Console(std::string note_prefix = "");
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console() { erase_progress(); }
@@ -27,6 +28,7 @@ class Console {
 
   void erase_progress();
 
+  std::string note_prefix_;
   bool is_terminal_;
   std::string stage_;
   std::string shown_;

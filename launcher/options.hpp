@@ -6,6 +6,7 @@
 
 #include "analysis/report/formats.hpp"
 #include "core/axes.hpp"
+#include "core/floors.hpp"
 #include "core/process.hpp"
 #include "core/secrets.hpp"
 #include "core/summary.hpp"
@@ -28,6 +29,8 @@ struct Selection {
   std::vector<SelectedBenchmark> benchmarks;
   /// Empty: each benchmark's own.
   std::vector<int> world_sizes;
+  /// Of the enclosing job. It is added to each benchmark's own world sizes.
+  std::optional<int> job_size;
   /// Each world size then runs as several smaller worlds at once.
   std::optional<Split> split;
   /// Empty: those that run by default.
@@ -79,6 +82,7 @@ struct RunOptions {
   JobOptions job;
   Method method;
   SummaryOptions figures;
+  Floors floors;
   std::size_t launches = 1;
   bool fail_fast = false;
 

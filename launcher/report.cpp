@@ -22,11 +22,31 @@ std::vector<std::string> short_names(const std::vector<std::string>& paths) {
   return std::set(names.begin(), names.end()).size() == names.size() ? names : paths;
 }
 
+/// A file that was named must be read. A folder may hold others too.
+std::vector<NamedResults> load_each(const std::vector<std::string>& paths, const LogHints& hints) {
+  const std::vector<std::string> files = files_in(paths);
+  std::vector<NamedResults> all;
+  for (auto file = files.begin(); const std::string& name : short_names(files)) {
+    try {
+      all.push_back({name, with_remarks(load_input(*file, hints))});
+    } catch (const Error& error) {
+      if (std::ranges::count(paths, *file) > 0) throw;
+      std::cerr << printable(fmt::format("warning: left out: {}", error.what())) << '\n';
+    }
+    ++file;
+  }
+  if (all.empty()) throw Error("none of the files could be read");
+  return all;
+}
+
 }  // namespace
 
-int run_import(const std::string& log, const LogHints& hints, const std::string& json) {
-  require_outputs({json}, {log});
-  const Results results = load_with_remarks(log, hints);
+int run_import(const std::vector<std::string>& paths, const LogHints& hints,
+               const std::string& json) {
+  require_outputs({json}, paths);
+  const std::vector<std::string> files = files_in(paths);
+  const Results results =
+      with_remarks(files.size() == 1 ? load_input(files.front(), hints) : load_logs(files, hints));
   write_sparing_results(json, [&](std::ostream& out) { write_results(out, results); });
   std::cerr << printable(fmt::format("{}: {}", json, totals(results))) << '\n';
   return exit_status::ok;
@@ -36,16 +56,13 @@ int run_report(const ReportOptions& options) {
   const ReportStyle style = parse_report_style(options.format, options.columns);
   const Format format = style.format;
   const bool prints = options.format || !options.html;
-  if (prints && options.files.size() > 1 &&
-      (format == Format::csv || format == Format::google_benchmark)) {
-    throw Error("--format {} takes one file: its rows have no place for a file's name",
-                name_of(format));
-  }
   require_outputs({options.html, prints ? OptionalText("-") : std::nullopt}, options.files);
-  std::vector<NamedResults> files;
-  files.reserve(options.files.size());
-  for (const std::string& name : short_names(options.files)) {
-    files.push_back({name, load_with_remarks(options.files[files.size()], options.hints)});
+  const std::vector<NamedResults> files = load_each(options.files, options.hints);
+  if (prints && files.size() > 1 && (format == Format::csv || format == Format::google_benchmark)) {
+    throw Error(
+        "--format {} takes one file: its rows have no place for a file's name. `import` makes one "
+        "file of many logs",
+        name_of(format));
   }
   ColumnChooser chooser(files.front().results, style.columns);
   for (const NamedResults& file : files) {

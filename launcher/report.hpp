@@ -13,7 +13,8 @@ struct ReportOptions {
   OptionalText html;
 };
 
-int run_import(const std::string& log, const LogHints& hints, const std::string& json);
+int run_import(const std::vector<std::string>& paths, const LogHints& hints,
+               const std::string& json);
 int run_report(const ReportOptions& options);
 
 }  // namespace ranksweep

@@ -25,6 +25,11 @@ int exit_status_of(const SweepOutcome& outcome, Console& console) {
   const std::vector<Row>& rows = outcome.results.rows;
   if (interrupting_signal() != 0) return exit_status::interrupted_by(interrupting_signal());
   if (std::ranges::any_of(rows, is_broken, &Row::status)) return exit_status::bad_result;
+  if (const auto below = std::ranges::count_if(rows, is_below_floor); below > 0) {
+    console.note(fmt::format("ranksweep: a floor is not met, in {}",
+                             count_of(static_cast<std::size_t>(below), "row")));
+    return exit_status::bad_result;
+  }
   if (std::ranges::count(rows, Status::ok, &Row::status) == 0) {
     console.note("ranksweep: nothing could be measured");
     return exit_status::refused;
@@ -33,7 +38,8 @@ int exit_status_of(const SweepOutcome& outcome, Console& console) {
     console.note("ranksweep: the rows are measured, but the --wrap command failed");
     return exit_status::refused;
   }
-  return outcome.results.complete ? exit_status::ok : exit_status::refused;
+  return outcome.results.complete && !outcome.floors_were_idle ? exit_status::ok
+                                                               : exit_status::refused;
 }
 
 }  // namespace

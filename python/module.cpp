@@ -96,7 +96,7 @@ void bind_resources(nb::module_& module) {
       .def_prop_ro("gpu",
                    [](Rank& rank) {
                      const Placement& own = rank.placement();
-                     return own.gpu ? std::optional(own.gpu_ordinal) : std::nullopt;
+                     return own.record.gpu;
                    })
       .def_prop_ro("stream",
                    [](Rank& rank) { return std::bit_cast<std::uintptr_t>(rank.stream().native()); })

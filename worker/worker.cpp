@@ -103,13 +103,18 @@ void run_job(const JobSpec& spec, const Control& job) {
       job.first_ranks(spec.is_probe ? job.size() : spec.world_size);
   if (!control) return;
 
-  redirect_output(spec.output_file(job.rank()));
+  if (spec.prints_directly) {
+    setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+  } else {
+    redirect_output(spec.output_file(job.rank()));
+  }
   for (const auto& [name, value] : spec.variables) setenv(name.c_str(), value.c_str(), 1);
   {
     StatePublisher state(spec, job.rank());
     or_abort([&] {
       if (!spec.is_probe) return run_cases(spec, *control, state);
-      const Machine machine = describe_host(spec.backend == Backend::cuda, spec.nccl_library);
+      const Machine machine =
+          describe_host(spec.backend == Backend::cuda, spec.nccl_library, spec.launcher_is_inside);
       append_to_journal(spec, job, gather_record(job, &HostsProbed::machines, machine));
     });
   }
@@ -118,8 +123,9 @@ void run_job(const JobSpec& spec, const Control& job) {
 
 }  // namespace
 
-Machine describe_host(bool look_for_gpus, const std::string& nccl_library) {
+Machine describe_host(bool look_for_gpus, const std::string& nccl_library, bool is_in_job) {
   Machine machine = probe_machine(look_for_gpus);
+  keep_chosen_gpus(machine, is_in_job);
   if (machine.gpus.empty()) return machine;
   const std::string driver = read_file_if_present("/sys/module/nvidia/version");
   if (!driver.empty()) machine.versions["driver"] = trim(driver);

@@ -9,7 +9,7 @@
 namespace ranksweep {
 
 /// This host, with the NCCL that ranks would use on it.
-Machine describe_host(bool look_for_gpus, const std::string& nccl_library);
+Machine describe_host(bool look_for_gpus, const std::string& nccl_library, bool is_in_job = false);
 
 /// The file of the next job, or nothing when there is none. Only rank 0 is asked.
 using NextJob = std::function<std::optional<fs::path>()>;

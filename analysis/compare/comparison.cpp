@@ -9,6 +9,7 @@
 #include "analysis/report/groups.hpp"
 #include "analysis/report/notes.hpp"
 #include "core/errors.hpp"
+#include "core/nccl_programs.hpp"
 
 namespace ranksweep {
 namespace {
@@ -29,6 +30,9 @@ struct Measured {
   }
   bool is_bad() const {
     return row != nullptr && (is_broken(row->status) || row->check == Check::failed);
+  }
+  bool is_crashed_log() const {
+    return results.settings.contains("source") && row->status == Status::failed;
   }
   bool has_mean_only() const {
     return ran() && row->latency_us.contains("mean") && !row->latency_us.contains("median");
@@ -71,6 +75,14 @@ std::optional<double> typical(const std::vector<double>& launches) {
   return estimate_geometric_mean(launches).value;
 }
 
+/// nccl-tests times alltoall and sendrecv in place, where their results are undefined.
+bool is_undefined_in_place(const Row& row) {
+  const Value* placement = row.params.find("placement");
+  const auto shape = shape_of_program(row.benchmark);
+  return placement != nullptr && placement->text() == "in_place" && shape &&
+         !CollectiveCall{*shape}.can_run_in_place();
+}
+
 class Matcher {
  public:
   explicit Matcher(Comparison& comparison) : comparison_(comparison) {}
@@ -83,6 +95,15 @@ class Matcher {
       if (before.is_salvaged())
         ++remarks[fmt::format("Compared with the good launches of the before side ({})",
                               before.fate())];
+      return;
+    }
+
+    if (!after.is_bad() && is_undefined_in_place(rows.either())) {
+      ++remarks["Left out, because only nccl-tests runs them in place"];
+      return;
+    }
+    if (after.row == nullptr && before.is_crashed_log()) {
+      ++remarks["Left out, because they only say that a run of the before side crashed"];
       return;
     }
 

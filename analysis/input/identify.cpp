@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/nccl_programs.hpp"
 
 namespace ranksweep {
 namespace {
@@ -30,11 +31,8 @@ bool checks_fit(const LogTable& table, Collective collective) {
 
 }  // namespace
 
-std::optional<Collective> collective_named(std::string_view name) {
-  const auto& names = Names<Collective>::all;
-  const auto* const found = std::find(names.begin(), names.end(), name);
-  if (found == names.end()) return std::nullopt;
-  return static_cast<Collective>(found - names.begin());
+std::optional<Collective> shape_named(std::string_view benchmark) {
+  return benchmark == "p2p" ? Collective::sendrecv : shape_of_program(benchmark);
 }
 
 int world_size_of(const LogTable& table, const LogHints& hints) {
@@ -43,6 +41,14 @@ int world_size_of(const LogTable& table, const LogHints& hints) {
                 table.why_no_world_size);
   }
   if (table.world_size != 0 && hints.world_size && table.world_size != hints.world_size) {
+    // A folder may hold these beside tables that need the option.
+    if (table.collective == "p2p") return table.world_size;
+    // The list was shortened without a mark, and the bandwidths bear the user out.
+    const auto shape = shape_named(table.collective);
+    if (shape && !table.cells.empty() && table.world_size < hints.world_size &&
+        rows_fit(table, *shape, *hints.world_size) && !rows_fit(table, *shape, table.world_size)) {
+      return *hints.world_size;
+    }
     throw Error("--num-gpu is {}, but the log lists {}", *hints.world_size,
                 count_of(static_cast<std::size_t>(table.world_size), "rank"));
   }
@@ -56,24 +62,29 @@ bool repeats_busbw(const LogTable& table, Collective collective, int world_size)
 }
 
 bool rows_fit(const LogTable& table, Collective collective, int world_size) {
-  if (table.from_osu()) return true;
+  // The last two round their sizes, or count their bytes, in ways of their own.
+  if (table.from_osu() || table.collective == "alltoallv" || table.collective == "hypercube")
+    return true;
   return columns_fit(table, collective, world_size) &&
          (factor_fits(table, bus_factor(collective, world_size)) ||
           repeats_busbw(table, collective, world_size));
 }
 
-Collective collective_of(const LogTable& table, int world_size, const LogHints& hints) {
-  if (const auto named = collective_named(table.collective)) {
-    if (hints.collective && named != hints.collective) {
+std::string benchmark_of(const LogTable& table, int world_size, const LogHints& hints) {
+  if (!table.collective.empty()) {
+    if (hints.collective && table.collective != name_of(*hints.collective)) {
       throw Error("--collective is {}, but the log says {}", name_of(*hints.collective),
                   table.collective);
     }
-    return *named;
+    return table.collective;
+  }
+  if (table.cells.empty()) {
+    return hints.collective ? std::string(name_of(*hints.collective)) : "unknown";
   }
 
   std::vector<std::string> fitting;
   for (const std::string_view name : Names<Collective>::all) {
-    const Collective candidate = *collective_named(name);
+    const Collective candidate = parse_name<Collective>(name);
     if (rows_fit(table, candidate, world_size) && checks_fit(table, candidate)) {
       fitting.emplace_back(name);
     }
@@ -83,10 +94,10 @@ Collective collective_of(const LogTable& table, int world_size, const LogHints& 
                   fitting.empty() ? "no collective" : join(fitting, " or "));
   if (hints.collective) {
     if (table.from_osu() || columns_fit(table, *hints.collective, world_size))
-      return *hints.collective;
+      return std::string(name_of(*hints.collective));
     throw Error("the table cannot be {}: {}", name_of(*hints.collective), evidence);
   }
-  if (fitting.size() == 1) return *collective_named(fitting.front());
+  if (fitting.size() == 1) return fitting.front();
   throw Error("the table does not name its collective, and {}. Give it with --collective",
               evidence);
 }

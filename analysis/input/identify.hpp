@@ -8,10 +8,9 @@
 namespace ranksweep {
 
 int world_size_of(const LogTable& table, const LogHints& hints);
-/// Empty for an operation that ranksweep does not have.
-std::optional<Collective> collective_named(std::string_view name);
-/// The table must have cells.
-Collective collective_of(const LogTable& table, int world_size, const LogHints& hints);
+/// The collective whose sizes a benchmark has. Empty for one that ranksweep does not have.
+std::optional<Collective> shape_named(std::string_view benchmark);
+std::string benchmark_of(const LogTable& table, int world_size, const LogHints& hints);
 
 /// Whether the sizes and bandwidths are what nccl-tests prints for this collective.
 bool rows_fit(const LogTable& table, Collective collective, int world_size);

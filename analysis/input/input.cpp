@@ -1,5 +1,7 @@
 #include "analysis/input/input.hpp"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <set>
 
@@ -15,6 +17,36 @@
 namespace ranksweep {
 namespace {
 
+/// zlib passes a file that is not compressed through as it is.
+class UnzippedFile final : public std::streambuf {
+ public:
+  explicit UnzippedFile(const std::string& path)
+      : path_(path), file_(gzopen(path.c_str(), "rbe"), gzclose) {
+    if (!file_) throw_file_error("read", path);
+    if (fs::is_directory(path)) throw Error("cannot read {}: it is a directory", path);
+    stream.exceptions(std::ios::badbit);
+  }
+
+  /// 0 where it is unknown.
+  std::uintmax_t size() const { return fs::is_regular_file(path_) ? fs::file_size(path_) : 0; }
+
+  std::istream stream{this};
+
+ private:
+  int_type underflow() override {
+    const int count = gzread(file_.get(), block_.data(), static_cast<unsigned>(block_.size()));
+    int error = Z_OK;
+    const char* cause = gzerror(file_.get(), &error);
+    if (count <= 0 && error != Z_OK) throw Error("cannot read {}", cause);
+    setg(block_.data(), block_.data(), block_.data() + count);
+    return count == 0 ? traits_type::eof() : traits_type::to_int_type(block_[0]);
+  }
+
+  std::string path_;
+  std::unique_ptr<gzFile_s, decltype(&gzclose)> file_;
+  std::array<char, 1 << 16> block_;
+};
+
 /// A log may open with another program's object, but then that is closed and more lines follow.
 bool starts_as_json(std::string_view head) {
   head = trim(head);
@@ -23,8 +55,7 @@ bool starts_as_json(std::string_view head) {
   return head.starts_with('{') && (first == head || count('{') > count('}'));
 }
 
-Input read_log(Source& source, const std::string& name, const LogHints& hints) {
-  LogImport log(name, hints);
+void read_log(Source& source, LogImport& log) {
   NcclLogReader nccl(log);
   OsuLogReader osu(log);
   bool blank = true;
@@ -35,14 +66,20 @@ Input read_log(Source& source, const std::string& name, const LogHints& hints) {
   });
   nccl.end_table();
   osu.end_table();
-  if (blank) throw Error("{} is empty", name);
+  if (blank) throw Error("{} is empty", log.name());
   if (!log.has_tables()) {
     throw Error(
-        "{} is not one JSON object, and no line of it heads a table of nccl-tests or OSU "
-        "(files are read as UTF-8 text, not compressed)",
-        name);
+        "{} is not one JSON object, and no line of it heads a table of nccl-tests or OSU. Other "
+        "tools' formats are not read, and text must be UTF-8, plain or in gzip",
+        log.name());
   }
-  return log.finish();
+}
+
+/// Absent if the file is a log, whose tables `log` then has.
+std::optional<Input> read_any(Source& source, LogImport& log) {
+  if (starts_as_json(source.head())) return read_json(source, log);
+  read_log(source, log);
+  return std::nullopt;
 }
 
 /// What the JSON's types allow, and no run writes.
@@ -65,21 +102,63 @@ void require_sound_rows(const Results& results, const std::string& name) {
   }
 }
 
-}  // namespace
-
-Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
-                 const LogHints& hints) {
-  Source source(in, name, size);
-  Input input = starts_as_json(source.head()) ? read_json(source, name, hints)
-                                              : read_log(source, name, hints);
+Input checked(Input input, const std::string& name) {
   require_sound_rows(input.results, name);
   rank_variants(input.results.rows);
   return input;
 }
 
+}  // namespace
+
+Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
+                 const LogHints& hints) {
+  Source source(in, name, size);
+  LogImport log(hints);
+  log.begin_file(name);
+  std::optional<Input> other = read_any(source, log);
+  return checked(other ? std::move(*other) : log.finish(name), name);
+}
+
 Input load_input(const std::string& path, const LogHints& hints) {
-  std::ifstream in = open_for_reading(path);
-  return read_input(in, path, fs::is_regular_file(path) ? fs::file_size(path) : 0, hints);
+  UnzippedFile file(path);
+  return read_input(file.stream, path, file.size(), hints);
+}
+
+Input load_logs(const std::vector<std::string>& paths, const LogHints& hints) {
+  LogImport log(hints);
+  for (const std::string& path : paths) {
+    UnzippedFile file(path);
+    log.begin_file(path);
+    try {
+      Source source(file.stream, path, file.size());
+      if (read_any(source, log)) throw Error("{} is no log of nccl-tests or OSU", path);
+    } catch (const Error& error) {
+      log.leave_out(error.what());
+    }
+  }
+  const std::string name = count_of(paths.size(), "file");
+  return checked(log.finish(name), name);
+}
+
+std::vector<std::string> files_in(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    if (!fs::is_directory(path)) {
+      files.push_back(path);
+      continue;
+    }
+    std::set<std::string> found;
+    for (fs::recursive_directory_iterator entry(path); entry != end(entry); ++entry) {
+      if (entry->path().filename().native().starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if (entry->is_regular_file()) {
+        found.insert(entry->path());
+      }
+    }
+    if (found.empty()) throw Error("the folder {} has no file", path);
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  return files;
 }
 
 }  // namespace ranksweep

@@ -21,9 +21,14 @@ struct Input {
   std::vector<std::string> remarks;
 };
 
-/// Reads a result file, a log of nccl-tests or OSU, or a timing script's JSON; the content says
-/// which. Throws with the file, the place and the cause unless there is at least one row.
+/// Reads a result file, a log of nccl-tests or OSU, or a timing script's JSON, gzipped or
+/// not; the content says which. Throws with the file, the place and the cause unless there is at
+/// least one row.
 Input load_input(const std::string& path, const LogHints& hints);
+/// The logs of nccl-tests and OSU among `paths`, as one. Another file is left out with a warning.
+Input load_logs(const std::vector<std::string>& paths, const LogHints& hints);
+/// With each folder replaced by the files in and below it, sorted. Hidden ones are left out.
+std::vector<std::string> files_in(const std::vector<std::string>& paths);
 /// `size` may be 0 where it is unknown, as for a pipe.
 Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
                  const LogHints& hints);

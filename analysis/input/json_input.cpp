@@ -117,7 +117,8 @@ Input read_result_file(std::streambuf& text, const std::string& name) try {
 
 }  // namespace
 
-Input read_json(Source& source, const std::string& name, const LogHints& hints) {
+std::optional<Input> read_json(Source& source, LogImport& log) {
+  const std::string& name = log.name();
   // No limit on its size: whatever a run wrote must open.
   if (names_our_format(source.head())) {
     CheckedBlocks blocks(source, name);
@@ -133,17 +134,18 @@ Input read_json(Source& source, const std::string& name, const LogHints& hints) 
   try {
     const Json document = Json::parse(with_non_finite_quoted(text));
     if (document.contains("results") && document.contains("config")) {
-      return read_nccl_json(document, name, hints);
+      read_nccl_json(document, log);
+      return std::nullopt;
     }
     if (document.contains("tokens_per_sec") || document.contains("avg_time_ms")) {
-      return read_timing_json(document, name, hints);
+      return read_timing_json(document, name, log.hints());
     }
   } catch (const Json::exception& error) {
     throw Error("{}: {}", name, plain_json_error(error.what()));
   }
   throw Error(
       "{} is JSON, but neither a result file, nor from nccl-tests, nor an object with "
-      "tokens_per_sec or avg_time_ms",
+      "tokens_per_sec or avg_time_ms. Other tools' formats are not read",
       name);
 }
 

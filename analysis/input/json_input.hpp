@@ -3,16 +3,17 @@
 #include <optional>
 #include <string>
 
-#include "analysis/input/input.hpp"
+#include "analysis/input/log_import.hpp"
 #include "analysis/input/source.hpp"
 #include "core/json.hpp"
 
 namespace ranksweep {
 
-Input read_json(Source& source, const std::string& name, const LogHints& hints);
+/// Absent for nccl-tests' JSON, whose table goes into `log`.
+std::optional<Input> read_json(Source& source, LogImport& log);
 
 /// What `nccl-tests -J` writes.
-Input read_nccl_json(const Json& document, const std::string& name, const LogHints& hints);
+void read_nccl_json(const Json& document, LogImport& log);
 /// The one flat object that a PyTorch timing script writes.
 Input read_timing_json(const Json& document, const std::string& name, const LogHints& hints);
 

@@ -8,6 +8,8 @@
 #include "analysis/report/display.hpp"
 #include "core/axes.hpp"
 #include "core/errors.hpp"
+#include "core/floors.hpp"
+#include "core/hash.hpp"
 
 namespace ranksweep {
 namespace {
@@ -51,10 +53,12 @@ bool judge_cells(LogTable& table, int world_size) {
 }
 
 Row imported_row(Row row, const CellKey& key, const Tally& tally, std::size_t most_launches) {
-  Params params{{"bytes", key.bytes}, {"dtype", key.type}};
+  const bool is_p2p = row.benchmark == "p2p";
+  Params params{{"bytes", key.bytes}};
+  if (!is_p2p) params.set("dtype", key.type);
   if (key.op) params.set("op", *key.op);
   if (key.root) params.set("root", *key.root);
-  params.set("placement", key.in_place ? "in_place" : "out_of_place");
+  if (!is_p2p) params.set("placement", key.in_place ? "in_place" : "out_of_place");
   for (const auto& [name, value] : row.params) params.set(name, value);
   row.params = std::move(params);
   row.check = tally.check;
@@ -66,16 +70,61 @@ Row imported_row(Row row, const CellKey& key, const Tally& tally, std::size_t mo
   if (row.check == Check::failed) row.warn({"check_failed", unexplained_failure});
   const auto count = static_cast<double>(tally.count);
   row.latency_us["mean"] = tally.total.time_us.value_or(0) / count;
-  if (tally.total.algbw) row.metrics[metric::algbw.name] = *tally.total.algbw / count;
-  if (tally.total.busbw) row.metrics[metric::busbw.name] = *tally.total.busbw / count;
-  if (tally.count == 1) return row;
+  if (tally.total.algbw) row.metrics[metric::algbw.name] = *tally.total.algbw;
+  if (tally.total.busbw) row.metrics[metric::busbw.name] = *tally.total.busbw;
+  if (tally.count <= 1) return row;
+  if (const auto [least, most] = std::ranges::minmax(tally.times_us); most > 1.5 * least) {
+    row.warn({"repeats_differ",
+              fmt::format("its repeats took from {} to {} us, so their mean says little",
+                          format_figure(least), format_figure(most))});
+  }
   for (const double time : tally.times_us) {
     if (row.launches.size() < most_launches) row.launches.push_back({1, {time}});
   }
   return row;
 }
 
+std::vector<HostUse> hosts_of(const std::vector<RankPlacement>& ranks) {
+  Groups<HostUse> by_name;
+  for (const RankPlacement& place : ranks) {
+    HostUse& host = by_name[place.host];
+    std::tie(host.name, host.model) = std::tie(place.host, place.device);
+    host.devices.push_back(lower_case(place.pci_address));
+  }
+  std::vector<HostUse> hosts;
+  for (auto& [name, host] : by_name) hosts.push_back(std::move(host));
+  return hosts;
+}
+
+std::string hosts_text(const Row& row) {
+  std::vector<std::string> names;
+  std::ranges::transform(row.hosts, std::back_inserter(names), &HostUse::name);
+  return names.empty() ? "unknown" : format_hosts(names);
+}
+
+/// The addresses, by host in the order of their names; a digest of them if they are many.
+std::string devices_text(const Row& row) {
+  std::map<std::string, std::set<std::string>> by_host;
+  for (const HostUse& host : row.hosts)
+    by_host[host.name].insert(host.devices.begin(), host.devices.end());
+  std::vector<std::string> lists;
+  for (const auto& [name, devices] : by_host)
+    lists.push_back(join({devices.begin(), devices.end()}, ","));
+  const std::string text = join(lists, "/");
+  return text.size() <= 48 ? text : digest(text).substr(0, 8);
+}
+
 }  // namespace
+
+void LogImport::begin_file(std::string name) {
+  name_ = std::move(name);
+  has_tables_ = false;
+}
+
+void LogImport::leave_out(const std::string& why) {
+  input_.results.complete = false;
+  input_.remarks.push_back(printable("warning: left out: " + why));
+}
 
 std::string LogImport::place_of(const LogTable& table) const {
   return table.line == 0 ? name_ : fmt::format("{}:{}", name_, table.line);
@@ -97,25 +146,45 @@ void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
   has_tables_ = true;
   empty_rows_ += table.empty_rows;
   const std::string title = table.collective.empty() ? "" : " of " + table.collective;
-  if (!table.collective.empty() && !collective_named(table.collective)) {
+  if (!table.collective.empty() && !shape_named(table.collective)) {
     return warn(table, fmt::format("the table{} is left out: ranksweep has no such test", title));
   }
   if (!table.damage.empty()) {
     input_.results.complete = false;
     warn(table, fmt::format("the table{} is incomplete: {}", title, table.damage));
   }
-  if (table.cells.empty()) return;
+  if (table.vague_cells > 0)
+    warn(table, "rows are left out whose bandwidth has too few digits to give their time");
+  if (table.has_cpu_times && table.collective == "hypercube")
+    return warn(table, "the table of hypercube is left out: it has only the CPU's launch times");
+  if (table.cells.empty() && table.failure_line.empty()) return;
+  if (table.cells.empty() && table.world_size == 0 && !hints_.world_size)
+    return warn(table, "a run on an unknown number of ranks failed: " + table.failure_line);
   try {
-    const int world_size = world_size_of(table, hints_);
-    add_cells(table, collective_of(table, world_size, hints_), world_size);
-    if (table.world_size != 0) add_ranks(std::move(ranks), world_size);
+    Row& pattern = table.pattern;
+    pattern.world_size = world_size_of(table, hints_);
+    pattern.benchmark = benchmark_of(table, pattern.world_size, hints_);
+    if (table.world_size != pattern.world_size) ranks.clear();
+    pattern.hosts = hosts_of(ranks);
+    Series& series = series_[row_identity(pattern) + hosts_text(pattern) + devices_text(pattern)];
+    pattern.warnings = std::move(series.pattern.warnings);
+    series.pattern = pattern;
+    if (!table.cells.empty()) add_cells(table, series);
+    if (series.failure.empty() && !table.failure_line.empty()) {
+      series.failure = fmt::format("{}: {}", place_of(table), table.failure_line);
+      ++row_count_;
+    }
+    input_.results.settings["source"] = table.from_osu() ? "OSU" : "nccl-tests";
+    add_ranks(std::move(ranks), pattern.world_size);
   } catch (const Error& error) {
     throw Error("{}: {}", place_of(table), error.what());
   }
   require_room(table);
 }
 
-void LogImport::add_cells(LogTable& table, Collective collective, int world_size) {
+void LogImport::add_cells(LogTable& table, Series& series) {
+  const Collective collective = *shape_named(series.pattern.benchmark);
+  const int world_size = series.pattern.world_size;
   if (!rows_fit(table, collective, world_size)) {
     warn(table, fmt::format("the sizes or bandwidths are not those of {} at {} ranks; "
                             "is the output of several jobs mixed?",
@@ -125,12 +194,15 @@ void LogImport::add_cells(LogTable& table, Collective collective, int world_size
   if (old_algbw) warn(table, "algbw repeats busbw, as before mid-2020; it is converted");
   const bool unexplained = !judge_cells(table, world_size) && table.failed;
   if (unexplained) warn(table, unexplained_failure);
-  input_.results.settings["source"] = table.from_osu() ? "OSU" : "nccl-tests";
+  if (table.has_cpu_times)
+    warn(table,
+         "its times are the CPU's for a launch, so the latency is taken from size and algbw");
+  if (table.mean_below_floor) {
+    series.pattern.warn(
+        {below_floor, fmt::format("the log's mean busbw of {:g} GB/s failed its floor, {}",
+                                  *table.mean_below_floor, mean_floor_variable)});
+  }
 
-  table.pattern.benchmark = name_of(collective);
-  table.pattern.world_size = world_size;
-  Series& series = series_[row_identity(table.pattern)];
-  series.pattern = table.pattern;
   const CollectiveCall one_byte{collective, DataType::uint8, 1, world_size};
   // OSU gives the size of one block, except for reduce_scatter.
   const bool per_peer = table.from_osu() && collective != Collective::reduce_scatter;
@@ -152,21 +224,37 @@ void LogImport::add_cells(LogTable& table, Collective collective, int world_size
   }
 }
 
-/// The first table of each world size stands for the rest.
+/// In the environment, the first table of each world size stands for the rest.
 void LogImport::add_ranks(std::vector<RankPlacement> ranks, int world_size) {
   Environment& known = environment();
-  if (!world_sizes_.insert(world_size).second) return;
+  for (const RankPlacement& place : ranks) {
+    if (hosts_.insert(place.host).second) known.hosts.push_back(place.host);
+  }
+  if (ranks.empty() || !world_sizes_.insert(world_size).second) return;
   if (ranks.size() > known.devices.size()) known.devices.resize(ranks.size());
-  std::set<std::string> hosts(known.hosts.begin(), known.hosts.end());
   for (std::size_t i = 0; i < ranks.size(); ++i) {
     known.devices[i] = ranks[i].device;
-    if (hosts.insert(ranks[i].host).second) known.hosts.push_back(ranks[i].host);
     ranks[i].world_size = world_size;
     if (ranks[i].rank < world_size) known.ranks.push_back(std::move(ranks[i]));
   }
 }
 
-Input LogImport::finish() {
+/// Where one test ran in several places, parameters keep its rows apart.
+void LogImport::name_places() {
+  for (const auto& [name, text_of] :
+       {std::pair("hosts", &hosts_text), std::pair("devices", &devices_text)}) {
+    std::map<std::string, std::string> place_of_test;
+    const bool varies = std::ranges::any_of(series_, [&, text_of = text_of](const auto& entry) {
+      const std::string place = text_of(entry.second.pattern);
+      return place_of_test.emplace(row_identity(entry.second.pattern), place).first->second !=
+             place;
+    });
+    if (!varies) continue;
+    for (auto& [key, series] : series_) series.pattern.params.set(name, text_of(series.pattern));
+  }
+}
+
+Input LogImport::finish(const std::string& name) {
   std::vector<std::string>& remarks = input_.remarks;
   for (const auto& [text, seen] : warnings_) {
     const auto more = seen.second == 1 ? "" : fmt::format(" ({} tables)", seen.second);
@@ -174,25 +262,31 @@ Input LogImport::finish() {
   }
   if (empty_rows_ > 0) {
     remarks.push_back(
-        fmt::format("note: {}: dropped {} of size 0", name_, count_of(empty_rows_, "row")));
+        fmt::format("note: {}: dropped {} of size 0", name, count_of(empty_rows_, "row")));
   }
   if (row_count_ == 0) {
-    remarks.insert(remarks.begin(), name_ + " has no rows");
+    remarks.insert(remarks.begin(), name + ": there are no rows");
     throw Error("{}", join(remarks, "\n"));
   }
 
   const std::size_t most_launches = std::max<std::size_t>(max_rows / 2 / row_count_, 3);
   std::size_t repeats = 0;
+  name_places();
   input_.results.rows.reserve(row_count_);
   for (auto& entry : series_) {
     for (const auto& [key, tally] : std::exchange(entry.second.cells, {})) {
       input_.results.rows.push_back(imported_row(entry.second.pattern, key, tally, most_launches));
       repeats = std::max(repeats, tally.count);
     }
+    if (entry.second.failure.empty()) continue;
+    Row& failed = input_.results.rows.emplace_back(std::move(entry.second.pattern));
+    failed.status = Status::failed;
+    failed.message = std::move(entry.second.failure);
+    failed.warnings.clear();
   }
   if (repeats > 1) {
     remarks.push_back(fmt::format(
-        "note: {}: rows repeat up to {} times; each time counts as a launch", name_, repeats));
+        "note: {}: rows repeat up to {} times; each time counts as a launch", name, repeats));
   }
   return std::move(input_);
 }

@@ -10,30 +10,40 @@
 
 namespace ranksweep {
 
-/// Turns the tables of a log into rows like those of our own runs. Its memory grows with the
+/// Turns the tables of logs into rows like those of our own runs. Its memory grows with the
 /// number of distinct rows, and not with the length of the log.
 class LogImport {
  public:
-  LogImport(std::string name, const LogHints& hints) : name_(std::move(name)), hints_(hints) {}
+  explicit LogImport(const LogHints& hints) : hints_(hints) {}
+
+  void begin_file(std::string name);
+  const std::string& name() const { return name_; }
+  /// The rest of this file cannot be read.
+  void leave_out(const std::string& why);
 
   /// `ranks` are those that the table lists.
   void add(LogTable table, std::vector<RankPlacement> ranks = {});
   /// Throws when the table being read has outgrown the limit on rows.
   void require_room(const LogTable& table) const;
   const LogHints& hints() const { return hints_; }
+  /// Of this file.
   bool has_tables() const { return has_tables_; }
   /// For the versions, variables and command.
   Environment& environment() { return input_.results.environment; }
-  Input finish();
+  /// `name` stands for all the files.
+  Input finish(const std::string& name);
 
  private:
-  /// The cells of all tables that measure the same thing.
+  /// The cells of all tables that measure the same thing on the same devices.
   struct Series {
     Row pattern;
     std::map<CellKey, Tally> cells;
+    /// Of the first run that ended early.
+    std::string failure;
   };
 
-  void add_cells(LogTable& table, Collective collective, int world_size);
+  void add_cells(LogTable& table, Series& series);
+  void name_places();
   void add_ranks(std::vector<RankPlacement> ranks, int world_size);
   void warn(const LogTable& table, const std::string& text);
   std::string place_of(const LogTable& table) const;
@@ -43,6 +53,7 @@ class LogImport {
   Input input_{.results = {.complete = true}};
   Groups<Series> series_;
   std::set<int> world_sizes_;
+  std::set<std::string> hosts_;
   bool has_tables_ = false;
   std::size_t row_count_ = 0;
   std::size_t empty_rows_ = 0;

@@ -2,12 +2,18 @@
 
 #include <algorithm>
 
+#include "analysis/input/source.hpp"
+
 namespace ranksweep {
 namespace {
 
 void add_to_total(Cell& total, const Cell& cell) {
-  for (const auto field : {&Cell::time_us, &Cell::algbw, &Cell::busbw}) {
-    if (cell.*field) total.*field = (total.*field).value_or(0) + *(cell.*field);
+  const double time = cell.time_us.value_or(0);
+  if (cell.time_us) total.time_us = total.time_us.value_or(0) + time;
+  for (const auto field : {&Cell::algbw, &Cell::busbw}) {
+    std::optional<double>& rate = total.*field;
+    if (!rate) rate = cell.*field;
+    if (cell.*field && time > 0) *rate += (*(cell.*field) - *rate) * time / *total.time_us;
   }
   total.fault = std::max(total.fault, cell.fault);
 }
@@ -33,6 +39,25 @@ void Tally::add(const Tally& other) {
   wrong_elements = other.wrong_elements;
 }
 
+bool LogTable::note_failure(std::string_view text) {
+  // The test's own words name the cause, and a launcher's only follow.
+  constexpr auto causes = name_list("Test NCCL failure", "Test CUDA failure", "Test timeout",
+                                    "Test failure in", "Test failure:");
+  constexpr auto signs = name_list("Test failure", "exited on signal", "MPI_ABORT was invoked",
+                                   "BAD TERMINATION", "non-zero exit code", "DATA VALIDATION ERROR",
+                                   "srun: error", "CANCELLED AT", "Segmentation fault");
+  const auto has_any = [](std::string_view said, const auto& phrases) {
+    return std::ranges::any_of(phrases, [&](auto phrase) { return contains(said, phrase); });
+  };
+  // Most lines are rows, which have none of these letters.
+  if (text.find_first_of("TIxSr") == std::string_view::npos) return false;
+  const bool is_cause = has_any(text, causes);
+  if (!is_cause && !has_any(text, signs)) return false;
+  if (failure_line.empty() || (is_cause && !has_any(failure_line, causes)))
+    failure_line = text.substr(0, 500);
+  return true;
+}
+
 void LogTable::add(CellKey key, std::int64_t count, const std::optional<Cell>& out_of_place,
                    const std::optional<Cell>& in_place) {
   if (key.bytes == 0) {
@@ -42,7 +67,13 @@ void LogTable::add(CellKey key, std::int64_t count, const std::optional<Cell>& o
   if (count > 0) blocks = key.bytes / count / static_cast<std::int64_t>(size_of(key.type));
   for (const std::optional<Cell>* placed : {&out_of_place, &in_place}) {
     if (!*placed) continue;
-    const Cell& cell = **placed;
+    Cell cell = **placed;
+    if (has_cpu_times && cell.algbw >= 0.5) {
+      cell.time_us = static_cast<double>(key.bytes) / *cell.algbw / 1e3;
+    } else if (has_cpu_times && !(cell.fault > 0)) {
+      ++vague_cells;
+      continue;
+    }
     key.in_place = placed == &in_place;
     cells[key].add(cell);
     if (!cell.algbw || !cell.busbw || *cell.algbw < 0.05) continue;

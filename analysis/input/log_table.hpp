@@ -41,7 +41,7 @@ struct Tally {
   static constexpr std::size_t most_times = 100;
 
   std::size_t count = 0;
-  /// Sums, and the worst fault.
+  /// The sum of the times, the rates over all of that time, and the worst fault.
   Cell total;
   std::vector<double> times_us;
   Check check = Check::unchecked;
@@ -71,9 +71,17 @@ struct LogTable {
   std::string damage;
   /// The footer says that a check failed.
   bool failed = false;
+  /// The mean busbw, where the footer says that it is too low.
+  std::optional<double> mean_below_floor;
+  /// What the log says of why the run ended early.
+  std::string failure_line;
+  /// The time column is how long the CPU took to launch a call.
+  bool has_cpu_times = false;
 
   std::map<CellKey, Tally> cells;
   std::size_t empty_rows = 0;
+  /// With CPU times: cells whose algbw has too few digits to give the real one.
+  std::size_t vague_cells = 0;
 
   /// The number of blocks in a row's size: 1, or the world size.
   std::optional<std::int64_t> blocks;
@@ -82,6 +90,9 @@ struct LogTable {
   double highest_factor = 2;
 
   bool from_osu() const { return fault == Fault::failed_validation; }
+  /// Keeps `text` if it says that the run failed, and says it best so far. Returns whether it says
+  /// so.
+  bool note_failure(std::string_view text);
   /// Adds a row, with the element count where the log has one.
   void add(CellKey key, std::int64_t count, const std::optional<Cell>& out_of_place,
            const std::optional<Cell>& in_place);

@@ -3,11 +3,10 @@
 #include "analysis/input/nccl_preamble.hpp"
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
+#include "core/nccl_programs.hpp"
 
 namespace ranksweep {
 namespace {
-
-constexpr int newest_nccl_json_version = 3;
 
 /// Some numbers are written as strings, padded for the text table.
 template <typename Integer>
@@ -20,13 +19,14 @@ Integer json_integer(const Json& object, const char* name) {
   return static_cast<Integer>(*number);
 }
 
-std::optional<Cell> json_cell(const Json& row, const char* placement) {
+std::optional<Cell> json_cell(LogTable& table, const Json& row, const char* placement) {
   const auto found = row.find(placement);
   if (found == row.end() || found->is_null()) return std::nullopt;
   const auto bandwidth = [&](const char* name) {
     return found->value(name, Json()) == "nan" ? std::nullopt : json_figure(*found, name);
   };
-  const Cell cell{json_figure(*found, found->contains("time") ? "time" : "cpu_time"),
+  table.has_cpu_times = !found->contains("time");
+  const Cell cell{json_figure(*found, table.has_cpu_times ? "cpu_time" : "time"),
                   bandwidth("alg_bw"), bandwidth("bus_bw"), json_figure(*found, "nwrong")};
   if (!cell.time_us) throw Error("'{}' has no time", placement);
   return cell;
@@ -39,13 +39,13 @@ void add_json_row(LogTable& table, const Json& row) {
   const auto op = row.at("redop").get<std::string>();
   if (op != "none" && !trim(op).empty()) key.op = parse_op(op);
   if (const int root = json_integer<int>(row, "root"); root >= 0) key.root = root;
-  table.add(key, json_integer<std::int64_t>(row, "count"), json_cell(row, "out_of_place"),
-            json_cell(row, "in_place"));
+  const std::array cells{json_cell(table, row, "out_of_place"), json_cell(table, row, "in_place")};
+  table.add(key, json_integer<std::int64_t>(row, "count"), cells[0], cells[1]);
 }
 
 void read_json_environment(const Json& document, Environment& environment) {
   read_field(document, "args", environment.command);
-  if (document.contains("nccl_version")) {
+  if (!document.value("nccl_version", Json()).is_null()) {
     environment.versions["nccl"] = nccl_version_text(json_integer<int>(document, "nccl_version"));
   }
   // The file holds the whole environment, secrets included.
@@ -57,14 +57,24 @@ void read_json_environment(const Json& document, Environment& environment) {
   }
 }
 
+/// Each process lists only the first of its GPUs.
 RankList json_ranks(const Json& config) {
+  const auto count = [&](const char* name) {
+    return config.contains(name) ? std::max<int>(json_integer<std::int8_t>(config, name), 1) : 1;
+  };
+  const Json devices = config.value("devices", Json::array());
+  int each = count("ngpus") * count("nthreads");
+  for (const Json& device : devices)
+    each = json_integer<int>(device, "rank") % each == 0 ? each : 1;
   RankList ranks;
-  for (const Json& device : config.value("devices", Json::array())) {
-    ranks.add({.rank = json_integer<int>(device, "rank"),
-               .host = device.value("hostname", ""),
-               .device = device.value("device_info", ""),
-               .pci_address = device.value("device_hex", "")},
-              device.contains("group") ? json_integer<int>(device, "group") : 0);
+  for (const Json& device : devices) {
+    for (int gpu = 0; gpu < each; ++gpu) {
+      ranks.add({.rank = std::min(json_integer<int>(device, "rank"), INT32_MAX - each) + gpu,
+                 .host = device.value("hostname", ""),
+                 .device = device.value("device_info", ""),
+                 .pci_address = gpu == 0 ? device.value("device_hex", "") : ""},
+                device.contains("group") ? json_integer<int>(device, "group") : 0);
+    }
   }
   return ranks;
 }
@@ -77,27 +87,27 @@ void read_json_outcome(const Json& document, LogTable& table) {
   }
   for (const Json& error : document.value("errors", Json::array())) {
     const auto text = error.get<std::string>();
-    if (!trim(text).empty()) table.damage = "the run reports " + text;
+    if (!trim(text).empty()) table.damage = "the run reports " + (table.failure_line = text);
+  }
+  if (const Json mean = document.value("average_bus_bandwidth", Json::object());
+      mean.value("okay", Json()) == "false" || mean.value("okay", Json()) == false) {
+    table.mean_below_floor = json_figure(mean, "bandwidth");
   }
 }
 
 }  // namespace
 
-Input read_nccl_json(const Json& document, const std::string& name, const LogHints& hints) {
-  LogImport log(name, hints);
+void read_nccl_json(const Json& document, LogImport& log) {
   LogTable table{.pattern = {.variant = "nccl", .backend = "cuda"}};
   std::vector<RankPlacement> ranks;
-  std::string place = "version";
+  std::string place = "args or env";
   try {
-    const int version = document.contains("version") ? json_integer<int>(document, "version") : 1;
-    if (version > newest_nccl_json_version) {
-      throw Error("this release reads nccl-tests' JSON up to version {}, not {}",
-                  newest_nccl_json_version, version);
-    }
-    place = "args or env";
+    if (document.value("ranksweep_backend", "") == "host")
+      table.pattern = {.variant = "mpi", .backend = "host"};
+    log.environment().command.clear();
     read_json_environment(document, log.environment());
     const std::vector<std::string>& command = log.environment().command;
-    if (!command.empty()) table.collective = collective_of_program(command.front());
+    if (!command.empty()) table.collective = benchmark_of_program(command.front());
     place = "config";
     ranks = json_ranks(document.at("config")).settle(table);
     if (json_figure(document.at("config"), "graph") > 0) table.pattern.mode = "graph";
@@ -109,10 +119,9 @@ Input read_nccl_json(const Json& document, const std::string& name, const LogHin
     place = "out_of_bounds or errors";
     read_json_outcome(document, table);
   } catch (const std::exception& error) {
-    throw Error("{}: {}: {}", name, place, plain_json_error(error.what()));
+    throw Error("{}: {}: {}", log.name(), place, plain_json_error(error.what()));
   }
   log.add(std::move(table), std::move(ranks));
-  return log.finish();
 }
 
 }  // namespace ranksweep

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/nccl_programs.hpp"
 
 namespace ranksweep {
 namespace {
@@ -11,6 +12,11 @@ namespace {
 bool may_be_cut(const NcclColumns& columns, std::string_view word) {
   const bool is_difference = columns.fault == LogTable::Fault::largest_difference;
   return !is_nccl_cell(word) || (is_difference && word != "N/A" && word.size() < 5);
+}
+
+/// "...", "# [...]", "... (48 more)"
+bool is_ellipsis(std::string_view text) {
+  return text.size() < 40 && (contains(text, "...") || contains(text, "\xe2\x80\xa6"));
 }
 
 bool names_data_type(std::string_view word) try {
@@ -25,22 +31,43 @@ bool names_data_type(std::string_view word) try {
 void NcclLogReader::read(const Line& line) {
   static const HostNames no_hosts;
   const std::string_view text = without_nccl_message(line.text, run_ ? run_->hosts : no_hosts);
-  if (text.empty() || read_preamble(line, text)) return;
+  if (run_ && run_->has_footer) {
+    const Words mean = words_of(text_after(text_after(text, "Avg bus bandwidth"), ":"));
+    if (mean.size() > 1 && mean[1] == "FAILED") run_->table.mean_below_floor = parse_real(mean[0]);
+    if (!mean.empty()) return end_table();
+  }
+  if (text.empty() || (run_ && run_->table.note_failure(text) && !run_->columns)) return;
+  if (read_preamble(line, text)) return;
 
   if (const auto footer = text_after(text, "Out of bounds values"); !footer.empty()) {
-    if (!run_ || !run_->columns) return;
+    if (!run_ || !run_->columns || run_->has_footer) return;
     add_pending_row();
     run_->table.failed = contains(footer, "FAILED");
-    return hand_over();
+    run_->has_rows = run_->has_footer = true;
+    return;
   }
   Words words = words_of(text);
   if (const auto columns = nccl_columns(words)) {
+    read_heading(line, *columns);
+  } else if (!words.empty() && words.size() <= 8 && words.back().ends_with("-place")) {
     Run& run = run_at(line);
-    run.columns = columns;
-    run.table.fault = columns->fault;
+    run.names_out_of_place |= contains(text, "out-of-place");
+    run.names_in_place |= contains(text, "in-place");
   } else if (run_ && run_->columns) {
-    read_row(line, std::move(words));
+    if (!run_->has_footer) read_row(line, std::move(words));
+  } else if (run_ && !run_->ranks.empty() && is_ellipsis(text)) {
+    run_->ranks.note_cut();
   }
+}
+
+void NcclLogReader::read_heading(const Line& line, NcclColumns columns) {
+  Run& run = run_at(line);
+  columns.is_in_place = columns.placements == 1 && run.names_in_place && !run.names_out_of_place;
+  if (columns.placements == 1 && run.names_in_place && run.names_out_of_place)
+    run.table.damage = "its lines are wrapped or cut, and the in-place columns are lost";
+  run.columns = columns;
+  run.table.fault = columns.fault;
+  run.table.has_cpu_times = columns.has_cpu_times;
 }
 
 NcclLogReader::Run& NcclLogReader::run_at(const Line& line) {
@@ -56,7 +83,7 @@ NcclLogReader::Run& NcclLogReader::run_at(const Line& line) {
 bool NcclLogReader::read_preamble(const Line& line, std::string_view text) {
   // A run that died after its heading has no row to show that the next one has begun.
   const auto next_run = [&]() -> Run& {
-    if (run_ && run_->columns) end_table();
+    if (run_ && (run_->columns || !run_->ranks.empty())) end_table();
     return run_at(line);
   };
   TextByName& versions = log_.environment().versions;
@@ -68,13 +95,14 @@ bool NcclLogReader::read_preamble(const Line& line, std::string_view text) {
   } else if (const auto library = word_after(text, "NCCL version "); !library.empty()) {
     versions.try_emplace("nccl", library.substr(0, library.find('+')));
   } else if (const auto program = word_after(text, "Collective test starting:"); !program.empty()) {
-    const std::string name = collective_of_program(program);
+    const std::string name = benchmark_of_program(program);
     if (run_ && !run_->table.collective.empty() && run_->table.collective != name) end_table();
     next_run().table.collective = name;
   } else if (contains(text, "nThread ") && contains(text, " nGpus ")) {
     Run& run = next_run();
     if (parse_integer(word_after(text, " graph:")) > 0) run.table.pattern.mode = "graph";
-  } else if (const auto label = text_after(text, "# ranksweep "); run_ && !label.empty()) {
+  } else if (const auto label = text_after(text, "# ranksweep ");
+             run_ && !run_->columns && !label.empty()) {
     read_label(label);
   } else {
     return read_rank(line, text);
@@ -155,15 +183,16 @@ void NcclLogReader::add_pending_row() {
 void NcclLogReader::end_table() {
   if (!run_) return;
   add_pending_row();
-  if (run_->table.damage.empty()) {
-    run_->table.damage = "it has no footer, so the run crashed or the log is cut";
+  LogTable& table = run_->table;
+  if (run_->has_footer) {
+    table.failure_line.clear();
+  } else if (table.damage.empty()) {
+    table.damage = "it has no footer, so the run crashed or the log is cut";
   }
-  hand_over();
-}
-
-void NcclLogReader::hand_over() {
+  if (!run_->has_rows && table.failure_line.empty() && !run_->ranks.empty())
+    table.failure_line = "the log stops before its first row";
   std::vector<RankPlacement> ranks = run_->ranks.settle(run_->table);
-  log_.add(std::move(run_->table), std::move(ranks));
+  log_.add(std::move(table), std::move(ranks));
   run_.reset();
 }
 

@@ -13,7 +13,6 @@ class NcclLogReader {
   explicit NcclLogReader(LogImport& log) : log_(log) {}
 
   void read(const Line& line);
-  /// For a table that has no footer.
   void end_table();
 
  private:
@@ -24,17 +23,21 @@ class NcclLogReader {
     HostNames hosts;
     std::optional<NcclColumns> columns;
     bool has_rows = false;
+    /// What the lines above the heading have named.
+    bool names_out_of_place = false;
+    bool names_in_place = false;
+    bool has_footer = false;
   };
 
   bool read_preamble(const Line& line, std::string_view text);
   bool read_rank(const Line& line, std::string_view text);
+  void read_heading(const Line& line, NcclColumns columns);
   void read_label(std::string_view label);
   void read_row(const Line& line, Words words);
   void add_row(const Words& row, std::size_t line_number);
   void add_pending_row();
   /// The run that a line before the heading belongs to.
   Run& run_at(const Line& line);
-  void hand_over();
 
   LogImport& log_;
   std::optional<Run> run_;

@@ -22,7 +22,7 @@ std::vector<RankPlacement> RankList::settle(LogTable& table) const {
   if (repeats_) {
     table.why_no_world_size = "rank numbers are listed twice, so separate jobs wrote to one log";
     table.damage = "several jobs wrote it at once, and each counts as a launch";
-  } else if (places_.begin()->first != 0 ||
+  } else if (is_cut_ || places_.begin()->first != 0 ||
              static_cast<std::size_t>(places_.rbegin()->first) + 1 != places_.size()) {
     table.why_no_world_size = "its list of ranks has gaps";
   } else if (!std::all_of(group_sizes_.begin(), group_sizes_.end(), same_size)) {
@@ -36,12 +36,6 @@ std::vector<RankPlacement> RankList::settle(LogTable& table) const {
   ranks.reserve(places_.size());
   for (const auto& entry : places_) ranks.push_back(entry.second);
   return ranks;
-}
-
-std::string collective_of_program(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  const std::size_t end = name.find("_perf");
-  return std::string(end == std::string_view::npos ? "" : name.substr(0, end));
 }
 
 std::string nccl_version_text(std::int64_t code) {

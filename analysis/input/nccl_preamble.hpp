@@ -12,6 +12,8 @@ namespace ranksweep {
 class RankList {
  public:
   void add(const RankPlacement& place, std::int64_t group);
+  /// Someone has shortened the list.
+  void note_cut() { is_cut_ = true; }
   bool empty() const { return places_.empty(); }
   /// Gives the table its world size, or the reason that there is none, and returns the ranks.
   std::vector<RankPlacement> settle(LogTable& table) const;
@@ -20,10 +22,9 @@ class RankList {
   std::map<int, RankPlacement> places_;
   std::map<std::int64_t, int> group_sizes_;
   bool repeats_ = false;
+  bool is_cut_ = false;
 };
 
-/// "all_reduce" for "/opt/all_reduce_perf" and "all_reduce_perf_mpi"; empty for another name.
-std::string collective_of_program(std::string_view path);
 /// "2.29.2" for 22902.
 std::string nccl_version_text(std::int64_t code);
 

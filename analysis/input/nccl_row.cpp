@@ -94,6 +94,7 @@ std::optional<NcclColumns> nccl_columns(const Words& words) {
       .has_op = has("redop") || has("op"),
       .has_root = has("root"),
       .in_milliseconds = algbw[2] == "res",
+      .has_cpu_times = has("cputime"),
       .fault = algbw[2].ends_with("wrong") ? LogTable::Fault::wrong_elements
                                            : LogTable::Fault::largest_difference,
       .placements = has_second ? 2U : 1U,
@@ -127,6 +128,7 @@ bool add_nccl_row(LogTable& table, const NcclColumns& columns, const Words& row)
     cells.at(read++) = read_cell(columns, std::span(row).subspan(at));
   }
   if (read == 0) return false;
+  if (columns.is_in_place) std::swap(cells[0], cells[1]);
   table.add(read_key(columns, row), parse_integer(row[1]).value_or(0), cells[0], cells[1]);
   return read == columns.placements;
 } catch (const Error&) {

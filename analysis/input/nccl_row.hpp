@@ -15,6 +15,9 @@ struct NcclColumns {
   bool has_op = false;
   bool has_root = false;
   bool in_milliseconds = false;
+  bool has_cpu_times = false;
+  /// Of a table with one placement.
+  bool is_in_place = false;
   LogTable::Fault fault = LogTable::Fault::wrong_elements;
   std::size_t placements = 0;
   std::size_t per_placement = 0;

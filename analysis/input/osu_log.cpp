@@ -18,20 +18,32 @@ std::string osu_operation(std::string_view name) {
   return found != ours.end() ? found->second : lower;
 }
 
-bool reports_osu_crash(std::string_view text) {
-  constexpr auto signs = name_list("exited on signal", "MPI_ABORT was invoked", "BAD TERMINATION",
-                                   "non-zero exit code", "DATA VALIDATION ERROR", "srun: error");
-  return std::any_of(signs.begin(), signs.end(), [&](auto sign) { return contains(text, sign); });
+/// The test of `p2p` that a title names, if any.
+const char* osu_p2p_test(std::string_view title) {
+  if (title.starts_with("Latency Test")) return "latency";
+  if (title.starts_with("Bandwidth Test")) return "bw";
+  return title.starts_with("Bi-Directional Bandwidth Test") ? "bibw" : nullptr;
+}
+
+/// `figure` is a latency, or a bandwidth in MB/s.
+Cell osu_cell(const Params& params, std::int64_t size, double figure) {
+  const Value* test = params.find("test");
+  if (test == nullptr || test->text() == "latency") return {.time_us = figure};
+  const double bytes = static_cast<double>(size) * (test->text() == "bibw" ? 2 : 1);
+  return {.time_us = bytes / figure, .algbw = figure / 1e3};
 }
 
 }  // namespace
 
 void OsuLogReader::read(const Line& line) {
   const std::string_view title = text_after(line.text, "OSU ");
+  const bool is_p2p = run_ && run_->table.collective == "p2p";
   if (contains(title, " Test")) {
     start_table(line);
     read_title(title);
-  } else if (contains(line.text, "Avg Latency(us)") && contains(line.text, "Size")) {
+  } else if (contains(line.text, "Size") &&
+             (contains(line.text, "Avg Latency(us)") ||
+              (is_p2p && (contains(line.text, "(us)") || contains(line.text, "(MB/s)"))))) {
     read_heading(line);
   } else if (!run_) {
     return;
@@ -42,7 +54,7 @@ void OsuLogReader::read(const Line& line) {
     } catch (const Error&) {
       run_->table.collective += fmt::format(" in MPI_{}", type);
     }
-  } else if (reports_osu_crash(line.text)) {
+  } else if (run_->table.note_failure(line.text)) {
     run_->table.damage = "the job failed";
   } else if (run_->columns != 0) {
     read_row(line);
@@ -60,8 +72,11 @@ void OsuLogReader::start_table(const Line& line) {
 
 /// With several types, one title is followed by a table for each.
 void OsuLogReader::continue_table(const Line& line) {
-  const LogTable before{.pattern = run_->table.pattern, .collective = run_->table.collective};
+  const LogTable before{.pattern = run_->table.pattern,
+                        .collective = run_->table.collective,
+                        .world_size = run_->table.world_size};
   start_table(line);
+  run_->table.world_size = before.world_size;
   run_->table.pattern = before.pattern;
   run_->table.collective = before.collective.substr(0, before.collective.find(" in MPI_"));
 }
@@ -72,6 +87,11 @@ void OsuLogReader::read_title(std::string_view title) {
   const std::string_view rest = text_after(title, " ");
   LogTable& table = run_->table;
   table.collective = osu_operation(rest.substr(0, rest.find(" Latency Test")));
+  if (const char* test = osu_p2p_test(rest)) {
+    table.collective = "p2p";
+    table.world_size = 2;
+    table.pattern.params = {{"test", test}, {"sender", 0}, {"receiver", 1}, {"buffers", "single"}};
+  }
   if (library.starts_with("NCCL")) table.pattern.variant = "nccl";
   if (library != "MPI") table.pattern.backend = "cuda";
   if (const auto version = word_after(rest, " Test v"); !version.empty()) {
@@ -88,7 +108,8 @@ void OsuLogReader::read_heading(const Line& line) {
   run_->label_words = static_cast<std::size_t>(
       std::count_if(words.begin(), size, [](std::string_view word) { return word != "#"; }));
   run_->columns = 1 + static_cast<std::size_t>(std::count_if(size, words.end(), [](auto word) {
-                    return word.ends_with("(us)") || word == "Iterations" || word == "Validation";
+                    return word.ends_with("(us)") || word.ends_with("(MB/s)") ||
+                           word == "Iterations" || word == "Validation";
                   }));
   run_->validates = contains(line.text, "Validation");
 }
@@ -99,7 +120,7 @@ void OsuLogReader::read_row(const Line& line) {
   if (words.size() <= run.label_words) return;
   words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(run.label_words));
   const auto size = parse_integer(words[0]);
-  const auto time = words.size() > 1 ? parse_real(words[1]) : std::nullopt;
+  const auto time = parse_real(words.size() > 1 ? words[1] : "");
   if (!size || *size < 0 || (!time && (line.ended || words.size() > 1))) return;
 
   // There is no footer, so only the row itself can show that the log is cut.
@@ -121,7 +142,11 @@ void OsuLogReader::read_row(const Line& line) {
   const auto& hinted = log_.hints().collective;
   const bool sums = run.table.collective.empty() ? hinted && reduces(*hinted)
                                                  : contains(run.table.collective, "reduce");
-  Cell cell{.time_us = time};
+  Cell cell = osu_cell(run.table.pattern.params, *size, time.value_or(0));
+  if (*size > 0 && !(cell.time_us <= longest_time_us)) {
+    ++run.table.vague_cells;
+    return;
+  }
   if (run.validates) cell.fault = has("Fail") ? 1 : 0;
   run.table.add({.type = run.type.value_or(sums ? DataType::fp32 : DataType::int8),
                  .op = Op::sum,

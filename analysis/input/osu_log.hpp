@@ -5,7 +5,7 @@
 
 namespace ranksweep {
 
-/// Finds the latency tables of the OSU micro-benchmarks among the lines of a log.
+/// Finds the tables of the OSU micro-benchmarks among the lines of a log.
 class OsuLogReader {
  public:
   explicit OsuLogReader(LogImport& log) : log_(log) {}

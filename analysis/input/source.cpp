@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/input/line_cleaner.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
@@ -11,31 +12,6 @@ namespace ranksweep {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-
-/// mpirun tags each piece of output, so "[1,0]<stdout>:" also stands in the middle of a row.
-std::string_view without_tags(std::string_view text, std::string& storage) {
-  constexpr std::size_t tag_end_size = std::string_view("]<stdout>:").size();
-  std::size_t end = text.find("]<std");
-  if (end == std::string_view::npos) return text;
-  storage.clear();
-  for (; end != std::string_view::npos; end = text.find("]<std")) {
-    storage += text.substr(0, std::min(text.rfind('[', end), end));
-    text.remove_prefix(std::min(end + tag_end_size, text.size()));
-  }
-  return storage += text;
-}
-
-/// A log that was pasted from a web page or a chat has no-break spaces.
-std::string_view with_plain_spaces(std::string_view text, std::string& storage) {
-  constexpr std::string_view no_break_space = "\xc2\xa0";
-  if (!contains(text, no_break_space)) return text;
-  storage.clear();
-  for (std::size_t at = 0; (at = text.find(no_break_space)) != std::string_view::npos;) {
-    storage.append(text.substr(0, at)) += ' ';
-    text.remove_prefix(at + no_break_space.size());
-  }
-  return storage += text;
-}
 
 }  // namespace
 
@@ -75,8 +51,7 @@ std::string Source::next_block() {
 }
 
 void Source::for_each_line(const std::function<void(const Line&)>& take) {
-  std::string respaced;
-  std::string untagged;
+  LineCleaner cleaner(head(), take);
   std::size_t number = 1;
   for (bool more = true; more;) {
     require_size(max_log_bytes);
@@ -88,8 +63,7 @@ void Source::for_each_line(const std::function<void(const Line&)>& take) {
           std::find_if(rest.begin(), rest.end(), [](char c) { return c == '\n' || c == '\r'; });
       const bool ended = end != rest.end();
       if (!ended && more) break;
-      const std::string_view text = trim(with_plain_spaces({rest.begin(), end}, respaced));
-      if (!text.empty()) take({without_tags(text, untagged), number, ended});
+      cleaner.add({{rest.begin(), end}, number, ended});
       number += ended && *end == '\n' ? 1 : 0;
       rest = {ended ? end + 1 : end, rest.end()};
     }
@@ -99,6 +73,7 @@ void Source::for_each_line(const std::function<void(const Line&)>& take) {
     }
     buffer_.erase(0, buffer_.size() - rest.size());
   }
+  cleaner.flush();
 }
 
 Words words_of(std::string_view text) {

@@ -29,7 +29,7 @@ class Source {
   std::string whole(std::uintmax_t limit);
   /// Empty at the end of the file.
   std::string next_block();
-  /// Leaves out blank lines, and the tags that `mpirun --tag-output` adds.
+  /// Joins wrapped lines. Leaves out blank ones, colours, and what mpirun and BuildKit add.
   void for_each_line(const std::function<void(const Line&)>& take);
 
   /// Throws when the file is known to be larger.

@@ -135,6 +135,12 @@ class NcclCommunicator final : public Communicator {
     };
   }
 
+  void as_one_group(const std::function<void()>& calls) override {
+    check(nccl_.ncclGroupStart(), "ncclGroupStart");
+    calls();
+    finish(nccl_.ncclGroupEnd(), "ncclGroupEnd");
+  }
+
   std::function<void()> enroll(MemoryKind kind, void* memory, std::size_t bytes) override {
     void* handle = nullptr;
     if (kind == MemoryKind::window) {

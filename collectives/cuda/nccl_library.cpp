@@ -112,7 +112,6 @@ std::string try_nccl(const std::string& path) {
 
 std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture,
                                    bool logs_choices) {
-  setenv(nccl_graph_registration.first, nccl_graph_registration.second, 0);
   return std::make_unique<NcclLibrary>(path, architecture,
                                        logs_choices ? TuningLog::start() : nullptr);
 }

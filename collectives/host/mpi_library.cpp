@@ -111,6 +111,7 @@ class MpiCommunicator final : public Communicator {
     return [=, this] { exchange(sends, receives); };
   }
 
+  void as_one_group(const std::function<void()>& calls) override { calls(); }
   std::function<void()> enroll(MemoryKind /*kind*/, void* /*memory*/,
                                std::size_t /*bytes*/) override {
     throw Error("MPI registers no memory");

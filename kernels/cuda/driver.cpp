@@ -88,6 +88,7 @@ void find_gpus(Machine& machine) {
   std::vector<Gpu> gpus;
   for (const CUdevice device : devices) {
     Gpu& gpu = gpus.emplace_back(describe_gpu(device));
+    gpu.ordinal = static_cast<int>(gpus.size()) - 1;
     for (const CUdevice peer : devices) {
       int reachable = 0;
       if (peer != device) RANKSWEEP_CUDA(cuDeviceCanAccessPeer, &reachable, device, peer);

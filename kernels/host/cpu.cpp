@@ -11,24 +11,10 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "kernels/host/limits.hpp"
 
 namespace ranksweep {
 namespace {
-
-/// The value on the first line of the form "name: value" or "name value".
-std::string named_field(const fs::path& path, std::string_view name) {
-  std::ifstream in(path);
-  for (std::string line; std::getline(in, line);) {
-    if (!line.starts_with(name)) continue;
-    const auto value = line.find_first_not_of(" \t:", name.size());
-    if (value > name.size() && value != std::string::npos) return line.substr(value);
-  }
-  return "";
-}
-
-std::size_t size_field(const fs::path& path, std::string_view name) {
-  return static_cast<std::size_t>(parse_size(named_field(path, name)).value_or(0));
-}
 
 hwloc_topology_t topology() {
   static hwloc_topology* const instance = [] {
@@ -136,23 +122,5 @@ std::vector<int> cpus_near_device(const std::string& pci_address) {
   const fs::path device = fs::path("/sys/bus/pci/devices") / lower_case(pci_address);
   return parse_ranges(read_file_if_present(device / "local_cpulist"));
 }
-
-std::size_t available_memory_bytes() {
-  std::size_t available = size_field("/proc/meminfo", "MemAvailable");
-  // Containers and Slurm jobs are killed at the limit of their group or of one above it.
-  for (fs::path group = named_field("/proc/self/cgroup", "0"); !group.empty();) {
-    const fs::path directory = "/sys/fs/cgroup" / group.relative_path();
-    if (const auto limit = parse_size(read_file_if_present(directory / "memory.max"))) {
-      const std::size_t held = size_field(directory / "memory.stat", "anon") +
-                               size_field(directory / "memory.stat", "shmem");
-      const auto most = static_cast<std::size_t>(*limit);
-      available = std::min(available, most - std::min(most, held));
-    }
-    group = group.has_relative_path() ? group.parent_path() : fs::path();
-  }
-  return available;
-}
-
-std::size_t resident_memory_bytes() { return size_field("/proc/self/status", "VmRSS"); }
 
 }  // namespace ranksweep

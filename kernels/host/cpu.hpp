@@ -24,8 +24,4 @@ std::vector<int> whole_cores_first(std::vector<int> cpus);
 /// Empty where the kernel does not say.
 std::vector<int> cpus_near_device(const std::string& pci_address);
 
-/// What can be allocated without swapping or reaching the control group's limit.
-std::size_t available_memory_bytes();
-std::size_t resident_memory_bytes();
-
 }  // namespace ranksweep

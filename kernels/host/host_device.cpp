@@ -5,6 +5,7 @@
 
 #include "kernels/backends.hpp"
 #include "kernels/host/cpu.hpp"
+#include "kernels/host/limits.hpp"
 #include "kernels/shared_library.hpp"
 
 namespace ranksweep {
@@ -78,7 +79,7 @@ class HostDevice final : public Device {
     return {memory, memory.get()};
   }
 
-  std::size_t free_bytes() const override { return available_memory_bytes(); }
+  std::size_t free_bytes() const override { return available_memory().bytes; }
   std::size_t used_bytes() const override { return resident_memory_bytes(); }
   std::size_t cache_bytes() const override { return cache_bytes_; }
   unsigned sm_count() const override { return 1; }

@@ -88,10 +88,9 @@ void add_ab_command(CLI::App& app, TypedFlags& typed, int& status) {
 }
 
 void add_import_command(CLI::App& app, TypedFlags& typed, int& status) {
-  CLI::App& command =
-      *app.add_subcommand("import", "Make a result file of a nccl-tests or OSU log");
-  const auto log = std::make_shared<std::string>();
-  command.add_option("LOG", *log, "The log, as text or as nccl-tests' JSON")->required();
+  CLI::App& command = *app.add_subcommand("import", "Make a result file of nccl-tests or OSU logs");
+  const auto log = std::make_shared<std::vector<std::string>>();
+  command.add_option("LOG", *log, "Logs or folders of them: text or nccl-tests' JSON")->required();
   add_flag(command, "Options", {"--json", "FILE", "The result file to write", Flag::refused}, typed)
       ->required();
   add_flags(command, hint_flags, typed);
@@ -103,7 +102,7 @@ void add_report_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command =
       *app.add_subcommand("report", "Draw results, or print them in another format");
   const auto files = std::make_shared<std::vector<std::string>>();
-  command.add_option("FILE", *files, "Result files or logs")->required();
+  command.add_option("FILE", *files, "Result files, logs or folders")->required();
   add_flags(command, report_flags, typed);
   add_flags(command, hint_flags, typed);
   command.callback([&, files] {

@@ -1,16 +1,18 @@
 #include <ranksweep/main.hpp>
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 
 #include "core/errors.hpp"
 #include "launcher/cli/add_flag.hpp"
 #include "launcher/cli/analysis_commands.hpp"
-#include "launcher/cli/flags.hpp"
 #include "launcher/cli/settings.hpp"
 #include "launcher/commands.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/guardian.hpp"
 #include "launcher/jobs/wrapper.hpp"
+#include "launcher/perf/perf_command.hpp"
 
 namespace ranksweep {
 namespace {
@@ -31,25 +33,52 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   }
   for (const Flag& flag : nccl_tests_flags())
     add_flag(command, "As in nccl-tests", flag, flags.typed);
-  for (const Flag& flag : foreign_nccl_tests_flags()) add_flag(command, "", flag, flags.typed);
+  for (const auto& list : {fixed_flags(), flags_fixed_in_run()}) {
+    for (const FixedFlag& fixed : list) add_flag(command, "", fixed.flag, flags.typed);
+  }
 }
 
 /// For a word that is neither a subcommand nor one of its flags.
 std::string suggestion_for_slip(const CLI::App& app) {
   std::vector<std::string> known;
-  if (app.get_subcommands().empty()) {
-    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
-  }
-  for (const CLI::App* command : app.get_subcommands()) {
-    for (const CLI::Option* option : command->get_options()) {
-      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
-    }
+  const CLI::App& chosen = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
+  for (const CLI::App* command : chosen.get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::Option* option : chosen.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
   }
   for (const std::string& word : app.remaining(true)) {
     if (const auto name = similar_name(word.substr(0, word.find('=')), known))
       return fmt::format("did you mean {}?", *name);
   }
   return "see --help";
+}
+
+/// False after --help or --version.
+bool parse(CLI::App& app, const std::vector<std::string>& words) try {
+  app.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
+  return true;
+} catch (const CLI::Success& asked) {
+  app.exit(asked);
+  return false;
+} catch (const CLI::ExtrasError& error) {
+  throw Error("{}; {}", error.what(), suggestion_for_slip(app));
+} catch (const CLI::ParseError& error) {
+  throw Error("{}; see --help", error.what());
+}
+
+std::optional<int> size_of(const EnclosingJob* enclosing) {
+  return enclosing != nullptr ? std::optional(enclosing->size()) : std::nullopt;
+}
+
+int parse_and_run_perf(const std::vector<std::string>& words, EnclosingJob* enclosing) {
+  CLI::App app("ranksweep in place of nccl-tests.", fs::path(words.front()).filename());
+  app.set_version_flag("--version", "ranksweep " RANKSWEEP_VERSION);
+  TypedFlags typed;
+  for (const Flag& flag : perf_flags()) add_flag(app, "As in nccl-tests", flag, typed);
+  for (const FixedFlag& fixed : fixed_flags()) add_flag(app, "", fixed.flag, typed);
+  for (const Flag& flag : own_perf_flags()) add_flag(app, "Added", flag, typed);
+  if (!parse(app, words)) return exit_status::ok;
+  return run_perf(perf_command_from(words, typed, size_of(enclosing)), enclosing);
 }
 
 int parse_and_run(const std::vector<std::string>& words,
@@ -59,15 +88,14 @@ int parse_and_run(const std::vector<std::string>& words,
                fs::path(words.front()).filename());
   app.set_version_flag("--version", "ranksweep " RANKSWEEP_VERSION);
   app.require_subcommand(0, 1);
+  app.footer("all_reduce_perf and the other programs of nccl-tests are subcommands too.");
 
   RunFlags flags{.words = words, .default_benchmarks = default_benchmarks};
   TypedFlags& typed = flags.typed;
   CLI::App& run = *app.add_subcommand("run", "Run a sweep");
   add_run_flags(run, flags);
-  run.callback([&] {
-    const auto job_size = enclosing ? std::optional(enclosing->size()) : std::nullopt;
-    status = run_benchmarks(run_options_from(flags, job_size), enclosing);
-  });
+  run.callback(
+      [&] { status = run_benchmarks(run_options_from(flags, size_of(enclosing)), enclosing); });
 
   app.add_subcommand("list", "Show the benchmarks, their variants and axes")
       ->callback(list_benchmarks);
@@ -93,33 +121,33 @@ int parse_and_run(const std::vector<std::string>& words,
 
   add_analysis_commands(app, typed, status);
 
-  try {
-    app.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
-  } catch (const CLI::Success& asked) {
-    return app.exit(asked);
-  } catch (const CLI::ExtrasError& error) {
-    throw Error("{}; {}", error.what(), suggestion_for_slip(app));
-  } catch (const CLI::ParseError& error) {
-    throw Error("{}; see --help", error.what());
-  }
+  if (!parse(app, words)) return exit_status::ok;
   if (!app.get_subcommands().empty()) return status;
   std::cerr << app.help();
   return exit_status::refused;
 }
 
-int dispatch(const std::vector<std::string>& words, const std::vector<std::string>& defaults) {
+int dispatch(std::vector<std::string> words, const std::vector<std::string>& defaults) {
   const std::string command = words.size() > 1 ? words[1] : "";
   if (command == guardian_command) return guard({words.begin() + 2, words.end()});
   if (command == worker_command) return work({words.begin() + 2, words.end()});
   if (command == wrapper_command) return run_wrapped({words.begin() + 2, words.end()});
 
-  const std::optional<RankInfo> info = command == "run" ? enclosing_rank_info() : std::nullopt;
-  if (!info) return parse_and_run(words, defaults, nullptr);
+  if (is_perf_program(command)) words.erase(words.begin());
+  const bool is_perf = is_perf_program(words.front());
+  const auto run = [&](EnclosingJob* enclosing) {
+    return is_perf ? parse_and_run_perf(words, enclosing)
+                   : parse_and_run(words, defaults, enclosing);
+  };
+  const auto info = is_perf || command == "run" ? enclosing_rank_info() : std::nullopt;
+  if (!info) return run(nullptr);
   yield_if_oversubscribed();
-  if (info->rank != 0) return serve_as_other_rank(*info);
+  // The standard output of `run` is for results alone. Scripts find NCCL's log in nccl-tests'.
+  const int rank_output = is_perf ? STDOUT_FILENO : STDERR_FILENO;
+  if (info->rank != 0) return serve_as_other_rank(*info, rank_output);
   // Before anything can go wrong: the other ranks are waiting in MPI_Init for this one.
-  EnclosingJob enclosing(*info);
-  return parse_and_run(words, defaults, &enclosing);
+  EnclosingJob enclosing(*info, rank_output);
+  return run(&enclosing);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ std::int64_t FlagValue::size() const {
   refuse("sizes above 0, such as 8, 4K or 1G");
 }
 
-double FlagValue::seconds() const { return amount_in(*this, 's', "seconds", 1e7); }
+double FlagValue::seconds() const { return amount_in(*this, 's', "seconds", most_seconds); }
 double FlagValue::percentage() const { return amount_in(*this, '%', "a percentage", 100); }
 
 void FlagValue::refuse(std::string_view valid) const {

@@ -25,6 +25,8 @@ struct Flag {
 
 /// Each reading throws with the flag's name and the valid values.
 struct FlagValue {
+  static constexpr double most_seconds = 1e7;
+
   std::string flag;
   std::string text;
 

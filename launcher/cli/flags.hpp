@@ -42,10 +42,4 @@ Selection selection_from(const RunFlags& flags, Selection selection = {});
 RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_size);
 fs::path cache_directory(const TypedFlags& typed);
 
-std::span<const Flag> nccl_tests_flags();
-/// Those that have no direct twin. The help of each is our way to do it.
-std::span<const Flag> foreign_nccl_tests_flags();
-/// Rewrites the nccl-tests flags as ours.
-void translate_nccl_tests_flags(RunFlags& flags, std::optional<int> enclosing_job_size);
-
 }  // namespace ranksweep

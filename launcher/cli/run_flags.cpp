@@ -1,6 +1,6 @@
 #include "core/errors.hpp"
 #include "core/program.hpp"
-#include "launcher/cli/flags.hpp"
+#include "launcher/cli/nccl_tests_flags.hpp"
 #include "launcher/cli/settings.hpp"
 
 namespace ranksweep {
@@ -34,7 +34,9 @@ void refuse_what_needs_a_launch(const TypedFlags& typed, const RunOptions& optio
         "without mpirun or srun in front",
         name);
   };
-  if (options.launches > 1) refuse("--launches");
+  if (options.launches > 1)
+    refuse(typed.has("-N") ? "-N, which all_reduce_perf and its siblings take anywhere, here"
+                           : "--launches");
   if (!options.selection.variable_axes.empty()) refuse("--env with several values");
   for (const auto& [name, value] : options.selection.variables) {
     if (name.starts_with("OMPI_") || name.starts_with("LD_")) refuse("--env for MPI or the loader");
@@ -65,6 +67,8 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
   if (const auto directory = typed.find("--cache-dir"))
     note_for_repeating(options, selection_flag::cache_dir, directory->text);
   read_settings(options, typed);
+  apply_nccl_tests_variables(flags, options);
+  options.selection.job_size = enclosing_job_size;
   if (options.report->format == Format::nccl_tests) {
     flags.set_where_possible.emplace_back("placement=all");
     options.selection.keeps_to_common_variants = true;

@@ -117,6 +117,11 @@ constexpr Setting method_settings[]{
     {{"--warmup,-w,--warmup_iters", "N", "Further untimed calls at the start"},
      [](Options& o, Typed value) { o.method.warmup = value.count(0, 1'000'000); },
      {"warmup", [](const Options& o) { return text_of(o.method.warmup); }}},
+    {{"--average,-a", "N", "A sample is 0: rank 0's time, 1: the mean, 2: the least, 3: the most (3)"},
+     [](Options& o, Typed value) { o.method.over_ranks = OverRanks(value.whole_number(0, 3)); },
+     {"over_ranks", [](const Options& o) {
+        const OverRanks choice = o.method.over_ranks;
+        return std::string(choice == OverRanks::most ? "" : name_of(choice)); }}},
     {{"--no-check", nullptr, "Do not check the results"},
      [](Options& o, Typed) { o.method.check = false; },
      {"check", [](const Options& o) { return std::string(o.method.check ? "on" : "off"); }}},
@@ -192,6 +197,9 @@ constexpr Setting output_settings[]{
     {{"--quantiles", "LIST", "Further quantiles: 0.9,0.99"},
      read_quantiles,
      {"quantiles", quantiles_text}},
+    {{"--min-busbw", "FLOORS", "Fail below these GB/s: 400, or by size 1M=50,1G=400", Flag::adds_up},
+     [](Options& o, Typed value) { o.floors.add(value.text); },
+     bears_on_no_figure},
     {{"--verbose", nullptr, "Show what the ranks print"},
      [](Options& o, Typed) { o.job.verbose = true; },
      bears_on_no_figure}};

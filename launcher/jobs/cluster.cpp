@@ -6,7 +6,7 @@
 #include "core/errors.hpp"
 #include "launcher/jobs/guardian.hpp"
 #include "launcher/jobs/hosts.hpp"
-#include "launcher/jobs/slurm_gpus.hpp"
+#include "launcher/jobs/slurm.hpp"
 #include "worker/worker.hpp"
 
 namespace ranksweep {
@@ -70,16 +70,23 @@ Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* e
   if (enclosing_ == nullptr) {
     find_launcher(options_.launcher);
     if (options_.hosts.empty()) options_.hosts = slurm_hosts();
-    if (options_.launcher == MpiLauncher::srun && !variable("SLURM_JOB_ID")) {
-      throw Error("--launcher srun needs an allocation; start ranksweep from salloc or sbatch");
+    if (options_.launcher == MpiLauncher::srun) {
+      if (!variable("SLURM_JOB_ID"))
+        throw Error("--launcher srun needs an allocation; start ranksweep from salloc or sbatch");
+      if (options_.hosts.empty())
+        options_.hosts = {{variable("SLURMD_NODENAME").value_or(host_name())}};
     }
-    if (const std::string change = unbind_slurm_gpus(); !change.empty()) console_.note(change);
     if (options_.launcher == MpiLauncher::mpirun && options_.hosts.size() == 1 &&
         is_this_host(options_.hosts[0].name)) {
       if (const auto slots = options_.hosts[0].slots) {
         options_.ranks_per_host = std::min(*slots, options_.ranks_per_host.value_or(*slots));
       }
       options_.hosts.clear();
+    }
+    if (options_.launcher == MpiLauncher::mpirun && options_.hosts.empty()) {
+      hide_slurm_from_mpirun();
+    } else if (const std::string change = prepare_slurm_steps(); !change.empty()) {
+      console_.note(change);
     }
   }
   remove_abandoned_work(work_directory_);
@@ -100,7 +107,7 @@ void Cluster::probe_hosts(const Selection& selection) {
   if (enclosing_ == nullptr && options_.hosts.empty()) {
     // So that the GPUs and the NCCL found are those that the ranks will see.
     for (const auto& [name, value] : selection.variables) {
-      if (name == "CUDA_VISIBLE_DEVICES" || name == "NCCL_HOME")
+      if (name == "CUDA_VISIBLE_DEVICES" || name == "NCCL_HOME" || name == "NCCL_TESTS_DEVICE")
         setenv(name.c_str(), value.c_str(), 1);
     }
     machines_ = {describe_host(look_for_gpus, options_.nccl_library)};
@@ -194,6 +201,15 @@ std::set<std::string> Cluster::architectures() const {
   return found;
 }
 
+std::optional<std::size_t> Cluster::least_gpu_memory() const {
+  std::optional<std::size_t> least;
+  for (const Machine& machine : machines_) {
+    for (const Gpu& gpu : machine.gpus)
+      least = std::min(gpu.memory_bytes, least.value_or(SIZE_MAX));
+  }
+  return least;
+}
+
 Environment Cluster::environment() const {
   Environment environment;
   for (const auto& [name, hosts] : hosts_by_version(machines_)) {
@@ -255,6 +271,8 @@ LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
     }
     return end;
   }
+  if (options_.launcher == MpiLauncher::srun)
+    append_to_file(node_list_file(spec.directory), node_of_each_rank(ranks), Durability::buffered);
   JobOptions options = options_;
   if (spec.is_probe) options.wrapper.clear();
   GuardedJob job(launcher_command(options, ranks, variables, file), spec.directory,

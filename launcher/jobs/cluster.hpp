@@ -25,6 +25,7 @@ class Cluster {
   Capacity capacity() const;
   /// What kernels must be compiled for.
   std::set<std::string> architectures() const;
+  std::optional<std::size_t> least_gpu_memory() const;
   /// Hosts, devices and their versions.
   Environment environment() const;
   bool can_relaunch() const { return enclosing_ == nullptr; }

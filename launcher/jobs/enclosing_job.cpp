@@ -9,6 +9,7 @@
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
 #include "core/program.hpp"
+#include "launcher/jobs/slurm.hpp"
 #include "worker/worker.hpp"
 
 namespace ranksweep {
@@ -29,9 +30,9 @@ std::optional<RankInfo> rank_info_from(const char* rank_variable, const char* si
 
 std::optional<RankInfo> open_mpi_or_slurm_rank_info() {
   if (const auto info = rank_info_from("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")) return info;
-  // A batch script has no step, and the step of an interactive shell is no job to join.
-  const auto step = number_in("SLURM_STEP_ID");
-  if (!step || *step > INT32_MAX || variable("SLURM_PTY_PORT")) return std::nullopt;
+  if (!is_in_slurm_step() || variable("SLURM_PTY_PORT")) return std::nullopt;
+  // The usual way into a container, where ranks are ours to start.
+  if (is_lone_slurm_task() && find_program("mpirun")) return std::nullopt;
   return rank_info_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
 }
 
@@ -64,7 +65,8 @@ std::optional<RankInfo> enclosing_rank_info() {
   return info;
 }
 
-int serve_as_other_rank(const RankInfo& info) {
+int serve_as_other_rank(const RankInfo& info, int output) {
+  dup2(output, STDOUT_FILENO);
   // Only MPI's rank 0 is asked for a job.
   bool is_alone = false;
   serve_jobs([&] {
@@ -94,9 +96,10 @@ int work(const std::vector<std::string>& arguments) {
   return exit_status::ok;
 }
 
-EnclosingJob::EnclosingJob(const RankInfo& info)
+EnclosingJob::EnclosingJob(const RankInfo& info, int output)
     : info_(info),
-      rank_0_(spawn({.words = own_worker_command(), .input = job_specs_.read_end()})) {}
+      rank_0_(spawn(
+          {.words = own_worker_command(), .input = job_specs_.read_end(), .output = output})) {}
 
 EnclosingJob::~EnclosingJob() {
   if (is_busy_) return;

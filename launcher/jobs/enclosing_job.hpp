@@ -14,11 +14,12 @@ struct RankInfo {
   std::string doubt() const;
 };
 
-/// Nothing unless mpirun or srun started this process. Throws if another MPI's mpiexec did.
+/// Nothing unless mpirun or srun started this process as a rank. Throws if another MPI's mpiexec
+/// did.
 std::optional<RankInfo> enclosing_rank_info();
 
-/// What all but rank 0 do in someone else's job.
-int serve_as_other_rank(const RankInfo& info);
+/// What all but rank 0 do in someone else's job. `output` becomes their standard output.
+int serve_as_other_rank(const RankInfo& info, int output);
 
 /// Before MPI starts. Spinning ranks that outnumber the cores slow each other a hundredfold.
 void yield_if_oversubscribed();
@@ -27,7 +28,7 @@ void yield_if_oversubscribed();
 /// leaves the rank's work to a child, so that it outlives a crash and can report it.
 class EnclosingJob final : public Job {
  public:
-  explicit EnclosingJob(const RankInfo& info);
+  EnclosingJob(const RankInfo& info, int output);
   EnclosingJob(const EnclosingJob&) = delete;
   EnclosingJob& operator=(const EnclosingJob&) = delete;
   /// Lets idle ranks finish. Busy ones are left to end with this process.

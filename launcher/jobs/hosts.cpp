@@ -63,14 +63,44 @@ std::string hostfile_entry(std::string line) {
   return entry;
 }
 
+/// Adds what Slurm's "rack[1-2]n[01-03,7]" stands for. A bad pattern is added as it is.
+void expand(const std::string& pattern, std::vector<std::string>& names) {
+  const std::size_t open = pattern.find('[');
+  const std::size_t close = pattern.find(']', open);
+  if (close == std::string::npos) return names.push_back(pattern);
+  for (const std::string& range : split(pattern.substr(open + 1, close - open - 1), ';')) {
+    const std::vector<std::string> ends = split(range, '-');
+    const auto first = parse_integer(ends.front());
+    const auto last = parse_integer(ends.back());
+    if (!first || !last || last < first || ends.size() > 2) return names.push_back(pattern);
+    for (std::int64_t number = *first; number <= *last; ++number) {
+      if (std::ssize(names) > max_world_size) throw Error("more than {} hosts", max_world_size);
+      expand(fmt::format("{}{:0{}}{}", pattern.substr(0, open), number, ends.front().size(),
+                         pattern.substr(close + 1)),
+             names);
+    }
+  }
+}
+
+std::vector<std::string> host_entries(std::string list) {
+  for (bool in_brackets = false; char& c : list) {
+    in_brackets = c == '[' || (in_brackets && c != ']');
+    if (in_brackets && c == ',') c = ';';
+  }
+  std::vector<std::string> entries;
+  for (const std::string& pattern : list_items(list)) expand(pattern, entries);
+  return entries;
+}
+
 }  // namespace
 
 std::vector<HostSlots> parse_host_lists(const std::vector<std::string>& lists) {
   HostList hosts;
   for (const std::string& list : lists) {
-    for (const std::string& entry : list_items(list)) {
+    for (const std::string& entry : host_entries(list)) {
       if (!hosts.add(entry))
-        throw Error("bad value '{}' for --host; valid: NAME or NAME:RANKS", entry);
+        throw Error("bad value '{}' for --host; valid: NAME or NAME:RANKS",
+                    replace_all(entry, ";", ","));
     }
   }
   return hosts.take();
@@ -92,16 +122,6 @@ std::vector<HostSlots> parse_hostfile(std::string_view text, const std::string& 
   std::vector<HostSlots> hosts = list.take();
   if (hosts.empty()) throw Error("{} names no host", path);
   return hosts;
-}
-
-std::vector<HostSlots> slurm_hosts() {
-  const auto nodes = variable("SLURM_JOB_NODELIST");
-  if (!nodes) return {};
-  if (nodes->find('[') == std::string::npos) return parse_host_lists({*nodes});
-  const Finished expanded = run_to_end({"scontrol", "show", "hostnames", *nodes});
-  if (expanded.status != 0)
-    throw Error("scontrol cannot list {}: {}", *nodes, trim(expanded.output));
-  return parse_hostfile(expanded.output, "the output of scontrol");
 }
 
 std::vector<HostSlots> spread_ranks(std::vector<HostSlots> hosts, int world_size) {

@@ -27,6 +27,7 @@ class Job {
 };
 
 inline fs::path job_spec_file(const fs::path& directory) { return directory / "job.json"; }
+inline fs::path node_list_file(const fs::path& directory) { return directory / "nodes"; }
 inline fs::path mpirun_output_file(const fs::path& directory) { return directory / "output"; }
 
 }  // namespace ranksweep

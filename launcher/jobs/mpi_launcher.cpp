@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "core/program.hpp"
 #include "launcher/jobs/job.hpp"
+#include "launcher/jobs/mpi_settings.hpp"
 #include "launcher/jobs/wrapper.hpp"
 
 namespace ranksweep {
@@ -27,30 +28,6 @@ Variables variables_starting_with(std::initializer_list<std::string_view> prefix
   return variables;
 }
 
-/// Open MPI's settings that the user has made, which ours must not override.
-class UserSettings {
- public:
-  UserSettings(const JobOptions& options, const Variables& variables)
-      : arguments_(options.launcher_arguments), variables_(variables) {
-    const fs::path file = fs::path(variable("HOME").value_or("/")) / ".openmpi/mca-params.conf";
-    for (const std::string& line : split(read_file_if_present(file), '\n')) {
-      arguments_.push_back(split(line, '=').front());
-    }
-  }
-
-  bool has(const std::string& name) const {
-    const std::string as_variable = "OMPI_MCA_" + name;
-    return variable(as_variable.c_str()) || variables_.contains(as_variable) ||
-           std::ranges::any_of(arguments_, [&](const std::string& word) {
-             return word == name || (name.starts_with("--") && word.starts_with(name));
-           });
-  }
-
- private:
-  Words arguments_;
-  const Variables& variables_;
-};
-
 Words forwarding_arguments(const Variables& own) {
   Variables forwarded =
       variables_starting_with({"NCCL_", "CUDA_", "UCX_", "FI_", "OMP_", "OPENBLAS_", "RANKSWEEP_",
@@ -67,11 +44,10 @@ Words forwarding_arguments(const Variables& own) {
 
 Words mpirun_arguments(const JobOptions& options, const RankSpread& spread,
                        const Variables& variables) {
-  const UserSettings user(options, variables);
+  const MpiSettings user(options.launcher_arguments, variables);
   // Slots are counted here, and ranks bind themselves within the caller's affinity.
   Words words{"-np", std::to_string(spread.ranks), "--stdin", "none", "--oversubscribe"};
-  if (!user.has("--bind-to") && !user.has("hwloc_base_binding_policy"))
-    append(words, {"--bind-to", "none"});
+  if (!user.binds_ranks()) append(words, {"--bind-to", "none"});
   if (spread.is_oversubscribed && !user.has("mpi_yield_when_idle")) {
     append(words, {"--mca", "mpi_yield_when_idle", "1"});
   }
@@ -91,14 +67,10 @@ Words mpirun_arguments(const JobOptions& options, const RankSpread& spread,
   return words;
 }
 
-Words srun_arguments(const RankSpread& spread) {
-  Words node_of_rank;
-  for (const HostSlots& host : spread.hosts) {
-    node_of_rank.insert(node_of_rank.end(), static_cast<std::size_t>(*host.slots), host.name);
-  }
+Words srun_arguments(const RankSpread& spread, const fs::path& directory) {
   // No --nodes: an arbitrary distribution takes their number from the list.
   Words words{fmt::format("--ntasks={}", spread.ranks),
-              "--nodelist=" + join(node_of_rank, ","),
+              "--nodelist=" + node_list_file(directory).string(),
               "--distribution=arbitrary",
               "--whole",
               "--overcommit",
@@ -127,6 +99,14 @@ fs::path find_launcher(MpiLauncher launcher) {
       "mpirun is not on PATH; install Open MPI (apt install openmpi-bin), or load its module");
 }
 
+std::string node_of_each_rank(const RankSpread& spread) {
+  std::string lines;
+  for (const HostSlots& host : spread.hosts) {
+    for (int rank = 0; rank < *host.slots; ++rank) lines += host.name + '\n';
+  }
+  return lines;
+}
+
 Command launcher_command(const JobOptions& options, const RankSpread& spread,
                          const Variables& variables, const fs::path& spec) {
   Command command{.words = {find_launcher(options.launcher)}, .variables = variables};
@@ -137,8 +117,9 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
           {{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
     }
   } else {
-    append(command.words, srun_arguments(spread));
-    if (spread.is_oversubscribed && !UserSettings(options, variables).has("mpi_yield_when_idle")) {
+    append(command.words, srun_arguments(spread, spec.parent_path()));
+    if (spread.is_oversubscribed &&
+        !MpiSettings(options.launcher_arguments, variables).has("mpi_yield_when_idle")) {
       command.variables["OMPI_MCA_mpi_yield_when_idle"] = "1";
     }
   }

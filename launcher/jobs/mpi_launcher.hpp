@@ -15,6 +15,9 @@ struct RankSpread {
   bool is_oversubscribed = false;
 };
 
+/// For srun, which reads it from `node_list_file`: thousands of names outgrow an argument.
+std::string node_of_each_rank(const RankSpread& spread);
+
 /// `variables` are set on all ranks.
 Command launcher_command(const JobOptions& options, const RankSpread& spread,
                          const Variables& variables, const fs::path& spec);

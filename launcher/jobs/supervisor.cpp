@@ -44,6 +44,7 @@ class Supervisor {
         listener_(listener),
         ranks_(static_cast<std::size_t>(spec.world_size)),
         last_beat_(ranks_.size(), start_) {
+    if (spec.prints_directly) outputs_.emplace_back("", mpirun_output_file(spec.directory));
     if (!options.verbose && !is_wrapped()) return;
     if (options.verbose)
       outputs_.emplace_back(name_of(options.launcher), mpirun_output_file(spec.directory));
@@ -112,6 +113,7 @@ class Supervisor {
   }
 
   void show(const std::string& tag, const std::string& line) {
+    if (tag.empty()) return console_.results(options_.secrets.hide_in(line) + '\n');
     console_.note(fmt::format("[{}] {}", tag, options_.secrets.hide_in(line)));
   }
 

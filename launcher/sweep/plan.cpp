@@ -50,6 +50,16 @@ std::vector<ChosenVariant> choose_variants(const BenchmarkDefinition& benchmark,
   return chosen;
 }
 
+std::set<int> default_world_sizes(const BenchmarkDefinition& benchmark,
+                                  const Selection& selection) {
+  std::set<int> sizes(benchmark.world_sizes.begin(), benchmark.world_sizes.end());
+  if (!selection.job_size) return sizes;
+  // A split is written for the job's ranks.
+  if (selection.split) sizes.clear();
+  sizes.insert(*selection.job_size);
+  return sizes;
+}
+
 std::set<int> runnable_world_sizes(const Selection& selection, const Capacity& capacity,
                                    Console& console) {
   std::set<int> sizes(selection.world_sizes.begin(), selection.world_sizes.end());
@@ -59,10 +69,8 @@ std::set<int> runnable_world_sizes(const Selection& selection, const Capacity& c
   }
   if (!sizes.empty()) return sizes;
 
-  for (const SelectedBenchmark& benchmark : selection.benchmarks) {
-    sizes.insert(benchmark.definition->world_sizes.begin(),
-                 benchmark.definition->world_sizes.end());
-  }
+  for (const SelectedBenchmark& benchmark : selection.benchmarks)
+    sizes.merge(default_world_sizes(*benchmark.definition, selection));
   const std::vector<int> too_large(sizes.upper_bound(capacity.ranks), sizes.end());
   sizes.erase(sizes.upper_bound(capacity.ranks), sizes.end());
   if (sizes.empty()) {
@@ -124,8 +132,8 @@ class Planner {
     if (groups > 1) launch_params.set(groups_param, groups);
     plan_.launches.push_back(std::move(launch));
     for (const SelectedBenchmark& benchmark : selection_.benchmarks) {
-      const auto& own_sizes = benchmark.definition->world_sizes;
-      if (selection_.world_sizes.empty() && std::ranges::count(own_sizes, world_size) == 0)
+      if (selection_.world_sizes.empty() &&
+          !default_world_sizes(*benchmark.definition, selection_).contains(world_size))
         continue;
       if (selection_.split &&
           std::ranges::count(benchmark.axes, groups_param, &SweptAxis::name) > 0) {

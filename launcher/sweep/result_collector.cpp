@@ -37,6 +37,7 @@ ResultCollector::ResultCollector(const RunOptions& options, const Plan& plan, Re
     }
   }
   for (std::size_t index = 0; index < results.rows.size(); ++index) {
+    floors_.judge(results.rows[index]);
     if (is_unfinished(index)) launches_due_ += options.launches - row(index).launches.size();
     if (tokens_per_rank(row(index)))
       scaling_base_.try_emplace(identity_at_any_size(row(index)), index);
@@ -78,7 +79,9 @@ void ResultCollector::merge(std::size_t index, Row launch) {
   launches_done_ += launch.status == Status::ok ? 1 : options_.launches - merged.launches.size();
   launch.message = options_.job.secrets.hide_in(std::move(launch.message));
   add_launch(merged, std::move(launch), options_.figures);
-  has_new_broken_row_ = has_new_broken_row_ || is_broken(merged.status);
+  floors_.judge(merged);
+  has_new_broken_row_ = has_new_broken_row_ || is_broken(merged.status) ||
+                        (is_below_floor(merged) && !is_unfinished(index));
 
   if (const auto own = tokens_per_rank(merged)) {
     const std::size_t base =
@@ -111,6 +114,8 @@ void ResultCollector::close() {
   for (std::size_t index = 0; index < results_.rows.size(); ++index) {
     results_.complete = results_.complete && !is_unfinished(index);
   }
+  // Part of a sweep has the mean of its small sizes.
+  if (results_.complete) floors_.judge_means(results_.rows);
   // Printed even if the disk is full: the terminal may then be the only copy.
   std::exception_ptr unsaved;
   try {

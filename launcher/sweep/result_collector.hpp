@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "launcher/sweep/floor_check.hpp"
 #include "launcher/sweep/live_report.hpp"
 #include "launcher/sweep/plan.hpp"
 #include "launcher/sweep/result_store.hpp"
@@ -28,6 +29,7 @@ class ResultCollector {
   void publish();
   /// Saves, and prints all that is left.
   void close();
+  const FloorCheck& floors() const { return floors_; }
 
  private:
   void merge(std::size_t index, Row launch);
@@ -38,6 +40,7 @@ class ResultCollector {
   Results& results_;
   ResultStore& store_;
   Console& console_;
+  FloorCheck floors_{options_.floors};
 
   std::vector<const PlannedCase*> cases_;
   /// By row.

@@ -27,7 +27,7 @@ std::optional<std::int64_t> parse_operand(std::string_view text) {
 
 }  // namespace
 
-Split Split::parse(std::string_view text) {
+Split Split::parse(std::string_view text, std::string_view source) {
   const std::string rule = lower_case(trim(text));
   for (std::size_t index = 0; index < operator_words.size(); ++index) {
     const std::string word = lower_case(operator_words[index]);
@@ -38,31 +38,33 @@ Split Split::parse(std::string_view text) {
     if (number && (*number > 0 || operation < Operator::modulo)) return {operation, *number};
   }
   throw Error(
-      "bad value '{}' for --split; valid: AND or OR and a mask, or MOD or DIV and a number above "
+      "bad value '{}' for {}; valid: AND or OR and a mask, or MOD or DIV and a number above "
       "0, as in 'MOD 8'",
-      text);
+      text, source);
 }
 
 std::string Split::text() const {
   return fmt::format("{} {}", operator_words.at(static_cast<std::size_t>(operation)), number);
 }
 
+std::int64_t Split::value_for(int rank) const {
+  return operation == Operator::bit_and  ? rank & number
+         : operation == Operator::bit_or ? rank | number
+         : operation == Operator::modulo ? rank % number
+                                         : rank / number;
+}
+
 std::vector<int> Split::colors(int world_size) const {
   std::map<std::int64_t, std::vector<int>> groups;
-  for (int rank = 0; rank < world_size; ++rank) {
-    groups[operation == Operator::bit_and  ? rank & number
-           : operation == Operator::bit_or ? rank | number
-           : operation == Operator::modulo ? rank % number
-                                           : rank / number]
-        .push_back(rank);
-  }
+  for (int rank = 0; rank < world_size; ++rank) groups[value_for(rank)].push_back(rank);
   std::vector<int> by_rank(static_cast<std::size_t>(world_size));
   const std::vector<int>& first = groups.begin()->second;
   for (int color = 0; const auto& [value, ranks] : groups) {
     if (ranks.size() != first.size()) {
       throw Error(
-          "--split '{}' makes groups of different sizes out of {} ranks, [{}] and [{}], and a row "
-          "has one world size; choose another --num-gpu",
+          "the split '{}' makes groups of different sizes out of {} ranks, [{}] and [{}], and a "
+          "row "
+          "has one world size; choose another number of ranks",
           text(), world_size, format_ranges(first), format_ranges(ranks));
     }
     for (const int rank : ranks) by_rank[static_cast<std::size_t>(rank)] = color;

@@ -14,10 +14,12 @@ struct Split {
   Operator operation;
   std::int64_t number;
 
-  /// "MOD 8", "%8", "and 0x7". Throws with the valid forms.
-  static Split parse(std::string_view text);
+  /// "MOD 8", "%8", "and 0x7". Throws with the valid forms, and the flag or variable `source`.
+  static Split parse(std::string_view text, std::string_view source = "--split");
   std::string text() const;
 
+  /// What the rule makes of a rank's number.
+  std::int64_t value_for(int rank) const;
   /// By rank, from 0 up without gaps. Throws if the groups differ in size.
   std::vector<int> colors(int world_size) const;
 };

@@ -94,7 +94,8 @@ SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, 
     throw;
   }
   collector.close();
-  return {std::move(results), store.can_be_resumed(), launches.has_failed_wrapper()};
+  return {std::move(results), store.can_be_resumed(), launches.has_failed_wrapper(),
+          !collector.floors().report_unused(console)};
 }
 
 }  // namespace ranksweep

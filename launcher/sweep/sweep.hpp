@@ -10,6 +10,8 @@ struct SweepOutcome {
   bool can_be_resumed = false;
   /// A --wrap command failed after its rank had finished, which no row shows.
   bool wrapper_failed = false;
+  /// --min-busbw held for no row.
+  bool floors_were_idle = false;
 };
 
 /// Compiles, launches and stores what `plan` asks for; a dry run only stores the plan. The plan's

@@ -53,4 +53,6 @@ def main() -> NoReturn:
 
 def run_executable() -> NoReturn:
     _hand_over()
-    os.execv(EXECUTABLE, ["ranksweep", *sys.argv[1:]])
+    # Under a link such as all_reduce_perf, the name says what to run.
+    name = os.path.basename(sys.argv[0])
+    os.execv(EXECUTABLE, [name if "_perf" in name else "ranksweep", *sys.argv[1:]])

@@ -59,8 +59,24 @@ def compare_mode(
     library = f"--nccl-lib {shlex.quote(str(setting.nccl))}"
     if not sweep(session, f"ours_{mode}", f"{ours} {library}", variables=VARIABLES):
         return
+    compare_files(session, setting, mode, session.folder / f"ours_{mode}.json")
+
+
+def compare_drop_in(
+    session: Session, setting: Setting, start: list[object], variables: dict[str, str]
+) -> None:
+    """The same line under the same name, with all of its defaults."""
+    flags = ("-b 64K -e 64K" if setting.is_short else "-b 16M -e 1G -f 4").split()
+    ours = [RANKSWEEP, "all_reduce_perf", "-g", setting.gpus, "--nccl-lib", setting.nccl]
+    for side, words in (("theirs", start), ("ours", ours)):
+        if not session.run(Command(f"{side}_drop_in", [*words, *flags], variables)):
+            return
+    compare_files(session, setting, "drop_in", session.log("ours_drop_in"))
+
+
+def compare_files(session: Session, setting: Setting, mode: str, ours: Path) -> None:
     file = session.folder / f"{mode}.comparison.json"
-    words = [RANKSWEEP, "compare", session.log(theirs), session.folder / f"ours_{mode}.json"]
+    words = [RANKSWEEP, "compare", session.log(f"theirs_{mode}"), ours]
     words += ["--no-stats", "--collective", "all_reduce", "--num-gpu", str(setting.gpus)]
     words += ["--json", file, "--html", file.with_suffix(".html")]
     # A difference is a finding, and no fault.
@@ -78,3 +94,4 @@ def compare(session: Session, setting: Setting) -> None:
         search = ":".join(filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")]))
         for mode in MODES:
             compare_mode(session, setting, start, mode, {**VARIABLES, "LD_LIBRARY_PATH": search})
+        compare_drop_in(session, setting, start, {"LD_LIBRARY_PATH": search})

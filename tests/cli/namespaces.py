@@ -45,8 +45,13 @@ def require_root_and(*programs: str) -> None:
 
 
 @contextmanager
-def host(name: str, directory: Path, own_processes: bool = False) -> Iterator[Host]:
-    """With `own_processes`, all that was started on the host ends with it."""
+def host(
+    name: str, directory: Path, own_processes: bool = False, processes_of: Host | None = None
+) -> Iterator[Host]:
+    """With `own_processes`, all that was started on the host ends with it.
+
+    Simulated GPUs reach each other through /proc, so their hosts share the processes of one.
+    """
     names = directory / "hosts"
     lines = [f"{address} {known}\n" for known, address in ADDRESSES.items()]
     names.write_text("127.0.0.1 localhost\n" + "".join(lines))
@@ -55,10 +60,13 @@ def host(name: str, directory: Path, own_processes: bool = False) -> Iterator[Ho
         "ip link set lo up; echo ready; cat"
     )
     more = "--pid --fork --mount-proc" if own_processes else ""
+    if processes_of:
+        more = f"nsenter --pid=/proc/{processes_of.pid}/ns/pid_for_children"
+        script = f"mount -t proc proc /proc; {script}"
     command = words((f"unshare --net --uts --mount {more} sh -ec", [f"{script}; true"]))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout and holder.stdout.readline() == b"ready\n"
-        pids = f"--pid=/proc/{holder.pid}/ns/pid_for_children" if own_processes else ""
+        pids = f"--pid=/proc/{holder.pid}/ns/pid_for_children" if more else ""
         yield Host(name, holder.pid, f"nsenter -t {holder.pid} --net --uts --mount {pids} --wd=.")
 
 

@@ -54,9 +54,9 @@ REFUSALS = {
     "--wrap ' '": ["--wrap", "%r"],
     "-d flaot": ["'flaot'", "fp32"],
     "-o xor": ["'xor'", "sum"],
-    "-b 8M -e 1M": ["8M", "1M"],
+    "-b 8M -e 1M": ["-b 8 MiB", "-e 1 MiB"],
     "-t 4": ["-t 4", "--num-gpu"],
-    "-a 3": ["-a", "slowest rank"],
+    "-m 2": ["-m", "all_reduce_perf"],
     "-z 1": ["-z", "--mode sync"],
 }
 

@@ -231,3 +231,41 @@ def test_a_bad_hostfile_line_is_named(faulty: Tool, line: str) -> None:
 def test_mpirun_arguments_win_over_ours(faulty: Tool) -> None:
     outcome = faulty.run(FAULTY, "--mpirun-arg '--mca btl self,tcp' --dry-run")
     assert "--mca btl self,tcp" in outcome.stdout and "vader" not in outcome.stdout
+
+
+@pytest.mark.parametrize("argument", ["-bind-to core", "--map-by slot:PE=1", "--bind-to=core"])
+def test_a_binding_of_the_users_stands_alone(faulty: Tool, argument: str) -> None:
+    assert (
+        "none"
+        not in faulty.run(FAULTY, f"--mpirun-arg '{argument}' --dry-run").stdout.split(
+            "--stdin none"
+        )[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "ours_stay"), [("pml = ucx", False), ("btl = ^vader", False), ("pml = ^ucx", True)]
+)
+def test_a_sites_settings_win_over_ours(faulty: Tool, line: str, ours_stay: bool) -> None:
+    (faulty.directory / "openmpi-mca-params.conf").write_text(f"# ours\n{line}\n")
+    outcome = faulty.with_env(OPAL_SYSCONFDIR=faulty.directory).run(FAULTY, "--dry-run")
+    assert ("--mca pml ob1" in outcome.stdout) == ours_stay
+
+
+def test_a_limit_is_named(network: Network, ranksweep: Tool) -> None:
+    def on_host(folder: str, file: str, text: str) -> Tool:
+        network.login.pretend(folder, file, text)
+        return ranksweep.using(prefix=network.login.enter)
+
+    copy = f"copy --num-gpu 1 {QUICK} --set bytes="
+    version = 1 if ":memory:" in Path("/proc/self/cgroup").read_text() else 2
+    memory = "memory/memory.limit_in_bytes" if version == 1 else "memory.max"
+    outcome = on_host("/sys/fs/cgroup", memory, str(64 << 20)).run(f"{copy}1G", status=2)
+    assert "under a cgroup's limit of 64" in outcome.row()["message"]
+
+    tool = on_host("/sys/fs/cgroup", "cpu/cpu.max" if version == 1 else "cpu.max", "50000 100000")
+    assert "cpu_quota" in warning_codes(tool.run(f"{copy}4K").row())
+
+    tool.result_file.unlink()
+    tool = ranksweep.using(prefix=f"prlimit --as={1 << 30}")
+    assert "ulimit -v" in tool.run(f"{copy}512M", status=2).row()["message"]

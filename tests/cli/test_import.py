@@ -105,14 +105,17 @@ def test_rare_forms_of_rows(ranksweep: Tool) -> None:
 
 def test_a_crash_keeps_the_finished_rows(ranksweep: Tool) -> None:
     outcome = imported(ranksweep, LOGS / "crash.log")
-    assert (outcome.document["complete"], len(outcome.rows)) == (False, 4)
+    assert [row["status"] for row in outcome.rows] == ["ok"] * 4 + ["failed"]
+    assert not outcome.document["complete"]
     assert "warning: " in outcome.stderr
     assert "crash.log:2" in outcome.stderr
 
 
 def test_several_collectives_after_one_that_died(ranksweep: Tool) -> None:
     outcome = imported(ranksweep, LOGS / "several.log")
-    assert [row["benchmark"] for row in outcome.rows] == ["all_gather"] * 6 + ["sendrecv"] * 6
+    names = [row["benchmark"] for row in outcome.rows]
+    assert names == ["alltoall"] + ["all_gather"] * 6 + ["sendrecv"] * 6
+    assert outcome.rows[0]["status"] == "failed"
     assert not outcome.document["complete"]
     assert "the table of alltoall is incomplete" in outcome.stderr
     row = outcome.row(benchmark="sendrecv", bytes=65536, placement="in_place")
@@ -170,8 +173,7 @@ def test_osu_tables(ranksweep: Tool) -> None:
     assert rows[0]["latency_us"] == {"mean": 20}
 
     outcome = imported(ranksweep, LOGS / "osu_5_two_tests.log", "--num-gpu 4")
-    assert "left out" in outcome.stderr
-    assert len(outcome.rows) == 3
+    assert [row["benchmark"] for row in outcome.rows] == ["p2p"] + ["broadcast"] * 3
     assert outcome.row(benchmark="broadcast", backend="cuda", dtype="int8", root=0, bytes=65536)
 
 
@@ -181,7 +183,9 @@ def test_osu_tables_of_several_types_and_a_failed_job(ranksweep: Tool) -> None:
     log = ranksweep.directory / "types.log"
     log.write_text(text + table.replace("FLOAT", "INT") + "rank 1 exited on signal 9 (Killed).\n")
     outcome = imported(ranksweep, log, "--num-gpu 4")
-    assert [row["params"]["dtype"] for row in outcome.rows] == ["fp32"] * 3 + ["int32"] * 3
+    *measured, failed = outcome.rows
+    assert [row["params"]["dtype"] for row in measured] == ["fp32"] * 3 + ["int32"] * 3
+    assert failed["status"] == "failed" and "signal 9" in failed["message"]
     assert not outcome.document["complete"]
 
 
@@ -227,10 +231,9 @@ BAD_FILES = {
     "foreign JSON": ('{"name": "x"}', "is JSON, but neither"),
     "cut JSON": ((LOGS / "nccl_v3.json").read_text()[:300], "at line 5, column"),
     "cut result": ((OURS % (1, ROW % ""))[:-9], "at line 1, column"),
-    "no rows": ("\n".join((LOGS / "current.log").read_text().splitlines()[:10]), "has no rows"),
+    "no rows": ("\n".join((LOGS / "current.log").read_text().splitlines()[:3]), "no rows"),
     "no results": (OURS % (1, ""), "has no rows"),
     "newer result": (OURS % (2, ROW % ""), "format version 2"),
-    "newer nccl JSON": (edited_json("nccl_v3.json", version=4), "up to version 3, not 4"),
     "bad nccl row": (edited_json("nccl_v3.json", results=[{}]), "row 1: key 'type' not found"),
     "row twice": (OURS % (1, ROW % "" + "," + ROW % ""), "row 2 (b/v, 1 rank) repeats"),
     "negative time": (OURS % (1, ROW % ', "latency_us": {"min": -1}'), "has the time -1"),
@@ -283,7 +286,8 @@ def test_real_logs(
     ranksweep: Tool, name: str, options: str, ranks: int, rows: int, last: float
 ) -> None:
     outcome = imported(ranksweep, REAL_LOGS / name, options)
-    assert [(row["status"], row["world_size"]) for row in outcome.rows] == [("ok", ranks)] * rows
+    expected = [("failed", ranks)] * ("crash" in name) + [("ok", ranks)] * rows
+    assert [(row["status"], row["world_size"]) for row in outcome.rows] == expected
     assert outcome.rows[-1]["latency_us"] == {"mean": last}
     assert outcome.document["complete"] == ("crash" not in name)
     assert ("warning" in outcome.stderr) == ("crash" in name)

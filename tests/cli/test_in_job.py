@@ -16,7 +16,7 @@ from faults import (
     statuses,
     with_program,
 )
-from harness import Tool, finish
+from harness import QUICK, Tool, finish
 
 
 def in_job(tool: Tool, ranks: int) -> Tool:
@@ -68,7 +68,7 @@ def test_a_fault_ends_the_job_and_resume_goes_on(
 ) -> None:
     # Only a rank that is killed needs mpirun to leave the launcher any time. One rank is idle.
     tool = in_job(faulty if fault == "kill" else hasty(faulty), 3)
-    sweep = f"{FAULTY} --set fault=none,{fault} --set culprit={culprit} --hang-timeout 2"
+    sweep = f"{FAULTY} --set fault=none,{fault} --set culprit={culprit} -T 2 --num-gpu 2"
     outcome = tool.run(sweep, status=None)
     assert_nothing_left(tool)
     assert outcome.status != 0
@@ -116,3 +116,23 @@ def test_the_mpiexec_of_mpich_is_refused(faulty: Tool) -> None:
     assert "missing mpirun" in started("doctor", status=2).stdout
     on_path = with_program(faulty, "mpirun", "echo 'HYDRA build details:'")
     assert "missing mpirun" in on_path("doctor", status=2).stdout
+
+
+def test_the_jobs_own_size_is_always_run(ranksweep: Tool) -> None:
+    def sizes(tool: Tool, args: str) -> list[int]:
+        outcome = in_job(tool, 6).run(args, "--ci --dry-run")
+        return sorted({row["world_size"] for row in outcome.rows})
+
+    assert sizes(ranksweep, "sendrecv") == [2, 4, 6]
+    assert sizes(ranksweep, "sendrecv --num-gpu 4") == [4]
+    assert sizes(ranksweep, "p2p") == [2, 6]
+    assert sizes(ranksweep.with_env(NCCL_TESTS_SPLIT="MOD 2"), "sendrecv") == [3]
+
+
+def test_what_a_library_prints_stays_out_of_the_results(ranksweep: Tool) -> None:
+    tool = in_job(ranksweep, 2).with_env(
+        OMPI_MCA_pml_base_verbose=10, OMPI_MCA_mca_base_verbose="stdout"
+    )
+    outcome = tool.run("sendrecv -b 1K -e 1K --format csv", QUICK)
+    assert len(outcome.stdout.splitlines()) == 2
+    assert "pml" in outcome.stderr

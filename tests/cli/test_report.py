@@ -122,6 +122,7 @@ def test_nccl_tests_rows_survive_the_round_trip(ranksweep: Tool, name: str) -> N
     again = ranksweep.directory / "again.log"
     again.write_text(ranksweep("report", LOGS / name, "--format nccl-tests").stdout)
     first, second = imported(ranksweep, LOGS / name).rows, imported(ranksweep, again).rows
+    first = [row for row in first if row["status"] == "ok"]
     for row in first:
         row["metrics"] = pytest.approx(row["metrics"], abs=0.005)
     assert second == first

@@ -12,6 +12,7 @@ import pytest
 from faults import FAULTY, assert_nothing_left, hasty, statuses, wait_until, write_script
 from harness import BUILD, QUICK, ROOT, Tool, warning_codes, words
 from namespaces import Host, connect, host, require_root_and
+from perf_table import perf
 
 CONFIGURATION = """
 ClusterName=test
@@ -36,6 +37,8 @@ PartitionName=both Nodes=alpha,beta
 """
 # Slurm counts any device file as a GPU, and sets CUDA_VISIBLE_DEVICES for it.
 GPUS = "Name=gpu File=/dev/shm/gpu[0-1]"
+# Without a terminal, srun passes over --pty.
+IN_TERMINAL = f"{sys.executable} -c 'import pty, sys; sys.exit(pty.spawn(sys.argv[1:]) != 0)'"
 
 
 @dataclass
@@ -60,7 +63,7 @@ def slurm(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Slurm]:
     with (
         host("login", directory) as login,
         host("alpha", directory, own_processes=True) as alpha,
-        host("beta", directory, own_processes=True) as beta,
+        host("beta", directory, processes_of=alpha) as beta,
     ):
         connect(login, alpha, beta)
         for node, daemons in ((alpha, "slurmctld slurmd"), (beta, "slurmd")):
@@ -103,7 +106,7 @@ def test_sbatch(slurm: Slurm, faulty: Tool) -> None:
 
 
 def test_srun_in_front(slurm: Slurm, faulty: Tool) -> None:
-    outcome = slurm.under(faulty, "srun --mpi=pmix -n 4").run(FAULTY, "--num-gpu 2,4")
+    outcome = slurm.under(faulty, "srun --mpi=pmix -n 4").run(FAULTY)
     assert [len(row["ranks"]) for row in outcome.rows] == [2] * 3 + [4] * 3
 
 
@@ -114,7 +117,7 @@ def test_a_fault_with_srun_in_front_also_ends_idle_ranks(
     slurm: Slurm, faulty: Tool, fault: str, status: str
 ) -> None:
     tool = slurm.under(faulty, "srun --mpi=pmix -n 3")
-    sweep = f"{FAULTY} --set fault={fault} --hang-timeout 2"
+    sweep = f"{FAULTY} --set fault={fault} --hang-timeout 2 --num-gpu 2"
     outcome = tool.run(sweep, status=None)
     assert_nothing_left(tool)
     assert outcome.status != 0 and "rank 1 on alpha" in outcome.stderr
@@ -139,22 +142,67 @@ def test_srun_as_the_launcher_needs_an_allocation(slurm: Slurm, faulty: Tool) ->
     assert "needs an allocation" in outcome.stderr
 
 
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
 @pytest.mark.parametrize(
-    ("allocation", "launcher"),
+    "allocation",
     [
-        ("sbatch --wait -N 2 --ntasks-per-node=2 --gpus-per-task=1", "mpirun"),
-        ("salloc -n 4 --gpus=4 --gpus-per-task=1 --gpu-bind=single:1", "srun"),
+        "sbatch --wait -N 2 --ntasks-per-node=2 --gpus-per-task=1",
+        "salloc -n 4 --gpus=4 --gpus-per-task=1 --gpu-bind=single:1",
+        "salloc -N 2 --gpus-per-node=2",
+        "salloc -N 2 --gpus=4",
+        "salloc -N 2 --gres=gpu:2",
+        "srun --pty -N 2 --gpus-per-node=2",
     ],
 )
-def test_gpus_per_task_hides_no_gpu(
+def test_every_gpu_of_an_allocation_is_used(
     slurm: Slurm, faulty_simulated: Tool, allocation: str, launcher: str
 ) -> None:
-    script = write_script(faulty_simulated.directory / "job.sh", '"$@"')
-    tool = slurm.under(faulty_simulated, f"{allocation} -p both {script}")
+    # As with a shell under --pty, where only the first task has anything to read.
+    script = write_script(faulty_simulated.directory / "job.sh", '[ "$SLURM_PROCID" = 1 ] || "$@"')
+    terminal = IN_TERMINAL if "--pty" in allocation else ""
+    tool = faulty_simulated.with_env(RANKSWEEP_SIM_GPUS=2)
+    tool = slurm.under(tool, f"{terminal} {allocation} -p both {script}")
+    document = tool.run(FAULTY, f"--launcher {launcher} --num-gpu 2,4 --variant before").document
+    assert statuses(document["results"]) == ["ok"] * 2
+    hosts = [[rank["host"] for rank in row["ranks"]] for row in document["results"]]
+    assert hosts == [["alpha"] * 2, ["alpha"] * 2 + ["beta"] * 2]
+    assert len(document["environment"]["devices"]) == 4
+
+
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+@pytest.mark.parametrize("step", ["srun", "salloc -N 2 -p both --gpus-per-node=2 srun --mpi=pmix"])
+def test_a_step_of_one_task_starts_its_own_ranks(
+    slurm: Slurm, faulty_simulated: Tool, step: str, launcher: str
+) -> None:
+    tool = slurm.under(faulty_simulated, f"{step} -N 1 -n 1 --gpus-per-node=2")
     outcome = tool.run(FAULTY, f"--launcher {launcher} --num-gpu 2")
     assert statuses(outcome.rows) == ["ok"] * 3
+    assert len(outcome.document["environment"]["hosts"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("job", "gpus", "hosts"),
+    [
+        ("srun --mpi=pmix -N 2 --ntasks-per-node=2", 1, ["alpha", "alpha", "beta", "beta"]),
+        ("srun -N 1 -n 1 -w beta", 2, ["beta", "beta"]),
+    ],
+)
+def test_in_place_of_nccl_tests(
+    slurm: Slurm, faulty_simulated: Tool, job: str, gpus: int, hosts: list[str]
+) -> None:
+    tool = slurm.under(faulty_simulated, f"{job} -p both --gpus-per-node=2")
+    table, _ = perf(tool, f"all_reduce_perf -b 1K -e 1K -n 2 -g {gpus}")
+    assert [rank["host"] for rank in table.ranks] == hosts and table.footer["wrong"] == "0 OK"
+
+
+def test_localhost_is_this_host_and_not_the_allocated_one(slurm: Slurm, faulty: Tool) -> None:
+    outcome = slurm.under(faulty, "salloc -p both -w beta -n 2").run(FAULTY, "--host localhost")
     assert [rank["host"] for rank in outcome.rows[0]["ranks"]] == ["alpha"] * 2
-    assert len(outcome.document["environment"]["devices"]) == 4
+
+
+def test_a_heterogeneous_job_is_refused(faulty: Tool) -> None:
+    tool = faulty.with_env(SLURM_HET_SIZE=2, SLURM_JOB_NODELIST="alpha")
+    assert "--het-group=0-1" in tool.run(FAULTY, status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,8 @@ def test_what_scripts_run_builds_can_be_installed(prefix: Path) -> None:
 
 
 def test_the_moved_executable_runs(prefix: Path, ranksweep: Tool) -> None:
+    link = ranksweep.using(executable=prefix / "libexec/ranksweep/nccl-tests/reduce_perf_mpi")
+    assert "starting: reduce_perf_mpi" in link("--backend host --dry-run").stdout
     installed = ranksweep.using(executable=prefix / "bin/ranksweep")
     outcome = installed.run("--num-gpu 2 --ci --set bytes=4K --variant one_shot", QUICK)
     assert outcome.row(variant="one_shot")["check"] == "passed"

@@ -1,5 +1,5 @@
 #include "launcher/jobs/hosts.hpp"
-#include "launcher/jobs/slurm_gpus.hpp"
+#include "launcher/jobs/slurm.hpp"
 
 #include <gmock/gmock.h>
 
@@ -42,16 +42,39 @@ TEST(Hostfile, NamesTheBadLine) {
   EXPECT_THAT([] { hosts_in({"a\0\n\0", 4}); }, refuses_with("not UTF-8"));
 }
 
+TEST(HostList, SlurmsPatternsAreExpandedAndWrittenBack) {
+  const auto names = [](const std::string& list) {
+    std::vector<std::string> all;
+    for (const HostSlots& host : parse_host_lists({list})) all.push_back(host.name);
+    return all;
+  };
+  EXPECT_EQ(join(names("a[08-10,3],b,r[1-2]n[5]:4")), "a08, a09, a10, a3, b, r1n5, r2n5");
+  for (const char* list : {"gpu[001-003,007],login", "n[8-9],n[10-11]", "a,a1,b-07"})
+    EXPECT_EQ(format_hosts(names(list)), list);
+  for (const std::string bad : {"a[3-1]", "a[1,x]", "a[1", "a[]"})
+    EXPECT_THAT([&] { names(bad); }, refuses_with("for --host"));
+  EXPECT_THAT([&] { names("a[1-999999999]"); }, refuses_with("more than"));
+}
+
+TEST(SlurmGpus, AJobsCountIsSharedOutOverItsNodes) {
+  Variables job{{"SLURM_GPUS", "h100:12"}, {"SLURM_JOB_NUM_NODES", "2"}};
+  EXPECT_EQ(gpus_per_node(job), "h100:6");
+  job["SLURM_GPUS_ON_NODE"] = "8";
+  EXPECT_EQ(gpus_per_node(job), "h100:4");
+  job["SLURM_JOB_NUM_NODES"] = "1";
+  EXPECT_EQ(gpus_per_node(job), std::nullopt);
+}
+
 TEST(SlurmGpus, ANodeGetsThoseOfItsTasksAndAllCountAsTheSmallest) {
   const auto per_node = [](const char* name, const char* value) {
-    return gpus_per_node_of_tasks({{name, value}, {"SLURM_TASKS_PER_NODE", "8(x2),4"}});
+    return gpus_per_node({{name, value}, {"SLURM_TASKS_PER_NODE", "8(x2),4"}});
   };
   EXPECT_EQ(per_node("SLURM_GPUS_PER_TASK", "2"), "8");
   EXPECT_EQ(per_node("SLURM_GPUS_PER_TASK", "h100:1,a100:2"), "h100:4,a100:8");
   EXPECT_EQ(per_node("SLURM_TRES_PER_TASK", "cpu=4,gres/gpu:h100=1"), "h100:4");
   EXPECT_EQ(per_node("SLURM_TRES_PER_TASK", "gres:gpu:1"), "4");
   EXPECT_EQ(per_node("SLURM_TRES_PER_TASK", "cpu=4"), std::nullopt);
-  EXPECT_EQ(gpus_per_node_of_tasks({{"SLURM_GPUS_PER_TASK", "1"}}), std::nullopt);
+  EXPECT_EQ(gpus_per_node({{"SLURM_GPUS_PER_TASK", "1"}}), std::nullopt);
 }
 
 }  // namespace

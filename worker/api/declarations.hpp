@@ -29,12 +29,6 @@ struct Names<Role> {
                                         "persistent buffer", "barrier");
 };
 
-template <>
-struct Names<MemoryKind> {
-  static constexpr auto what = "kind of memory";
-  static constexpr auto all = name_list("local", "peer", "library", "registered", "window");
-};
-
 constexpr bool is_librarys(MemoryKind kind) { return kind >= MemoryKind::library; }
 constexpr bool rotates(Role role) { return role <= Role::in_place; }
 constexpr bool is_filled(Role role) { return role == Role::input || role == Role::in_place; }

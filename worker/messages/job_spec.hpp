@@ -29,6 +29,34 @@ struct Names<CacheState> {
   static constexpr auto all = name_list("cold", "warm");
 };
 
+/// Whose time a sample is, in the order of nccl-tests' -a.
+enum class OverRanks { first, mean, least, most };
+
+template <>
+struct Names<OverRanks> {
+  static constexpr auto what = "choice of ranks";
+  static constexpr auto all = name_list("rank 0", "mean", "fastest", "slowest");
+};
+
+/// What follows each call, in the order of nccl-tests' -z.
+enum class Blocking { none, wait_and_barrier, wait, untimed_barrier_after_group };
+
+/// How the programs of nccl-tests time a size: one batch, by the host's clock.
+struct PerfLoop {
+  /// Calls that the library may fuse.
+  std::size_t group = 1;
+  /// How often the batch runs, if it is a graph.
+  std::size_t graph_launches = 1;
+  /// Each is one call.
+  int checks = 1;
+  Blocking blocking = Blocking::none;
+  MemoryKind memory = MemoryKind::library;
+  /// Calls move through buffers of this size, so the largest size reuses its memory.
+  std::size_t largest_bytes = 0;
+  /// In elements.
+  std::size_t misalignment = 0;
+};
+
 /// How cases are measured.
 struct Method {
   Mode mode = Mode::graph;
@@ -46,6 +74,9 @@ struct Method {
   bool check = true;
   bool output_statistics = false;
   bool busy_time = false;
+  OverRanks over_ranks = OverRanks::most;
+  /// Absent unless ranksweep stands in for nccl-tests.
+  std::optional<PerfLoop> perf;
 };
 
 struct VariantSpec {
@@ -80,6 +111,8 @@ struct JobSpec {
   bool spans_hosts = false;
   /// The launcher is one of the job's processes, and is killed with them.
   bool launcher_is_inside = false;
+  /// Ranks print through mpirun or srun, and not into their files.
+  bool prints_directly = false;
 
   Backend backend = Backend::host;
   Method method;

@@ -10,15 +10,19 @@
 
 namespace ranksweep {
 
+RANKSWEEP_JSON_FIELDS(PerfLoop, group, graph_launches, checks, blocking, memory, largest_bytes,
+                      misalignment)
 RANKSWEEP_JSON_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
-                      samples, batch, warmup, check, output_statistics, busy_time)
+                      samples, batch, warmup, check, output_statistics, busy_time, over_ranks, perf)
 RANKSWEEP_JSON_FIELDS(VariantSpec, row, name, batch)
 RANKSWEEP_JSON_FIELDS(CaseSpec, benchmark, params, variants)
 RANKSWEEP_JSON_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, colors,
-                      spans_hosts, launcher_is_inside, backend, method, hang_seconds, share_gpus,
-                      job_shares_pci_addresses, nccl_library, variables, kernels, cases)
+                      spans_hosts, launcher_is_inside, prints_directly, backend, method,
+                      hang_seconds, share_gpus, job_shares_pci_addresses, nccl_library, variables,
+                      kernels, cases)
 
-RANKSWEEP_JSON_FIELDS(Gpu, name, architecture, uuid, pci_address, memory_bytes, reachable_peers)
+RANKSWEEP_JSON_FIELDS(Gpu, ordinal, name, architecture, uuid, pci_address, memory_bytes,
+                      reachable_peers)
 RANKSWEEP_JSON_FIELDS(Machine, name, cpu_model, cpu_architecture, cpus, gpus, gpu_problem,
                       nccl_problem, versions)
 RANKSWEEP_JSON_FIELDS(IndexedRow, index, row)

@@ -36,6 +36,24 @@ RecordedRun& hungriest(const std::vector<RecordedRun*>& variants, bool for_peer_
   });
 }
 
+/// Collective. Each of this rank's times, combined with the other ranks' in any way but the
+/// largest.
+std::vector<double> over_ranks(OverRanks choice, const Control& control,
+                               std::vector<double> times) {
+  const auto scale = [&](double factor) {
+    for (double& time : times) time *= factor;
+  };
+  if (choice == OverRanks::least) {
+    scale(-1);
+    control.maximize(times);
+    scale(-1);
+  } else {
+    scale(choice == OverRanks::mean ? 1.0 / control.size() : control.is_root() ? 1 : 0);
+    control.add_up(times);
+  }
+  return times;
+}
+
 }  // namespace
 
 CaseRun::CaseRun(Rank& rank, Timer& timer, const CaseSpec& spec)
@@ -128,15 +146,21 @@ void CaseRun::warm_up(VariantRun& run) {
   const auto call_start = std::chrono::steady_clock::now();
   run.make_first_call();
   if (!run.is_alive()) return;
+  const std::optional<PerfLoop>& loop = rank_.method().perf;
   // A fixed batch of slow calls may outlast the hang timeout. The first call is no measure of them.
-  const double replay_seconds = seconds_since(call_start) * static_cast<double>(run.max_batch());
-  if (run.rotation().batch_is_fixed && run.max_batch() > 1 &&
-      rank_.control().max(replay_seconds) > rank_.spec().hang_seconds / 4) {
+  const auto replays = static_cast<double>(loop ? loop->graph_launches : 1);
+  const double timed_calls = replays * static_cast<double>(run.max_batch());
+  if (run.rotation().batch_is_fixed && timed_calls > 1 &&
+      rank_.control().max(seconds_since(call_start)) * timed_calls >
+          rank_.spec().hang_seconds / 4) {
     run.enter(Phase::warm_up);
-    run.note_call_time(rank_.control().max(timer_.time_replay(run)));
+    run.note_call_time(replays * rank_.control().max(timer_.time_replay(run)));
   }
 
-  for (std::size_t call = 0; call < rank_.method().warmup.value_or(0); ++call) {
+  // nccl-tests warms up out of place alone.
+  const std::size_t warmup =
+      loop && run.rotation().in_place ? 0 : rank_.method().warmup.value_or(0);
+  for (std::size_t call = 0; call < warmup; ++call) {
     run.enter(Phase::warm_up);
     run.refresh();
     rank_.stream().wait();
@@ -148,13 +172,14 @@ void CaseRun::warm_up(VariantRun& run) {
   if (rank_.method().mode == Mode::graph) {
     run.enter(Phase::capture);
     rank_.stream().wait();
-    if (rank_.control().all(!run.capture())) {
+    if (rank_.control().all(!run.capture()) && !loop) {
       run.set_status({Status::failed,
                       "the captured graph is empty, so there is nothing to time; enqueue on the "
                       "stream that the call is given, or use --mode sync"});
       return;
     }
   }
+  if (loop) return;
   // The first replay of a graph is slower than the rest.
   run.enter(Phase::warm_up);
   timer_.time_replay(run);
@@ -191,27 +216,29 @@ void CaseRun::sample() {
   // An interpreter's set-up and first calls may have compiled for minutes.
   if (interpreter() != nullptr) start_ = sampling_start;
   SampleTable own(variants.size());
-  SampleTable slowest(variants.size());
+  SampleTable shared(variants.size());
   for (std::size_t round = 0;;) {
     // Only rank 0's clock counts.
     const SamplingClock clock{max_seconds - seconds_since(start_),
                               seconds_since(sampling_start) / static_cast<double>(round)};
     const auto rounds = static_cast<std::size_t>(control.max(
-        control.is_root() ? static_cast<double>(rounds_to_add(rank_.method(), slowest, clock))
-                          : 0));
+        control.is_root() ? static_cast<double>(rounds_to_add(rank_.method(), shared, clock)) : 0));
     if (rounds == 0) break;
 
     std::vector<double> times;
     for (std::size_t i = 0; i < rounds; ++i) sample_round(variants, round++, times);
     std::vector<double> longest = times;
     control.maximize(longest);
+    const OverRanks choice = rank_.method().over_ranks;
+    const std::vector<double> chosen =
+        choice == OverRanks::most ? longest : over_ranks(choice, control, times);
     for (std::size_t first = 0; first < times.size(); first += variants.size()) {
       // One void sample voids its round, so that the others stay paired.
       const std::span all_ranks(&longest[first], variants.size());
       if (std::isinf(std::ranges::max(all_ranks))) continue;
       for (std::size_t variant = 0; variant < variants.size(); ++variant) {
         own[variant].push_back(times[first + variant]);
-        slowest[variant].push_back(all_ranks[variant]);
+        shared[variant].push_back(chosen[first + variant]);
       }
     }
   }
@@ -221,7 +248,7 @@ void CaseRun::sample() {
     run->own.add(health_before);
     run->own.add(health_after);
   }
-  describe_samples(variants, slowest, own);
+  describe_samples(variants, shared, own);
 }
 
 void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
@@ -240,18 +267,18 @@ void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t
   }
 }
 
-void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& slowest,
+void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& shared,
                                const SampleTable& own) {
   const Method& method = rank_.method();
   for (std::size_t variant = 0; variant < variants.size(); ++variant) {
     VariantRun& run = *variants[variant];
     Row& row = run.row;
-    row.launches = {{static_cast<std::int64_t>(run.batch()), slowest[variant]}};
+    row.launches = {{static_cast<std::int64_t>(run.batch()), shared[variant]}};
     run.own.work = run.workload().work;
     observe_own_times(rank_, run, own[variant]);
     observe_memory(rank_, timer_, run, used_bytes_before_);
 
-    if (!is_precise(slowest, variant, method.precision)) {
+    if (!is_precise(shared, variant, method.precision)) {
       row.warn({"noisy",
                 fmt::format("the median or the speed-up is not known to within {:g}%; "
                             "raise {}, or quieten the machine",
@@ -275,7 +302,8 @@ void CaseRun::inspect() {
 std::vector<IndexedRow> CaseRun::gather_rows() {
   std::vector<IndexedRow> rows;
   for (const auto& run : runs_) {
-    if (run->is_alive()) {
+    // nccl-tests prints a time beside its count of wrong elements.
+    if (run->is_alive() || (rank_.method().perf && run->row.status == Status::wrong)) {
       gather_findings(rank_.control(), run->own, run->row);
     } else {
       run->row.launches.clear();

@@ -29,7 +29,7 @@ class CaseRun {
   void sample();
   void sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
                     std::vector<double>& times);
-  void describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& slowest,
+  void describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& shared,
                         const SampleTable& own);
   void inspect();
   void tear_down();

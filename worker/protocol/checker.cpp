@@ -47,7 +47,8 @@ class CheckRound {
     run_.enter(Phase::check);
     prepare();
     std::vector<InputWatch> watches;
-    if (round_ == 1) {
+    // Reading the inputs back twice would take longer than all of nccl-tests' loop.
+    if (round_ == 1 && !rank_.method().perf) {
       for (const std::size_t slot : slots_) watches.emplace_back(run_, round_, slot);
       rank_.control().barrier();
     }
@@ -162,7 +163,8 @@ void check_variant(RecordedRun& run) {
   const int peers =
       run.variant().uses_peers() ? int(control.max(widest_peer_group(run).size())) : 1;
   const int race_rounds = peers > 1 ? std::min(peers, max_race_rounds) : 0;
-  const int rounds = has_checks ? replay_rounds + race_rounds : 1;
+  const auto& loop = run.rank().method().perf;
+  const int rounds = !has_checks ? 1 : loop ? loop->checks : replay_rounds + race_rounds;
 
   Inspector inspector(run);
   for (int round = 1; round <= rounds && run.is_alive(); ++round) {

@@ -9,6 +9,7 @@
 #include "worker/protocol/connection.hpp"
 #include "worker/protocol/matching.hpp"
 #include "worker/protocol/moments.hpp"
+#include "worker/protocol/perf_loop.hpp"
 
 namespace ranksweep {
 namespace {
@@ -34,7 +35,7 @@ void RecordedRun::set_up(const CaseSpec& what) {
   set_status(vote(rank_, attempt([&] { return record_set_up(what); })));
   if (is_alive()) set_status(vote_on_schedules(rank_, variant_));
   if (!is_alive()) return;
-  if (rank_.control().all(variant_.call.empty())) {
+  if (!rank_.method().perf && rank_.control().all(variant_.call.empty())) {
     return set_status({Status::failed, "the call has no operation, so there is nothing to time"});
   }
   if (std::string lack = resources_.make_groups(); !lack.empty()) {
@@ -54,12 +55,21 @@ Ballot RecordedRun::record_set_up(const CaseSpec& what) {
       if (!lack.empty()) return {Status::skipped, lack};
     }
   }
+  if (const auto& loop = rank_.method().perf) keep_data_in(loop->memory);
   for (const DeclaredBuffer& buffer : declarations().buffers) {
     const std::string lack =
         is_librarys(buffer.kind) ? rank_.library().why_unsupported(buffer.kind) : "";
     if (!lack.empty()) return {Status::skipped, lack};
   }
   return {Status::ok, variant_.signature()};
+}
+
+void RecordedRun::keep_data_in(MemoryKind kind) {
+  // As nccl-tests does where the library has no allocator.
+  if (kind == MemoryKind::library && !rank_.library().why_unsupported(kind).empty()) return;
+  for (DeclaredBuffer& buffer : variant_.declarations.buffers) {
+    if (rotates(buffer.role)) buffer.kind = kind;
+  }
 }
 
 void RecordedRun::connect() {
@@ -85,6 +95,7 @@ Enqueue RecordedRun::bind_calls() {
       calls_[index].push_back(slot(index).bind(operation));
   }
   resources_.prepare_slots(used_slots());
+  if (rank_.method().perf) return [this] { make_perf_calls(*this); };
   return [this] {
     for (std::size_t number = 0; number < batch(); ++number) call(number);
   };
@@ -119,7 +130,15 @@ Graph RecordedRun::record_graph() {
   return graph;
 }
 
-void RecordedRun::check() { check_variant(*this); }
+void RecordedRun::check() {
+  // The calls of nccl-tests' loop may consume each other's results, so it checks one alone.
+  if (rank_.method().perf) {
+    enter(Phase::check);
+    set_batch(1);
+    if (is_captured()) capture();
+  }
+  check_variant(*this);
+}
 
 void RecordedRun::refresh() {
   for (const DeclaredBuffer& buffer : declarations().buffers) {

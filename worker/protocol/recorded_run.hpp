@@ -47,6 +47,7 @@ class RecordedRun final : public VariantRun {
   Enqueue bind_calls() override;
   Graph record_graph() override;
   Ballot record_set_up(const CaseSpec& what);
+  void keep_data_in(MemoryKind kind);
 
   RecordedVariant variant_;
   VariantResources resources_;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/host/cpu.hpp"
+#include "worker/protocol/perf_loop.hpp"
 
 namespace ranksweep {
 namespace {
@@ -20,7 +21,7 @@ constexpr std::uint64_t gate_timeout_ns = 2'000'000'000;
 }  // namespace
 
 Timer::Timer(Rank& rank) : rank_(rank) {
-  if (rank.spec().backend != Backend::cuda) return;
+  if (rank.spec().backend != Backend::cuda || rank.method().perf) return;
   Device& device = rank.device();
   if (rank.method().cache == CacheState::cold) {
     eviction_bytes_ = 2 * device.cache_bytes();
@@ -54,6 +55,7 @@ void Timer::prepare(VariantRun& run) {
 }
 
 double Timer::replay(const VariantRun& run) {
+  if (rank_.method().perf) return time_perf_loop(run);
   if (rank_.method().mode == Mode::sync) return replay_call_by_call(run);
   Stream& stream = rank_.stream();
   stream.start_clock();

@@ -12,7 +12,8 @@ VariantRun::VariantRun(Rank& rank, const VariantSpec& spec)
 }
 
 std::size_t VariantRun::max_batch() const {
-  return rotation().in_place ? std::min(slots(), rotation().max_batch) : rotation().max_batch;
+  const bool needs_slot_each = rotation().in_place && !rotation().fixed_slots;
+  return needs_slot_each ? std::min(slots(), rotation().max_batch) : rotation().max_batch;
 }
 
 void VariantRun::set_batch(std::size_t calls) {

@@ -37,8 +37,9 @@ Layout lay_out(const std::vector<VariantNeed>& variants) {
       if (region == layout.regions.size()) {
         // Two guards make a page, so that buffers of whole pages stay aligned to them.
         const std::size_t guard = need.bytes < page_bytes ? buffer_alignment : page_bytes / 2;
-        layout.regions.push_back(
-            {.stride = round_up(need.bytes, buffer_alignment) + 2 * guard, .guard = guard});
+        layout.regions.push_back({.offset = need.shift,
+                                  .stride = round_up(need.bytes, buffer_alignment) + 2 * guard,
+                                  .guard = guard});
       }
       layout.regions[region].kind = std::max(layout.regions[region].kind, need.kind);
       std::size_t& slots = layout.regions[region].slots;
@@ -48,13 +49,14 @@ Layout lay_out(const std::vector<VariantNeed>& variants) {
   }
   for (Region& region : layout.regions) {
     std::size_t& end = layout.bytes[region.kind];
-    region.offset = round_up(end + region.guard, 2 * region.guard);
+    region.offset += round_up(end + region.guard, 2 * region.guard);
     end = region.offset + region.stride * region.slots;
   }
   return layout;
 }
 
 std::size_t Rotation::wanted_slots() const {
+  if (fixed_slots) return *fixed_slots;
   if (slot_bytes == 0) return 1;
   // An in-place call consumes its input, so each call of a batch needs a slot.
   if (in_place && batch_is_fixed) return max_batch;

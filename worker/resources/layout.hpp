@@ -24,6 +24,8 @@ struct BufferNeed {
   std::size_t bytes;
   MemoryKind kind = MemoryKind::local;
   bool has_own_fill = false;
+  /// Bytes by which it is to lie off its alignment.
+  std::size_t shift = 0;
 };
 
 struct VariantNeed {
@@ -65,6 +67,8 @@ struct Rotation {
   bool in_place;
   std::size_t max_batch;
   bool batch_is_fixed;
+  /// Whatever the cache, and even if calls then consume the results of earlier ones.
+  std::optional<std::size_t> fixed_slots = {};
 
   std::size_t wanted_slots() const;
   /// Whether going through this many slots pushes the first one out of the cache.

@@ -1,12 +1,16 @@
 #include "worker/resources/placement.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 
 #include "collectives/arena.hpp"
 #include "core/errors.hpp"
+#include "core/process.hpp"
 #include "core/text.hpp"
 #include "kernels/host/cpu.hpp"
+#include "kernels/host/limits.hpp"
 
 namespace ranksweep {
 namespace {
@@ -33,13 +37,14 @@ void take_core(Placement& placement, const Control& host, const std::vector<std:
   placement.record.cpus = format_ranges(cpus);
 }
 
-void take_gpu(Placement& placement, const JobSpec& spec, const Control& host,
-              const Machine& machine) {
+void take_gpu(Placement& placement, const JobSpec& spec, const Control& host, Machine machine) {
+  placement.visible_gpus = static_cast<int>(machine.gpus.size());
+  keep_chosen_gpus(machine, spec.launcher_is_inside);
   if (machine.gpus.empty()) throw Error("no GPU: {}", machine.gpu_problem);
   // This also suits a launcher that shows each rank one GPU of its own.
-  placement.gpu_ordinal = host.rank() % static_cast<int>(machine.gpus.size());
-  const Gpu& gpu = placement.gpu.emplace(machine.gpus[std::size_t(placement.gpu_ordinal)]);
-  placement.visible_gpus = static_cast<int>(machine.gpus.size());
+  const Gpu& gpu =
+      placement.gpu.emplace(machine.gpus[std::size_t(host.rank()) % machine.gpus.size()]);
+  placement.record.gpu = gpu.ordinal;
   placement.architecture = gpu.architecture;
   placement.record.device = gpu.name;
   placement.record.pci_address = gpu.pci_address;
@@ -92,6 +97,19 @@ bool has_cpus_for_network(const Placement& placement, const Control& host) {
 
 }  // namespace
 
+void keep_chosen_gpus(Machine& machine, bool is_in_job) {
+  const auto chosen = variable("NCCL_TESTS_DEVICE");
+  std::vector<Gpu>& gpus = machine.gpus;
+  if (!chosen || gpus.empty() || parse_integer(*chosen) == -1) return;
+  const std::int64_t first = parse_integer(*chosen).value_or(-1);
+  if (first < 0 || first >= std::ssize(gpus)) {
+    throw Error("bad value '{}' for NCCL_TESTS_DEVICE on {}; valid: 0 to {}", *chosen, machine.name,
+                gpus.size() - 1);
+  }
+  gpus.erase(gpus.begin(), gpus.begin() + first);
+  if (is_in_job) gpus.resize(1);
+}
+
 Placement bind_rank(const JobSpec& spec, const Control& control) {
   const Machine machine = probe_machine(spec.backend == Backend::cuda);
   const Control host = control.same_host();
@@ -99,6 +117,7 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
                       .architecture = machine.cpu_architecture,
                       .ranks_on_host = host.size(),
                       .hosts = control.all_gather(host.all_gather(control.rank()).front())};
+  placement.record.pid = getpid();
 
   const std::vector<std::string> grants = host.all_gather(format_ranges(granted_cpus()));
   const std::vector<int> all_cpus = parse_ranges(join(grants, ","));
@@ -108,6 +127,14 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
     placement.warnings.push_back(
         {"oversubscribed",
          "there are more ranks than cores, so times include waiting for one; use fewer ranks"});
+  }
+
+  const CpuQuota quota = cpu_quota();
+  if (has_cpu_each && !control.all(quota.cores >= ranks_with(quota.group, host))) {
+    placement.warnings.push_back(
+        {"cpu_quota",
+         "a cgroup's CPU quota is less than a core for each rank, so times include pauses; raise "
+         "the container's or the job's limit"});
   }
 
   if (spec.backend == Backend::host) {

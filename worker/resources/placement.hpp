@@ -16,7 +16,6 @@ struct Placement {
   /// What its kernels were compiled for.
   std::string architecture;
   std::optional<Gpu> gpu;
-  int gpu_ordinal = 0;
   int visible_gpus = 0;
   int ranks_on_gpu = 0;
   int ranks_on_host = 0;
@@ -25,6 +24,10 @@ struct Placement {
   /// What this placement does to every row; the same on all ranks.
   std::vector<Warning> warnings;
 };
+
+/// Leaves the GPUs that NCCL_TESTS_DEVICE allows: that one in someone else's job, and else it and
+/// those after it.
+void keep_chosen_gpus(Machine& machine, bool is_in_job);
 
 /// Picks this rank's GPU or core, and binds the process. Collective.
 Placement bind_rank(const JobSpec& spec, const Control& control);

@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "kernels/host/limits.hpp"
 
 namespace ranksweep {
 
@@ -25,7 +26,8 @@ std::optional<Shortfall> Pool::reserve(const Layout& layout, RankGroup* peers) {
   BytesByKind roomy = bytes_;
   for (const auto& [kind, needed] : layout.bytes) {
     // In large steps, since NCCL 2.27 never reuses the addresses of a window.
-    if (needed > roomy[kind]) roomy[kind] = std::max({needed, room, roomy[kind] / 2 * 3});
+    if (needed > roomy[kind])
+      roomy[kind] = std::max({needed, expected_[kind] + room, roomy[kind] / 2 * 3});
   }
   auto shortfall = allocate(roomy);
   if (shortfall && (shortfall->less_might_do || peers == nullptr))
@@ -41,9 +43,13 @@ std::optional<Shortfall> Pool::allocate(const BytesByKind& wanted) {
   const int sharers = placement_.gpu ? placement_.ranks_on_gpu : placement_.ranks_on_host;
   const double free = job_.min(usable * static_cast<double>(device_.free_bytes()) / sharers);
   const auto needed = static_cast<double>(total(wanted));
-  const Shortfall too_little{fmt::format("needs {} of memory for each rank, and {} is free",
-                                         format_rough_size(needed), format_rough_size(free))};
-  if (needed > free) return too_little;
+  const std::string need =
+      fmt::format("needs {} of memory for each rank", format_rough_size(needed));
+  if (needed > free) {
+    const std::string limit = job_.first_of(placement_.gpu ? "" : available_memory().limit);
+    return Shortfall{fmt::format("{}, and {} is free{}{}", need, format_rough_size(free),
+                                 limit.empty() ? "" : " under ", limit)};
+  }
 
   for (const auto& [kind, bytes] : wanted) {
     const Arena& arena = arenas_[kind] = allocate(kind, bytes);
@@ -52,7 +58,11 @@ std::optional<Shortfall> Pool::allocate(const BytesByKind& wanted) {
       bytes_[kind] = bytes;
       continue;
     }
-    if (kind != MemoryKind::peer) return too_little;
+    if (kind != MemoryKind::peer) {
+      return Shortfall{fmt::format("{}, which could not be allocated although {} is free{}", need,
+                                   format_rough_size(free),
+                                   job_.first_of(note_on_address_space()))};
+    }
     const Shortfall shortfall{job_.first_of(arena.problem), true,
                               job_.all(!arena.blocks.empty() || arena.lacked_space)};
     if (!shortfall.less_might_do) peers_->why_no_peer_access = shortfall.reason;

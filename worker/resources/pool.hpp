@@ -26,6 +26,8 @@ class Pool {
        const Placement& placement)
       : job_(job), device_(device), stream_(stream), library_(library), placement_(placement) {}
 
+  /// Buffers of this many bytes will come, so an arena that must grow is made large enough.
+  void expect(MemoryKind kind, std::size_t bytes) { expected_[kind] = bytes; }
   /// Collective. It may move all arenas. Peer memory is mapped within `peers`, which share a host;
   /// null if the layout has none.
   std::optional<Shortfall> reserve(const Layout& layout, RankGroup* peers);
@@ -58,6 +60,7 @@ class Pool {
   RankGroup* peers_ = nullptr;
   std::map<MemoryKind, Arena> arenas_;
   BytesByKind bytes_;
+  BytesByKind expected_;
   std::vector<Enrollment> enrollments_;
 };
 

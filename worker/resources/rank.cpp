@@ -13,7 +13,7 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
       control_(std::move(control)),
       state_(state),
       placement_(bind_rank(spec, control_)),
-      device_(placement_.gpu ? make_cuda_device(placement_.gpu_ordinal) : make_host_device()),
+      device_(placement_.gpu ? make_cuda_device(placement_.gpu->ordinal) : make_host_device()),
       // Under MPS, the kernels of ranks that share a GPU are resident together.
       sm_count_(static_cast<unsigned>(control_.min(
           std::max(1U, device_->sm_count() / unsigned(std::max(1, placement_.ranks_on_gpu)))))),
@@ -25,6 +25,8 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
       world_(
           groups_.connect(spec.colors.empty() ? 0 : spec.colors.at(std::size_t(control_.rank())))),
       pool_(control_, *device_, stream(), *library_, placement_) {
+  // Once, as nccl-tests does: graphs register this memory, and some NCCLs use it after it is freed.
+  if (const auto& loop = method().perf) pool_.expect(loop->memory, 2 * loop->largest_bytes);
   warn_of_hidden_peers(placement_, control_, *device_, stream());
 }
 
@@ -33,8 +35,12 @@ std::unique_ptr<Library> Rank::open_library() {
   for (const KernelSpec& own : harness_kernel::all(spec_.backend)) kernel(own);
   stream();
   // Outside a graph, logging would be timed.
-  const bool logs_choices = control_.is_root() && method().mode == Mode::graph;
-  if (placement_.gpu) return open_nccl(spec_.nccl_library, placement_.architecture, logs_choices);
+  const bool logs_choices = control_.is_root() && method().mode == Mode::graph && !method().perf;
+  if (placement_.gpu) {
+    const auto [name, value] = method().perf ? nccl_tests_scheduling : nccl_graph_registration;
+    setenv(name, value, 0);
+    return open_nccl(spec_.nccl_library, placement_.architecture, logs_choices);
+  }
   if (this_program().is_interpreted()) return open_mpi({});
   return open_mpi({&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)});
 }

@@ -42,6 +42,7 @@ class VariantResources {
   void run_hook(std::size_t slot_index, const std::function<void(Step&)>& hook);
 
  private:
+  void lay_out_as_nccl_tests(const PerfLoop& loop);
   void fill_normal(Buffer buffer, std::size_t count, const Inputs& inputs, std::size_t slot_index);
 
   Rank& rank_;

@@ -1,0 +1,152 @@
+// all_reduce_perf and its siblings: from a command to an exit status.
+#include "core/errors.hpp"
+#include "launcher/jobs/interruption.hpp"
+#include "launcher/perf/perf_lines.hpp"
+#include "launcher/perf/perf_table.hpp"
+#include "launcher/sweep/precompile.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// A longer run is several jobs, so that none has a huge file.
+constexpr std::size_t most_lines_in_job = 5000;
+
+/// nccl-tests' rule, so that both stop at the same size.
+std::int64_t most_bytes_for(std::optional<std::size_t> gpu_memory, bool checks) {
+  using namespace literals;
+  const auto memory = static_cast<std::int64_t>(gpu_memory.value_or(0));
+  const std::int64_t reserve = std::min<std::int64_t>((memory + 16_GiB - 1) / 16_GiB, 4) + 1;
+  const std::int64_t most = (memory - reserve * 1_GiB) / (checks ? 3 : 2);
+  return most > 0 ? most : INT64_MAX;
+}
+
+Plan plan_for(const PerfCommand& command, const Cluster& cluster, Console& console) {
+  const Capacity capacity = cluster.capacity();
+  if (command.ranks() > capacity.ranks)
+    throw Error("cannot run on {} GPUs: {}", command.ranks(), capacity.reason);
+  Plan plan = make_plan(command.options.selection, cluster.backend(), capacity, console);
+  if (const Row& row = plan.rows.front(); row.status != Status::planned)
+    throw Error("{}", row.message);
+  return plan;
+}
+
+KernelPaths compile_checks(const Plan& plan, const Cluster& cluster, const Selection& selection,
+                           Console& console) {
+  Precompiled kernels =
+      precompile(needed_kernels(plan, cluster.backend(), [](std::size_t) { return true; }),
+                 cluster.architectures(), *make_compiler(cluster.backend()), selection, console);
+  if (!kernels.errors.empty()) throw Error("{}", kernels.errors.begin()->second);
+  return std::move(kernels.paths);
+}
+
+class PerfRun {
+ public:
+  PerfRun(const PerfCommand& command, Cluster& cluster, Console& console)
+      : command_(command),
+        cluster_(cluster),
+        console_(console),
+        plan_(plan_for(command, cluster, console)),
+        most_bytes_(most_bytes_for(cluster.least_gpu_memory(), command.options.method.check)),
+        lines_(command, plan_.rows.front(), most_bytes_) {}
+
+  int show() {
+    PerfTable table(command_, lines_[0], cluster_.environment().versions, console_);
+    console_.results(reduction());
+    const std::size_t shown = std::min(lines_.count(), most_lines_in_job);
+    for (std::size_t line = 0; line < shown; ++line)
+      console_.results(nccl_case(lines_[line])->columns() + '\n');
+    if (shown < lines_.count()) console_.results("# and so on\n");
+    return exit_status::ok;
+  }
+
+  int run() {
+    const PlannedLaunch& launch = plan_.launches.front();
+    JobSpec spec{.world_size = launch.world_size,
+                 .colors = launch.colors,
+                 .prints_directly = true,
+                 .backend = cluster_.backend(),
+                 .method = command_.options.method,
+                 .variables = launch.variables,
+                 .kernels = compile_checks(plan_, cluster_, command_.options.selection, console_)};
+    spec.method.perf->largest_bytes = static_cast<std::size_t>(lines_.largest_bytes());
+    defer_interruptions();
+    PerfTable table(command_, lines_[0], cluster_.environment().versions, console_);
+    for (std::size_t first = 0; first < lines_.count(); first += most_lines_in_job) {
+      spec.cases = cases(first, std::min(most_lines_in_job, lines_.count() - first));
+      if (const std::string fault = run_job(spec, table); !fault.empty()) {
+        table.break_off(fault);
+        if (interrupting_signal() != 0) return exit_status::interrupted_by(interrupting_signal());
+        return exit_status::bad_result;
+      }
+    }
+    return table.finish();
+  }
+
+ private:
+  /// Two for each line.
+  Row planned_row(std::size_t index) const {
+    Row row = lines_[index / 2];
+    row.params.set("placement", index % 2 == 0 ? "out_of_place" : "in_place");
+    return row;
+  }
+
+  std::vector<CaseSpec> cases(std::size_t first_line, std::size_t lines) const {
+    std::vector<CaseSpec> all;
+    for (std::size_t index = 2 * first_line; index < 2 * (first_line + lines); ++index) {
+      Row row = planned_row(index);
+      all.push_back({row.benchmark, std::move(row.params), {{index, row.variant}}});
+    }
+    return all;
+  }
+
+  std::string reduction() const {
+    if (command_.parameters.max_bytes <= most_bytes_) return "";
+    return fmt::format("#\n# Reducing maxBytes to {} due to memory limitation\n", most_bytes_);
+  }
+
+  /// Returns why it did not reach its end, if it did not.
+  std::string run_job(const JobSpec& spec, PerfTable& table) {
+    std::string fault;
+    std::array<Row, 2> placements;
+    const auto add_row = [&](const IndexedRow& ended) {
+      const Row planned = planned_row(ended.index);
+      Row& row = placements.at(ended.index % 2) = ended.row;
+      std::tie(row.benchmark, row.variant, row.world_size, row.params) =
+          std::tie(planned.benchmark, planned.variant, planned.world_size, planned.params);
+      if (is_broken(row.status) && row.launches.empty())
+        fault = fmt::format("Test failure in {}: {}", describe(row), row.message);
+      if (fault.empty() && ended.index % 2 == 1) table.add_line(placements);
+    };
+    const auto on_record = [&](JournalRecord record) {
+      if (const auto* started = std::get_if<RanksStarted>(&record))
+        table.add_ranks(started->placements, reduction());
+      if (const auto* ended = std::get_if<CaseEnded>(&record); ended != nullptr && fault.empty())
+        add_row(ended->rows.at(0));
+    };
+    const LaunchEnd end = cluster_.launch(spec, {on_record, [&] { return fault.empty(); }});
+    if (!fault.empty() || end.kind == LaunchEnd::Kind::done) return fault;
+    if (end.kind == LaunchEnd::Kind::stopped) return "interrupted";
+    return fmt::format("Test failure{}: {}",
+                       end.row ? " in " + describe(planned_row(*end.row)) : "", end.message);
+  }
+
+  const PerfCommand& command_;
+  Cluster& cluster_;
+  Console& console_;
+  Plan plan_;
+  std::int64_t most_bytes_;
+  PerfLines lines_;
+};
+
+}  // namespace
+
+int run_perf(const PerfCommand& command, EnclosingJob* enclosing) {
+  // Scripts merge the two streams, and their parsers pass over comments.
+  Console console("# ranksweep: ");
+  for (const std::string& note : command.notes) console.note(note);
+  Cluster cluster(command.options.selection, command.options.job, enclosing, console);
+  PerfRun run(command, cluster, console);
+  return command.options.dry_run ? run.show() : run.run();
+}
+
+}  // namespace ranksweep

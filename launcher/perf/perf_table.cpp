@@ -1,0 +1,107 @@
+#include "launcher/perf/perf_table.hpp"
+
+#include "analysis/report/display.hpp"
+#include "core/errors.hpp"
+#include "core/summary.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// In the order of Blocking, and in the words that parsers know.
+constexpr auto blocking_remarks =
+    name_list("", "wait and barrier after each inner iteration (-m)",
+              "wait after each inner iteration (-m), no barrier",
+              "wait and barrier after each outer iteration (-n); time excludes barrier");
+
+}  // namespace
+
+PerfTable::PerfTable(const PerfCommand& command, const Row& pattern, const TextByName& versions,
+                     Console& console)
+    : command_(command), console_(console) {
+  std::string head;
+  if (command.json && !command.options.dry_run) {
+    const std::string path = json_.emplace(command, versions).path();
+    head += fmt::format("# Writing JSON output to {}\n", printable(path));
+  }
+  head += fmt::format("# ranksweep " RANKSWEEP_VERSION " in place of nccl-tests, {}\n",
+                      pattern.backend == "cuda" ? "with NCCL version " + versions.at("nccl")
+                                                : "with MPI on CPU ranks");
+  head += nccl_title(command.program, pattern) + nccl_parameter_line(command.parameters);
+  if (const Blocking blocking = command.options.method.perf->blocking; blocking != Blocking::none)
+    head += fmt::format("# Blocking Enabled: {}\n", blocking_remarks.at(std::size_t(blocking)));
+  console_.results(head);
+  const Floors& floors = command.options.floors;
+  if (floors.of_mean || !floors.by_size.empty()) summary_.meets_floor = true;
+}
+
+void PerfTable::add_ranks(const std::vector<RankPlacement>& places, const std::string& remark) {
+  if (std::exchange(has_ranks_, true)) return;
+  const std::optional<Split>& split = command_.options.selection.split;
+  std::string list(nccl_device_heading);
+  for (const RankPlacement& place : places) {
+    const std::int64_t group = split ? split->value_for(place.rank) : 0;
+    list += nccl_rank_line(place, group);
+    if (json_) json_->add_rank(place, group);
+  }
+  console_.results(list + remark + std::string(nccl_column_heads));
+}
+
+void PerfTable::comment(const Row& row, const std::string& text) {
+  console_.results(fmt::format(
+      "# ranksweep: {}\n",
+      printable(command_.options.job.secrets.hide_in(fmt::format("{}: {}", describe(row), text)))));
+}
+
+void PerfTable::add_line(std::array<Row, 2> rows) {
+  // Parsers need a number in every cell.
+  for (const Row& row : rows) {
+    if (row.launches.empty()) return comment(row, "skipped: " + row.message);
+  }
+  std::array<NcclFigures, 2> figures;
+  for (std::size_t i = 0; Row & row : rows) {
+    const double time_us = row.launches.front().samples_us.at(0);
+    row.metrics = rates(row.work, time_us);
+    floors_.judge(row);
+    summary_.add(figures.at(i++) = nccl_figures(row, time_us));
+  }
+  const NcclCase line = *nccl_case(rows.front());
+  console_.results(line.columns() + figures[0].columns() + figures[1].columns() + '\n');
+  if (json_) json_->add_line(line, figures);
+
+  for (const Row& row : rows) {
+    if (row.status == Status::wrong) comment(row, row.message);
+    if (is_below_floor(row)) summary_.meets_floor = false;
+    for (const Warning& warning : row.warnings) {
+      const bool is_news = warning.code == below_floor || warned_.insert(warning.code).second;
+      if (is_news && warning.calls_for_action()) comment(row, warning.message);
+    }
+  }
+}
+
+int PerfTable::finish() {
+  if (summary_.timed_cells == 0) {
+    break_off("nothing could be measured");
+    return exit_status::refused;
+  }
+  if (const auto warning = command_.options.floors.judge_mean(summary_.mean_busbw())) {
+    summary_.meets_floor = false;
+    console_.note(warning->message);
+  }
+  const bool floors_held = floors_.report_unused(console_);
+  if (!floors_held) summary_.meets_floor = false;
+  console_.results(summary_.footer(command_.program) + '\n');
+  if (json_) {
+    json_->add_summary(summary_);
+    json_->close("");
+  }
+  if (summary_.wrong_cells > 0) return exit_status::bad_result;
+  if (!floors_held) return exit_status::refused;
+  return summary_.meets_floor == false ? exit_status::bad_result : exit_status::ok;
+}
+
+void PerfTable::break_off(const std::string& why) {
+  console_.note(why);
+  if (json_) json_->close(why);
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <set>
+
+#include "core/floors.hpp"
+#include "launcher/console.hpp"
+
+namespace ranksweep {
+
+/// Holds the rows of one run to its floors.
+class FloorCheck {
+ public:
+  explicit FloorCheck(const Floors& floors) : floors_(floors) {}
+
+  /// Gives the row the warning `below_floor`, or takes an outdated one away.
+  void judge(Row& row);
+  /// The same for the mean of each benchmark's reference at each world size.
+  void judge_means(std::vector<Row>& rows);
+  /// Says which floors held for no row. False if there are floors, and none held for any.
+  bool report_unused(Console& console) const;
+
+ private:
+  const Floors& floors_;
+  std::set<std::int64_t> used_sizes_;
+  bool has_idle_mean_ = false;
+};
+
+}  // namespace ranksweep

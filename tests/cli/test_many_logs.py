@@ -1,0 +1,193 @@
+"""Logs as operators have them: damaged, from many hosts, and in folders."""
+
+import gzip
+import json
+import re
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from documents import LOGS, compared, imported
+from harness import QUICK, Tool, warning_codes
+
+FAILURE = "node03: Test NCCL failure all_reduce.cu:1 'peer went away'"
+
+
+def table(
+    hosts: str = "node01 node02", busbw: float = 20, name: str = "all_reduce", bus: str = "10"
+) -> str:
+    """Two sizes, laid out to the column as nccl-tests does."""
+    ranks = [
+        f"#  Rank {rank:2} Group  0 Pid   1000 on {host:>10} device  0 "
+        f"[0000:{bus}:00] Example GPU 80GB HBM3"
+        for rank, host in enumerate(hosts.split())
+    ]
+    factor = 0.5 if name == "alltoall" else 1
+    lines = []
+    for size in (1 << 26, 1 << 28):
+        count, op = (size // 8, "none") if name == "alltoall" else (size // 4, "sum")
+        cell = f"  {size * factor / busbw / 1e3:7.1f}  {busbw / factor:6.2f}  {busbw:6.2f}       0"
+        lines.append(f"{size:12}  {count:12}     float  {op:>6}      -1{cell * 2}")
+    cells = "     time   algbw   busbw  #wrong"
+    return "\n".join(
+        [
+            f"# Collective test starting: {name}_perf",
+            "# nThread 1 nGpus 1 minBytes 67108864 maxBytes 268435456 step: 4(factor) "
+            "warmup iters: 5 iters: 20 agg iters: 1 validation: 1 graph: 1",
+            "# Using devices",
+            *ranks,
+            f"#{'out-of-place':>74}{'in-place':>31}          ",
+            f"#       size         count      type   redop    root{cells * 2} ",
+            "#        (B)    (elements)" + " " * 26 + "     (us)  (GB/s)  (GB/s)        " * 2,
+            *lines,
+            "# Out of bounds values : 0 OK",
+            f"# Avg bus bandwidth    : {busbw} \n",
+        ]
+    )
+
+
+def crashed(text: str, last_words: str = FAILURE) -> str:
+    return text[: text.index("    67108864  ")] + last_words + "\n"
+
+
+def saved_as(tool: Tool, name: str, text: str) -> Path:
+    path = tool.directory / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+    return path
+
+
+def folded(line: str, width: int = 80) -> list[str]:
+    return [line[start : start + width] for start in range(0, len(line), width)]
+
+
+DAMAGE: dict[str, Callable[[str], list[str]]] = {
+    **{
+        f"folded at {width}": lambda line, width=width: folded(line, width)
+        for width in (72, 80, 100)
+    },
+    "folded and trimmed": lambda line: [part.rstrip() for part in folded(line)],
+    "wrapped at spaces": lambda line: textwrap.wrap(line, 80),
+    "coloured": lambda line: [f"\x1b[1;32m{line}\x1b[0m\x1b[K"],
+    "from BuildKit": lambda line: [f"#12 1.234 {line}"],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_log_as_it_was_saved_gives_the_same_rows(ranksweep: Tool, damage: str) -> None:
+    clean = imported(ranksweep, saved_as(ranksweep, "clean.gz", table()))
+    text = "".join(f"{part}\n" for line in table().splitlines() for part in DAMAGE[damage](line))
+    damaged = imported(ranksweep, saved_as(ranksweep, "log", text))
+    # Whether a full line was broken at a space cannot be told, which shows in a GPU's name alone.
+    assert str(damaged.rows).replace(" ", "") == str(clean.rows).replace(" ", "")
+    assert len(clean.rows) == 4 and damaged.document["complete"]
+
+
+def test_a_cut_archive_is_refused(ranksweep: Tool) -> None:
+    path = saved_as(ranksweep, "log.gz", table())
+    path.write_bytes(path.read_bytes()[:-20])
+    assert "log.gz: unexpected end of file" in ranksweep("report", path, status=2).stderr
+
+
+def test_hosts_and_devices_are_never_blended(ranksweep: Tool) -> None:
+    text = table() + table("node04 node03", 2) + table("node03 node04", 4, bus="11")
+    rows = imported(ranksweep, saved_as(ranksweep, "log", text)).rows[::4]
+    assert [(row["params"]["hosts"], row["metrics"]["busbw_gb_per_s"]) for row in rows] == [
+        ("node[01-02]", 20),
+        ("node[03-04]", 2),
+        ("node[03-04]", 4),
+    ]
+    assert rows[2]["params"]["devices"] == "0000:11:00/0000:11:00"
+    assert rows[2]["hosts"][1] == {
+        "name": "node04",
+        "model": "Example GPU 80GB HBM3",
+        "devices": ["0000:11:00"],
+    }
+
+
+def test_a_merged_rate_follows_from_the_time(ranksweep: Tool) -> None:
+    row = imported(ranksweep, saved_as(ranksweep, "log", table() + table(busbw=2))).rows[0]
+    rate = row["params"]["bytes"] / row["latency_us"]["mean"] / 1e3
+    assert row["metrics"]["busbw_gb_per_s"] == pytest.approx(rate, rel=1e-4)
+    assert warning_codes(row) == {"repeats_differ"} and "hosts" not in row["params"]
+
+
+def test_a_folder_with_a_crash_and_a_stranger(ranksweep: Tool) -> None:
+    saved_as(ranksweep, "pairs/a.log.gz", table())
+    saved_as(ranksweep, "pairs/b.log", crashed(table("node01 node03")))
+    saved_as(ranksweep, "pairs/c.log", crashed(table("node02 node03"), ""))
+    saved_as(ranksweep, "pairs/notes.txt", "Speed: 3 GB/s")
+    outcome = imported(ranksweep, ranksweep.directory / "pairs")
+    assert [row["status"] for row in outcome.rows] == ["ok"] * 4 + ["failed"] * 2
+    assert outcome.row(hosts="node[01,03]")["message"].endswith(f"b.log:1: {FAILURE}")
+    assert re.search("notes.txt .* formats are not read", outcome.stderr)
+    report = ranksweep("report pairs").stdout
+    assert report.count("## ") == 3 and "peer went away" in report
+
+
+def test_logs_of_other_hosts_compare(ranksweep: Tool) -> None:
+    good = saved_as(ranksweep, "good", table())
+    slow = saved_as(ranksweep, "slow", table("node01 node03", 2))
+    rows = compared(ranksweep, "compare", good, slow, status=1).rows
+    assert {row["verdict"] for row in rows} == {"worse"}
+    # A crash in the baseline is nothing that the other side lacks.
+    mixed = saved_as(ranksweep, "mixed", crashed(table(name="alltoall")) + table())
+    compared(ranksweep, "compare", mixed, good, status=0)
+    compared(ranksweep, "compare", good, mixed, status=1)
+
+
+def test_in_place_alltoall_is_not_missing_from_our_run(simulated: Tool) -> None:
+    ours = simulated.run("alltoall -b 4K -e 4K -g 2 -d float", QUICK)
+    text = table(name="alltoall", busbw=0.001).replace("67108864       8388608", "4096 512")
+    log = saved_as(simulated, "log", re.sub(r" +268435456 +33554432 .*\n", "", text))
+    assert len(ours.rows) == 1
+    assert "only nccl-tests runs them" in simulated("compare", log, simulated.result_file).stdout
+
+
+def test_what_a_heading_or_a_footer_changes(ranksweep: Tool) -> None:
+    def rows(text: str, options: str = "") -> list[dict]:
+        return imported(ranksweep, saved_as(ranksweep, "log", text), options).rows
+
+    launches = table().replace("   time", "cputime").replace("3355.4", "   4.5")
+    assert rows(launches)[0]["latency_us"]["mean"] == pytest.approx(3355.4, rel=1e-4)
+    assert warning_codes(rows(table().replace(": 20 \n", ": 20 FAILED\n"))[0]) == {"below_floor"}
+    assert rows(table().replace("   float", "fp8_e4m3"))[0]["params"]["dtype"] == "fp8e4m3"
+    in_place = "\n".join(line[:85] if "Rank" not in line else line for line in table().splitlines())
+    assert {row["params"]["placement"] for row in rows(in_place.replace("out-of", "in"))} == {
+        "in_place"
+    }
+    eight = table().replace("20.00       0", "35.00       0")
+    assert rows(eight, "--num-gpu 8")[0]["world_size"] == 8
+    cut = saved_as(ranksweep, "cut", re.sub(r"(node02.*\n)", r"\1...\n", eight))
+    assert "--num-gpu" in ranksweep("report", cut, status=2).stderr
+
+
+def test_newer_json_with_a_process_for_several_gpus(ranksweep: Tool) -> None:
+    document = json.loads((LOGS / "nccl_v3.json").read_text()) | {"version": 4}
+    config = document["config"]
+    config |= {"ngpus": 2, "devices": config["devices"][::2]}
+    rows = imported(ranksweep, saved_as(ranksweep, "new.json", json.dumps(document))).rows
+    assert {row["world_size"] for row in rows} == {4}
+
+
+@pytest.mark.parametrize(
+    ("title", "column", "test", "time"),
+    [
+        ("Latency", "Latency (us)", "latency", 500),
+        ("Latency", "Avg Latency(us)", "latency", 500),
+        ("Bandwidth", "Bandwidth (MB/s)", "bw", 2),
+        ("Bi-Directional Bandwidth", "Bandwidth (MB/s)", "bibw", 4),
+    ],
+)
+def test_osu_between_two_ranks(
+    ranksweep: Tool, title: str, column: str, test: str, time: float
+) -> None:
+    text = f"# OSU MPI {title} Test v7.4\n# Datatype: MPI_CHAR.\n# Size  {column}\n1000  500.00\n"
+    theirs = imported(ranksweep, saved_as(ranksweep, "log", text)).row()
+    ranksweep.result_file.unlink()
+    ours = ranksweep.run(f"p2p --set bytes=1000 --set test={test} --dry-run").row()
+    for key in ("benchmark", "variant", "backend", "world_size", "params"):
+        assert theirs[key] == ours[key]
+    assert theirs["latency_us"] == {"mean": time}

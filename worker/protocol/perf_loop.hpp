@@ -1,0 +1,13 @@
+#pragma once
+
+#include "worker/protocol/variant_run.hpp"
+
+// The timed loop of nccl-tests. See `PerfLoop`.
+namespace ranksweep {
+
+/// Makes the calls of a batch, grouped and awaited as the loop asks.
+void make_perf_calls(const VariantRun& run);
+/// This rank's microseconds for one batch, from the first launch until the device is idle.
+double time_perf_loop(const VariantRun& run);
+
+}  // namespace ranksweep
