@@ -1,7 +1,12 @@
+#include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 
+#include <bit>
 #include <chrono>
 #include <cstring>
+#include <fstream>
+#include <span>
 
 #include "kernels/backends.hpp"
 #include "kernels/host/cpu.hpp"
@@ -11,11 +16,30 @@
 namespace ranksweep {
 namespace {
 
+/// Gives this process pages of its own for a library's code and constants. Those of the file stay
+/// the same from launch to launch, and so does their luck with the caches: two equal kernels of
+/// 1 us differed by 1%. Writing them back, as a debugger would, leaves the mapping as it is.
+void take_own_pages(const void* address_within) {
+  Dl_info library{};
+  dladdr(address_within, &library);
+  const auto* base = static_cast<const char*>(library.dli_fbase);
+  const auto& header = *reinterpret_cast<const ElfW(Ehdr)*>(base);
+  std::ofstream memory("/proc/self/mem", std::ios::in | std::ios::binary);
+  for (const auto& segment :
+       std::span(reinterpret_cast<const ElfW(Phdr)*>(base + header.e_phoff), header.e_phnum)) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+    const std::string content(base + segment.p_vaddr, segment.p_filesz);
+    memory.seekp(std::bit_cast<std::streamoff>(base + segment.p_vaddr)) << content << std::flush;
+  }
+}
+
 class HostKernel final : public LoadedKernel {
  public:
   explicit HostKernel(const fs::path& path)
       : library_(path, "the kernel cache must lie where programs may run; pass --cache-dir"),
-        call_(library_.require<void(void**)>("ranksweep_call")) {}
+        call_(library_.require<void(void**)>("ranksweep_call")) {
+    take_own_pages(reinterpret_cast<const void*>(call_));
+  }
 
   std::optional<std::vector<KernelParameter>> parameters() const override {
     std::vector<KernelParameter> parameters;
