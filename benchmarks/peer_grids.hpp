@@ -14,16 +14,28 @@ constexpr std::size_t cuda_vector_bytes = 16;
 /// would add flags to a barrier, and no bandwidth.
 inline unsigned max_waiting_blocks(unsigned sms) { return std::min(sms, 64U); }
 
-inline ranksweep::Grid one_shot_grid(std::size_t bytes, unsigned sms) {
-  return ranksweep::cover(bytes / cuda_vector_bytes, 512, max_waiting_blocks(sms));
+/// What a kernel's grid may grow to.
+struct GridLimits {
+  unsigned blocks;
+  unsigned threads;
+};
+
+constexpr GridLimits usual_shot_limits{64, 512};
+constexpr GridLimits usual_push_limits{64, 256};
+
+inline ranksweep::Grid one_shot_grid(std::size_t bytes, unsigned sms,
+                                     GridLimits most = usual_shot_limits) {
+  return ranksweep::cover(bytes / cuda_vector_bytes, most.threads, std::min(sms, most.blocks));
 }
 
-inline ranksweep::Grid two_shot_grid(std::size_t bytes, int ranks, unsigned sms) {
-  return one_shot_grid(bytes / static_cast<std::size_t>(ranks), sms);
+inline ranksweep::Grid two_shot_grid(std::size_t bytes, int ranks, unsigned sms,
+                                     GridLimits most = usual_shot_limits) {
+  return one_shot_grid(bytes / static_cast<std::size_t>(ranks), sms, most);
 }
 
-inline ranksweep::Grid push_grid(std::size_t bytes, unsigned sms) {
-  return ranksweep::cover(bytes / cuda_vector_bytes, 256, max_waiting_blocks(sms));
+inline ranksweep::Grid push_grid(std::size_t bytes, unsigned sms,
+                                 GridLimits most = usual_push_limits) {
+  return one_shot_grid(bytes, sms, most);
 }
 
 /// Flags double the data on CUDA; on host they add less, but in whole packets of 1 KiB.

@@ -6,11 +6,18 @@
 
 #include "collectives/communicator.hpp"
 #include "collectives/control.hpp"
+#include "core/errors.hpp"
 #include "kernels/device.hpp"
 
 namespace ranksweep {
 
-/// One loaded NCCL or MPI, whose calls are measured. It outlives its communicators.
+/// A call was not made, on any of its ranks, since the algorithm that was asked for cannot run it.
+struct AlgorithmRefused : Error {
+  using Error::Error;
+};
+
+/// One loaded NCCL or MPI, whose calls are measured. It outlives its communicators. If it was
+/// opened with an algorithm, they use no other.
 class Library {
  public:
   virtual ~Library() = default;
@@ -42,7 +49,7 @@ struct MpiOperators {
 };
 
 /// `max_count` is the most elements that one MPI call is given.
-std::unique_ptr<Library> open_mpi(MpiOperators operators,
+std::unique_ptr<Library> open_mpi(MpiOperators operators, const std::string& algorithm = "",
                                   std::size_t max_count = std::numeric_limits<int>::max());
 
 /// `path` names the library; empty for the one that the system has. Throws if it is not usable.
@@ -51,7 +58,7 @@ std::string nccl_version(const std::string& path);
 std::string try_nccl(const std::string& path);
 /// With `logs_choices`, each call costs a line of text, which `algorithms_of` reads.
 std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture,
-                                   bool logs_choices = false);
+                                   bool logs_choices = false, const std::string& algorithm = "");
 
 /// What ranks have unless the user sets it. A graph would otherwise register the whole allocation
 /// behind each buffer, which some versions leak, and others still use once it is freed.

@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "core/errors.hpp"
+#include "core/hash.hpp"
 #include "core/text.hpp"
 
 namespace ranksweep {
@@ -89,6 +90,14 @@ std::ifstream open_for_reading(const fs::path& path) {
 std::string read_file(const fs::path& path) {
   std::ifstream in = open_for_reading(path);
   return rest_of(in);
+}
+
+std::string path_with_digest(const fs::path& path) {
+  std::ifstream in = open_for_reading(path);
+  std::vector<std::string> digests;
+  for (std::string chunk(1 << 20, '\0'); in.read(chunk.data(), std::ssize(chunk)).gcount() > 0;)
+    digests.push_back(digest({chunk.data(), static_cast<std::size_t>(in.gcount())}));
+  return fmt::format("{} ({:.12})", fs::canonical(path).string(), digest_of_parts(digests));
 }
 
 std::string read_file_if_present(const fs::path& path) {

@@ -82,12 +82,13 @@ void from_json(const Json& json, Params& params) {
 }
 
 void to_json(Json& json, const Row& row) {
-  json = object_with_room(29);
+  json = object_with_room(31);
   json["benchmark"] = row.benchmark;
   json["variant"] = row.variant;
   json["backend"] = row.backend;
   json["world_size"] = row.world_size;
   json["params"] = row.params;
+  if (!row.config.empty()) json["config"] = row.config;
   write_unless_empty(json, "mode", row.mode);
   write_unless_empty(json, "cache", row.cache);
   if (row.is_part) json["part"] = true;
@@ -106,6 +107,7 @@ void to_json(Json& json, const Row& row) {
   write_unless_empty(json, "metrics", metrics_json(row.metrics));
   write_field(json, "speedup", row.speedup);
   write_field(json, "speedup_over_library", row.speedup_over_library);
+  write_field(json, "unpaired_speedup", row.unpaired_speedup);
   write_unless_empty(json, "algorithm", row.algorithm);
   write_field(json, "standing", row.standing);
   json["warnings"] = row.warnings;
@@ -126,9 +128,9 @@ void from_json(const Json& json, Row& value) {
   read_field(json, "part", value.is_part);
   read_field(json, "alone", value.is_alone);
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(
-      RANKSWEEP_READ_FIELD, params, mode, cache, message, check, wrong_elements, latency_us,
+      RANKSWEEP_READ_FIELD, params, config, mode, cache, message, check, wrong_elements, latency_us,
       median_interval_us, hosts, ranks, slowest_rank, groups, work, metrics, speedup,
-      speedup_over_library, algorithm, standing, warnings, outputs, launches))
+      speedup_over_library, unpaired_speedup, algorithm, standing, warnings, outputs, launches))
 }
 
 }  // namespace ranksweep

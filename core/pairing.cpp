@@ -104,7 +104,7 @@ void set_standings(const std::vector<Row*>& rivals) {
 
 bool is_library(const Row& row) {
   const std::string_view name = row.variant;
-  const std::string_view stem = name.substr(0, name.find_first_of("_#"));
+  const std::string_view stem = name.substr(0, name.find_first_of("_#@"));
   return stem == "nccl" || stem == "mpi";
 }
 

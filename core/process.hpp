@@ -10,6 +10,7 @@
 
 namespace ranksweep {
 
+using Arguments = std::vector<std::string>;
 using Variables = std::map<std::string, std::string>;
 
 std::optional<std::string> variable(const char* name);

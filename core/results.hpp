@@ -108,6 +108,8 @@ struct Row {
   std::string backend;
   int world_size = 0;
   Params params;
+  /// The values of the variant's tunables.
+  Params config;
   /// Empty where unknown, as in an imported log.
   std::string mode;
   std::string cache;
@@ -135,6 +137,8 @@ struct Row {
   std::optional<Speedup> speedup;
   /// Over the fastest of the library's variants, where a case has several.
   std::optional<Speedup> speedup_over_library;
+  /// Over the same row at the first values of the --env axes, which ran in other launches.
+  std::optional<Speedup> unpaired_speedup;
   /// What the library says that it ran, such as "RING/LL". Empty where it does not.
   std::string algorithm;
   /// Absent unless the row is one of several checked rivals.

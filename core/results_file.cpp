@@ -8,7 +8,6 @@
 
 namespace ranksweep {
 
-RANKSWEEP_JSON_FIELDS(Environment, hosts, devices, versions, variables, command, ranks)
 RANKSWEEP_JSON_FIELDS(KernelCacheUse, compiled, reused, seconds)
 
 void write_results(std::ostream& out, const Results& results) {

@@ -47,8 +47,9 @@ std::string source_file_name(const KernelSpec& spec, Backend backend) {
   return is_prebuilt(spec.source) ? spec.source : spec.source + ".cu";
 }
 
-std::string kernel_id(const KernelSpec& spec) {
-  std::vector<std::string> words{spec.source + ":" + spec.entry};
+std::string kernel_id(const KernelSpec& spec, const std::string& rival) {
+  std::vector<std::string> words{spec.source + ":" + spec.entry +
+                                 (rival.empty() ? "" : "@" + rival)};
   for (const auto& [name, value] : spec.defines) words.push_back(name + "=" + value.text());
   words.insert(words.end(), spec.options.begin(), spec.options.end());
   return shell_quoted(words);

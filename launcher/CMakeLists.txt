@@ -1,16 +1,19 @@
 ranksweep_add_library(launcher
   SOURCES console.cpp doctor.cpp list.cpp run.cpp
-          cli/flag.cpp cli/nccl_tests_flags.cpp cli/run_flags.cpp cli/selection_flags.cpp
-          cli/settings.cpp
-          jobs/cluster.cpp jobs/diagnosis.cpp jobs/enclosing_job.cpp jobs/guardian.cpp
-          jobs/hosts.cpp jobs/interruption.cpp jobs/mpi_launcher.cpp jobs/mpi_settings.cpp
-          jobs/slurm.cpp jobs/supervisor.cpp jobs/wrapper.cpp
+          cli/ab_flags.cpp cli/diagnose_flags.cpp cli/flag.cpp cli/nccl_tests_flags.cpp
+          cli/run_flags.cpp cli/selection_flags.cpp cli/settings.cpp cli/tune_flags.cpp
+          jobs/child_runs.cpp jobs/cluster.cpp jobs/diagnosis.cpp jobs/enclosing_job.cpp
+          jobs/guardian.cpp jobs/hosts.cpp jobs/interruption.cpp jobs/mpi_launcher.cpp
+          jobs/mpi_settings.cpp jobs/slurm.cpp jobs/supervisor.cpp jobs/wrapper.cpp
           perf/perf_command.cpp perf/perf_json.cpp perf/perf_lines.cpp perf/perf_run.cpp
           perf/perf_table.cpp
-          sweep/command_text.cpp sweep/floor_check.cpp sweep/kernel_overrides.cpp sweep/launch_loop.cpp
-          sweep/live_report.cpp sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp
-          sweep/result_file.cpp sweep/result_store.cpp sweep/split.cpp sweep/sweep.cpp
-          ab.cpp command_files.cpp compare.cpp report.cpp
+          sweep/command_text.cpp sweep/floor_check.cpp sweep/kernel_overrides.cpp
+          sweep/launch_loop.cpp sweep/live_report.cpp sweep/plan.cpp sweep/precompile.cpp
+          sweep/result_collector.cpp sweep/result_file.cpp sweep/result_store.cpp sweep/split.cpp
+          sweep/sweep.cpp sweep/variants.cpp
+          ab/ab.cpp ab/in_pairs.cpp ab/in_turn.cpp tune/problems.cpp tune/tune.cpp
+          diagnose/diagnose.cpp diagnose/group_tests.cpp diagnose/live.cpp
+          command_files.cpp compare.cpp kept_file.cpp report.cpp
           cli/analysis_commands.cpp cli/command_line.cpp
   LIBRARIES ranksweep_worker ranksweep_analysis $<BUILD_INTERFACE:CLI11::CLI11>)
 target_compile_definitions(ranksweep_launcher PRIVATE RANKSWEEP_VERSION="${PROJECT_VERSION}")

@@ -4,6 +4,9 @@
 #include <iostream>
 #include <utility>
 
+#include "analysis/diagnose/diagnosis_output.hpp"
+#include "analysis/input/source.hpp"
+#include "analysis/tune/tuning.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/results_file.hpp"
@@ -15,6 +18,8 @@ namespace {
 
 bool holds_samples(const fs::path& path) {
   if (is_stream(path)) return false;
+  if (is_tuning_file(path)) return true;
+  if (is_diagnosis_file(path)) return contains(read_file(path), "\"runs\":");
   try {
     return std::ranges::any_of(load_results(path).rows,
                                [](const Row& row) { return !row.launches.empty(); });
@@ -56,6 +61,13 @@ void write_sparing_results(const fs::path& path, const std::function<void(std::o
     file.clear_journal();
   }
   write_output(path, write);
+}
+
+std::ostream& stream_beside(const std::vector<OptionalText>& outputs) {
+  const auto takes_stdout = [](const OptionalText& path) {
+    return path && is_standard_output(*path);
+  };
+  return std::ranges::any_of(outputs, takes_stdout) ? std::cerr : std::cout;
 }
 
 void require_printed() {

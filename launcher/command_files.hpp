@@ -7,7 +7,7 @@
 #include "analysis/input/input.hpp"
 #include "core/files.hpp"
 
-// The files that `compare`, `ab`, `import` and `report` read and write.
+// The files that commands other than `run` read and write.
 namespace ranksweep {
 
 using OptionalText = std::optional<std::string>;
@@ -19,6 +19,8 @@ Results with_remarks(Input input);
 void require_outputs(const std::vector<OptionalText>& outputs, std::vector<std::string> in_use);
 /// A sweep's result file is first kept aside, since `report --html a.json b.json` is an easy slip.
 void write_sparing_results(const fs::path& path, const std::function<void(std::ostream&)>& write);
+/// For the text: standard output, unless one of `outputs` takes that.
+std::ostream& stream_beside(const std::vector<OptionalText>& outputs);
 void require_printed();
 
 }  // namespace ranksweep

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "analysis/compare/comparison.hpp"
-#include "launcher/ab.hpp"
+#include "launcher/ab/ab.hpp"
 #include "launcher/command_files.hpp"
 
 // `compare` and `ab`. Each returns the exit status.

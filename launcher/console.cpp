@@ -31,10 +31,13 @@ void Console::begin_stage(std::string name) {
   if (!is_terminal_) note(stage_);
 }
 
-void Console::progress(std::size_t done, std::size_t total) {
+void Console::progress(std::size_t done, std::size_t total, std::string_view things) {
   if (!is_terminal_) return;
-  if (first_progress_ == Clock::time_point()) first_progress_ = Clock::now();
-  std::string line = fmt::format("{}: {} of {} rows", stage_, done, total);
+  // A count that starts afresh is of another sweep.
+  if (first_progress_ == Clock::time_point() || (done == 0 && has_advanced_))
+    first_progress_ = Clock::now();
+  std::string line = fmt::format("{}: {} of {} {}", stage_, done, total, things);
+  has_advanced_ = done > 0;
   if (done > 0) {
     const auto left = std::chrono::ceil<std::chrono::seconds>((Clock::now() - first_progress_) /
                                                               done * (total - done))

@@ -21,7 +21,7 @@ class Console {
   /// A note, unless there is a progress line to say it.
   void begin_stage(std::string name);
   /// Redraws the progress line, on a terminal.
-  void progress(std::size_t done, std::size_t total);
+  void progress(std::size_t done, std::size_t total, std::string_view things = "rows");
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -33,6 +33,7 @@ class Console {
   std::string stage_;
   std::string shown_;
   Clock::time_point first_progress_;
+  bool has_advanced_ = false;
 };
 
 }  // namespace ranksweep

@@ -33,6 +33,14 @@ void list_benchmarks() {
         names.back() += fmt::format(" (on {})", to_string(variant.default_on.front()));
     }
     line("variants", join(names));
+    for (const Variant& variant : benchmark.variants) {
+      for (const auto& [name, values, backends] : variant.tunables) {
+        const std::string where =
+            backends.size() == 1 ? fmt::format(" (on {})", to_string(backends.front())) : "";
+        line("tunable", fmt::format("{}:{} = {}{}", variant.name, name,
+                                    summarize_values({name}, values, 8), where));
+      }
+    }
     line("world sizes", format_ranges(benchmark.world_sizes));
     for (const Axis& axis : benchmark.axes) {
       std::string text = summarize_values(axis, axis.full, 5);

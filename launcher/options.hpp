@@ -17,11 +17,27 @@
 // The command line, validated.
 namespace ranksweep {
 
+struct ListedCase {
+  Params axis_values;
+  /// As --variant takes them. They get no rivals but those that they name.
+  std::vector<std::string> variants;
+};
+
 struct SelectedBenchmark {
   const BenchmarkDefinition* definition;
   std::vector<SweptAxis> axes;
   /// A case must agree with one of these, if there are any.
   std::vector<Params> scenarios = {};
+  /// If there are any, these are all that runs.
+  std::vector<ListedCase> listed_cases = {};
+};
+
+/// Another build or setting of the variants, which is sampled in turn with them as VARIANT@LABEL.
+struct Rival {
+  std::string label;
+  /// Before those of the run.
+  std::vector<fs::path> kernel_directories = {};
+  LibraryChoice library = {};
 };
 
 /// What to run.
@@ -45,6 +61,13 @@ struct Selection {
   std::optional<Backend> backend;
   fs::path cache_directory;
   std::vector<fs::path> kernel_directories;
+  std::vector<Rival> rivals;
+  /// Each is a rival too, once the back end is known.
+  std::vector<std::string> algorithms;
+  /// For `ab`: each variant runs once as each of `rivals`, and not as itself.
+  bool compares_rivals = false;
+  /// For `tune`: each variant runs with every combination of its tunables.
+  bool spans_tunables = false;
 };
 
 struct HostSlots {
@@ -85,6 +108,9 @@ struct RunOptions {
   Floors floors;
   std::size_t launches = 1;
   bool fail_fast = false;
+  /// A variant that ends one launch is not given the chance to end another.
+  bool drops_broken_variants = false;
+  bool runs_hooks = true;
 
   std::optional<fs::path> json;
   bool resume = false;

@@ -10,6 +10,7 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/results_file.hpp"
+#include "launcher/tune/tune.hpp"
 
 namespace ranksweep {
 namespace {
@@ -39,6 +40,27 @@ std::vector<NamedResults> load_each(const std::vector<std::string>& paths, const
   return all;
 }
 
+int report_tuning(const ReportOptions& options, Format format) {
+  if (options.files.size() > 1) throw Error("the file of a tuning is reported alone");
+  if (format > Format::markdown || options.columns)
+    throw Error("the file of a tuning takes --format table or markdown, and no --columns");
+  const bool prints = options.format || (!options.html && options.exports.empty());
+  std::vector<OptionalText> outputs{options.html, prints ? OptionalText("-") : std::nullopt};
+  std::vector<Export> exports;
+  for (const std::string& text : options.exports)
+    outputs.emplace_back(exports.emplace_back(Export::parse(text)).path);
+  require_outputs(outputs, options.files);
+  const Tuning tuning = load_tuning(options.files.front());
+  write_exports(exports, tuning);
+  if (options.html) {
+    write_sparing_results(*options.html, [&](std::ostream& out) {
+      write_tuning_html(out, tuning, short_names(options.files).front());
+    });
+  }
+  if (prints) write_tuning_text(std::cout, tuning, format == Format::markdown);
+  return exit_status::ok;
+}
+
 }  // namespace
 
 int run_import(const std::vector<std::string>& paths, const LogHints& hints,
@@ -55,6 +77,8 @@ int run_import(const std::vector<std::string>& paths, const LogHints& hints,
 int run_report(const ReportOptions& options) {
   const ReportStyle style = parse_report_style(options.format, options.columns);
   const Format format = style.format;
+  if (std::ranges::any_of(options.files, is_tuning_file)) return report_tuning(options, format);
+  if (!options.exports.empty()) throw Error("--export takes the file that `tune --json` writes");
   const bool prints = options.format || !options.html;
   require_outputs({options.html, prints ? OptionalText("-") : std::nullopt}, options.files);
   const std::vector<NamedResults> files = load_each(options.files, options.hints);

@@ -11,6 +11,7 @@ struct ReportOptions {
   OptionalText format;
   OptionalText columns;
   OptionalText html;
+  std::vector<std::string> exports;
 };
 
 int run_import(const std::vector<std::string>& paths, const LogHints& hints,

@@ -66,13 +66,19 @@ void bind_definition(nb::module_& module) {
              for (const auto& [name, label] : labels) scenario.set(name, value_of(label));
              validate_so_far();
            })
-      .def("add_variant", [](Definition& own, const std::string& name, bool alone, bool part) {
-        if (name == library_variant) throw Error("'{}' is reserved; choose another name", name);
-        const auto skip_if = [benchmark = own.name, name](const Case& what) {
-          return python().skip_reason(benchmark, name, what);
-        };
-        own.variants.push_back({.name = name, .skip_if = skip_if, .is_part = part});
-        if (alone) own.lone_variants.insert(name);
+      .def("add_variant",
+           [](Definition& own, const std::string& name, bool alone, bool part) {
+             if (name == library_variant)
+               throw Error("'{}' is reserved; choose another name", name);
+             const auto skip_if = [benchmark = own.name, name](const Case& what) {
+               return python().skip_reason(benchmark, name, what);
+             };
+             own.variants.push_back({.name = name, .skip_if = skip_if, .is_part = part});
+             if (alone) own.lone_variants.insert(name);
+             validate_so_far();
+           })
+      .def("add_tunable", [](Definition& own, std::string name, const Labels& values) {
+        own.variants.back().tunables.push_back({std::move(name), axis_values(values)});
         validate_so_far();
       });
 }

@@ -12,6 +12,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--real-gpus", type=int, default=0, help="use this many real GPUs")
     parser.addoption("--require-cuda", action="store_true", help="fail where CUDA tests would skip")
     parser.addoption("--torch", action="store_true", help="run the tests that need torch")
+    parser.addoption("--each-fault", action="store_true", help="also plant cluster faults singly")
 
 
 @pytest.fixture(scope="session")

@@ -54,6 +54,12 @@ WelchTest::WelchTest(std::span<const double> before, std::span<const double> aft
       before_{variance(logs_relative_to(before[0], before)), static_cast<double>(before.size())},
       after_{variance(logs_relative_to(after[0], after)), static_cast<double>(after.size())} {}
 
+WelchTest WelchTest::of_pairs(std::span<const double> before, std::span<const double> after) {
+  std::vector<double> ratios(before.size());
+  std::ranges::transform(after, before, ratios.begin(), std::divides<>());
+  return {std::vector(before.size(), 1.0), ratios};
+}
+
 void WelchTest::share_noise(std::span<WelchTest> tests) {
   std::vector<Noise> rows;
   for (const WelchTest& test : tests) {

@@ -12,6 +12,8 @@ namespace ranksweep {
 class WelchTest {
  public:
   WelchTest(std::span<const double> before, std::span<const double> after);
+  /// For sides that shared each launch, whose luck then cancels: Student's test on the ratios.
+  static WelchTest of_pairs(std::span<const double> before, std::span<const double> after);
 
   /// Lets each test draw on what all of them say about the noise between launches. Three launches
   /// say so little of their own noise that even a doubled time is hard to prove among many rows.

@@ -10,6 +10,7 @@
 #include "analysis/report/notes.hpp"
 #include "core/errors.hpp"
 #include "core/nccl_programs.hpp"
+#include "core/summary.hpp"
 
 namespace ranksweep {
 namespace {
@@ -81,6 +82,19 @@ bool is_undefined_in_place(const Row& row) {
   const auto shape = shape_of_program(row.benchmark);
   return placement != nullptr && placement->text() == "in_place" && shape &&
          !CollectiveCall{*shape}.can_run_in_place();
+}
+
+/// Takes each launch's `after` from the median ratio of its rounds, in which drift cancels.
+void pair_rounds(Trial& trial, const Row& before, const Row& after, const Metric& metric) {
+  const auto rounds = [](const LaunchSamples& launch) { return launch.samples_us.size(); };
+  trial.is_paired = trial.before.size() == before.launches.size() && !before.is_alone &&
+                    std::ranges::equal(before.launches, after.launches, {}, rounds, rounds) &&
+                    have_logarithms(pooled_samples(before.launches));
+  for (std::size_t i = 0; trial.is_paired && i < trial.before.size(); ++i) {
+    const double slowdown =
+        estimate_paired_ratio(after.launches[i].samples_us, before.launches[i].samples_us).value;
+    if (&metric == &compared_latency) trial.after[i] = trial.before[i] * slowdown;
+  }
 }
 
 class Matcher {
@@ -156,6 +170,7 @@ class Matcher {
                               trial.before.empty() ? "after" : "before")];
       }
       if (trial.before.empty() || trial.after.empty()) continue;
+      if (comparison_.criteria.paired) pair_rounds(trial, *before.row, *after.row, *metric);
       comparison_.changes.push_back(
           {{{before.row, after.row}, typical(trial.before), typical(trial.after)}, metric});
       trials.push_back(std::move(trial));

@@ -37,6 +37,8 @@ struct Criteria {
   bool no_stats = false;
   /// An inconclusive row fails the comparison too.
   bool strict = false;
+  /// The sides were sampled in turn, in the same launches.
+  bool paired = false;
 };
 
 /// Rows that measure the same thing. One is null where its side lacks the row.
@@ -96,6 +98,8 @@ struct Difference {
 struct Comparison {
   Criteria criteria;
   std::vector<Difference> differences;
+  /// What `ab` calls its sides; empty for two files.
+  std::array<std::string, 2> labels;
   std::vector<std::string> notes;
   /// Those that have changes.
   std::vector<RowPair> rows;

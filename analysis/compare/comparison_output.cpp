@@ -98,8 +98,12 @@ void write_comparison_json(std::ostream& out, const Comparison& comparison) {
     entry["before"] = difference.before;
     entry["after"] = difference.after;
   }
-  out << "{\"outcome\": " << dump(comparison.outcome())
-      << ",\n \"differences\": " << dump(differences)
+  out << "{\"outcome\": " << dump(comparison.outcome());
+  if (const auto& [before, after] = comparison.labels; !before.empty()) {
+    out << ",\n \"labels\": " << dump({{"before", before}, {"after", after}})
+        << ",\n \"paired\": " << dump(comparison.criteria.paired);
+  }
+  out << ",\n \"differences\": " << dump(differences)
       << ",\n \"geomean_pct_change\": " << dump(means) << ",\n \"rows\": ";
   write_list(out, comparison.changes, change_json);
   out << ",\n \"metrics\": ";

@@ -11,7 +11,6 @@ namespace ranksweep {
 namespace {
 
 constexpr double false_alarm_rate = 0.05;
-constexpr int fewest_launches = 3;
 constexpr int most_launches_advised = 1000;
 /// So much slower is `worse` without a test, where there are too few launches for one.
 constexpr double gross_slowdown = 1.5;
@@ -94,11 +93,12 @@ void judge(std::vector<Change>& changes, const std::vector<Trial>& trials,
       change.message = "a launch has a figure of 0";
     } else {
       tested.push_back(&trial);
-      tests.emplace_back(trial.before, trial.after);
+      tests.push_back(trial.is_paired ? WelchTest::of_pairs(trial.before, trial.after)
+                                      : WelchTest(trial.before, trial.after));
     }
   }
 
-  WelchTest::share_noise(tests);
+  if (std::ranges::none_of(trials, &Trial::is_paired)) WelchTest::share_noise(tests);
   const std::vector<bool> significant = holm_significant(p_values_of(tests), false_alarm_rate);
   for (std::size_t i = 0; i < tests.size(); ++i) {
     Change& change = changes[tested[i]->index];

@@ -7,12 +7,16 @@
 
 namespace ranksweep {
 
+/// For a test.
+constexpr std::size_t fewest_launches = 3;
+
 /// A change with a figure for each launch of each side, before it has a verdict.
 struct Trial {
   /// Its place among the changes.
   std::size_t index;
   std::vector<double> before;
   std::vector<double> after;
+  bool is_paired = false;
 
   std::size_t launches() const { return std::min(before.size(), after.size()); }
 };

@@ -108,6 +108,7 @@ std::string devices_text(const Row& row) {
   for (const HostUse& host : row.hosts)
     by_host[host.name].insert(host.devices.begin(), host.devices.end());
   std::vector<std::string> lists;
+  lists.reserve(by_host.size());
   for (const auto& [name, devices] : by_host)
     lists.push_back(join({devices.begin(), devices.end()}, ","));
   const std::string text = join(lists, "/");

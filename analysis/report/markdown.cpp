@@ -42,7 +42,8 @@ void write_markdown(std::ostream& out, const Results& results, const ColumnNames
   }
   for (const Notes& notes : problems(results)) out << as_markdown(notes);
   const std::vector<Section> sections = sections_of(rows_of(results));
-  out << as_markdown(winners(sections)) << as_markdown(algorithms(sections));
+  out << as_markdown(winners(sections)) << as_markdown(algorithms(sections))
+      << as_markdown(unpaired_speedups(sections));
   for (const Section& section : sections) {
     out << as_markdown(section_table(section, {results, columns}));
   }

@@ -38,6 +38,8 @@ std::string name_rows(const Rows& rows);
 Notes winners(const std::vector<Section>& sections);
 /// The same for the algorithms that the library chose.
 Notes algorithms(const std::vector<Section>& sections);
+/// How each value of an --env axis fares against the first.
+Notes unpaired_speedups(const std::vector<Section>& sections);
 /// For each benchmark whose variants competed, who won most often.
 std::vector<std::string> headlines(const Results& results);
 /// Broken rows, warnings that call for action, unchecked rows, skips and rows that did not run, in

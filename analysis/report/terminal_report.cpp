@@ -71,7 +71,8 @@ std::string TerminalReport::summary() const {
   std::string text;
   if (const std::string marks = legend(rows_of(results_)); !marks.empty())
     text = '\n' + wrapped(marks);
-  text += as_text(algorithms(sections_)) + as_text(winners(sections_));
+  text += as_text(algorithms(sections_)) + as_text(winners(sections_)) +
+          as_text(unpaired_speedups(sections_));
   return text + problems_text(results_) + '\n' + wrapped(totals(results_));
 }
 

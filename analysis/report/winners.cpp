@@ -87,6 +87,24 @@ std::string lines_against_library(const Section& curve) {
   return lines;
 }
 
+std::string unpaired_lines(const Section& curve, const std::string& variant) {
+  std::vector<double> ratios;
+  std::string over;
+  const std::string verdicts = ranges_by(curve, [&](const Rows& rows) -> std::string {
+    const auto row = std::ranges::find(rows, variant, &Row::variant);
+    if (row == rows.end() || !(*row)->unpaired_speedup) return "";
+    const Speedup& speedup = *(*row)->unpaired_speedup;
+    ratios.push_back(speedup.ratio);
+    over = speedup.over;
+    if (!speedup.low) return "  untested, as that takes --launches 3";
+    return is_unclear(speedup) ? "  no clear change" : speedup.ratio > 1 ? "  faster" : "  slower";
+  });
+  if (ratios.empty()) return "";
+  const auto [least, most] = std::ranges::minmax(ratios);
+  return fmt::format("{} over {}: {:.2f}x{}\n{}", variant, over, least,
+                     ratios.size() > 1 ? fmt::format(" to {:.2f}x", most) : "", verdicts);
+}
+
 struct Wins {
   std::size_t count = 0;
   /// The largest speed-up among them.
@@ -165,6 +183,21 @@ Notes algorithms(const std::vector<Section>& sections) {
           const bool is_known = row != rows.end() && !(*row)->algorithm.empty();
           return is_known ? variant + ", " + (*row)->algorithm : "";
         }));
+      }
+      if (!lines.empty()) notes.entries.push_back({{curve.title}, join(lines, "\n")});
+    }
+  }
+  return notes;
+}
+
+Notes unpaired_speedups(const std::vector<Section>& sections) {
+  Notes notes{"Across --env values (unpaired: each had launches of its own)"};
+  for (const Section& section : sections) {
+    for (const Section& curve : curves_of(section)) {
+      std::vector<std::string> lines;
+      for (const std::string& variant : curve.variants) {
+        if (std::string text = unpaired_lines(curve, variant); !text.empty())
+          lines.push_back(std::move(text));
       }
       if (!lines.empty()) notes.entries.push_back({{curve.title}, join(lines, "\n")});
     }

@@ -5,6 +5,15 @@
 #include <ranksweep/device/peers.h>
 #include <ranksweep/device/vector.h>
 
+// The vectors that a GPU's thread loads before it needs the first: too few leave the links idle.
+#ifndef UNROLL
+#define UNROLL 8
+#endif
+// How many bytes ahead a CPU fetches.
+#ifndef PREFETCH
+#define PREFETCH 2048
+#endif
+
 using namespace ranksweep::device;
 using T = DTYPE;
 
@@ -30,7 +39,7 @@ struct RankVectors {
 RANKSWEEP_INLINE RankVectors load_from_ranks(const Peers<T>& inputs, size_t index, size_t end) {
 #ifndef __CUDACC__
   // Converting 16-bit types leaves a core too few loads in flight to hide the memory's latency.
-  if (const size_t ahead = index + 2048 / vector_bytes; ahead < end) {
+  if (const size_t ahead = index + PREFETCH / vector_bytes; ahead < end) {
     RANKSWEEP_UNROLL
     for (int rank = 0; rank < WORLD; ++rank)
       __builtin_prefetch(inputs.of[rank] + ahead * vector_size<T>);
@@ -58,12 +67,11 @@ struct Range {
 /// The threads that share a range.
 enum class Among { block, grid };
 
-/// Calls `use(i, load(i))` over the range, where `load` reads `Loads` vectors. A GPU's thread
-/// issues at least 8 loads before it needs the first, since fewer leave the links idle.
+/// Calls `use(i, load(i))` over the range, where `load` reads `Loads` vectors.
 template <Among Threads, int Loads, typename Load, typename Use>
 RANKSWEEP_INLINE void for_each_loaded(Range range, Load load, Use use) {
 #ifdef __CUDACC__
-  constexpr int depth = (8 + Loads - 1) / Loads;
+  constexpr int depth = (UNROLL + Loads - 1) / Loads;
   const unsigned stride = Threads == Among::grid ? gridDim.x * blockDim.x : blockDim.x;
   const unsigned thread = (Threads == Among::grid ? blockIdx.x * blockDim.x : 0) + threadIdx.x;
   for (size_t i = range.first + thread; i < range.end; i += depth * stride) {

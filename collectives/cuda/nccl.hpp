@@ -55,7 +55,8 @@ struct Nccl {
 #undef RANKSWEEP_OPTIONAL
 };
 
-/// Collective. `nccl` must outlive it.
-std::unique_ptr<Communicator> make_nccl_communicator(const Nccl& nccl, const Control& ranks);
+/// Collective. `nccl` must outlive it. With `has_algorithm`, calls may throw `AlgorithmRefused`.
+std::unique_ptr<Communicator> make_nccl_communicator(const Nccl& nccl, const Control& ranks,
+                                                     bool has_algorithm);
 
 }  // namespace ranksweep

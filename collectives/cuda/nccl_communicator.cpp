@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "collectives/cuda/nccl.hpp"
+#include "collectives/library.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -59,7 +60,8 @@ void drop_idle_transfer(std::vector<Message>& sends, std::vector<Message>& recei
 
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(const Nccl& nccl, const Control& control) : nccl_(nccl), rank_(control.rank()) {
+  NcclCommunicator(const Nccl& nccl, const Control& control, bool has_algorithm)
+      : nccl_(nccl), rank_(control.rank()), has_algorithm_(has_algorithm) {
     ncclUniqueId id{};
     if (control.is_root()) RANKSWEEP_NCCL(ncclGetUniqueId, &id);
     control.broadcast({id.internal, sizeof id}).copy(id.internal, sizeof id);
@@ -179,6 +181,9 @@ class NcclCommunicator final : public Communicator {
   void check(ncclResult_t result, const char* call) const {
     if (result == ncclSuccess || result == ncclInProgress) return;
     const std::string_view detail = trim(nccl_.ncclGetLastError(comm_));
+    // NCCL then clears the communicator's plans, and it goes on working.
+    if (has_algorithm_ && detail.find("algorithm/protocol available") != std::string_view::npos)
+      throw AlgorithmRefused("NCCL has no such algorithm for this call on this hardware");
     throw Error("{} failed: {}{}{}", call, nccl_.ncclGetErrorString(result),
                 detail.empty() ? "" : ": ", detail);
   }
@@ -191,13 +196,15 @@ class NcclCommunicator final : public Communicator {
 
   const Nccl& nccl_;
   int rank_;
+  bool has_algorithm_;
   ncclComm_t comm_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Communicator> make_nccl_communicator(const Nccl& nccl, const Control& ranks) {
-  return std::make_unique<NcclCommunicator>(nccl, ranks);
+std::unique_ptr<Communicator> make_nccl_communicator(const Nccl& nccl, const Control& ranks,
+                                                     bool has_algorithm) {
+  return std::make_unique<NcclCommunicator>(nccl, ranks, has_algorithm);
 }
 
 }  // namespace ranksweep

@@ -4,6 +4,7 @@
 #include "collectives/cuda/nccl.hpp"
 #include "collectives/cuda/tuning_log.hpp"
 #include "collectives/library.hpp"
+#include "core/algorithms.hpp"
 #include "core/errors.hpp"
 #include "core/process.hpp"
 #include "core/text.hpp"
@@ -24,12 +25,27 @@ std::string Nccl::version_text() const {
 
 namespace {
 
+/// Returns the values that they had. An empty one is unset.
+Variables exchange_variables(const Variables& wanted) {
+  Variables earlier;
+  for (const auto& [name, value] : wanted) {
+    earlier[name] = variable(name.c_str()).value_or("");
+    value.empty() ? unsetenv(name.c_str()) : setenv(name.c_str(), value.c_str(), 1);
+  }
+  return earlier;
+}
+
 class NcclLibrary final : public Library {
  public:
-  NcclLibrary(const std::string& path, std::string architecture, TuningLog* log)
-      : nccl_(path), log_(log), architecture_(std::move(architecture)) {}
+  NcclLibrary(const std::string& path, std::string architecture, bool logs_choices,
+              std::string algorithm)
+      : nccl_(path),
+        log_(logs_choices ? TuningLog::of(nccl_.library.path()) : nullptr),
+        architecture_(std::move(architecture)),
+        algorithm_(std::move(algorithm)) {}
 
   std::string why_unsupported(const CollectiveCall& call) const override {
+    if (std::string lack = why_no_algorithm(call); !lack.empty()) return lack;
     if (!is_fp8(call.type)) return "";
     if (nccl_.version < NCCL_VERSION(2, 24, 0)) {
       return fmt::format("fp8 needs NCCL 2.24; this is {}", nccl_.version_text());
@@ -41,6 +57,8 @@ class NcclLibrary final : public Library {
   }
 
   std::string why_unsupported(MemoryKind kind) const override {
+    if (kind == MemoryKind::window && !algorithm_.empty())
+      return "NCCL's kernels for symmetric windows follow no choice of algorithm";
     if (kind == MemoryKind::window && nccl_.ncclCommWindowRegister == nullptr) {
       return fmt::format("symmetric windows need NCCL 2.27; this is {}", nccl_.version_text());
     }
@@ -56,15 +74,20 @@ class NcclLibrary final : public Library {
   }
 
   std::unique_ptr<Communicator> make_communicator(const Control& ranks, Tuning tuning) override {
-    if (tuning == Tuning::users) return make_nccl_communicator(nccl_, ranks);
+    if (log_ != nullptr) log_->offer();
     // NCCL reads these at each start, and has by now copied them from its files.
-    Variables hidden;
-    for (const char* name : {"NCCL_ALGO", "NCCL_PROTO"}) {
-      if (const auto value = variable(name)) hidden[name] = *value;
-      unsetenv(name);
+    Variables wanted;
+    if (tuning == Tuning::library) wanted = {{"NCCL_ALGO", ""}, {"NCCL_PROTO", ""}};
+    if (!algorithm_.empty()) {
+      std::string upper = replace_all(algorithm_, "_", "");
+      for (char& c : upper) c = static_cast<char>(std::toupper(c));
+      const std::vector<std::string> parts = split(upper, '/');
+      wanted["NCCL_ALGO"] = parts.front();
+      if (parts.size() > 1) wanted["NCCL_PROTO"] = parts.back();
     }
-    auto communicator = make_nccl_communicator(nccl_, ranks);
-    for (const auto& [name, value] : hidden) setenv(name.c_str(), value.c_str(), 1);
+    const Variables earlier = exchange_variables(wanted);
+    auto communicator = make_nccl_communicator(nccl_, ranks, !algorithm_.empty());
+    exchange_variables(earlier);
     return communicator;
   }
 
@@ -80,9 +103,22 @@ class NcclLibrary final : public Library {
   }
 
  private:
+  std::string why_no_algorithm(const CollectiveCall& call) const {
+    if (algorithm_.empty()) return "";
+    if (find_menu(Backend::cuda, call.collective) == nullptr)
+      return fmt::format("NCCL has no choice of algorithm for {}", to_string(call.collective));
+    if (call.world_size == 1) return "one rank needs no algorithm";
+    // A communicator that does not block would not outlive a refusal.
+    if (variable("NCCL_COMM_BLOCKING") == "0") return "--algorithm excludes NCCL_COMM_BLOCKING=0";
+    if (nccl_.version >= NCCL_VERSION(2, 24, 0)) return "";
+    return fmt::format("--algorithm needs NCCL 2.24; this is {}, which may run another in silence",
+                       nccl_.version_text());
+  }
+
   Nccl nccl_;
   TuningLog* log_;
   std::string architecture_;
+  std::string algorithm_;
 };
 
 }  // namespace
@@ -111,9 +147,8 @@ std::string try_nccl(const std::string& path) {
 }
 
 std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture,
-                                   bool logs_choices) {
-  return std::make_unique<NcclLibrary>(path, architecture,
-                                       logs_choices ? TuningLog::start() : nullptr);
+                                   bool logs_choices, const std::string& algorithm) {
+  return std::make_unique<NcclLibrary>(path, architecture, logs_choices, algorithm);
 }
 
 }  // namespace ranksweep

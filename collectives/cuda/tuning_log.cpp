@@ -39,16 +39,21 @@ std::string choice_in(std::string_view line) {
 
 TuningLog::TuningLog() : file_(memfd_create("nccl-log", MFD_CLOEXEC)) {
   if (file_ < 0) throw_file_error("create", "NCCL's log");
+}
+
+void TuningLog::offer() const {
   setenv("NCCL_DEBUG", "INFO", 1);
   setenv("NCCL_DEBUG_SUBSYS", "TUNING", 1);
   setenv("NCCL_DEBUG_FILE", fmt::format("/proc/self/fd/{}", file_).c_str(), 1);
 }
 
-TuningLog* TuningLog::start() {
+TuningLog* TuningLog::of(const std::string& library_path) {
   static const bool is_users = variable("NCCL_DEBUG") || variable("NCCL_DEBUG_FILE");
   if (is_users) return nullptr;
-  static TuningLog log;
-  return &log;
+  // One for each copy, since NCCL empties the file that it opens.
+  static std::map<std::string, TuningLog> logs;
+  if (!logs.contains(library_path)) logs.emplace(library_path, TuningLog());
+  return &logs.at(library_path);
 }
 
 std::string TuningLog::take_new_text() {

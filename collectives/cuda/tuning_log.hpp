@@ -6,12 +6,14 @@
 // NCCL tells what it chose only in its log: its kernels all bear the name of the LL protocol.
 namespace ranksweep {
 
-/// Where NCCL writes its choices, for the rest of the process.
+/// Where one copy of NCCL writes its choices, for the rest of the process.
 class TuningLog {
  public:
-  /// Before NCCL's first call. Null if the user has asked for a log of their own.
-  static TuningLog* start();
+  /// Null if the user has asked for a log of their own.
+  static TuningLog* of(const std::string& library_path);
 
+  /// Before that copy's first communicator, when it looks for its log.
+  void offer() const;
   std::string take_new_text();
 
  private:

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <map>
 
+#include "collectives/host/mpi_algorithm.hpp"
 #include "collectives/library.hpp"
 #include "collectives/mpi.hpp"
 
@@ -65,11 +66,16 @@ struct MpiBlock {
 
 class MpiCommunicator final : public Communicator {
  public:
-  MpiCommunicator(const Control& control, MpiOperators operators, std::size_t max_count)
+  MpiCommunicator(const Control& control, MpiOperators operators, const std::string& algorithm,
+                  std::size_t max_count)
       : control_(control), operators_(operators), max_count_(max_count) {
     // So that no message of a benchmark can meet one of the control plane.
     control.enter_sync_point();
-    RANKSWEEP_MPI(MPI_Comm_dup, mpi_comm(control), &comm_);
+    if (algorithm.empty()) {
+      RANKSWEEP_MPI(MPI_Comm_dup, mpi_comm(control), &comm_);
+    } else {
+      comm_ = duplicate_with_algorithm(mpi_comm(control), algorithm);
+    }
     RANKSWEEP_MPI(MPI_Op_create, combine_16_bit, /*commute=*/1, &op_16_bit_);
   }
 
@@ -264,12 +270,13 @@ class MpiCommunicator final : public Communicator {
 
 class MpiLibrary final : public Library {
  public:
-  MpiLibrary(MpiOperators operators, std::size_t max_count)
-      : operators_(operators), max_count_(max_count) {}
+  MpiLibrary(MpiOperators operators, std::string algorithm, std::size_t max_count)
+      : operators_(operators), algorithm_(std::move(algorithm)), max_count_(max_count) {}
 
   std::string why_unsupported(const CollectiveCall& call) const override {
-    if (!reduces(call.collective) || !is_fp8(call.type)) return "";
-    return fmt::format("MPI cannot reduce {}", to_string(call.type));
+    if (reduces(call.collective) && is_fp8(call.type))
+      return fmt::format("MPI cannot reduce {}", to_string(call.type));
+    return algorithm_.empty() ? "" : why_no_mpi_algorithm(call, algorithm_);
   }
 
   std::string why_unsupported(MemoryKind /*kind*/) const override {
@@ -284,7 +291,7 @@ class MpiLibrary final : public Library {
 
   std::unique_ptr<Communicator> make_communicator(const Control& ranks,
                                                   Tuning /*tuning*/) override {
-    return std::make_unique<MpiCommunicator>(ranks, operators_, max_count_);
+    return std::make_unique<MpiCommunicator>(ranks, operators_, algorithm_, max_count_);
   }
 
   void* symbol(const char* name) const override {
@@ -294,13 +301,15 @@ class MpiLibrary final : public Library {
 
  private:
   MpiOperators operators_;
+  std::string algorithm_;
   std::size_t max_count_;
 };
 
 }  // namespace
 
-std::unique_ptr<Library> open_mpi(MpiOperators operators, std::size_t max_count) {
-  return std::make_unique<MpiLibrary>(operators, max_count);
+std::unique_ptr<Library> open_mpi(MpiOperators operators, const std::string& algorithm,
+                                  std::size_t max_count) {
+  return std::make_unique<MpiLibrary>(operators, algorithm, max_count);
 }
 
 }  // namespace ranksweep

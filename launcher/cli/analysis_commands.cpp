@@ -2,7 +2,10 @@
 
 #include <memory>
 
+#include "launcher/cli/ab_flags.hpp"
 #include "launcher/cli/add_flag.hpp"
+#include "launcher/cli/diagnose_flags.hpp"
+#include "launcher/cli/tune_flags.hpp"
 #include "launcher/compare.hpp"
 #include "launcher/report.hpp"
 
@@ -71,22 +74,6 @@ void add_compare_command(CLI::App& app, TypedFlags& typed, int& status) {
       [&, files] { status = run_compare(*files, hints_from(typed), gate_from(typed)); });
 }
 
-void add_ab_command(CLI::App& app, TypedFlags& typed, int& status) {
-  CLI::App& command = *app.add_subcommand("ab", "Launch two builds in turn, and compare them");
-  const auto plan = std::make_shared<AbPlan>();
-  command.add_option("OLD_EXE", plan->executables[0], "The build before the change")->required();
-  command.add_option("NEW_EXE", plan->executables[1], "The build after it")->required();
-  command.add_option("RUN_ARGS", plan->run_arguments, "After --: the arguments of run");
-  add_flag(command, "Options", {"--launches", "N", "For each build (default 10)", Flag::refused},
-           typed);
-  add_flags(command, gate_flags, typed);
-  command.callback([&, plan] {
-    if (const auto launches = typed.find("--launches"))
-      plan->launches = static_cast<int>(launches->whole_number(1, 1000));
-    status = run_ab(*plan, gate_from(typed));
-  });
-}
-
 void add_import_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command = *app.add_subcommand("import", "Make a result file of nccl-tests or OSU logs");
   const auto log = std::make_shared<std::vector<std::string>>();
@@ -102,23 +89,52 @@ void add_report_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command =
       *app.add_subcommand("report", "Draw results, or print them in another format");
   const auto files = std::make_shared<std::vector<std::string>>();
-  command.add_option("FILE", *files, "Result files, logs or folders")->required();
+  command.add_option("FILE", *files, "Result files, logs or folders; or a tuning")->required();
   add_flags(command, report_flags, typed);
+  add_flag(command, "Options", export_flag, typed);
   add_flags(command, hint_flags, typed);
   command.callback([&, files] {
     status = run_report({.files = *files,
                          .hints = hints_from(typed),
                          .format = typed.text("--format"),
                          .columns = typed.text("--columns"),
-                         .html = typed.text("--html")});
+                         .html = typed.text("--html"),
+                         .exports = typed.all("--export")});
+  });
+}
+
+void add_diagnose_command(CLI::App& app, TypedFlags& typed, int& status) {
+  CLI::App& command = *app.add_subcommand("diagnose", "Name the bad host, GPU or link");
+  const auto files = std::make_shared<std::vector<std::string>>();
+  command.add_option("LOG_OR_FOLDER", *files,
+                     "Logs or result files; without any, it tests the hosts");
+  for (const Flag& flag : diagnose_flags()) add_flag(command, "Options", flag, typed);
+  add_flags(command, hint_flags, typed);
+  for (const Flag& flag : live_diagnose_flags()) add_flag(command, "Live", flag, typed);
+  command.callback([&, files] {
+    status = run_diagnose(diagnose_options_from(typed, *files, hints_from(typed)));
   });
 }
 
 }  // namespace
 
+void add_ab_command(CLI::App& app, TypedFlags& typed, int& status,
+                    const std::vector<std::string>& run_arguments, RunReader read_run) {
+  CLI::App& command = *app.add_subcommand("ab", "Measure an old and a new side, and compare them");
+  const auto operands = std::make_shared<std::vector<std::string>>();
+  command.add_option("OPERANDS", *operands, "[OLD_EXE NEW_EXE] -- RUN_ARGS");
+  add_flags(command, ab_flags(), typed);
+  add_flags(command, gate_flags, typed);
+  command.callback([&, operands, read_run = std::move(read_run)] {
+    AbPlan plan = ab_plan_from(typed, *operands, run_arguments);
+    plan.read_run = read_run;
+    status = run_ab(plan, gate_from(typed));
+  });
+}
+
 void add_analysis_commands(CLI::App& app, TypedFlags& typed, int& status) {
   add_compare_command(app, typed, status);
-  add_ab_command(app, typed, status);
+  add_diagnose_command(app, typed, status);
   add_import_command(app, typed, status);
   add_report_command(app, typed, status);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "launcher/ab/ab.hpp"
 #include "launcher/cli/flag.hpp"
 
 namespace CLI {
@@ -11,5 +12,8 @@ namespace ranksweep {
 /// Adds the subcommands that work on results. The one that is chosen runs while `app` parses, sets
 /// `status`, and throws Error for bad input.
 void add_analysis_commands(CLI::App& app, TypedFlags& typed, int& status);
+/// Likewise.
+void add_ab_command(CLI::App& app, TypedFlags& typed, int& status,
+                    const std::vector<std::string>& run_arguments, RunReader read_run);
 
 }  // namespace ranksweep

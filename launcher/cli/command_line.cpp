@@ -5,9 +5,11 @@
 #include <CLI/CLI.hpp>
 
 #include "core/errors.hpp"
+#include "launcher/cli/ab_flags.hpp"
 #include "launcher/cli/add_flag.hpp"
 #include "launcher/cli/analysis_commands.hpp"
 #include "launcher/cli/settings.hpp"
+#include "launcher/cli/tune_flags.hpp"
 #include "launcher/commands.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/guardian.hpp"
@@ -24,17 +26,19 @@ void add_selection_flags(CLI::App& command, RunFlags& flags) {
     add_flag(command, "What to run", flag, flags.typed);
 }
 
-void add_run_flags(CLI::App& command, RunFlags& flags) {
+void add_run_flags(CLI::App& command, RunFlags& flags, bool (*takes)(const Flag&) = nullptr) {
+  const auto add = [&](const char* heading, const Flag& flag) {
+    if (takes == nullptr || takes(flag)) add_flag(command, heading, flag, flags.typed);
+  };
   add_selection_flags(command, flags);
-  add_flag(command, "What to run", selection_flag::env, flags.typed);
+  for (const Flag& flag : {selection_flag::algorithm, selection_flag::env})
+    add("What to run", flag);
   for (const SettingGroup& group : setting_groups()) {
-    for (const Setting& setting : group.settings)
-      add_flag(command, group.heading, setting.flag, flags.typed);
+    for (const Setting& setting : group.settings) add(group.heading, setting.flag);
   }
-  for (const Flag& flag : nccl_tests_flags())
-    add_flag(command, "As in nccl-tests", flag, flags.typed);
+  for (const Flag& flag : nccl_tests_flags()) add("As in nccl-tests", flag);
   for (const auto& list : {fixed_flags(), flags_fixed_in_run()}) {
-    for (const FixedFlag& fixed : list) add_flag(command, "", fixed.flag, flags.typed);
+    for (const FixedFlag& fixed : list) add("", fixed.flag);
   }
 }
 
@@ -81,6 +85,15 @@ int parse_and_run_perf(const std::vector<std::string>& words, EnclosingJob* encl
   return run_perf(perf_command_from(words, typed, size_of(enclosing)), enclosing);
 }
 
+RunOptions read_run_arguments(RunFlags flags, std::vector<std::string> arguments) {
+  CLI::App app;
+  app.set_help_flag();
+  add_run_flags(app, flags);
+  arguments.insert(arguments.begin(), "run");
+  parse(app, arguments);
+  return run_options_from(flags, std::nullopt);
+}
+
 int parse_and_run(const std::vector<std::string>& words,
                   const std::vector<std::string>& default_benchmarks, EnclosingJob* enclosing) {
   int status = exit_status::ok;
@@ -96,6 +109,11 @@ int parse_and_run(const std::vector<std::string>& words,
   add_run_flags(run, flags);
   run.callback(
       [&] { status = run_benchmarks(run_options_from(flags, size_of(enclosing)), enclosing); });
+
+  CLI::App& tune = *app.add_subcommand("tune", "Find the best variant and tunables for each size");
+  for (const Flag& flag : tune_flags()) add_flag(tune, "Tuning", flag, typed);
+  add_run_flags(tune, flags, tune_takes);
+  tune.callback([&] { status = run_tune(tune_options_from(flags)); });
 
   app.add_subcommand("list", "Show the benchmarks, their variants and axes")
       ->callback(list_benchmarks);
@@ -119,9 +137,16 @@ int parse_and_run(const std::vector<std::string>& words,
   add_flag(cache, "Options", selection_flag::cache_dir, typed);
   cache.callback([&] { (action == "clear" ? clear_cache : show_cache)(cache_directory(typed)); });
 
+  const auto read_run = [&](const std::vector<std::string>& arguments) {
+    return read_run_arguments({.words = words, .default_benchmarks = default_benchmarks},
+                              arguments);
+  };
+  std::vector<std::string> own_words = words;
+  const std::vector<std::string> run_arguments = take_run_arguments(own_words);
+  add_ab_command(app, typed, status, run_arguments, read_run);
   add_analysis_commands(app, typed, status);
 
-  if (!parse(app, words)) return exit_status::ok;
+  if (!parse(app, own_words)) return exit_status::ok;
   if (!app.get_subcommands().empty()) return status;
   std::cerr << app.help();
   return exit_status::refused;

@@ -1,6 +1,8 @@
 #include "launcher/cli/flag.hpp"
 
 #include "core/errors.hpp"
+#include "core/files.hpp"
+#include "core/process.hpp"
 #include "core/secrets.hpp"
 
 namespace ranksweep {
@@ -41,7 +43,25 @@ void FlagValue::refuse(std::string_view valid) const {
   throw Error("bad value '{}' for {}; valid: {}", text, flag, valid);
 }
 
+LabelledPath LabelledPath::parse(const std::string& text) {
+  const auto end = std::ranges::find_if_not(text, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+  });
+  if (end == text.begin() || end == text.end() || *end != '=' || fs::exists(text))
+    return {"", text};
+  std::string path(end + 1, text.end());
+  // A shell leaves this alone after the label's equals sign.
+  if (path.starts_with("~/")) path.replace(0, 1, variable("HOME").value_or("~"));
+  return {{text.begin(), end}, path};
+}
+
+std::vector<LabelledPath> TypedFlags::labelled(const std::string& name) const {
+  return labelled_.contains(name) ? labelled_.at(name) : std::vector<LabelledPath>{};
+}
+
 void TypedFlags::add(const Flag& flag, std::string text) {
+  if (flag.takes_labels && !LabelledPath::parse(text).label.empty())
+    return labelled_[flag.name()].push_back(LabelledPath::parse(text));
   std::vector<std::string>& texts = texts_[flag.name()];
   if (flag.repeat <= Flag::refused && !texts.empty()) {
     if (texts.back() == text) return;

@@ -19,6 +19,8 @@ struct Flag {
   const char* value_name;
   const char* help;
   Repeat repeat = last_counts;
+  /// Its value is a path. One with a label in front is kept apart: see `TypedFlags::labelled`.
+  bool takes_labels = false;
 
   std::string name() const;
 };
@@ -38,6 +40,15 @@ struct FlagValue {
   [[noreturn]] void refuse(std::string_view valid) const;
 };
 
+struct LabelledPath {
+  /// Empty if there is none.
+  std::string label;
+  std::string path;
+
+  /// "new=build/kernels". Text that names something on disk is all path.
+  static LabelledPath parse(const std::string& text);
+};
+
 class TypedFlags {
  public:
   /// A switch has one empty value. Says on stderr when a value displaces another.
@@ -48,9 +59,11 @@ class TypedFlags {
   std::optional<FlagValue> find(const std::string& name) const;
   std::optional<std::string> text(const std::string& name) const;
   FlagValue value_or(const std::string& name, std::string fallback) const;
+  std::vector<LabelledPath> labelled(const std::string& name) const;
 
  private:
   std::map<std::string, std::vector<std::string>> texts_;
+  std::map<std::string, std::vector<LabelledPath>> labelled_;
 };
 
 }  // namespace ranksweep

@@ -32,14 +32,19 @@ constexpr Flag variant{"--variant", "A,B", "The first is the reference; A,A adds
                        Flag::adds_up};
 constexpr Flag env{"--env", "NAME=VALUE", "Set on all ranks; twice for an axis", Flag::adds_up};
 constexpr Flag cache_dir{"--cache-dir", "DIR", "Kernel cache and work folder (~/.cache/ranksweep)"};
-constexpr Flag kernel_dir{"--kernel-dir", "DIR", "Take kernel sources from here first",
-                          Flag::adds_up};
+constexpr Flag kernel_dir{"--kernel-dir", "[LABEL=]DIR",
+                          "Take kernel sources from here first; with a label, as a rival",
+                          Flag::adds_up, true};
+constexpr Flag algorithm{"--algorithm", "A,B", "The library's algorithms as rivals, or all",
+                         Flag::adds_up};
 }  // namespace selection_flag
 
 /// Adds to what the settings have put in `selection`.
 Selection selection_from(const RunFlags& flags, Selection selection = {});
 /// `enclosing_job_size` is absent unless this process is a rank of someone else's job.
 RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_size);
+/// Adds the value of --kernel-dir, --nccl-lib or --algorithm. Throws if it is no such thing.
+void add_to_rival(Rival& rival, const std::string& flag, const std::string& value);
 fs::path cache_directory(const TypedFlags& typed);
 
 }  // namespace ranksweep

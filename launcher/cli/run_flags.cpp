@@ -1,7 +1,7 @@
 #include "core/errors.hpp"
-#include "core/program.hpp"
 #include "launcher/cli/nccl_tests_flags.hpp"
 #include "launcher/cli/settings.hpp"
+#include "launcher/sweep/variants.hpp"
 
 namespace ranksweep {
 namespace {
@@ -54,8 +54,7 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
   const TypedFlags& typed = flags.typed;
   if (typed.has("--host") && typed.has("--hostfile")) throw Error("--host excludes --hostfile");
 
-  if (typed.has("--nccl-lib") && this_program().is_interpreted())
-    throw Error("a Python benchmark calls the NCCL that it loads; for another, set LD_PRELOAD");
+  if (typed.has("--nccl-lib")) refuse_library_choice_in_python();
 
   const bool ci = flags.uses_ci_range();
   RunOptions options{.method = {.max_seconds = ci ? std::optional(0.05) : std::nullopt,

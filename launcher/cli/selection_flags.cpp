@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "kernels/cache.hpp"
 #include "launcher/cli/flags.hpp"
+#include "launcher/sweep/variants.hpp"
 
 namespace ranksweep {
 namespace {
@@ -84,7 +85,8 @@ std::vector<std::string> chosen_variants(const RunFlags& flags,
   std::vector<std::string> variants;
   for (const std::string& list : flags.typed.all("--variant")) {
     for (const std::string& name : list_items(list)) {
-      variants.push_back(known[index_of_name("variant", name, names)]);
+      const std::string stem = stem_of_variant(name, known);
+      variants.push_back(known[index_of_name("variant", stem, names)] + name.substr(stem.size()));
     }
   }
   return variants;
@@ -112,7 +114,33 @@ void add_variables(Selection& selection, const std::vector<std::string>& assignm
   }
 }
 
+void add_kernel_directory(std::vector<fs::path>& directories, const std::string& directory) {
+  if (!fs::is_directory(directory)) throw Error("--kernel-dir '{}' is no directory", directory);
+  const fs::path path = fs::canonical(directory);
+  if (std::ranges::count(directories, path) == 0) directories.push_back(path);
+}
+
+std::vector<Rival> labelled_rivals(const TypedFlags& typed) {
+  std::vector<Rival> rivals;
+  for (const char* flag : {"--kernel-dir", "--nccl-lib"}) {
+    for (const auto& [label, path] : typed.labelled(flag)) {
+      const auto known = std::ranges::find(rivals, label, &Rival::label);
+      add_to_rival(known != rivals.end() ? *known : rivals.emplace_back(Rival{label}), flag, path);
+    }
+  }
+  return rivals;
+}
+
 }  // namespace
+
+void add_to_rival(Rival& rival, const std::string& flag, const std::string& value) {
+  if (flag == "--kernel-dir") return add_kernel_directory(rival.kernel_directories, value);
+  const bool is_path = flag == "--nccl-lib";
+  if (is_path && !fs::is_regular_file(value)) throw Error("--nccl-lib '{}' is no file", value);
+  std::string& choice = is_path ? rival.library.path : rival.library.algorithm;
+  if (!choice.empty()) throw Error("'{}' has {} twice; it takes one value", rival.label, flag);
+  choice = is_path ? fs::absolute(value).string() : value;
+}
 
 bool RunFlags::uses_ci_range() const {
   const std::string in_ci = lower_case(trim(variable("CI").value_or("")));
@@ -153,12 +181,11 @@ Selection selection_from(const RunFlags& flags, Selection selection) {
   selection.variants = chosen_variants(flags, chosen);
   add_variables(selection, flags.typed.all("--env"));
 
-  for (const std::string& directory : flags.typed.all("--kernel-dir")) {
-    if (!fs::is_directory(directory)) throw Error("--kernel-dir '{}' is no directory", directory);
-    const fs::path path = fs::canonical(directory);
-    if (std::ranges::count(selection.kernel_directories, path) == 0)
-      selection.kernel_directories.push_back(path);
-  }
+  for (const std::string& directory : flags.typed.all("--kernel-dir"))
+    add_kernel_directory(selection.kernel_directories, directory);
+  selection.rivals = labelled_rivals(flags.typed);
+  for (const std::string& list : flags.typed.all("--algorithm"))
+    std::ranges::copy(list_items(list), std::back_inserter(selection.algorithms));
   return selection;
 }
 

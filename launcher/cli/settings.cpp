@@ -1,7 +1,6 @@
 #include "launcher/cli/settings.hpp"
 
 #include "core/errors.hpp"
-#include "core/hash.hpp"
 #include "launcher/jobs/hosts.hpp"
 
 namespace ranksweep {
@@ -44,15 +43,8 @@ void read_nccl_library(Options& options, Typed value) {
   options.job.nccl_library = fs::absolute(value.text);
 }
 
-/// With a digest, since a library that is built anew keeps its path and its version.
 std::string nccl_library_text(const Options& options) {
-  const std::string& path = options.job.nccl_library;
-  if (path.empty()) return "";
-  std::ifstream in = open_for_reading(path);
-  std::vector<std::string> digests;
-  for (std::string chunk(1 << 20, '\0'); in.read(chunk.data(), std::ssize(chunk)).gcount() > 0;)
-    digests.push_back(digest({chunk.data(), static_cast<std::size_t>(in.gcount())}));
-  return fmt::format("{} ({:.12})", fs::canonical(path).string(), digest_of_parts(digests));
+  return options.job.nccl_library.empty() ? "" : path_with_digest(options.job.nccl_library);
 }
 
 /// Without the names: a resumed job may get other nodes.
@@ -136,7 +128,7 @@ constexpr Setting job_settings[]{
     {{"--split", "RULE", "Run in groups at once: 'MOD 8' (rails), 'DIV 8' (hosts)", Flag::refused},
      [](Options& o, Typed value) { o.selection.split = Split::parse(value.text); },
      {"split", [](const Options& o) { return o.selection.split ? o.selection.split->text() : ""; }}},
-    {{"--nccl-lib", "PATH", "The NCCL library to use", Flag::refused},
+    {{"--nccl-lib", "[LABEL=]PATH", "The NCCL to use; with a label, as a rival", Flag::refused, true},
      read_nccl_library,
      {"nccl_lib", nccl_library_text}},
     {{"--share-gpus", nullptr, "Allow several ranks on a GPU, to check correctness"},
@@ -213,10 +205,12 @@ constexpr SettingGroup all_groups[]{{"How to measure", method_settings, true},
 
 std::span<const SettingGroup> setting_groups() { return all_groups; }
 
-const Flag& flag_of_setting(std::string_view name) {
+Flag flag_of_setting(std::string_view name) {
   for (const SettingGroup& group : all_groups) {
     for (const Setting& setting : group.settings) {
-      if (setting.flag.name() == name) return setting.flag;
+      Flag flag = setting.flag;
+      if (std::exchange(flag.takes_labels, false)) flag.value_name = "PATH";
+      if (flag.name() == name) return flag;
     }
   }
   throw Error("there is no setting {}", name);

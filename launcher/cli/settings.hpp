@@ -33,7 +33,8 @@ struct SettingGroup {
 };
 
 std::span<const SettingGroup> setting_groups();
-const Flag& flag_of_setting(std::string_view name);
+/// Without labels, which make rivals for a sweep.
+Flag flag_of_setting(std::string_view name);
 
 /// What `--resume` and `compare` are to see of the options.
 TextByName recorded_settings(const RunOptions& options);

@@ -8,7 +8,7 @@
 
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
-#include "core/program.hpp"
+#include "launcher/jobs/child_runs.hpp"
 #include "launcher/jobs/slurm.hpp"
 #include "worker/worker.hpp"
 
@@ -37,8 +37,7 @@ std::optional<RankInfo> open_mpi_or_slurm_rank_info() {
 }
 
 std::vector<std::string> own_worker_command() {
-  std::vector<std::string> words = this_program().words;
-  if (words.empty()) words = {own_executable()};
+  std::vector<std::string> words = own_command();
   words.emplace_back(worker_command);
   return words;
 }
@@ -63,6 +62,13 @@ std::optional<RankInfo> enclosing_rank_info() {
         *size, Control::library_version());
   }
   return info;
+}
+
+void refuse_inside_job(std::string_view command) {
+  if (const auto info = enclosing_rank_info()) {
+    throw Error("{} starts its own ranks, but {} is set; run it without mpirun or srun in front",
+                command, info->source);
+  }
 }
 
 int serve_as_other_rank(const RankInfo& info, int output) {

@@ -18,6 +18,9 @@ struct RankInfo {
 /// did.
 std::optional<RankInfo> enclosing_rank_info();
 
+/// For a command that starts one launch after another.
+void refuse_inside_job(std::string_view command);
+
 /// What all but rank 0 do in someone else's job. `output` becomes their standard output.
 int serve_as_other_rank(const RankInfo& info, int output);
 

@@ -13,9 +13,7 @@
 namespace ranksweep {
 namespace {
 
-using Words = std::vector<std::string>;
-
-void append(Words& words, const Words& more) {
+void append(Arguments& words, const Arguments& more) {
   words.insert(words.end(), more.begin(), more.end());
 }
 
@@ -28,7 +26,7 @@ Variables variables_starting_with(std::initializer_list<std::string_view> prefix
   return variables;
 }
 
-Words forwarding_arguments(const Variables& own) {
+Arguments forwarding_arguments(const Variables& own) {
   Variables forwarded =
       variables_starting_with({"NCCL_", "CUDA_", "UCX_", "FI_", "OMP_", "OPENBLAS_", "RANKSWEEP_",
                                "LD_LIBRARY_PATH", "LD_PRELOAD"});
@@ -37,16 +35,16 @@ Words forwarding_arguments(const Variables& own) {
   // Slurm gives each node its own.
   if (variable("SLURM_JOB_ID")) forwarded.erase("CUDA_VISIBLE_DEVICES");
   forwarded.insert(own.begin(), own.end());
-  Words words;
+  Arguments words;
   for (const auto& [name, value] : forwarded) append(words, {"-x", name});
   return words;
 }
 
-Words mpirun_arguments(const JobOptions& options, const RankSpread& spread,
-                       const Variables& variables) {
+Arguments mpirun_arguments(const JobOptions& options, const RankSpread& spread,
+                           const Variables& variables) {
   const MpiSettings user(options.launcher_arguments, variables);
   // Slots are counted here, and ranks bind themselves within the caller's affinity.
-  Words words{"-np", std::to_string(spread.ranks), "--stdin", "none", "--oversubscribe"};
+  Arguments words{"-np", std::to_string(spread.ranks), "--stdin", "none", "--oversubscribe"};
   if (!user.binds_ranks()) append(words, {"--bind-to", "none"});
   if (spread.is_oversubscribed && !user.has("mpi_yield_when_idle")) {
     append(words, {"--mca", "mpi_yield_when_idle", "1"});
@@ -59,7 +57,7 @@ Words mpirun_arguments(const JobOptions& options, const RankSpread& spread,
     if (!user.has("osc")) append(words, {"--mca", "osc", "sm"});
     return words;
   }
-  Words hosts;
+  Arguments hosts;
   for (const HostSlots& host : spread.hosts)
     hosts.push_back(fmt::format("{}:{}", host.name, *host.slots));
   append(words, {"--host", join(hosts, ",")});
@@ -67,17 +65,17 @@ Words mpirun_arguments(const JobOptions& options, const RankSpread& spread,
   return words;
 }
 
-Words srun_arguments(const RankSpread& spread, const fs::path& directory) {
+Arguments srun_arguments(const RankSpread& spread, const fs::path& directory) {
   // No --nodes: an arbitrary distribution takes their number from the list.
-  Words words{fmt::format("--ntasks={}", spread.ranks),
-              "--nodelist=" + node_list_file(directory).string(),
-              "--distribution=arbitrary",
-              "--whole",
-              "--overcommit",
-              "--cpu-bind=none",
-              "--kill-on-bad-exit=1",
-              "--input=none",
-              "--export=ALL"};
+  Arguments words{fmt::format("--ntasks={}", spread.ranks),
+                  "--nodelist=" + node_list_file(directory).string(),
+                  "--distribution=arbitrary",
+                  "--whole",
+                  "--overcommit",
+                  "--cpu-bind=none",
+                  "--kill-on-bad-exit=1",
+                  "--input=none",
+                  "--export=ALL"};
   if (!variable("SLURM_MPI_TYPE")) words.emplace_back("--mpi=pmix");
   return words;
 }
@@ -128,7 +126,7 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
   const fs::path executable = program.is_interpreted() ? program.helper : worker_executable(spread);
   if (!options.wrapper.empty())
     append(command.words, {executable, wrapper_command, options.wrapper});
-  append(command.words, program.is_interpreted() ? program.words : Words{executable});
+  append(command.words, program.is_interpreted() ? program.words : Arguments{executable});
   append(command.words, {worker_command, spec});
   return command;
 }

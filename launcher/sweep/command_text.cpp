@@ -45,7 +45,11 @@ std::string repeat_command(const RunOptions& options, const Plan& plan, const Pl
   const auto add = [&](const char* flag, const std::string& value) {
     words.insert(words.end(), {flag, value});
   };
-  add("--variant", variant.name);
+  const Rival& rival = variant.chosen.rival;
+  add("--variant", variant.chosen.name);
+  for (const fs::path& directory : rival.kernel_directories)
+    add("--kernel-dir", rival.label + "=" + directory.string());
+  if (!rival.library.path.empty()) add("--nccl-lib", rival.label + "=" + rival.library.path);
   add("--num-gpu", std::to_string(launch.world_size));
   for (const auto& [name, value] : planned.axis_values) {
     // --set cannot say these, which are therefore among the axis's own values.
@@ -56,7 +60,7 @@ std::string repeat_command(const RunOptions& options, const Plan& plan, const Pl
   add("--backend", row.backend);
 
   std::vector<KernelSpec> kernels;
-  for (const std::size_t index : variant.kernels) kernels.push_back(plan.kernels[index]);
+  for (const std::size_t index : variant.kernels) kernels.push_back(plan.kernels[index].spec);
   const std::vector<fs::path>& directories = options.selection.kernel_directories;
   const auto files = overridden_files(directories, kernels, parse_name<Backend>(row.backend));
   for (std::size_t i = 0; i < directories.size(); ++i) {
@@ -85,8 +89,8 @@ std::string describe_dry_run(const Plan& plan, const Results& results, const Clu
   };
   const std::set<std::string> architectures = cluster.architectures();
   text += fmt::format("\nkernels, for {}:\n", join({architectures.begin(), architectures.end()}));
-  for (const KernelSpec& spec : needed_kernels(plan, cluster.backend(), will_run))
-    text += "  " + kernel_id(spec) + "\n";
+  for (const PlannedKernel& kernel : needed_kernels(plan, cluster.backend(), will_run))
+    text += "  " + kernel.id() + "\n";
 
   if (!cluster.can_relaunch()) return text + "\ncommands: none, since the ranks are running\n";
   text += "\ncommands:\n";

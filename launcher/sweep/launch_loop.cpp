@@ -30,11 +30,23 @@ void LaunchLoop::fail_rows_without_kernels(const Precompiled& kernels) {
     for (const PlannedCase& planned : launch.cases) {
       for (std::size_t i = 0; i < planned.variants.size(); ++i) {
         for (const std::size_t kernel : planned.variants[i].kernels) {
-          const auto log = kernels.errors.find(kernel_id(plan_.kernels[kernel]));
+          const auto log = kernels.errors.find(plan_.kernels[kernel].id());
           if (log != kernels.errors.end() && collector_.is_unfinished(planned.first_row + i)) {
             collector_.mark_failed(planned.first_row + i, Status::failed, log->second);
           }
         }
+      }
+    }
+  }
+}
+
+void LaunchLoop::drop_variant_of(std::size_t broken) {
+  for (const PlannedLaunch& launch : plan_.launches) {
+    for (const PlannedCase& planned : launch.cases) {
+      for (auto row = planned.first_row; row < planned.first_row + planned.variants.size(); ++row) {
+        if (collector_.is_unfinished(row) &&
+            collector_.row(row).variant == collector_.row(broken).variant)
+          collector_.mark_failed(row, Status::skipped, "it broke in another case");
       }
     }
   }
@@ -48,7 +60,7 @@ std::vector<CaseSpec> LaunchLoop::due_cases(const PlannedLaunch& launch, std::si
     for (std::size_t i = 0; i < planned.variants.size(); ++i) {
       const std::size_t index = planned.first_row + i;
       if (!collector_.is_due(index, number)) continue;
-      VariantSpec variant{index, planned.variants[i].name};
+      VariantSpec variant = planned.variants[i].spec(index, cluster_.backend());
       const auto& earlier = collector_.row(index).launches;
       if (!earlier.empty()) variant.batch = earlier.front().batch;
       if (collector_.row(index).is_alone) {
@@ -57,6 +69,8 @@ std::vector<CaseSpec> LaunchLoop::due_cases(const PlannedLaunch& launch, std::si
         variants.push_back(std::move(variant));
       }
     }
+    // What a side gains from being first, in memory and in calibration, it loses in turn.
+    if (options_.selection.compares_rivals && number % 2 == 1) std::ranges::reverse(variants);
     if (!variants.empty()) cases.push_back({row.benchmark, row.params, std::move(variants)});
   }
   return cases;
@@ -109,6 +123,7 @@ void LaunchLoop::run_launch(const PlannedLaunch& launch, std::size_t number,
       collector_.mark_failed(*end.row, status, end.message);
       console_.note(fmt::format("{}: {}", describe(collector_.row(*end.row)),
                                 split(end.message, '\n').front()));
+      if (options_.drops_broken_variants && is_broken(status)) drop_variant_of(*end.row);
     } else {
       const char* what = has_started ? "broke off" : "could not start";
       console_.note(fmt::format("the job of {} {}: {}", ranks,

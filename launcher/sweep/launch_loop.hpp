@@ -23,6 +23,7 @@ class LaunchLoop {
   void fail_rows_without_kernels(const Precompiled& kernels);
   void run_launch(const PlannedLaunch& launch, std::size_t number, const KernelPaths& kernels);
   std::vector<CaseSpec> due_cases(const PlannedLaunch& launch, std::size_t number) const;
+  void drop_variant_of(std::size_t broken);
   bool must_stop() const;
 
   const RunOptions& options_;

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "core/errors.hpp"
+#include "launcher/sweep/kernel_overrides.hpp"
 #include "worker/protocol/vote.hpp"
 
 namespace ranksweep {
@@ -13,42 +14,6 @@ namespace {
 
 /// As in the rows of an imported log.
 constexpr const char* groups_param = "groups";
-
-struct ChosenVariant {
-  const Variant* variant;
-  std::string row_name;
-};
-
-std::vector<ChosenVariant> choose_variants(const BenchmarkDefinition& benchmark,
-                                           const Selection& selection, Backend backend) {
-  std::vector<std::string> own;
-  std::vector<std::string> names = selection.variants;
-  for (const Variant& variant : benchmark.variants) {
-    own.push_back(variant_name(variant, backend));
-    const bool is_default = std::ranges::count(variant.default_on, backend) > 0 &&
-                            (!selection.keeps_to_common_variants || variant.default_on.size() > 1);
-    if (selection.variants.empty() && is_default) names.push_back(own.back());
-  }
-  std::ranges::replace(names, std::string(library_variant),
-                       variant_name({.name = library_variant}, backend));
-  // Of several benchmarks each takes the names it has, but the wrong library is always a mistake.
-  const std::string other_library = backend == Backend::cuda ? "mpi" : "nccl";
-  std::erase_if(names, [&](const std::string& name) {
-    const bool is_mistake =
-        name == other_library &&
-        std::ranges::count(benchmark.variants, library_variant, &Variant::name) > 0;
-    return !is_mistake && std::ranges::count(own, name) == 0;
-  });
-
-  std::vector<ChosenVariant> chosen;
-  std::map<std::string, int> uses;
-  for (const std::string& name : names) {
-    const int use = ++uses[name];
-    chosen.push_back({&find_variant(benchmark, name, backend),
-                      use > 1 ? fmt::format("{}#{}", name, use) : name});
-  }
-  return chosen;
-}
 
 std::set<int> default_world_sizes(const BenchmarkDefinition& benchmark,
                                   const Selection& selection) {
@@ -114,8 +79,7 @@ bool is_among(const std::vector<Params>& scenarios, const Params& params) {
 
 class Planner {
  public:
-  Planner(const Selection& selection, Backend backend)
-      : selection_(selection), backend_(backend), sources_(selection.kernel_directories) {}
+  Planner(const Selection& selection, Backend backend) : selection_(selection), backend_(backend) {}
 
   void add_launch(int world_size, const Params& swept_variables) {
     PlannedLaunch launch{world_size, selection_.variables};
@@ -144,45 +108,111 @@ class Planner {
     }
   }
 
+  /// A row that is timed in the belief that it is the edited one would be a silent wrong answer.
+  void require_all_used(Console& console) const {
+    const std::vector<KernelSpec> kernels = specs_of(plan_.kernels);
+    require_overrides(selection_.kernel_directories, kernels, backend_, console);
+    for (const Rival& rival : selection_.rivals) {
+      require_overrides(rival.kernel_directories, kernels, backend_, console);
+      if (!rival.kernel_directories.empty() && !with_own_kernels_.contains(rival.label))
+        throw Error("the --kernel-dir of '{}' overrides no kernel that is timed", rival.label);
+      if (rival.library != LibraryChoice{} && !with_own_library_.contains(rival.label))
+        throw Error("'{}' bears on no row; add the library to --variant", rival.label);
+    }
+    if (!selection_.algorithms.empty() && !has_algorithm_)
+      throw Error("--algorithm bears on no row: it takes a library variant that has a choice");
+  }
+
   Plan take() { return std::move(plan_); }
 
  private:
   void add_benchmark(const SelectedBenchmark& selected, int world_size,
                      const Params& launch_params) {
     const BenchmarkDefinition& benchmark = *selected.definition;
-    const std::vector<ChosenVariant> variants = choose_variants(benchmark, selection_, backend_);
-    if (variants.empty()) return;
-    const bool has_all_parts = std::ranges::all_of(benchmark.variants, [&](const Variant& own) {
-      return !own.is_part || std::ranges::count(variants, &own, &ChosenVariant::variant) > 0;
-    });
-    std::unordered_set<std::string> seen;
-    for (Params& values : combinations(selected.axes)) {
-      if (!selected.scenarios.empty() && !is_among(selected.scenarios, values)) continue;
+    const auto case_of = [&](const Params& values) {
       Params params =
           benchmark.normalize ? benchmark.normalize({backend_, world_size, values}) : values;
       for (const auto& [name, value] : launch_params) params.set(name, value);
-      Row row{.benchmark = benchmark.name,
-              .backend = std::string(to_string(backend_)),
-              .world_size = world_size,
-              .params = params};
-      if (!seen.insert(case_identity(row)).second) continue;
-
-      const Case what(backend_, world_size, std::move(params));
-      PlannedCase& planned = plan_.launches.back().cases.emplace_back(
-          PlannedCase{plan_.rows.size(), std::move(values), {}, has_all_parts});
-      for (const auto& [variant, row_name] : variants) {
-        PlannedVariant& own =
-            planned.variants.emplace_back(PlannedVariant{variant_name(*variant, backend_)});
-        const Ballot outcome =
-            attempt([&, &variant = variant] { return prepare(benchmark, *variant, what, own); });
-        row.variant = row_name;
-        row.is_part = variant->is_part;
-        row.is_alone = benchmark.lone_variants.contains(variant->name);
-        row.status = outcome.status;
-        row.message = outcome.text;
-        plan_.rows.push_back(row);
-      }
+      return Row{.benchmark = benchmark.name,
+                 .backend = std::string(to_string(backend_)),
+                 .world_size = world_size,
+                 .params = std::move(params)};
+    };
+    for (const auto& [values, names] : selected.listed_cases) {
+      std::vector<ChosenVariant> variants;
+      variants.reserve(names.size());
+      for (const std::string& name : names)
+        variants.push_back(variant_named(name, benchmark, selection_, backend_));
+      add_case(benchmark, case_of(values), values, variants);
     }
+    if (!selected.listed_cases.empty()) return;
+    const std::vector<ChosenVariant> variants = choose_variants(benchmark, selection_, backend_);
+    if (variants.empty()) return;
+    std::unordered_set<std::string> seen;
+    for (const Params& values : combinations(selected.axes)) {
+      if (!selected.scenarios.empty() && !is_among(selected.scenarios, values)) continue;
+      Row row = case_of(values);
+      if (seen.insert(case_identity(row)).second)
+        add_case(benchmark, std::move(row), values, variants);
+    }
+  }
+
+  void add_case(const BenchmarkDefinition& benchmark, Row row, const Params& axis_values,
+                const std::vector<ChosenVariant>& variants) {
+    // A rival of a part would count as a further part.
+    const bool has_all_parts = std::ranges::all_of(benchmark.variants, [&](const Variant& own) {
+      const auto is_it = [&](const ChosenVariant& chosen) { return chosen.variant == &own; };
+      const auto is_changed = [&](const ChosenVariant& chosen) {
+        return is_it(chosen) && chosen.name != variant_name(own, backend_);
+      };
+      return !own.is_part ||
+             (std::ranges::any_of(variants, is_it) && std::ranges::none_of(variants, is_changed));
+    });
+    PlannedCase& planned = plan_.launches.back().cases.emplace_back(
+        PlannedCase{plan_.rows.size(), axis_values, {}, has_all_parts});
+    std::map<std::string, int> uses;
+    for (const ChosenVariant& chosen : variants) {
+      const Variant& variant = *chosen.variant;
+      const Case what(backend_, row.world_size, with_tunables(row.params, variant, chosen.config));
+      PlannedVariant own{chosen};
+      const Ballot outcome = attempt([&] { return prepare(benchmark, variant, what, own); });
+      if (!takes_from_rival(benchmark, own) && chosen.needs_override) continue;
+      note_library(chosen.rival);
+      planned.variants.push_back(std::move(own));
+      const int use = ++uses[chosen.name];
+      row.variant = use > 1 ? fmt::format("{}#{}", chosen.name, use) : chosen.name;
+      row.config = chosen.config;
+      row.is_part = variant.is_part;
+      row.is_alone = benchmark.lone_variants.contains(variant.name);
+      row.status = outcome.status;
+      row.message = outcome.text;
+      plan_.rows.push_back(row);
+    }
+  }
+
+  /// The benchmark's own kernels only check the library's call.
+  bool takes_from_rival(const BenchmarkDefinition& benchmark, const PlannedVariant& planned) {
+    const Rival& rival = planned.chosen.rival;
+    if (rival.kernel_directories.empty()) return false;
+    const bool is_library = is_call_of_library(*planned.chosen.variant);
+    for (auto i = is_library ? benchmark.kernels.size() : 0; i < planned.kernels.size(); ++i) {
+      const std::string file = source_file_name(plan_.kernels[planned.kernels[i]].spec, backend_);
+      const auto [known, is_new] = is_overridden_.try_emplace({rival.label, file});
+      if (is_new) known->second = gives_any_file(rival, selection_, file);
+      if (!known->second) continue;
+      with_own_kernels_.insert(rival.label);
+      return true;
+    }
+    return false;
+  }
+
+  void note_library(const Rival& rival) {
+    if (rival.library != LibraryChoice{}) with_own_library_.insert(rival.label);
+    if (rival.library.algorithm.empty()) return;
+    has_algorithm_ = true;
+    // Open MPI reads this once, at its start. By itself it changes no choice.
+    if (backend_ == Backend::host)
+      plan_.launches.back().variables.emplace("OMPI_MCA_coll_tuned_use_dynamic_rules", "1");
   }
 
   Ballot prepare(const BenchmarkDefinition& benchmark, const Variant& variant, const Case& what,
@@ -192,25 +222,27 @@ class Planner {
     for (const SkipReason& reason : reasons) {
       if (std::string text = reason(what); !text.empty()) return {Status::skipped, std::move(text)};
     }
+    const Rival& chosen = planned.chosen.rival;
+    const Rival rival = chosen.kernel_directories.empty() ? Rival{} : chosen;
+    const KernelSources sources = sources_of(rival, selection_);
     for (const auto* choices : {&benchmark.kernels, &variant.kernels}) {
       for (const KernelChoice& choice : *choices) {
-        KernelSpec spec = choice(what);
-        const auto [known, is_new] =
-            kernel_index_.try_emplace(kernel_id(spec), plan_.kernels.size());
-        if (is_new && !sources_.find(source_file_name(spec, backend_))) {
+        PlannedKernel kernel{choice(what), rival};
+        const auto [known, is_new] = kernel_index_.try_emplace(kernel.id(), plan_.kernels.size());
+        if (is_new && !sources.find(source_file_name(kernel.spec, backend_))) {
           kernel_index_.erase(known);
-          return missing_source(spec);
+          return missing_source(kernel.spec, sources);
         }
-        if (is_new) plan_.kernels.push_back(std::move(spec));
+        if (is_new) plan_.kernels.push_back(std::move(kernel));
         planned.kernels.push_back(known->second);
       }
     }
     return {Status::planned};
   }
 
-  Ballot missing_source(const KernelSpec& spec) const {
+  Ballot missing_source(const KernelSpec& spec, const KernelSources& sources) const {
     const std::string wanted = source_file_name(spec, backend_);
-    if (sources_.find(
+    if (sources.find(
             source_file_name(spec, backend_ == Backend::cuda ? Backend::host : Backend::cuda))) {
       return {Status::skipped,
               fmt::format("there is no {} for the {} back end", wanted, to_string(backend_))};
@@ -221,22 +253,42 @@ class Planner {
 
   const Selection& selection_;
   Backend backend_;
-  KernelSources sources_;
   std::unordered_map<std::string, std::size_t> kernel_index_;
+  /// By label and file.
+  std::map<std::pair<std::string, std::string>, bool> is_overridden_;
+  std::set<std::string> with_own_kernels_;
+  std::set<std::string> with_own_library_;
+  bool has_algorithm_ = false;
   Plan plan_;
 };
 
 }  // namespace
 
+VariantSpec PlannedVariant::spec(std::size_t row, Backend backend) const {
+  return {.row = row,
+          .name = variant_name(*chosen.variant, backend),
+          .config = chosen.config,
+          .kernels = chosen.rival.kernel_directories.empty() ? "" : chosen.rival.label,
+          .library = chosen.rival.library};
+}
+
+std::vector<KernelSpec> specs_of(const std::vector<PlannedKernel>& kernels) {
+  std::vector<KernelSpec> specs;
+  std::ranges::transform(kernels, std::back_inserter(specs), &PlannedKernel::spec);
+  return specs;
+}
+
 Plan make_plan(const Selection& selection, Backend backend, const Capacity& capacity,
                Console& console) {
   const std::set<int> world_sizes = runnable_world_sizes(selection, capacity, console);
-  require_modest_size(selection, backend, world_sizes.size(), console);
+  const bool is_listed = !selection.benchmarks.front().listed_cases.empty();
+  if (!is_listed) require_modest_size(selection, backend, world_sizes.size(), console);
   Planner planner(selection, backend);
   for (const int world_size : world_sizes) {
     for (const Params& variables : combinations(selection.variable_axes))
       planner.add_launch(world_size, variables);
   }
+  if (!is_listed) planner.require_all_used(console);
   return planner.take();
 }
 

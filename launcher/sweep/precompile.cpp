@@ -13,8 +13,8 @@
 
 namespace ranksweep {
 
-std::vector<KernelSpec> needed_kernels(const Plan& plan, Backend backend,
-                                       const RowFilter& will_run) {
+std::vector<PlannedKernel> needed_kernels(const Plan& plan, Backend backend,
+                                          const RowFilter& will_run) {
   std::set<std::size_t> indices;
   for (const PlannedLaunch& launch : plan.launches) {
     for (const PlannedCase& planned : launch.cases) {
@@ -23,17 +23,17 @@ std::vector<KernelSpec> needed_kernels(const Plan& plan, Backend backend,
       }
     }
   }
-  std::vector<KernelSpec> kernels = harness_kernel::all(backend);
+  std::vector<PlannedKernel> kernels;
+  for (KernelSpec& spec : harness_kernel::all(backend)) kernels.push_back({std::move(spec)});
   for (const std::size_t index : indices) kernels.push_back(plan.kernels[index]);
   return kernels;
 }
 
-Precompiled precompile(const std::vector<KernelSpec>& kernels,
+Precompiled precompile(const std::vector<PlannedKernel>& kernels,
                        const std::set<std::string>& architectures, const Compiler& compiler,
                        const Selection& selection, Console& console) {
   const auto start = std::chrono::steady_clock::now();
   const KernelCache cache(selection.cache_directory);
-  const KernelSources sources(selection.kernel_directories);
   const std::vector<std::string> targets(architectures.begin(), architectures.end());
   const std::size_t total = kernels.size() * targets.size();
 
@@ -42,11 +42,13 @@ Precompiled precompile(const std::vector<KernelSpec>& kernels,
   std::atomic<std::size_t> next = 0;
   const auto take_turns = [&] {
     for (std::size_t task = next++; task < total && interrupting_signal() == 0; task = next++) {
-      const KernelSpec& spec = kernels[task / targets.size()];
+      const PlannedKernel& kernel = kernels[task / targets.size()];
       const std::string& architecture = targets[task % targets.size()];
-      const std::string id = kernel_id(spec);
+      const std::string id = kernel.id();
       try {
-        const auto entry = cache.obtain(compiler, compiler.prepare(spec, architecture, sources));
+        const KernelSources sources = sources_of(kernel.rival, selection);
+        const auto entry =
+            cache.obtain(compiler, compiler.prepare(kernel.spec, architecture, sources));
         const std::lock_guard lock(done_mutex);
         done.paths[architecture][id] = entry.path;
         ++(entry.was_compiled ? done.use.compiled : done.use.reused);
@@ -91,7 +93,6 @@ int precompile_only(const Selection& selection,
     compiler->require_architecture(architecture);
   Console console;
   const Plan plan = make_plan(selection, backend, {}, console);
-  require_overrides(selection.kernel_directories, plan.kernels, backend, console);
   const auto will_run = [&](std::size_t row) { return plan.rows[row].status == Status::planned; };
   const Precompiled done = precompile(needed_kernels(plan, backend, will_run), architectures,
                                       *compiler, selection, console);

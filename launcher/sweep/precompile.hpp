@@ -18,11 +18,11 @@ struct Precompiled {
 using RowFilter = std::function<bool(std::size_t row)>;
 
 /// The worker's own kernels, and those of the rows that will run.
-std::vector<KernelSpec> needed_kernels(const Plan& plan, Backend backend,
-                                       const RowFilter& will_run);
+std::vector<PlannedKernel> needed_kernels(const Plan& plan, Backend backend,
+                                          const RowFilter& will_run);
 
 /// Brings every kernel into the cache for every architecture, on all cores.
-Precompiled precompile(const std::vector<KernelSpec>& kernels,
+Precompiled precompile(const std::vector<PlannedKernel>& kernels,
                        const std::set<std::string>& architectures, const Compiler& compiler,
                        const Selection& selection, Console& console);
 

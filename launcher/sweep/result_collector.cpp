@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/compare/unpaired.hpp"
 #include "core/pairing.hpp"
 
 namespace ranksweep {
@@ -116,6 +117,7 @@ void ResultCollector::close() {
   }
   // Part of a sweep has the mean of its small sizes.
   if (results_.complete) floors_.judge_means(results_.rows);
+  compare_across_launches(results_.rows, options_.selection.variable_axes);
   // Printed even if the disk is full: the terminal may then be the only copy.
   std::exception_ptr unsaved;
   try {

@@ -21,10 +21,27 @@ const Row* first_missing_from(const std::vector<Row>& wanted, const std::vector<
   return nullptr;
 }
 
-/// What must be equal for rows to belong in one file. Hosts need not: a job may get other nodes.
-TextByName conditions_of(const Results& results) {
-  const Environment& environment = results.environment;
-  TextByName conditions = results.settings;
+/// Empty if `earlier` is a run of the same sweep.
+std::string difference(const Results& earlier, const Results& now) {
+  const auto changes = changes_between(conditions_of(earlier.environment, earlier.settings),
+                                       conditions_of(now.environment, now.settings));
+  if (!changes.empty()) return join(changes, "; ");
+  if (const Row* row = first_missing_from(now.rows, earlier.rows))
+    return "its plan lacks " + describe(*row);
+  if (const Row* row = first_missing_from(earlier.rows, now.rows))
+    return "its plan also has " + describe(*row);
+  if (!std::ranges::equal(earlier.rows, now.rows, {}, row_identity, row_identity)) {
+    return "its plan has the rows in another order";
+  }
+  return "";
+}
+
+bool is_finding(const Row& row) { return row.status == Status::ok || is_broken(row.status); }
+
+}  // namespace
+
+TextByName conditions_of(const Environment& environment, TextByName settings) {
+  TextByName conditions = std::move(settings);
   for (const auto& [name, version] : environment.versions) conditions[name + " version"] = version;
   const std::set models(environment.devices.begin(), environment.devices.end());
   conditions["device"] = join({models.begin(), models.end()});
@@ -46,24 +63,6 @@ std::vector<std::string> changes_between(const TextByName& earlier, const TextBy
   }
   return changes;
 }
-
-/// Empty if `earlier` is a run of the same sweep.
-std::string difference(const Results& earlier, const Results& now) {
-  const auto changes = changes_between(conditions_of(earlier), conditions_of(now));
-  if (!changes.empty()) return join(changes, "; ");
-  if (const Row* row = first_missing_from(now.rows, earlier.rows))
-    return "its plan lacks " + describe(*row);
-  if (const Row* row = first_missing_from(earlier.rows, now.rows))
-    return "its plan also has " + describe(*row);
-  if (!std::ranges::equal(earlier.rows, now.rows, {}, row_identity, row_identity)) {
-    return "its plan has the rows in another order";
-  }
-  return "";
-}
-
-bool is_finding(const Row& row) { return row.status == Status::ok || is_broken(row.status); }
-
-}  // namespace
 
 ResultStore::ResultStore(const RunOptions& options, Results& results, Console& console)
     : results_(results), console_(console) {

@@ -12,6 +12,11 @@
 
 namespace ranksweep {
 
+/// What must be equal for figures to belong in one file. Hosts need not: a job may get other nodes.
+TextByName conditions_of(const Environment& environment, TextByName settings);
+/// A phrase for each.
+std::vector<std::string> changes_between(const TextByName& earlier, const TextByName& now);
+
 /// Keeps a sweep's results on disk. Changed rows are appended to FILE.journal at once; the whole
 /// FILE is replaced only as often as that stays a small part of the time. A stream gets the results
 /// once, at the end. Without a path, it does nothing.

@@ -5,6 +5,7 @@
 #include "core/program.hpp"
 #include "launcher/cli/settings.hpp"
 #include "launcher/jobs/interruption.hpp"
+#include "launcher/jobs/mpi_settings.hpp"
 #include "launcher/sweep/kernel_overrides.hpp"
 #include "launcher/sweep/launch_loop.hpp"
 
@@ -19,9 +20,16 @@ Results planned_results(const RunOptions& options, const Cluster& cluster, const
                   .rows = std::move(plan.rows)};
   results.settings["build"] = build_id();
   results.settings["backend"] = name_of(cluster.backend());
-  if (!selection.kernel_directories.empty()) {
-    results.settings["kernel sources"] =
-        digest_of_sources(selection.kernel_directories, plan.kernels, cluster.backend());
+  const auto sources_in = [&](const std::vector<fs::path>& directories) {
+    return digest_of_sources(directories, specs_of(plan.kernels), cluster.backend());
+  };
+  if (!selection.kernel_directories.empty())
+    results.settings["kernel sources"] = sources_in(selection.kernel_directories);
+  for (const auto& [label, directories, library] : selection.rivals) {
+    if (!directories.empty()) results.settings["kernel sources@" + label] = sources_in(directories);
+    if (!library.path.empty())
+      results.settings["nccl_lib@" + label] = path_with_digest(library.path);
+    if (!library.algorithm.empty()) results.settings["algorithm@" + label] = library.algorithm;
   }
   Environment& environment = results.environment;
   environment.versions["ranksweep"] = RANKSWEEP_VERSION;
@@ -41,6 +49,20 @@ Results planned_results(const RunOptions& options, const Cluster& cluster, const
     row.cache = name_of(options.method.cache);
   }
   return without_secrets(std::move(results));
+}
+
+/// Open MPI 4 would follow the file, under the algorithm's name.
+void refuse_rules_beside_algorithms(const RunOptions& options, const Plan& plan, Backend backend) {
+  for (const PlannedLaunch& launch : plan.launches) {
+    for (const PlannedCase& planned : launch.cases) {
+      for (const PlannedVariant& variant : planned.variants) {
+        if (backend != Backend::host || variant.chosen.rival.library.algorithm.empty()) continue;
+        constexpr const char* rules = "coll_tuned_dynamic_rules_filename";
+        if (!MpiSettings(options.job.launcher_arguments, launch.variables).has(rules)) return;
+        throw Error("--algorithm excludes Open MPI's setting {}", rules);
+      }
+    }
+  }
 }
 
 void run_hooks(const Selection& selection, const Results& results, const RowFilter& will_run) {
@@ -66,7 +88,7 @@ SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, 
   const Selection& selection = options.selection;
   const std::unique_ptr<Compiler> compiler =
       harness_kernel::all(cluster.backend()).empty() ? nullptr : make_compiler(cluster.backend());
-  require_overrides(selection.kernel_directories, plan.kernels, cluster.backend(), console);
+  refuse_rules_beside_algorithms(options, plan, cluster.backend());
   Results results = planned_results(options, cluster, compiler.get(), plan);
   ResultStore store(options, results, console);
   if (options.dry_run) {
@@ -77,7 +99,7 @@ SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, 
   { const TemporaryDirectory writable(selection.cache_directory); }
   ResultCollector collector(options, plan, results, store, console);
   const auto will_run = [&](std::size_t row) { return collector.is_unfinished(row); };
-  run_hooks(selection, results, will_run);
+  if (options.runs_hooks) run_hooks(selection, results, will_run);
   defer_interruptions();
   Precompiled kernels;
   if (compiler) {

@@ -22,6 +22,7 @@ class Variant:
     set_up: SetUp
     skip_if: SkipRule | None
     alone: bool
+    tunables: Mapping[str, Axis]
 
 
 class Benchmark:
@@ -65,20 +66,32 @@ class Benchmark:
         return self
 
     def variant(
-        self, name: str, *, skip_if: SkipRule | None = None, alone: bool = False, part: bool = False
+        self,
+        name: str,
+        *,
+        skip_if: SkipRule | None = None,
+        alone: bool = False,
+        part: bool = False,
+        tunables: Mapping[str, Iterable[Any]] | None = None,
     ) -> Callable[[S], S]:
         """Decorates a function that sets up a case, on all ranks at once, and may communicate.
 
         It returns a `Workload`; or yields one, and then tears down. The first variant is the
         reference for speed-ups. One that is `alone` is never alive together with another, and so is
         not sampled in turn with them. A `part` is a piece of what the others do, and no rival.
+
+        `tunables` are this variant's own parameters, for `tune` to choose; the first value of each
+        is its default. The function and `skip_if` read them as they read an axis.
         """
         if not isinstance(name, str):
             raise TypeError('a variant needs a name, as in @bench.variant("torch")')
         self._definition.add_variant(name, alone, part)
+        own = {key: Axis(key, values, None) for key, values in (tunables or {}).items()}
+        for key, axis in own.items():
+            self._definition.add_tunable(key, axis.full)
 
         def register(set_up: S) -> S:
-            self._variants[name] = Variant(set_up, skip_if, alone)
+            self._variants[name] = Variant(set_up, skip_if, alone, own)
             return set_up
 
         return register
@@ -93,11 +106,15 @@ class Benchmark:
         self._launch_hooks.append(hook)
         return hook
 
-    def _params(self, labels: Mapping[str, Label]) -> dict[str, Any]:
-        axes = self._axes
+    def _params(self, variant: str, labels: Mapping[str, Label]) -> dict[str, Any]:
+        axes = {**self._axes, **self._variants[variant].tunables}
         return {
             name: axes[name].value(own) if name in axes else own for name, own in labels.items()
         }
+
+    def _defaults(self, variant: str) -> dict[str, Any]:
+        tunables = self._variants[variant].tunables
+        return {name: axis.value(axis.full[0]) for name, axis in tunables.items()}
 
     def _skip_reason(self, variant: str, case: PlannedCase) -> str:
         for rule in filter(None, [*self._skip_rules, self._variants[variant].skip_if]):

@@ -8,6 +8,7 @@ import numpy as np
 
 from ranksweep._arguments import arrays_in
 from ranksweep._arrays import Array, Values
+from ranksweep._case import PlannedCase
 from ranksweep._errors import MisuseError, Skip
 from ranksweep._workload import Input, Tolerance
 
@@ -146,9 +147,11 @@ class Check:
         """It is set up afresh, so it need not be among the variants that run."""
         calls = self._calls
         if self._rival is None:
-            if reason := calls.benchmark._skip_reason(name, calls.case):
+            params = {**calls.case.params, **calls.benchmark._defaults(name)}
+            case = PlannedCase(calls.case.backend, calls.case.world_size, params)
+            if reason := calls.benchmark._skip_reason(name, case):
                 raise Skip(reason)
-            self._rival = type(calls)(calls.launch, calls.benchmark, name, calls.case.params, {})
+            self._rival = type(calls)(calls.launch, calls.benchmark, name, params, {})
             self._rival.bind(1, 1)
         rival = self._rival
         rival.refresh()

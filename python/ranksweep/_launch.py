@@ -85,7 +85,7 @@ class Launch:
     def set_up(self, benchmark: str, variant: str, labels: Mapping[str, Label]) -> Calls:
         own = benchmarks[benchmark]
         with self.patiently():
-            return Calls(self, own, variant, own._params(labels), self._copies)
+            return Calls(self, own, variant, own._params(variant, labels), self._copies)
 
     def seed(self, *key: int) -> None:
         """Rivals draw the same data, whatever has run before them."""

@@ -51,7 +51,7 @@ class Program:
         self, benchmark: str, variant: str, backend: str, size: int, labels: Mapping[str, Label]
     ) -> str:
         own = benchmarks[benchmark]
-        return own._skip_reason(variant, PlannedCase(backend, size, own._params(labels)))
+        return own._skip_reason(variant, PlannedCase(backend, size, own._params(variant, labels)))
 
     def before_launch(self, benchmark: str, world_sizes: list[int]) -> None:
         for hook in benchmarks[benchmark]._launch_hooks:

@@ -1,14 +1,12 @@
 """`ab` raises no false alarms, and large inputs are imported and drawn quickly."""
 
 import json
-import os
 import random
 import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .bench import RANKSWEEP, ROOT, Bench, Figure, Row, timed
+from .bench import RANKSWEEP, ROOT, Bench, Figure, Row, cost_of, timed
 
 AB_TRIALS = 20
 AB_RUN = "all_reduce --backend host --num-gpu 2 --ci"
@@ -30,16 +28,9 @@ def import_cost(scratch: Path, size: int) -> tuple[float, float]:
     with log.open("wb") as out:
         for _ in range(size // len(run)):
             out.write(run)
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [RANKSWEEP, "import", log, "--json", scratch / "soak.json"], stderr=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
+    seconds, memory = cost_of(RANKSWEEP, "import", log, "--json", scratch / "soak.json")
     log.unlink()
-    if status != 0:
-        raise RuntimeError(f"import ended with wait status {status}")
-    return seconds, usage.ru_maxrss * 1024 / MB
+    return seconds, memory / MB
 
 
 def synthetic_row(index: int, rng: random.Random) -> Row:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import subprocess
 import time
 from collections.abc import Sequence
@@ -42,6 +43,16 @@ def timed(*command: str | Path, env: dict[str, str] | None = None) -> tuple[floa
     if done.returncode != 0:
         raise RuntimeError(f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}")
     return time.perf_counter() - start, done.stdout
+
+
+def cost_of(*command: str | Path, status: int = 0) -> tuple[float, int]:
+    """The wall time in seconds, and the peak memory in bytes."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, ended, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(ended) != status:
+        raise RuntimeError(f"{command} ended with wait status {ended}")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
 
 
 def medians(rows: list[Row]) -> dict[int, float]:

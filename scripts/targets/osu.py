@@ -14,10 +14,10 @@ OURS = "all_reduce --num-gpu 2 --variant mpi --cache warm -d fp32 -b 1K -e 16M -
 Times = dict[int, float]
 
 
-def run_osu(program: Path, args: str) -> tuple[float, Times]:
+def run_osu(program: Path, args: str, options: str = "") -> tuple[float, Times]:
     """The wall time at 2 ranks, and the figure for each size."""
     env = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    seconds, output = timed("mpirun", "-np", "2", program, *args.split(), env=env)
+    seconds, output = timed("mpirun", "-np", "2", *options.split(), program, *args.split(), env=env)
     lines = [line.split() for line in output.splitlines() if line[:1].isdigit()]
     return seconds, {int(cells[0]): float(cells[1]) for cells in lines}
 

@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import words
+from faults import MARKER, hasty, with_program
+from harness import Tool, words
 
 ADDRESSES = {"login": "192.0.2.1", "alpha": "192.0.2.2", "beta": "192.0.2.3"}
+ADDRESSES |= {f"n{number}": f"192.0.2.{10 + number}" for number in range(1, 9)}
 
 
 @dataclass
@@ -81,3 +83,18 @@ def connect(hub: Host, *others: Host) -> None:
             f"ip link set {other.name} master hub up"
         )
         other.run(f"ip address add {ADDRESSES[other.name]}/24 dev eth0; ip link set eth0 up")
+
+
+def through_ssh(tool: Tool, login: Host, nodes: list[Host], **variables: str) -> Tool:
+    """As with ssh, a remote command gets no variables but those of its host."""
+    kept = f"PATH=$PATH HOME=$PWD TMPDIR=/dev/shm {MARKER}=${MARKER}"
+    branches = [
+        f'{node.name}) shift; exec {node.enter} env -i {kept} {variables.get(node.name, "")} '
+        'sh -c "$*";;'
+        for node in nodes
+    ]
+    ssh = f"""while [ "${{1#-}}" != "$1" ]; do shift; done
+        case $1 in {" ".join(branches)} esac
+        echo "ssh: no such host: $1" >&2; exit 255"""
+    tool = with_program(hasty(tool), "ssh", ssh).with_env(TMPDIR="/dev/shm")
+    return tool.using(prefix=login.enter)

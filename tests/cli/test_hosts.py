@@ -12,17 +12,15 @@ import pytest
 
 from faults import (
     FAULTY,
-    MARKER,
     assert_nothing_left,
     hasty,
     roles_of,
     send,
     start_to_gate,
     statuses,
-    with_program,
 )
 from harness import BUILD, QUICK, ROOT, Tool, finish, warning_codes
-from namespaces import Host, connect, host, require_root_and
+from namespaces import Host, connect, host, require_root_and, through_ssh
 
 FIRST_GPU = "0000:18:00.0"
 
@@ -34,18 +32,7 @@ class Network:
     beta: Host
 
     def reach(self, tool: Tool, **variables: str) -> Tool:
-        """As with ssh, a remote command gets no variables but those of its host."""
-        kept = f"PATH=$PATH HOME=$PWD TMPDIR=/dev/shm {MARKER}=${MARKER}"
-        branches = [
-            f'{node.name}) shift; exec {node.enter} env -i {kept} {variables.get(node.name, "")} '
-            'sh -c "$*";;'
-            for node in (self.alpha, self.beta)
-        ]
-        ssh = f"""while [ "${{1#-}}" != "$1" ]; do shift; done
-            case $1 in {" ".join(branches)} esac
-            echo "ssh: no such host: $1" >&2; exit 255"""
-        tool = with_program(hasty(tool), "ssh", ssh).with_env(TMPDIR="/dev/shm")
-        return tool.using(prefix=self.login.enter)
+        return through_ssh(tool, self.login, [self.alpha, self.beta], **variables)
 
 
 @pytest.fixture
@@ -69,6 +56,12 @@ def test_a_sweep_spans_two_hosts(network: Network, faulty: Tool) -> None:
     assert outcome.rows[3]["message"] == "peer memory needs all ranks on one host"
     assert [rank["host"] for rank in outcome.rows[2]["ranks"]] == ["alpha"] * 2 + ["beta"] * 2
     assert outcome.document["environment"]["hosts"] == ["alpha", "beta"]
+
+
+def test_diagnose_blames_no_host_for_what_all_lack(network: Network, faulty: Tool) -> None:
+    tool = network.reach(faulty.with_env(CXX="no-such-compiler"))
+    outcome = tool("diagnose --host alpha,beta --backend host --ci", status=2)
+    assert "every host fails" in outcome.stderr and "no-such-compiler" in outcome.stderr
 
 
 def test_a_torch_file_spans_two_hosts(network: Network, faulty: Tool, needs_torch: None) -> None:

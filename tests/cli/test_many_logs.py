@@ -1,62 +1,15 @@
 """Logs as operators have them: damaged, from many hosts, and in folders."""
 
-import gzip
 import json
 import re
 import textwrap
 from collections.abc import Callable
-from pathlib import Path
 
 import pytest
 
 from documents import LOGS, compared, imported
 from harness import QUICK, Tool, warning_codes
-
-FAILURE = "node03: Test NCCL failure all_reduce.cu:1 'peer went away'"
-
-
-def table(
-    hosts: str = "node01 node02", busbw: float = 20, name: str = "all_reduce", bus: str = "10"
-) -> str:
-    """Two sizes, laid out to the column as nccl-tests does."""
-    ranks = [
-        f"#  Rank {rank:2} Group  0 Pid   1000 on {host:>10} device  0 "
-        f"[0000:{bus}:00] Example GPU 80GB HBM3"
-        for rank, host in enumerate(hosts.split())
-    ]
-    factor = 0.5 if name == "alltoall" else 1
-    lines = []
-    for size in (1 << 26, 1 << 28):
-        count, op = (size // 8, "none") if name == "alltoall" else (size // 4, "sum")
-        cell = f"  {size * factor / busbw / 1e3:7.1f}  {busbw / factor:6.2f}  {busbw:6.2f}       0"
-        lines.append(f"{size:12}  {count:12}     float  {op:>6}      -1{cell * 2}")
-    cells = "     time   algbw   busbw  #wrong"
-    return "\n".join(
-        [
-            f"# Collective test starting: {name}_perf",
-            "# nThread 1 nGpus 1 minBytes 67108864 maxBytes 268435456 step: 4(factor) "
-            "warmup iters: 5 iters: 20 agg iters: 1 validation: 1 graph: 1",
-            "# Using devices",
-            *ranks,
-            f"#{'out-of-place':>74}{'in-place':>31}          ",
-            f"#       size         count      type   redop    root{cells * 2} ",
-            "#        (B)    (elements)" + " " * 26 + "     (us)  (GB/s)  (GB/s)        " * 2,
-            *lines,
-            "# Out of bounds values : 0 OK",
-            f"# Avg bus bandwidth    : {busbw} \n",
-        ]
-    )
-
-
-def crashed(text: str, last_words: str = FAILURE) -> str:
-    return text[: text.index("    67108864  ")] + last_words + "\n"
-
-
-def saved_as(tool: Tool, name: str, text: str) -> Path:
-    path = tool.directory / name
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
-    return path
+from pair_logs import FAILURE, crashed, saved_as, table
 
 
 def folded(line: str, width: int = 80) -> list[str]:

@@ -23,6 +23,8 @@ def test_there_are_eleven() -> None:
 def test_the_table_has_what_parsers_rely_on(either: Tool, name: str) -> None:
     table, errors = perf(either, f"{name} -b 2 -e 2K -f 32 -n 3", ranks=2)
     assert all(line.startswith("#") for line in errors.splitlines())
+    # Health checks search the whole output for these words.
+    assert (table.text + errors).count("bandwidth") == 1 and "FAILED" not in table.text + errors
     assert table.parameters["step"] == "32(factor)"
     assert [rank["rank"] for rank in table.ranks] == ["0", "1"]
     assert [(cells[0], cells[2]) for cells in table.lines] == [

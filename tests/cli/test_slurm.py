@@ -195,6 +195,14 @@ def test_in_place_of_nccl_tests(
     assert [rank["host"] for rank in table.ranks] == hosts and table.footer["wrong"] == "0 OK"
 
 
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+def test_diagnose_takes_the_allocation(slurm: Slurm, faulty_simulated: Tool, launcher: str) -> None:
+    tool = faulty_simulated.with_env(RANKSWEEP_SIM_GPUS=2, RANKSWEEP_SIM_CLOCK="virtual")
+    job = slurm.under(tool, "salloc -p both -N 2 --gpus-per-node=2")
+    text = job(f"diagnose --ci --launcher {launcher}").stdout
+    assert "No fault was found in 2 hosts" in text and "all_reduce on 2 x 2 GPUs" in text
+
+
 def test_localhost_is_this_host_and_not_the_allocated_one(slurm: Slurm, faulty: Tool) -> None:
     outcome = slurm.under(faulty, "salloc -p both -w beta -n 2").run(FAULTY, "--host localhost")
     assert [rank["host"] for rank in outcome.rows[0]["ranks"]] == ["alpha"] * 2

@@ -230,3 +230,26 @@ def test_load_gives_flat_rows_and_imports_no_framework(script: Script) -> None:
     (row,) = json.loads(printed)
     assert (row["params.count"], row["latency_us.median"]) == (128, saved["latency_us"]["median"])
     assert not any(isinstance(value, list | dict) for value in row.values())
+
+
+def test_a_variant_has_tunables(script: Script) -> None:
+    tool = script("""
+        bench = rs.Benchmark("b", world_sizes=[1]).axis("count", [64])
+
+        @bench.variant("plain", tunables={"tile": [(1, 1)]})
+        def plain(case):
+            assert case["tile"] == (1, 1)
+            return rs.Workload(lambda x: 2 * x, [np.ones(case["count"])])
+
+        def why_not(case):
+            return "too wide" if case["tile"][1] > 8 else None
+
+        @bench.variant("tiled", tunables={"tile": [(1, 3), (1, 2), (2, 16)]}, skip_if=why_not)
+        def tiled(case):
+            factor = case["tile"][1]
+            return rs.Workload(lambda x: factor * x, [np.ones(case["count"])], reference="plain")
+    """)
+    tool("tune --variant tiled --launches 1 --json tuned.json", QUICK)
+    tuned = json.loads((tool.directory / "tuned.json").read_text())
+    assert [rule["config"] for rule in tuned["rules"]] == [{"tile": "1x2"}]
+    assert [(lost["name"], lost["status"]) for lost in tuned["lost"]] == [("tiled", "wrong")]

@@ -19,7 +19,7 @@ Stream& stream() {
 }
 
 std::unique_ptr<Communicator> narrow_communicator() {
-  static const std::unique_ptr<Library> mpi = open_mpi({}, /*max_count=*/7);
+  static const std::unique_ptr<Library> mpi = open_mpi({}, "", /*max_count=*/7);
   return mpi->make_communicator(world(), Library::Tuning::users);
 }
 

@@ -26,7 +26,23 @@ void require_distinct_names(const Items& items, const std::string& what) {
   }
 }
 
+void validate_tunables(const BenchmarkDefinition& benchmark, const Variant& variant) {
+  require_distinct_names(variant.tunables, "a tunable of " + variant.name);
+  for (const auto& [name, values, backends] : variant.tunables) {
+    const std::string subject = fmt::format("the tunable {} of {}", name, variant.name);
+    if (values.empty()) throw Error("{} has no value", subject);
+    if (std::ranges::count(benchmark.axes, name, &Axis::name) > 0)
+      throw Error("{} has the name of an axis", subject);
+    // They are spelled out in the names of rows, as in "push:blocks=16".
+    for (const Value& value : values) {
+      if ((name + value.text()).find_first_of(",=#:@") != std::string::npos)
+        throw Error("{} cannot have , = # : or @ in its name or its values", subject);
+    }
+  }
+}
+
 void validate_parts(const BenchmarkDefinition& benchmark) {
+  for (const Variant& variant : benchmark.variants) validate_tunables(benchmark, variant);
   require_distinct_names(benchmark.variants, "a variant of " + benchmark.name);
   require_distinct_names(benchmark.axes, "an axis of " + benchmark.name);
   for (const Axis& axis : benchmark.axes) {
@@ -143,6 +159,14 @@ const Variant& find_variant(const BenchmarkDefinition& benchmark, std::string_vi
   for (const Variant& variant : benchmark.variants) texts.push_back(variant_name(variant, backend));
   const std::vector<std::string_view> names(texts.begin(), texts.end());
   return benchmark.variants[index_of_name(benchmark.name + " variant", name, names)];
+}
+
+Params with_tunables(Params params, const Variant& variant, const Params& config) {
+  for (const Tunable& tunable : variant.tunables) {
+    const Value* chosen = config.find(tunable.name);
+    params.set(tunable.name, chosen != nullptr ? *chosen : tunable.values.front());
+  }
+  return params;
 }
 
 std::string variant_name(const Variant& variant, Backend backend) {

@@ -38,5 +38,7 @@ const Variant& find_variant(const BenchmarkDefinition& benchmark, std::string_vi
                             Backend backend);
 
 std::string variant_name(const Variant& variant, Backend backend);
+/// What a variant's code sees: the case's parameters, and its tunables as `config` sets them.
+Params with_tunables(Params params, const Variant& variant, const Params& config);
 
 }  // namespace ranksweep

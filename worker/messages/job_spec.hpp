@@ -8,6 +8,7 @@
 
 #include <ranksweep/kernel.hpp>
 
+#include "core/algorithms.hpp"
 #include "core/files.hpp"
 #include "core/names.hpp"
 
@@ -85,6 +86,10 @@ struct VariantSpec {
   std::string name;
   /// What an earlier launch chose.
   std::optional<std::size_t> batch;
+  Params config;
+  /// The label of the rival whose kernels it runs; empty for the run's own.
+  std::string kernels;
+  LibraryChoice library;
 };
 
 struct CaseSpec {

@@ -44,7 +44,8 @@ Ballot CallableRun::together(const std::function<Ballot()>& work) {
 
 void CallableRun::set_up(const CaseSpec& what) {
   set_status(together([&] {
-    callable_ = interpreter()->set_up(what.benchmark, name(), what.params);
+    callable_ = interpreter()->set_up(what.benchmark, spec().name,
+                                      with_tunables(what.params, definition(what), spec().config));
     facts_ = callable_->facts();
     return Ballot{Status::ok, facts_.signature};
   }));

@@ -187,10 +187,13 @@ void CaseRun::warm_up(VariantRun& run) {
 
 void CaseRun::calibrate(VariantRun& run) {
   if (run.rotation().batch_is_fixed) return run.set_batch(run.max_batch());
-  // A control row differs from its twin in nothing, not even in this.
+  // Neither a control row nor a rival is to differ from its twin in this.
   const std::vector<VariantRun*> variants = alive();
-  const VariantRun* first_of_name = *std::ranges::find(variants, run.name(), &VariantRun::name);
-  if (first_of_name != &run) return run.set_batch(first_of_name->batch());
+  const VariantRun* twin = *std::ranges::find_if(variants, [&](const VariantRun* other) {
+    return other->spec().name == run.spec().name &&
+           std::ranges::equal(other->spec().config, run.spec().config);
+  });
+  if (twin != &run) return run.set_batch(std::min(twin->batch(), run.max_batch()));
 
   // The best of a few, since a disturbance only ever makes an estimate too high.
   double call_us = std::numeric_limits<double>::infinity();

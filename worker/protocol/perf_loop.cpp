@@ -18,7 +18,7 @@ void make_group_of_calls(const VariantRun& run, std::size_t first) {
   };
   // A check makes one call, whose own steps must not be fused.
   if (loop.group == 1 || run.batch() == 1) return calls();
-  rank.world().communicator->as_one_group(calls);
+  rank.groups().communicator(rank.world(), run.library()).as_one_group(calls);
 }
 
 template <typename Enqueuing>

@@ -14,7 +14,7 @@
 namespace ranksweep {
 namespace {
 
-Declarations nothing_declared(Rank& rank) {
+Declarations nothing_declared(Rank& rank, const VariantSpec& spec) {
   const RankGroup& world = rank.world();
   const auto first_rank = static_cast<std::uint64_t>(world.ranks.front());
   return {.rank = world.control.rank(),
@@ -23,13 +23,15 @@ Declarations nothing_declared(Rank& rank) {
           .input_seed = rank.method().seed ^ (first_rank << 40),
           .places = places_of(world.ranks, rank.placement().hosts),
           .sm_count = rank.sm_count(),
-          .load_kernel = std::bind_front(&Rank::kernel, &rank)};
+          .load_kernel = [&](const KernelSpec& kernel) -> LoadedKernel& {
+            return rank.kernel(kernel, spec.kernels);
+          }};
 }
 
 }  // namespace
 
 RecordedRun::RecordedRun(Rank& rank, const VariantSpec& spec)
-    : VariantRun(rank, spec), variant_{nothing_declared(rank)}, resources_(rank, variant_) {}
+    : VariantRun(rank, spec), variant_{nothing_declared(rank, spec)}, resources_(rank, variant_) {}
 
 void RecordedRun::set_up(const CaseSpec& what) {
   set_status(vote(rank_, attempt([&] { return record_set_up(what); })));
@@ -38,27 +40,35 @@ void RecordedRun::set_up(const CaseSpec& what) {
   if (!rank_.method().perf && rank_.control().all(variant_.call.empty())) {
     return set_status({Status::failed, "the call has no operation, so there is nothing to time"});
   }
-  if (std::string lack = resources_.make_groups(); !lack.empty()) {
+  if (std::string lack = resources_.make_groups(library()); !lack.empty()) {
     return set_status({Status::skipped, std::move(lack)});
   }
   resources_.agree_on_buffers(fixed_batch());
 }
 
 Ballot RecordedRun::record_set_up(const CaseSpec& what) {
-  const Backend backend = rank_.spec().backend;
-  variant_.set_up(find_variant(find_benchmark(what.benchmark), name(), backend).setup,
-                  {backend, declarations().world_size, what.params});
+  const Variant& declared = definition(what);
+  variant_.set_up(declared.setup, {rank_.spec().backend, declarations().world_size,
+                                   with_tunables(what.params, declared, spec().config)});
+  const Library& own_library = library();
+  const auto is_collective = [](const Operation& operation) {
+    return std::holds_alternative<CollectiveOperation>(operation.what);
+  };
+  if (!spec().library.algorithm.empty() && std::ranges::none_of(variant_.call, is_collective))
+    return {Status::skipped, "it calls no collective of the library, so it has no algorithm"};
   for (const auto* operations : variant_.sequences()) {
     for (const Operation& operation : *operations) {
       const auto* collective = std::get_if<CollectiveOperation>(&operation.what);
-      const std::string lack = collective ? rank_.library().why_unsupported(collective->call) : "";
+      const std::string lack = collective ? own_library.why_unsupported(collective->call) : "";
       if (!lack.empty()) return {Status::skipped, lack};
     }
   }
   if (const auto& loop = rank_.method().perf) keep_data_in(loop->memory);
   for (const DeclaredBuffer& buffer : declarations().buffers) {
-    const std::string lack =
-        is_librarys(buffer.kind) ? rank_.library().why_unsupported(buffer.kind) : "";
+    if (!is_librarys(buffer.kind)) continue;
+    // The run's own library allocates for its rivals too.
+    std::string lack = own_library.why_unsupported(buffer.kind);
+    if (lack.empty()) lack = rank_.library().why_unsupported(MemoryKind::library);
     if (!lack.empty()) return {Status::skipped, lack};
   }
   return {Status::ok, variant_.signature()};
@@ -102,11 +112,19 @@ Enqueue RecordedRun::bind_calls() {
 }
 
 void RecordedRun::make_first_call() {
+  std::string refusal;
   for (std::size_t i = 0; i < variant_.call.size(); ++i) {
-    calls_.front()[i]();
+    try {
+      calls_.front()[i]();
+    } catch (const AlgorithmRefused& refused) {
+      refusal = refused.what();
+    }
     rank_.stream(variant_.call[i].stream).wait();
     sync_position.note_device_idle();
   }
+  if (spec().library.algorithm.empty()) return;
+  refusal = rank_.control().first_of(refusal);
+  if (!refusal.empty()) set_status({Status::skipped, refusal});
 }
 
 Graph RecordedRun::record_graph() {

@@ -11,6 +11,10 @@ VariantRun::VariantRun(Rank& rank, const VariantSpec& spec)
   row.world_size = rank.world().control.size();
 }
 
+const Variant& VariantRun::definition(const CaseSpec& what) const {
+  return find_variant(find_benchmark(what.benchmark), spec_.name, rank_.spec().backend);
+}
+
 std::size_t VariantRun::max_batch() const {
   const bool needs_slot_each = rotation().in_place && !rotation().fixed_slots;
   return needs_slot_each ? std::min(slots(), rotation().max_batch) : rotation().max_batch;
@@ -23,7 +27,7 @@ void VariantRun::set_batch(std::size_t calls) {
 
 bool VariantRun::capture() {
   Graph graph;
-  row.algorithm = rank_.library().algorithms_of([&] { graph = record_graph(); });
+  row.algorithm = library().algorithms_of([&] { graph = record_graph(); });
   is_captured_ = true;
   has_host_nodes_ = graph.has_host_nodes;
   const bool has_work = graph.launch != nullptr;

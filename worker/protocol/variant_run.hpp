@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "worker/api/registry.hpp"
 #include "worker/protocol/findings.hpp"
 #include "worker/protocol/scorecard.hpp"
 #include "worker/protocol/vote.hpp"
@@ -64,7 +65,8 @@ class VariantRun {
   void note_call_time(double us) { call_seconds_ = us / 1e6; }
 
   Rank& rank() const { return rank_; }
-  const std::string& name() const { return spec_.name; }
+  const VariantSpec& spec() const { return spec_; }
+  Library& library() const { return rank_.library(spec_.library); }
   virtual const Workload& workload() const = 0;
   virtual CallTraits traits() const = 0;
   virtual const Rotation& rotation() const = 0;
@@ -98,6 +100,7 @@ class VariantRun {
   virtual Enqueue bind_calls() = 0;
   virtual Graph record_graph() = 0;
 
+  const Variant& definition(const CaseSpec& what) const;
   /// What an earlier launch or the user has chosen.
   std::optional<std::size_t> fixed_batch() const {
     return spec_.batch ? spec_.batch : rank_.method().batch;

@@ -42,7 +42,7 @@ std::vector<Place> places_of(std::span<const int> ranks, const Partition& hosts)
 
 /// Freeing a communicator is collective, so all ranks go in one order.
 RankGroups::~RankGroups() {
-  harness_communicator_.reset();
+  while (!connected_.empty()) connected_.pop_back();
   while (!groups_.empty()) groups_.pop_back();
 }
 
@@ -60,11 +60,8 @@ RankGroup& RankGroups::find_or_make(Partition partition) {
                                         groups_.size() << 32 | std::size_t(first)});
 }
 
-RankGroup& RankGroups::connect(int color) {
-  RankGroup& group = find_or_make(partition_by(job_.all_gather(color)));
-  if (!group.communicator)
-    group.communicator = library_.make_communicator(group.control, Library::Tuning::users);
-  return group;
+RankGroup& RankGroups::of_color(int color) {
+  return find_or_make(partition_by(job_.all_gather(color)));
 }
 
 RankGroup& RankGroups::spanning(std::span<RankGroup* const> parts) {
@@ -73,17 +70,23 @@ RankGroup& RankGroups::spanning(std::span<RankGroup* const> parts) {
   return find_or_make(std::move(all));
 }
 
-Communicator& RankGroups::harness_communicator() {
-  if (!harness_communicator_)
-    harness_communicator_ = library_.make_communicator(job_, Library::Tuning::library);
-  return *harness_communicator_;
+Communicator& RankGroups::find_or_connect(const RankGroup* group, Library& library) {
+  for (const Connected& known : connected_) {
+    if (known.group == group && known.library == &library) return *known.communicator;
+  }
+  auto made = group != nullptr ? library.make_communicator(group->control, Library::Tuning::users)
+                               : library.make_communicator(job_, Library::Tuning::library);
+  return *connected_.emplace_back(Connected{group, &library, std::move(made)}).communicator;
 }
 
+Communicator& RankGroups::communicator(const RankGroup& group, Library& library) {
+  return find_or_connect(&group, library);
+}
+
+Communicator& RankGroups::harness_communicator() { return find_or_connect(nullptr, library_); }
+
 void RankGroups::check_health() const {
-  if (harness_communicator_) harness_communicator_->check_health();
-  for (const RankGroup& group : groups_) {
-    if (group.communicator) group.communicator->check_health();
-  }
+  for (const Connected& known : connected_) known.communicator->check_health();
 }
 
 }  // namespace ranksweep

@@ -22,8 +22,6 @@ struct RankGroup {
   Control control;
   /// No other group of the job has it.
   std::uint64_t id;
-  /// Null for a group that only holds memory.
-  std::unique_ptr<Communicator> communicator = {};
   /// Once known; the same in all groups of the partition.
   std::string why_no_peer_access = {};
 
@@ -38,8 +36,10 @@ class RankGroups {
   RankGroups& operator=(const RankGroups&) = delete;
   ~RankGroups();
 
-  /// The ranks that pass the same colour, with a communicator.
-  RankGroup& connect(int color);
+  /// The ranks that pass the same colour.
+  RankGroup& of_color(int color);
+  /// Collective over the job too.
+  Communicator& communicator(const RankGroup& group, Library& library);
   /// The smallest groups that each of `parts` lies within.
   RankGroup& spanning(std::span<RankGroup* const> parts);
   /// Of the whole job, for calls that are not measured: no setting of the user's can refuse them.
@@ -49,12 +49,20 @@ class RankGroups {
   void check_health() const;
 
  private:
+  struct Connected {
+    /// Null for the harness's.
+    const RankGroup* group;
+    const Library* library;
+    std::unique_ptr<Communicator> communicator;
+  };
+
   RankGroup& find_or_make(Partition partition);
+  Communicator& find_or_connect(const RankGroup* group, Library& library);
 
   const Control& job_;
   Library& library_;
   std::deque<RankGroup> groups_;
-  std::unique_ptr<Communicator> harness_communicator_;
+  std::vector<Connected> connected_;
 };
 
 /// Ranks of one colour make a group.

@@ -82,15 +82,14 @@ Arena Pool::allocate(MemoryKind kind, std::size_t bytes) {
   return {.blocks = {own.get()}, .release = [own]() mutable { own.reset(); }};
 }
 
-std::string Pool::enroll(MemoryKind kind, RankGroup& group) {
+std::string Pool::enroll(MemoryKind kind, Communicator& communicator) {
   for (const Enrollment& known : enrollments_) {
-    if (known.kind == kind && known.group == &group) return known.problem;
+    if (known.kind == kind && known.communicator == &communicator) return known.problem;
   }
-  Enrollment& enrollment = enrollments_.emplace_back(Enrollment{kind, &group});
+  Enrollment& enrollment = enrollments_.emplace_back(Enrollment{kind, &communicator});
   try {
     job_.enter_sync_point();
-    enrollment.undo =
-        group.communicator->enroll(kind, arenas_.at(kind).blocks.front(), bytes_.at(kind));
+    enrollment.undo = communicator.enroll(kind, arenas_.at(kind).blocks.front(), bytes_.at(kind));
   } catch (const Error& error) {
     enrollment.problem = error.what();
   }

@@ -31,8 +31,8 @@ class Pool {
   /// Collective. It may move all arenas. Peer memory is mapped within `peers`, which share a host;
   /// null if the layout has none.
   std::optional<Shortfall> reserve(const Layout& layout, RankGroup* peers);
-  /// Collective. Registers an arena with a group, until it moves. Returns why that failed.
-  std::string enroll(MemoryKind kind, RankGroup& group);
+  /// Collective. Registers an arena with a communicator, until it moves. Returns why that failed.
+  std::string enroll(MemoryKind kind, Communicator& communicator);
   /// Collective.
   void release();
 
@@ -43,7 +43,7 @@ class Pool {
  private:
   struct Enrollment {
     MemoryKind kind;
-    const RankGroup* group;
+    const Communicator* communicator;
     std::string problem = {};
     std::function<void()> undo = [] {};
   };

@@ -20,17 +20,24 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
       monitor_(placement_.gpu ? make_cuda_monitor(*placement_.gpu, placement_.ranks_on_gpu,
                                                   spec.method.busy_time)
                               : make_host_monitor()),
-      library_(open_library()),
-      groups_(control_, *library_),
+      groups_(control_, library()),
       world_(
-          groups_.connect(spec.colors.empty() ? 0 : spec.colors.at(std::size_t(control_.rank())))),
-      pool_(control_, *device_, stream(), *library_, placement_) {
+          groups_.of_color(spec.colors.empty() ? 0 : spec.colors.at(std::size_t(control_.rank())))),
+      pool_(control_, *device_, stream(), library(), placement_) {
+  // Now, so that no row is blamed if the library cannot start.
+  groups_.communicator(world_, library());
   // Once, as nccl-tests does: graphs register this memory, and some NCCLs use it after it is freed.
   if (const auto& loop = method().perf) pool_.expect(loop->memory, 2 * loop->largest_bytes);
   warn_of_hidden_peers(placement_, control_, *device_, stream());
 }
 
-std::unique_ptr<Library> Rank::open_library() {
+Library& Rank::library(const LibraryChoice& choice) {
+  std::unique_ptr<Library>& opened = libraries_[choice];
+  if (!opened) opened = open_library(choice);
+  return *opened;
+}
+
+std::unique_ptr<Library> Rank::open_library(const LibraryChoice& choice) {
   // Before there is a communicator, for which a throw would have to wait.
   for (const KernelSpec& own : harness_kernel::all(spec_.backend)) kernel(own);
   stream();
@@ -39,10 +46,12 @@ std::unique_ptr<Library> Rank::open_library() {
   if (placement_.gpu) {
     const auto [name, value] = method().perf ? nccl_tests_scheduling : nccl_graph_registration;
     setenv(name, value, 0);
-    return open_nccl(spec_.nccl_library, placement_.architecture, logs_choices);
+    return open_nccl(choice.path.empty() ? spec_.nccl_library : choice.path,
+                     placement_.architecture, logs_choices, choice.algorithm);
   }
   if (this_program().is_interpreted()) return open_mpi({});
-  return open_mpi({&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)});
+  return open_mpi({&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)},
+                  choice.algorithm);
 }
 
 Stream& Rank::stream(std::size_t number) {
@@ -59,8 +68,8 @@ Stream& Rank::stream(std::size_t number) {
   return *streams_[number];
 }
 
-LoadedKernel& Rank::kernel(const KernelSpec& spec) {
-  const std::string id = kernel_id(spec);
+LoadedKernel& Rank::kernel(const KernelSpec& spec, const std::string& rival) {
+  const std::string id = kernel_id(spec, rival);
   std::unique_ptr<LoadedKernel>& loaded = kernels_[id];
   if (loaded) return *loaded;
 

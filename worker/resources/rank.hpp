@@ -30,14 +30,15 @@ class Rank {
   Monitor& monitor() { return *monitor_; }
   /// Number 0 is the main stream; the others are for branches.
   Stream& stream(std::size_t number = 0);
-  Library& library() { return *library_; }
+  /// Opened when first asked for, which involves no other rank.
+  Library& library(const LibraryChoice& choice = {});
   RankGroups& groups() { return groups_; }
   /// What a benchmark takes for the world: all ranks, or with --split this rank's group.
   RankGroup& world() { return world_; }
   Pool& pool() { return pool_; }
 
   /// From the cache; workers never compile.
-  LoadedKernel& kernel(const KernelSpec& spec);
+  LoadedKernel& kernel(const KernelSpec& spec, const std::string& rival = "");
   /// Tells the launcher and any profiler what comes next. Never inside a timed region.
   void enter(Phase phase, std::size_t row);
   void note_progress() { state_.note_progress(); }
@@ -52,7 +53,7 @@ class Rank {
   void end_case();
 
  private:
-  std::unique_ptr<Library> open_library();
+  std::unique_ptr<Library> open_library(const LibraryChoice& choice);
 
   const JobSpec& spec_;
   Control control_;
@@ -65,7 +66,7 @@ class Rank {
   std::unique_ptr<Monitor> monitor_;
   std::vector<std::unique_ptr<Stream>> streams_;
   std::map<std::string, std::unique_ptr<LoadedKernel>> kernels_;
-  std::unique_ptr<Library> library_;
+  std::map<LibraryChoice, std::unique_ptr<Library>> libraries_;
   RankGroups groups_;
   RankGroup& world_;
   Pool pool_;

@@ -14,6 +14,9 @@ struct Bindings {
   std::vector<RankGroup*> groups;
   /// Those of them whose ranks reach into each other's buffers.
   std::vector<RankGroup*> peer_groups;
+  const Library* library = nullptr;
+  /// One for each of `groups`.
+  std::vector<Communicator*> communicators;
 
   /// For `SyncPosition`: the one group that these operations wait for.
   std::uint64_t awaited_group(std::span<const Operation> operations) const;
@@ -44,9 +47,9 @@ class Slot final : public Native {
 
  private:
   void find_peers(const PeerBuffers& shared, void* all) const override;
-  void* find_symbol(const char* name) const override { return rank_.library().symbol(name); }
+  void* find_symbol(const char* name) const override { return bindings_.library->symbol(name); }
 
-  Communicator& group_communicator() const { return *bindings_.groups[group_]->communicator; }
+  Communicator& group_communicator() const { return *bindings_.communicators[group_]; }
   std::vector<Message> messages(const std::vector<Transfer>& transfers) const;
   std::byte* address_on(Buffer buffer, int rank) const;
   std::vector<std::byte> argument_bytes(const detail::Argument& argument) const;

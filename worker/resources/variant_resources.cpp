@@ -25,13 +25,15 @@ Rotation agree_on_rotation(Rank& rank, double slot_bytes, bool in_place, const W
           .batch_is_fixed = fixed_batch.has_value()};
 }
 
-std::string VariantResources::make_groups() {
+std::string VariantResources::make_groups(Library& library) {
+  bindings_.library = &library;
   const Control& job = rank_.control();
   RankGroup& world = rank_.world();
   for (const DeclaredGroup& declared : declarations_.groups) {
     const int first_rank = world.ranks[std::size_t(declared.ranks.front())];
     RankGroup& group = *bindings_.groups.emplace_back(
-        declared.split == 0 ? &world : &rank_.groups().connect(first_rank));
+        declared.split == 0 ? &world : &rank_.groups().of_color(first_rank));
+    bindings_.communicators.push_back(&rank_.groups().communicator(group, library));
     if (job.all(!declared.has_peers)) continue;
     bindings_.peer_groups.push_back(&group);
     if (const Partition& hosts = rank_.placement().hosts; joined(hosts, group.partition) != hosts) {
@@ -90,7 +92,7 @@ std::string VariantResources::enroll_memory() {
   for (const MemoryKind kind : {MemoryKind::registered, MemoryKind::window}) {
     for (std::size_t split = 0; variant_.uses(kind) && split < bindings_.groups.size(); ++split) {
       if (rank_.control().all(!variant_.works_within(split))) continue;
-      std::string problem = rank_.pool().enroll(kind, *bindings_.groups[split]);
+      std::string problem = rank_.pool().enroll(kind, *bindings_.communicators[split]);
       if (!problem.empty()) return problem;
     }
   }

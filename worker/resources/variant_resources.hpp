@@ -16,7 +16,7 @@ class VariantResources {
       : rank_(rank), variant_(variant), declarations_(variant.declarations) {}
 
   /// Collective. Returns why the groups cannot serve, alike on all ranks; empty if they can.
-  std::string make_groups();
+  std::string make_groups(Library& library);
   /// Collective. Agrees on the buffers' sizes.
   void agree_on_buffers(std::optional<std::size_t> fixed_batch);
   /// With at most `1 / divisor` of the slots that it wants.

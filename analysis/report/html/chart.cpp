@@ -187,6 +187,12 @@ std::string draw_chart(Chart chart) {
   const Plot plot{chart, Scale(xs, true, plot_left, plot_right),
                   Scale(ys, chart.logarithmic, plot_bottom, plot_top)};
   std::string behind = plot.axes();
+  for (const auto& [from, to, pen] : chart.zones) {
+    const auto place = [&](double x) { return plot.x(std::clamp(x, xs.front(), xs.back())); };
+    behind +=
+        fmt::format(R"(<path class="band {}" d="M{:.1f} {}H{:.1f}V{}H{:.1f}z"/>)", pen_classes(pen),
+                    place(from), plot_top, place(to), plot_bottom, place(from));
+  }
   std::string in_front;
   std::string key;
   std::size_t faint = 0;

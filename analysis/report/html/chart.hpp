@@ -29,6 +29,13 @@ struct Trace {
   std::map<double, Point> points;
 };
 
+/// A stretch of the x axis, shaded.
+struct Zone {
+  double from;
+  double to;
+  Pen pen;
+};
+
 /// A line chart. Its x axis is logarithmic where the values allow it.
 struct Chart {
   std::string title;
@@ -39,6 +46,7 @@ struct Chart {
   /// A value to draw a line at.
   std::optional<double> level;
   std::vector<Trace> traces;
+  std::vector<Zone> zones;
 };
 
 /// A <figure> that shows its values on hover; nothing when no trace has a point.

@@ -36,7 +36,7 @@ void write_html_overview(std::ostream& out, const Files& files) {
     const bool broken_first = !all.empty() && all.front().title == broken_title;
     const std::vector<Section> sections = sections_of(rows_of(file.results));
     all.insert(all.begin() + (broken_first ? 1 : 0), winners(sections));
-    all.push_back(algorithms(sections));
+    all.insert(all.end(), {algorithms(sections), unpaired_speedups(sections)});
     for (Notes& notes : all) {
       const bool is_bad = notes.title == broken_title;
       notes.title = titled_for(files, file, notes.title);

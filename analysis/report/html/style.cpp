@@ -77,6 +77,9 @@ figure text { fill: var(--muted); }
 .probe:hover .tip, svg:not(:hover) .probe:focus .tip { display: block; }
 .tip rect { fill: var(--page); stroke: var(--grid); }
 .tip text { fill: var(--ink); white-space: pre; }
+.matrix { max-width: 620px; margin-top: 12px; }
+.pair-ok { fill: var(--blue); } .pair-slow { fill: var(--red); }
+.pair-dead { fill: var(--ink); } .pair-wrong { fill: #cc79a7; }
 .heat { fill: var(--red); }
 .heat rect:hover { stroke: var(--ink); }
 )css";

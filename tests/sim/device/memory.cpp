@@ -119,6 +119,11 @@ std::size_t allocated_bytes(int gpu) {
   return heap().used[gpu];
 }
 
+std::set<std::uint64_t>& shareable_allocations() {
+  static std::set<std::uint64_t> all;
+  return all;
+}
+
 void* allocate_pinned(std::size_t bytes) {
   require(bytes > 0, CUDA_ERROR_INVALID_VALUE, "an allocation of zero bytes");
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 
 #include "tests/sim/device/shared_file.hpp"
 
@@ -40,6 +41,9 @@ Region find_region(std::uint64_t address);
 std::uint64_t allocate_device(int gpu, std::size_t bytes);
 void free_device(std::uint64_t address);
 std::size_t allocated_bytes(int gpu);
+
+/// Those that a window can be made of, by any copy of NCCL in the process.
+std::set<std::uint64_t>& shareable_allocations();
 
 void* allocate_pinned(std::size_t bytes);
 void free_pinned(void* pointer);

@@ -93,6 +93,7 @@ Settings read_settings() {
     if (error.size() != 2) reject_switch("RANKSWEEP_SIM_NCCL_ERROR");
     read.nccl_error = {static_cast<int>(error[0]), static_cast<std::size_t>(error[1])};
   }
+  read.slow_gpu = number("RANKSWEEP_SIM_SLOW", -1);
   read.throttled_gpu = number("RANKSWEEP_SIM_THROTTLED", -1);
   read.foreign_process_gpu = number("RANKSWEEP_SIM_FOREIGN_PROCESS", -1);
   read.cupti_busy = number("RANKSWEEP_SIM_CUPTI_BUSY", false);

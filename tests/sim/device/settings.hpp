@@ -39,6 +39,7 @@ struct Settings {
   bool nccl_needs_newer_driver;
   std::optional<InjectedError> nccl_error;
   int throttled_gpu;
+  int slow_gpu;
   int foreign_process_gpu;
   bool cupti_busy;
 };

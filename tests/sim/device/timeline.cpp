@@ -19,7 +19,7 @@ void Timeline::run(const Operation& operation, std::uint64_t graph_node) {
     set_sticky_error(failure.code);
     return;
   }
-  virtual_ns_ += execution.cost_ns;
+  virtual_ns_ += execution.cost_ns * (context_.gpu == settings().slow_gpu ? 2 : 1);
   if (const Tracer trace = tracer) {
     trace({operation, context_.device, execution.start_ns, now_ns(), graph_node});
   }

@@ -37,10 +37,13 @@ void Communicator::validate(const Call& call) const {
          ncclInvalidArgument, "invalid data type");
   expect(signature.type < nccl_e4m3 || !is_reduction(signature.kind) || context_.architecture >= 90,
          ncclInvalidArgument, "FP8 reduction support begins with sm90 capable devices");
-  expect(forced_algorithm_ != "PAT" || signature.kind != Kind::all_reduce ||
-             settings().nccl_version < 22400,
-         ncclInvalidUsage,
-         "no algorithm/protocol available for function AllReduce. NCCL_ALGO was set to PAT.");
+  // The fabric has no switch that reduces. NCCL blames the user only while the variable is set.
+  const bool is_all_reduce = signature.kind == Kind::all_reduce;
+  const bool is_available = forced_algorithm_.empty() || forced_algorithm_ == "RING" ||
+                            forced_algorithm_ == (is_all_reduce ? "TREE" : "PAT");
+  expect(is_available || signature.kind == Kind::send_receive || settings().nccl_version < 22400,
+         setting("NCCL_ALGO").empty() ? ncclInternalError : ncclInvalidUsage,
+         "no algorithm/protocol available for this function");
 }
 
 void Communicator::submit(const std::vector<Call>& calls, Stream& stream) {

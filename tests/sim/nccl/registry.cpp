@@ -1,7 +1,6 @@
 #include "tests/sim/nccl/registry.hpp"
 
 #include <list>
-#include <set>
 
 #include "tests/sim/device/memory.hpp"
 #include "tests/sim/nccl/communicator.hpp"
@@ -17,7 +16,6 @@ struct Registration {
   bool is_window;
 };
 
-std::set<std::uint64_t> allocations;
 std::list<Registration> registrations;
 
 }  // namespace
@@ -26,7 +24,7 @@ void* allocate(std::size_t bytes) {
   CUdeviceptr address = 0;
   expect(cuMemAlloc(&address, bytes) == CUDA_SUCCESS, ncclUnhandledCudaError,
          "Cuda failure in ncclMemAlloc");
-  allocations.insert(address);
+  shareable_allocations().insert(address);
   return reinterpret_cast<void*>(address);
 }
 
@@ -37,11 +35,13 @@ void release(void* memory) {
     complain("ncclMemFree of memory that is still registered");
     std::abort();
   }
-  expect(allocations.erase(address) > 0, ncclInvalidArgument, "not from ncclMemAlloc");
+  expect(shareable_allocations().erase(address) > 0, ncclInvalidArgument, "not from ncclMemAlloc");
   cuMemFree(address);
 }
 
-bool is_allocated(std::uint64_t address) { return allocations.contains(find_region(address).base); }
+bool is_allocated(std::uint64_t address) {
+  return shareable_allocations().contains(find_region(address).base);
+}
 
 void* add_registration(const Communicator& owner, void* memory, std::size_t bytes, bool is_window) {
   const auto start = reinterpret_cast<std::uint64_t>(memory);

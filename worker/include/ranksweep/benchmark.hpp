@@ -19,6 +19,16 @@ using SkipReason = std::function<std::string(const Case&)>;
 /// A variant of this name is called "nccl" on CUDA and "mpi" on host.
 inline constexpr const char* library_variant = "library";
 
+/// A parameter of one variant, for `tune` to choose. The variant's set-up, kernels and `skip_if`
+/// read it as they read an axis.
+struct Tunable {
+  std::string name;
+  /// The first is the default.
+  Values values;
+  /// Elsewhere it makes no difference, and keeps its default.
+  std::vector<Backend> matters_on = {Backend::cuda, Backend::host};
+};
+
 /// One of a benchmark's rival implementations.
 struct Variant {
   std::string name;
@@ -31,6 +41,8 @@ struct Variant {
   bool is_part = false;
   /// Elsewhere it runs only if --variant names it.
   std::vector<Backend> default_on = {Backend::cuda, Backend::host};
+  /// `skip_if` rules out the combinations that are invalid.
+  std::vector<Tunable> tunables = {};
 };
 
 /// Describes a benchmark to the launcher.

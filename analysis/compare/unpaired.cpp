@@ -1,0 +1,48 @@
+#include "analysis/compare/unpaired.hpp"
+
+#include <map>
+
+#include "analysis/compare/change.hpp"
+#include "analysis/compare/verdicts.hpp"
+
+namespace ranksweep {
+namespace {
+
+std::vector<double> launch_medians(const Row& row) {
+  std::vector<double> medians;
+  if (row.status != Status::ok) return medians;
+  for (const LaunchSamples& launch : row.launches) medians.push_back(median(launch.samples_us));
+  return medians;
+}
+
+std::optional<Speedup> speedup_between_launches(const Row& row, const Row& base, std::string over) {
+  const std::vector<double> own = launch_medians(row);
+  const std::vector<double> theirs = launch_medians(base);
+  if (own.empty() || theirs.empty() || !have_logarithms(own) || !have_logarithms(theirs)) return {};
+  Speedup speedup{std::move(over),
+                  estimate_geometric_mean(theirs).value / estimate_geometric_mean(own).value};
+  if (std::min(own.size(), theirs.size()) >= fewest_launches) {
+    const Interval percent = WelchTest(own, theirs).interval();
+    speedup.low = 1 + percent.low / 100;
+    speedup.high = 1 + percent.high / 100;
+  }
+  return speedup;
+}
+
+}  // namespace
+
+void compare_across_launches(std::vector<Row>& rows, const std::vector<SweptAxis>& axes) {
+  if (axes.empty()) return;
+  std::map<std::string, const Row*> firsts;
+  for (Row& row : rows) {
+    Row blanked{row.benchmark, row.variant, row.backend, row.world_size, row.params};
+    for (const SweptAxis& axis : axes) blanked.params.set(axis.name, "");
+    const auto [first, is_first] = firsts.try_emplace(row_identity(blanked), &row);
+    if (is_first) continue;
+    Params values;
+    for (const SweptAxis& axis : axes) values.set(axis.name, first->second->params.at(axis.name));
+    row.unpaired_speedup = speedup_between_launches(row, *first->second, format_params(values));
+  }
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,91 @@
+#include "analysis/diagnose/diagnosis.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "analysis/diagnose/causes.hpp"
+
+namespace ranksweep {
+namespace {
+
+std::vector<PairHealth> pair_healths(const SiteSurvey& survey) {
+  std::map<std::pair<std::size_t, std::size_t>, PairHealth> worst;
+  for (const Site& site : survey.sites) {
+    if (site.ends.size() != 2) continue;
+    const auto [first, second] = std::pair(site.ends[0].host, site.ends[1].host);
+    PairHealth& pair =
+        worst.try_emplace({first, second}, PairHealth{first, second, Health::ok}).first->second;
+    pair.health = std::max(pair.health, site.health);
+    if (site.share) pair.share = std::min(*site.share, pair.share.value_or(*site.share));
+  }
+  std::vector<PairHealth> pairs;
+  pairs.reserve(worst.size());
+  for (const auto& [hosts, pair] : worst) pairs.push_back(pair);
+  return pairs;
+}
+
+std::vector<std::string> notes_on_coverage(const SiteSurvey& survey, const ClusterDiagnosis& found,
+                                           const HealthCriteria& criteria) {
+  std::vector<std::string> notes;
+  std::vector<bool> is_judged(survey.hosts.size());
+  for (const Site& site : survey.sites) {
+    for (const SiteEnd& end : site.ends) {
+      if (site.share || site.health != Health::ok) is_judged[end.host] = true;
+    }
+  }
+  HostNameList unjudged;
+  for (std::size_t host = 0; host < is_judged.size(); ++host) {
+    if (!is_judged[host]) unjudged.push_back(survey.hosts[host]);
+  }
+  if (!unjudged.empty())
+    notes.push_back(fmt::format("No test of {} has another like it, so none was compared.",
+                                format_hosts(unjudged)));
+
+  std::set<std::string> blamed;
+  for (const Finding& finding : found.findings) {
+    if (finding.kind == Cause::host) blamed.insert(finding.hosts.front());
+  }
+  const auto measured = std::size_t(std::ranges::count_if(found.pairs, [&](const PairHealth& pair) {
+    return !blamed.contains(survey.hosts[pair.first]) &&
+           !blamed.contains(survey.hosts[pair.second]);
+  }));
+  const std::size_t others = survey.hosts.size() - blamed.size();
+  if (const std::size_t all = others * (others - 1) / 2; measured < all) {
+    notes.push_back(
+        fmt::format("{} of the {} pairs of {}hosts were not measured on their own, so a bad link "
+                    "among those would go unseen.",
+                    all - measured, all, blamed.empty() ? "" : "the other "));
+  }
+  if (criteria.floors.by_size.empty()) {
+    notes.emplace_back(
+        "Hosts are held against each other, so a cluster that is slow everywhere would pass; "
+        "--min-busbw sets a floor.");
+  } else if (!survey.has_used_floor) {
+    notes.emplace_back("--min-busbw held for no test: no collective has such a size.");
+  }
+  return notes;
+}
+
+}  // namespace
+
+ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
+                                  const HealthCriteria& criteria) {
+  const SiteSurvey survey = survey_sites(observations, criteria);
+  ClusterDiagnosis found{.hosts = survey.hosts,
+                         .findings = find_causes(survey, criteria),
+                         .pairs = pair_healths(survey),
+                         .levels = survey.levels};
+  std::ranges::copy(survey.below_floors, std::back_inserter(found.findings));
+  found.exclude = hosts_to_exclude(found.findings, found.hosts.size());
+  found.notes = notes_on_coverage(survey, found, criteria);
+  const bool has_compared =
+      std::ranges::any_of(survey.sites, [](const Site& site) { return site.share.has_value(); });
+  // Whoever gives a floor must not take a run that never met it for a pass.
+  found.has_judged_any = !found.findings.empty() || survey.has_used_floor ||
+                         (has_compared && criteria.floors.by_size.empty());
+  return found;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,122 @@
+#include "analysis/diagnose/suspects.hpp"
+
+#include <algorithm>
+
+namespace ranksweep {
+namespace {
+
+struct FamilyRecord {
+  std::vector<std::size_t> bad;
+  std::size_t neutral = 0;
+  std::size_t well = 0;
+
+  void add(std::size_t site, Testimony testimony) {
+    if (testimony == Testimony::bad) bad.push_back(site);
+    neutral += testimony == Testimony::neutral ? 1 : 0;
+    well += testimony == Testimony::well ? 1 : 0;
+  }
+
+  /// A fault near the threshold leaves about half of its sites neutral.
+  bool shows_fault() const { return !bad.empty() && well == 0 && 3 * bad.size() >= neutral; }
+  bool mostly_shows_fault() const { return bad.size() >= 5 && bad.size() >= 3 * (well + neutral); }
+};
+
+/// By family.
+using Record = std::map<std::size_t, FamilyRecord>;
+
+struct HostRecord {
+  Record whole;
+  std::map<std::size_t, Record> by_device;
+};
+
+Suspect suspect_from(const Record& record, std::size_t host, bool is_lenient) {
+  Suspect suspect{{host}};
+  for (const auto& [family, own] : record) {
+    if (own.shows_fault() || (is_lenient && own.mostly_shows_fault()))
+      std::ranges::copy(own.bad, std::back_inserter(suspect.sites));
+  }
+  return suspect;
+}
+
+/// Unless its host does well without it, a GPU cannot be told from its host.
+bool stands_out(const Record& device, const Record& host) {
+  return std::ranges::any_of(device, [&](const auto& entry) {
+    return entry.second.shows_fault() && host.at(entry.first).well > 0;
+  });
+}
+
+}  // namespace
+
+Testimonies::Testimonies(const SiteSurvey& survey, Health state, double threshold)
+    : survey_(survey), state_(state) {
+  // A pair that one test kills is bad, whatever another test makes of it.
+  std::set<std::vector<SiteEnd>> bad_places;
+  for (const Site& site : survey.sites) {
+    if (state != Health::slow && site.health == state) bad_places.insert(site.ends);
+  }
+  for (const Site& site : survey.sites) {
+    const bool has_passed = state == Health::slow
+                                ? site.health == Health::ok && site.share
+                                : site.health != state && site.health != Health::dead &&
+                                      !bad_places.contains(site.ends);
+    // Noise takes a slow site just over the threshold, but not halfway to the healthy level.
+    const bool is_well = has_passed && (state != Health::slow || *site.share >= 1 - threshold / 2);
+    const bool is_bad = site.health == state && !site.is_intermittent;
+    for (const SiteEnd& end : site.ends) {
+      if (has_passed) vouched_.emplace(end.host, family(testimonies_.size()));
+    }
+    testimonies_.push_back(is_bad       ? Testimony::bad
+                           : is_well    ? Testimony::well
+                           : has_passed ? Testimony::neutral
+                                        : Testimony::silent);
+  }
+}
+
+std::size_t Testimonies::family(std::size_t site) const {
+  const Site& own = survey_.sites[site];
+  return state_ == Health::slow ? own.test : std::min<std::size_t>(own.ends.size(), 2);
+}
+
+bool Testimonies::is_vouched_for(std::size_t host, std::size_t site) const {
+  return vouched_.contains({host, family(site)});
+}
+
+std::vector<Suspect> list_suspects(const SiteSurvey& survey, const Testimonies& testimonies,
+                                   bool is_lenient) {
+  std::vector<HostRecord> records(survey.hosts.size());
+  for (std::size_t site = 0; site < survey.sites.size(); ++site) {
+    const std::size_t family = testimonies.family(site);
+    for (const auto& [host, devices] : survey.sites[site].ends) {
+      records[host].whole[family].add(site, testimonies.of(site));
+      for (const std::size_t device : devices)
+        records[host].by_device[device][family].add(site, testimonies.of(site));
+    }
+  }
+  std::vector<Suspect> suspects;
+  for (std::size_t host = 0; host < records.size(); ++host)
+    suspects.push_back(suspect_from(records[host].whole, host, is_lenient));
+
+  std::vector<Suspect> positions(survey.devices.size());
+  std::vector<std::size_t> hosts_with(survey.devices.size());
+  for (std::size_t host = 0; host < records.size() && !is_lenient; ++host) {
+    for (const auto& [device, record] : records[host].by_device) {
+      ++hosts_with[device];
+      if (!stands_out(record, records[host].whole)) continue;
+      Suspect& own = suspects.emplace_back(suspect_from(record, host, false));
+      own.device = positions[device].device = device;
+      positions[device].hosts.push_back(host);
+      std::ranges::copy(own.sites, std::back_inserter(positions[device].sites));
+    }
+  }
+  for (Suspect& position : positions) {
+    if (position.hosts.size() < 3 || 2 * position.hosts.size() < hosts_with[*position.device])
+      continue;
+    const std::set distinct(position.sites.begin(), position.sites.end());
+    position.sites.assign(distinct.begin(), distinct.end());
+    suspects.push_back(std::move(position));
+  }
+  std::erase_if(suspects, [](const Suspect& suspect) { return suspect.sites.empty(); });
+  return suspects;
+}
+
+}  // namespace ranksweep

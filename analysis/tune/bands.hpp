@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace ranksweep {
+
+/// The sizes from `first` up to `end`, by their places.
+struct Band {
+  std::size_t candidate;
+  std::size_t first;
+  std::size_t end;
+};
+
+/// Covers the sizes at the least cost, where `costs` is by size and candidate, and is infinite for
+/// what cannot be chosen. Each size needs some candidate. There are more than `most_bands` only if
+/// there must be.
+std::vector<Band> cheapest_bands(const std::vector<std::vector<double>>& costs, double cost_of_band,
+                                 std::size_t most_bands);
+
+/// Up to seven round numbers strictly between the two, evenly spread on a logarithmic scale.
+std::vector<std::int64_t> sizes_between(std::int64_t low, std::int64_t high);
+
+}  // namespace ranksweep

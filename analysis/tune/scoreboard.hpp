@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "analysis/tune/search.hpp"
+
+namespace ranksweep {
+
+/// What the heats so far say of each candidate. Sizes go by their places in the problem.
+class Scoreboard {
+ public:
+  struct Entry {
+    /// Comparable with the others at its size.
+    double us;
+    Effort effort;
+    Check check;
+    /// The speed-up over the reference in each launch; empty if that did not run.
+    std::vector<double> gains;
+  };
+
+  explicit Scoreboard(const TuningProblem& problem);
+
+  void add(std::size_t size, const Heat& heat, const std::vector<Lap>& laps, Effort effort);
+  /// A candidate that breaks at one size is trusted at none. Returns whether it did.
+  bool note_breakage(std::size_t candidate, const Lap& lap, std::int64_t size);
+  void bar(std::size_t candidate, std::size_t size) { barred_.emplace(candidate, size); }
+
+  bool can_run(std::size_t candidate, std::size_t size) const;
+  /// Null where it was not measured.
+  const Entry* entry(std::size_t candidate, std::size_t size) const;
+  bool has_had(Effort effort, std::size_t candidate, std::size_t size) const;
+  /// Measured, or else from the sizes on either side. Absent where it cannot run.
+  std::optional<double> time(std::size_t candidate, std::size_t size) const;
+  /// The first candidate of its variant.
+  std::size_t default_of(std::size_t candidate) const { return defaults_[candidate]; }
+  const std::map<std::size_t, LostCandidate>& lost() const { return lost_; }
+
+ private:
+  const TuningProblem& problem_;
+  /// By candidate, and then by size.
+  std::vector<std::map<std::size_t, Entry>> entries_;
+  std::vector<std::size_t> defaults_;
+  std::set<std::pair<std::size_t, std::size_t>> barred_;
+  std::map<std::size_t, LostCandidate> lost_;
+};
+
+}  // namespace ranksweep

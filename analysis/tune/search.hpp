@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "analysis/tune/tuning.hpp"
+
+// Finds the rules of one subject. It starts no rank, and the same laps always lead it the same way.
+namespace ranksweep {
+
+struct Candidate {
+  /// As in a `TuningRule`.
+  std::string name;
+  std::string variant;
+  Params config;
+  /// By size.
+  std::vector<bool> runs_at;
+};
+
+struct TuningProblem {
+  TuningSubject subject;
+  /// Rising.
+  std::vector<std::int64_t> sizes;
+  /// The first is the reference, and the first of each variant has its defaults.
+  std::vector<Candidate> candidates;
+  /// Whether sizes between those can run too.
+  bool takes_any_size = true;
+  bool may_choose_reference = true;
+  std::size_t most_rules = 5;
+};
+
+/// Candidates that are sampled in turn at one size.
+struct Heat {
+  std::int64_t size;
+  std::vector<std::size_t> candidates;
+};
+
+/// A few samples without a check; a checked case; the same in several launches.
+enum class Effort { screen, race, confirm };
+
+struct Racetrack {
+  /// `purpose` is for a line of progress.
+  std::function<Laps(const std::vector<Heat>&, Effort, const std::string& purpose)> run;
+  /// From then on, the search does only what it must.
+  std::function<bool()> is_late = [] { return false; };
+};
+
+/// Adds the problem's rules, curves, losses and notes. False if lateness has cut it short.
+bool search_rules(const TuningProblem& problem, const Racetrack& track, Tuning& tuning);
+
+/// From the rows of one heat.
+std::vector<Lap> laps_of(std::span<const Row> rows);
+
+}  // namespace ranksweep

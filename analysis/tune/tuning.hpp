@@ -1,0 +1,92 @@
+#pragma once
+
+#include <iosfwd>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/results.hpp"
+
+// What `tune` finds, and its file.
+namespace ranksweep {
+
+/// What one table of rules is for: cases that differ in one axis alone.
+struct TuningSubject {
+  std::string benchmark;
+  std::string backend;
+  int world_size = 0;
+  Params params;
+  /// Empty for a benchmark without an axis of whole numbers. Its one size is then 0.
+  std::string axis;
+
+  /// "all_reduce, 8 ranks, dtype=bf16"
+  std::string title() const;
+};
+
+struct TuningRule : TuningSubject {
+  /// Both are included.
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+  /// With its rival's label, if it has one.
+  std::string variant;
+  Params config;
+  /// Both together, as --variant takes them.
+  std::string name;
+  /// The geometric mean over its sizes, in the launches that confirmed it. Absent where the
+  /// reference cannot run.
+  std::optional<double> speedup;
+  std::string over;
+  /// The fraction by which, at worst, it is slower than the fastest candidate.
+  double gives_away = 0;
+  Check check = Check::unchecked;
+};
+
+struct TuningCurve : TuningSubject {
+  std::string name;
+  std::vector<std::int64_t> sizes;
+  std::vector<double> latency_us;
+};
+
+struct LostCandidate : TuningSubject {
+  std::string name;
+  Status status = Status::failed;
+  std::string message;
+};
+
+/// How one candidate did in one heat.
+struct Lap {
+  Status status = Status::skipped;
+  Check check = Check::unchecked;
+  std::string message;
+  /// For each launch. Those of one heat are in the proportions that their paired samples show.
+  std::vector<double> latency_us;
+};
+
+/// By heat, and then by candidate.
+using Laps = std::vector<std::vector<Lap>>;
+
+struct Tuning {
+  bool complete = false;
+  Environment environment;
+  TextByName settings;
+  std::vector<TuningRule> rules;
+  std::vector<TuningCurve> curves;
+  std::vector<LostCandidate> lost;
+  std::vector<std::string> notes;
+  /// For --resume: what was measured, by a digest of what was asked.
+  std::map<std::string, Laps> steps;
+
+  /// The rules of each subject, rising.
+  std::vector<std::vector<const TuningRule*>> tables() const;
+};
+
+void write_tuning(std::ostream& out, const Tuning& tuning);
+/// Whether it is a regular file that says that it is one.
+bool is_tuning_file(const std::string& path);
+Tuning load_tuning(const std::string& path);
+
+void write_tuning_text(std::ostream& out, const Tuning& tuning, bool is_markdown);
+void write_tuning_html(std::ostream& out, const Tuning& tuning, const std::string& title);
+
+}  // namespace ranksweep

@@ -1,0 +1,120 @@
+// A tuning for people to read.
+#include <algorithm>
+#include <ostream>
+
+#include <fmt/format.h>
+
+#include "analysis/report/display.hpp"
+#include "analysis/report/groups.hpp"
+#include "analysis/report/html/chart.hpp"
+#include "analysis/report/html/page.hpp"
+#include "analysis/tune/exports.hpp"
+
+namespace ranksweep {
+namespace {
+
+using RuleTable = std::vector<const TuningRule*>;
+
+/// "above 4 KiB" reads better than "4097 B".
+std::string range_text(const RuleTable& rules, std::size_t index) {
+  const TuningRule& rule = *rules[index];
+  if (rule.axis.empty()) return "all";
+  const auto text = [&](std::int64_t size) { return format_param(rule.axis, size); };
+  const bool is_round = index == 0 || rule.from % 2 == 0;
+  const bool ends_round = index + 1 == rules.size() || rule.to % 2 == 0;
+  if (rule.from == rule.to) return text(rule.from);
+  return fmt::format("{}{} to {}{}", is_round ? "" : "above ", text(rule.from - (is_round ? 0 : 1)),
+                     ends_round ? "" : "below ", text(rule.to + (ends_round ? 0 : 1)));
+}
+
+Table table_of_rules(const RuleTable& rules) {
+  const auto with_speedup =
+      std::ranges::find_if(rules, [](auto* rule) { return rule->speedup.has_value(); });
+  const std::string over =
+      with_speedup == rules.end() ? "speedup" : "over " + (*with_speedup)->over;
+  Table table{rules.front()->title(), {rules.front()->axis, "use", over, "gives away"}, {0, 1}};
+  for (std::size_t i = 0; i < rules.size(); ++i) {
+    const TuningRule& rule = *rules[i];
+    table.lines.push_back({range_text(rules, i),
+                           rule.name + (rule.check == Check::passed ? "" : " (unchecked)"),
+                           rule.speedup ? fmt::format("{:.2f}x", *rule.speedup) : "-",
+                           fmt::format("{:.1f}%", 100 * rule.gives_away)});
+  }
+  return table;
+}
+
+Notes losses(const Tuning& tuning) {
+  Groups<std::vector<std::string>> by_message;
+  for (const LostCandidate& lost : tuning.lost) {
+    by_message[fmt::format("{} {}", name_of(lost.status), lost.message)].push_back(
+        fmt::format("{} ({})", lost.name, lost.title()));
+  }
+  Notes notes{"Candidates that broke, and were left out"};
+  for (const auto& [message, names] : by_message) notes.entries.push_back({names, message});
+  return notes;
+}
+
+constexpr const char* rule_legend =
+    "A speed-up is the geometric mean over the rule's sizes, in the launches that confirmed it. A "
+    "rule gives away this much, at worst, to the fastest candidate.";
+
+std::string chart_of_rules(const Tuning& tuning, const RuleTable& rules, bool is_relative) {
+  const TuningRule& first = *rules.front();
+  Chart chart{.title = is_relative ? "Speed-up over " + first.over : "Latency (us)",
+              .x_name = first.axis,
+              .logarithmic = !is_relative};
+  std::map<std::string, Pen> pens;
+  for (const TuningRule* rule : rules) {
+    const Pen pen = pens.try_emplace(rule->name, Pen{pens.size()}).first->second;
+    chart.zones.push_back({double(rule->from), double(rule->to), pen});
+  }
+  pens.try_emplace(first.over, Pen{pens.size()});
+  std::map<double, double> reference;
+  for (const TuningCurve& curve : tuning.curves) {
+    if (curve.title() != first.title()) continue;
+    Trace& trace = chart.traces.emplace_back(
+        Trace{curve.name, pens.contains(curve.name) ? pens.at(curve.name) : Pen{.is_faint = true}});
+    for (std::size_t i = 0; i < curve.sizes.size(); ++i) {
+      const auto x = static_cast<double>(curve.sizes[i]);
+      const double us = curve.latency_us[i];
+      chart.x_labels[x] = format_param(curve.axis, curve.sizes[i]);
+      // The reference's curve comes first.
+      if (curve.name == first.over) reference[x] = us;
+      if (!is_relative || (reference.contains(x) && us > 0))
+        trace.points[x] = {is_relative ? reference[x] / us : us};
+    }
+  }
+  if (is_relative) chart.level = 1;
+  return draw_chart(std::move(chart));
+}
+
+}  // namespace
+
+void write_tuning_text(std::ostream& out, const Tuning& tuning, bool is_markdown) {
+  const auto paragraph = [&](const std::string& text) {
+    return is_markdown ? markdown_text(text) + '\n' : wrapped(printable(text));
+  };
+  out << paragraph(tuned_on(tuning));
+  for (const RuleTable& rules : tuning.tables())
+    out << (is_markdown ? as_markdown(table_of_rules(rules)) : as_text(table_of_rules(rules)));
+  if (!tuning.rules.empty()) out << '\n' << paragraph(rule_legend);
+  out << (is_markdown ? as_markdown(losses(tuning)) : as_text(losses(tuning)));
+  for (const std::string& note : tuning.notes) out << '\n' << paragraph(note);
+}
+
+void write_tuning_html(std::ostream& out, const Tuning& tuning, const std::string& title) {
+  out << page_start(title) << html_element("p", tuned_on(tuning))
+      << html_element("p", rule_legend + std::string(" Each rule's range has its curve's colour."),
+                      "muted");
+  for (const std::string& note : tuning.notes) out << html_element("p", note);
+  out << html_notes(losses(tuning), "bad");
+  for (const RuleTable& rules : tuning.tables()) {
+    const Table table = table_of_rules(rules);
+    out << html_element("h3", table.title) << html_table(table) << "<div class=\"charts\">"
+        << chart_of_rules(tuning, rules, false) << chart_of_rules(tuning, rules, true)
+        << "</div>\n";
+  }
+  out << page_end;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,101 @@
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "core/program.hpp"
+#include "launcher/ab/ab.hpp"
+#include "launcher/cli/flags.hpp"
+#include "launcher/jobs/enclosing_job.hpp"
+#include "launcher/jobs/interruption.hpp"
+#include "launcher/sweep/sweep.hpp"
+
+namespace ranksweep {
+namespace {
+
+constexpr std::array<const char*, 2> side_names{"old", "new"};
+
+/// Launches settle a difference better than long cases do, since each has luck of its own.
+constexpr double paired_case_seconds = 0.2;
+
+bool is_this_program(const std::string& executable) {
+  if (executable.empty()) return true;
+  std::error_code absent;
+  return !this_program().is_interpreted() &&
+         fs::equivalent(find_program(executable).value_or(""), own_executable(), absent);
+}
+
+struct SideAsRival {
+  Rival rival;
+  std::vector<std::string> other_arguments = {};
+};
+
+SideAsRival rival_of_side(const AbSide& side, const char* name) {
+  constexpr auto flags = name_list("--kernel-dir", "--nccl-lib", "--algorithm");
+  SideAsRival found{{name}};
+  for (auto word = side.arguments.begin(); word != side.arguments.end(); ++word) {
+    const std::string flag = word->substr(0, word->find('='));
+    if (std::ranges::count(flags, flag) == 0) {
+      found.other_arguments.push_back(*word);
+      continue;
+    }
+    if (flag == *word && word + 1 == side.arguments.end())
+      throw Error("{} in --{} needs a value", flag, name);
+    const std::string value = flag == *word ? *++word : word->substr(flag.size() + 1);
+    add_to_rival(found.rival, flag, LabelledPath::parse(value).path);
+  }
+  return found;
+}
+
+/// As if that side had been a run of its own.
+Results results_of_side(const Results& both, const Plan& plan, const std::string& name) {
+  const std::string mark = "@" + name;
+  Results own{.complete = both.complete, .environment = both.environment};
+  for (const auto& [setting, value] : both.settings) {
+    if (setting.find('@') == std::string::npos) own.settings.emplace(setting, value);
+    if (setting.ends_with(mark)) own.settings[setting.substr(0, setting.find('@'))] = value;
+  }
+  for (const PlannedLaunch& launch : plan.launches) {
+    for (const PlannedCase& planned : launch.cases) {
+      for (std::size_t i = 0; i < planned.variants.size(); ++i) {
+        if (planned.variants[i].chosen.rival.label != name) continue;
+        Row& row = own.rows.emplace_back(both.rows[planned.first_row + i]);
+        row.variant.erase(row.variant.rfind(mark), mark.size());
+      }
+    }
+  }
+  return own;
+}
+
+}  // namespace
+
+std::optional<AbResults> measure_in_pairs(const AbPlan& plan) {
+  const auto& [before, after] = plan.sides;
+  if (!is_this_program(before.executable) || !is_this_program(after.executable)) return {};
+  // A build against itself is asked for to see the noise between launches.
+  if (!before.executable.empty() && before.arguments.empty() && after.arguments.empty()) return {};
+  const std::array sides{rival_of_side(before, side_names[0]), rival_of_side(after, side_names[1])};
+  if (sides[0].other_arguments != sides[1].other_arguments) return {};
+
+  refuse_inside_job("ab");
+  std::vector<std::string> arguments = plan.run_arguments;
+  std::ranges::copy(sides[0].other_arguments, std::back_inserter(arguments));
+  RunOptions options = plan.read_run(arguments);
+  Selection& selection = options.selection;
+  if (!selection.rivals.empty() || !selection.algorithms.empty())
+    throw Error("the rivals of ab are its sides: put labels and --algorithm in --old or --new");
+  selection.rivals = {sides[0].rival, sides[1].rival};
+  selection.compares_rivals = true;
+  options.launches = static_cast<std::size_t>(plan.launches);
+  options.method.max_seconds = options.method.max_seconds.value_or(paired_case_seconds);
+  options.report.reset();
+
+  Console console;
+  Cluster cluster(selection, options.job, nullptr, console);
+  Plan planned = make_plan(selection, cluster.backend(), cluster.capacity(), console);
+  const Results both = run_sweep(options, planned, cluster, console).results;
+  if (interrupting_signal() != 0) return AbResults{.signal = interrupting_signal()};
+  return AbResults{.sides = {results_of_side(both, planned, side_names[0]),
+                             results_of_side(both, planned, side_names[1])},
+                   .are_paired = true};
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,262 @@
+#include "launcher/tune/tune.hpp"
+
+#include <algorithm>
+#include <iostream>
+
+#include "core/errors.hpp"
+#include "core/hash.hpp"
+#include "launcher/command_files.hpp"
+#include "launcher/jobs/enclosing_job.hpp"
+#include "launcher/jobs/interruption.hpp"
+#include "launcher/kept_file.hpp"
+#include "launcher/sweep/result_store.hpp"
+#include "launcher/sweep/sweep.hpp"
+
+namespace ranksweep {
+namespace {
+
+constexpr double raced_case_seconds = 0.2;
+constexpr std::size_t screening_samples = 4;
+/// Of a problem's time, what screening may take. The rest is for what must follow.
+constexpr double screening_share = 0.5;
+
+/// Ends the search. No std::exception, since it is no error.
+struct TuningInterrupted {};
+
+bool exports_to(const TuneOptions& options, ExportKind kind) {
+  return std::ranges::count(options.exports, kind, &Export::kind) > 0;
+}
+
+class Tuner {
+ public:
+  Tuner(const TuneOptions& options, Console& console)
+      : options_(options),
+        console_(console),
+        cluster_(options.run.selection, options.run.job, nullptr, console) {
+    Plan plan = make_plan(options.run.selection, cluster_.backend(), cluster_.capacity(), console);
+    problems_ = problems_in(plan, options);
+    require_exportable_candidates();
+    RunOptions dry = quiet_run();
+    dry.dry_run = true;
+    Results planned = run_sweep(dry, plan, cluster_, console).results;
+    tuning_ = {.environment = std::move(planned.environment),
+               .settings = std::move(planned.settings)};
+  }
+
+  std::string describe() const {
+    std::string text;
+    for (const auto& [problem, benchmark, ranks, values] : problems_) {
+      text += fmt::format("{}: {} at {}\n", problem.subject.title(),
+                          count_of(problem.candidates.size(), "candidate"),
+                          count_of(problem.sizes.size(), "size"));
+      for (const Candidate& candidate : problem.candidates) text += "  " + candidate.name + '\n';
+    }
+    return text;
+  }
+
+  /// Returns the exit status, unless a signal has come.
+  int tune_all() {
+    KeptFile& file = file_.emplace(options_.run.json, options_.run.resume, console_);
+    if (file.has_earlier_run()) {
+      Tuning earlier = load_tuning(*options_.run.json);
+      file.require_same(conditions_of(earlier.environment, earlier.settings),
+                        conditions_of(tuning_.environment, tuning_.settings));
+      tuning_.steps = std::move(earlier.steps);
+      tuning_.environment.ranks = std::move(earlier.environment.ranks);
+    }
+    int status = exit_status::ok;
+    tuning_.complete = true;
+    for (std::size_t i = 0; i < problems_.size(); ++i) {
+      const std::size_t earlier_rules = tuning_.rules.size();
+      if (!tune(problems_[i], problems_.size() - i)) {
+        status = exit_status::refused;
+      } else if (tuning_.rules.size() == earlier_rules) {
+        status = std::max(status, exit_status::bad_result);
+      }
+    }
+    if (!tuning_.complete && file.can_be_resumed())
+      console_.note("to go on, repeat the command with --resume");
+    if (has_measured_ || interrupting_signal() == 0) save(true);
+    return status;
+  }
+
+  const Tuning& tuning() const { return tuning_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  RunOptions quiet_run() const {
+    RunOptions run = options_.run;
+    run.json.reset();
+    run.report.reset();
+    run.resume = run.dry_run = false;
+    return run;
+  }
+
+  /// Before hours are spent: as if each candidate had won.
+  void require_exportable_candidates() {
+    Tuning any;
+    for (PlannedProblem& planned : problems_) {
+      TuningProblem& problem = planned.problem;
+      // A rule of that plugin cannot leave the choice to NCCL.
+      problem.may_choose_reference = !exports_to(options_, ExportKind::nccl_tuner) ||
+                                     problem.candidates.front().variant != "nccl";
+      for (const Candidate& own :
+           std::span(problem.candidates).subspan(problem.may_choose_reference ? 0 : 1))
+        any.rules.push_back({problem.subject, 0, 0, own.variant, own.config, own.name});
+    }
+    for (const Export& wanted : options_.exports) require_exportable(wanted.kind, any);
+  }
+
+  double seconds_left() const {
+    return options_.budget_seconds.value_or(HUGE_VAL) -
+           std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
+  /// False if it was not finished.
+  bool tune(const PlannedProblem& planned, std::size_t problems_left) {
+    const std::string title = planned.problem.subject.title();
+    const double share = seconds_left() / static_cast<double>(problems_left);
+    const double late = options_.budget_seconds ? seconds_left() - screening_share * share : 0;
+    bool is_first_step = true;
+    const Racetrack track{
+        [&](const std::vector<Heat>& heats, Effort effort, const std::string& purpose) {
+          const std::string key = key_of(planned.problem, heats, effort);
+          if (tuning_.steps.contains(key)) return tuning_.steps.at(key);
+          // One table is always finished, so that any budget gets somewhere.
+          if (is_first_step && has_measured_ && seconds_left() <= 0) throw TuningInterrupted{};
+          console_.note(fmt::format("{}: {}", title, purpose));
+          const Laps& laps = tuning_.steps[key] =
+              run_heats(planned, heats, effort, std::exchange(is_first_step, false));
+          has_measured_ = true;
+          save(false);
+          return laps;
+        },
+        [&] { return !is_first_step && seconds_left() < late; }};
+    try {
+      if (search_rules(planned.problem, track, tuning_)) return true;
+      tuning_.notes.push_back(title + ": --time-budget cut the search short");
+      tuning_.complete = false;
+      return true;
+    } catch (const TuningInterrupted&) {
+      tuning_.notes.push_back(
+          title + ": not tuned, as " +
+          (interrupting_signal() != 0 ? "it was interrupted" : "--time-budget ran out"));
+      return tuning_.complete = false;
+    }
+  }
+
+  /// The search may ask for one heat again, to learn more, so earlier steps count too.
+  std::string key_of(const TuningProblem& problem, const std::vector<Heat>& heats, Effort effort) {
+    std::vector<std::string> parts{problem.subject.title(), std::to_string(int(effort))};
+    for (const auto& [size, candidates] : heats) {
+      parts.push_back(std::to_string(size));
+      for (const std::size_t candidate : candidates)
+        parts.push_back(problem.candidates[candidate].name);
+    }
+    const std::string asked = digest_of_parts(parts);
+    return fmt::format("{}.{}", asked, times_asked_[asked]++);
+  }
+
+  Laps run_heats(const PlannedProblem& planned, const std::vector<Heat>& heats, Effort effort,
+                 bool is_first) {
+    if (interrupting_signal() != 0) throw TuningInterrupted{};
+    RunOptions run = quiet_run();
+    run.runs_hooks = is_first;
+    run.drops_broken_variants = true;
+    run.method.max_seconds = run.method.max_seconds.value_or(raced_case_seconds);
+    if (effort != Effort::confirm) run.launches = 1;
+    if (effort == Effort::screen) {
+      run.method.samples = screening_samples;
+      run.method.check = false;
+    }
+    run.selection.world_sizes = {planned.job_size};
+    run.selection.benchmarks = {{planned.benchmark}};
+    for (const auto& [size, candidates] : heats) {
+      ListedCase& listed =
+          run.selection.benchmarks[0].listed_cases.emplace_back(ListedCase{planned.axis_values});
+      if (const std::string& axis = planned.problem.subject.axis; !axis.empty())
+        listed.axis_values.set(axis, size);
+      for (const std::size_t candidate : candidates)
+        listed.variants.push_back(planned.problem.candidates[candidate].name);
+    }
+    Plan plan = make_plan(run.selection, cluster_.backend(), cluster_.capacity(), console_);
+    const Results results = run_sweep(run, plan, cluster_, console_).results;
+    if (interrupting_signal() != 0) throw TuningInterrupted{};
+    if (!results.complete) throw Error("a launch could not be finished, for the reason above");
+
+    std::vector<RankPlacement>& ranks = tuning_.environment.ranks;
+    if (std::ranges::count(ranks, planned.job_size, &RankPlacement::world_size) == 0)
+      std::ranges::copy(results.environment.ranks, std::back_inserter(ranks));
+    Laps laps;
+    for (const PlannedCase& heat : plan.launches.front().cases)
+      laps.push_back(
+          laps_of(std::span(results.rows).subspan(heat.first_row, heat.variants.size())));
+    return laps;
+  }
+
+  void save(bool is_last) {
+    const bool is_complete = std::exchange(tuning_.complete, tuning_.complete && is_last);
+    file_->save([&](std::ostream& out) { write_tuning(out, tuning_); }, is_last);
+    tuning_.complete = is_complete;
+  }
+
+  const TuneOptions& options_;
+  Console& console_;
+  Clock::time_point start_ = Clock::now();
+  Cluster cluster_;
+  std::vector<PlannedProblem> problems_;
+  Tuning tuning_;
+  std::optional<KeptFile> file_;
+  std::map<std::string, int> times_asked_;
+  bool has_measured_ = false;
+};
+
+}  // namespace
+
+Export Export::parse(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos || equals + 1 == text.size())
+    throw Error(
+        "bad value '{}' for --export; valid: python, cpp, open-mpi or nccl-tuner, and =FILE", text);
+  return {parse_name<ExportKind>(text.substr(0, equals)), text.substr(equals + 1)};
+}
+
+void write_exports(const std::vector<Export>& exports, const Tuning& tuning) {
+  for (const auto& [kind, path] : exports) {
+    if (tuning.rules.empty()) throw Error("there is no rule to export");
+    require_exportable(kind, tuning);
+    write_sparing_results(path, [&, kind = kind](std::ostream& out) {
+      if (const std::string note = write_export(out, kind, tuning); !note.empty())
+        std::cerr << note << '\n';
+    });
+  }
+}
+
+int run_tune(TuneOptions options) {
+  refuse_inside_job("tune");
+  std::vector<OptionalText> outputs{options.run.json};
+  Selection& selection = options.run.selection;
+  selection.spans_tunables = true;
+  for (const auto& [kind, path] : options.exports) {
+    outputs.emplace_back(path);
+    if (!is_for_library(kind)) continue;
+    if (selection.variants.empty()) selection.variants = {library_variant};
+    if (selection.algorithms.empty()) selection.algorithms = {"all"};
+  }
+  require_outputs(outputs, {});
+
+  Console console;
+  Tuner tuner(options, console);
+  if (options.run.dry_run) {
+    console.results(tuner.describe());
+    return exit_status::ok;
+  }
+  const int status = tuner.tune_all();
+  write_tuning_text(stream_beside(outputs), tuner.tuning(), false);
+  if (interrupting_signal() != 0) return exit_status::interrupted_by(interrupting_signal());
+  if (!tuner.tuning().rules.empty()) write_exports(options.exports, tuner.tuning());
+  return status;
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,182 @@
+// The search of `tune`, on candidates whose times are known.
+#include "analysis/tune/search.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include <fmt/format.h>
+
+#include "analysis/tune/bands.hpp"
+
+namespace ranksweep {
+namespace {
+
+struct PlantedField {
+  /// From 1 KiB to 4 MiB, for so many configurations of one variant beside the reference.
+  explicit PlantedField(std::size_t configurations) {
+    problem.subject = {"planted", "host", 2, {}, "bytes"};
+    for (std::int64_t size = 1 << 10; size <= 4 << 20; size *= 2) problem.sizes.push_back(size);
+    for (std::size_t i = 0; i <= configurations; ++i) {
+      problem.candidates.push_back({fmt::format("c{}", i),
+                                    i == 0 ? "library" : "kernel",
+                                    {},
+                                    std::vector(problem.sizes.size(), true)});
+    }
+  }
+
+  Tuning tune() {
+    Tuning tuning;
+    const auto run = [&](const std::vector<Heat>& heats, Effort effort, const std::string&) {
+      Laps laps;
+      for (const auto& [size, candidates] : heats) {
+        std::vector<Lap>& own = laps.emplace_back();
+        // Each heat meets the machine in another mood.
+        const double drift = std::uniform_real_distribution(1.0, 2.0)(random);
+        for (const std::size_t candidate : candidates)
+          own.push_back(lap_of(candidate, size, effort, drift));
+      }
+      return laps;
+    };
+    is_whole = search_rules(problem, {run, is_late}, tuning);
+    return tuning;
+  }
+
+  Lap lap_of(std::size_t candidate, std::int64_t size, Effort effort, double drift) {
+    Lap lap{status(candidate, size, effort),
+            effort == Effort::screen ? Check::unchecked : Check::passed};
+    for (int launch = 0; lap.status == Status::ok && launch < (effort == Effort::confirm ? 3 : 1);
+         ++launch) {
+      ++runs;
+      const double error =
+          std::normal_distribution()(random) * noise * (effort == Effort::screen ? 3 : 1);
+      lap.latency_us.push_back(time(candidate, double(size)) * drift * (1 + error));
+    }
+    return lap;
+  }
+
+  TuningProblem problem;
+  std::function<double(std::size_t, double)> time;
+  std::function<Status(std::size_t, std::int64_t, Effort)> status = [](auto...) {
+    return Status::ok;
+  };
+  std::function<bool()> is_late = [] { return false; };
+  double noise = 0;
+  std::mt19937 random{1};
+  std::size_t runs = 0;
+  bool is_whole = false;
+};
+
+std::vector<std::string> ranges_of(const Tuning& tuning) {
+  std::vector<std::string> ranges;
+  for (const TuningRule& rule : tuning.rules)
+    ranges.push_back(fmt::format("{} {}-{}", rule.name, rule.from, rule.to));
+  return ranges;
+}
+
+TEST(Search, ComesCloseToTheBestOfManyInFewRuns) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    PlantedField field(63);
+    field.random.seed(seed);
+    field.noise = 0.005;
+    std::vector<std::pair<double, double>> lines(64);
+    for (auto& [start, slope] : lines) {
+      start = std::uniform_real_distribution(5.0, 20.0)(field.random);
+      slope = std::uniform_real_distribution(1e-4, 4e-4)(field.random);
+    }
+    field.time = [&](std::size_t candidate, double size) {
+      return lines[candidate].first + lines[candidate].second * size;
+    };
+    const Tuning tuning = field.tune();
+    ASSERT_THAT(tuning.rules.size(), testing::AllOf(testing::Ge(1), testing::Le(5)));
+    EXPECT_EQ(tuning.rules.front().from, 1 << 10);
+    EXPECT_EQ(tuning.rules.back().to, 4 << 20);
+    std::vector<double> losses;
+    for (std::int64_t size = 1 << 10; size <= 4 << 20; size += size / 5) {
+      const auto holds = [&](const TuningRule& rule) {
+        return rule.from <= size && size <= rule.to;
+      };
+      ASSERT_EQ(std::ranges::count_if(tuning.rules, holds), 1);
+      double best = HUGE_VAL;
+      for (std::size_t candidate = 0; candidate < 64; ++candidate)
+        best = std::min(best, field.time(candidate, double(size)));
+      losses.push_back(
+          field.time(std::stoul(std::ranges::find_if(tuning.rules, holds)->name.substr(1)),
+                     double(size)) /
+          best);
+    }
+    EXPECT_LT(estimate_geometric_mean(losses).value, 1.02) << seed;
+    EXPECT_LT(field.runs, 64 * field.problem.sizes.size()) << seed;
+  }
+}
+
+TEST(Search, AWinnerCanOwnTwoBandsWhoseEndsLieBetweenTheSizes) {
+  PlantedField field(1);
+  field.time = [](std::size_t candidate, double size) {
+    return candidate == 0 ? 10.0 : size > 20'000 && size < 400'000 ? 5.0 : 20.0;
+  };
+  const Tuning tuning = field.tune();
+  EXPECT_THAT(ranges_of(tuning),
+              testing::ElementsAre("c0 1024-20479", "c1 20480-393216", "c0 393217-4194304"));
+  EXPECT_NEAR(*tuning.rules.at(1).speedup, 2, 1e-9);
+}
+
+TEST(Search, KeepsTheReferenceAmongEquals) {
+  unsigned kept = 0;
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    PlantedField field(12);
+    field.random.seed(seed);
+    field.noise = 0.01;
+    field.time = [](auto...) { return 10.0; };
+    kept += ranges_of(field.tune()) == std::vector<std::string>{"c0 1024-4194304"} ? 1 : 0;
+  }
+  EXPECT_GE(kept, 19);
+}
+
+TEST(Search, NeverPicksOneThatBrokeAtAnySize) {
+  PlantedField field(20);
+  field.time = [](std::size_t candidate, double size) {
+    return candidate == 0 ? 50 : double(candidate) * (size < 100'000 ? 1 : 100);
+  };
+  field.status = [](std::size_t candidate, std::int64_t size, Effort effort) {
+    // The last is wrong only between the sizes, where a crossover is sought.
+    if (candidate == 9 && !std::has_single_bit(std::uint64_t(size))) return Status::wrong;
+    if (candidate == 8 && effort == Effort::confirm) return Status::timeout;
+    return candidate > 0 && candidate < 8 && effort != Effort::screen ? Status::wrong : Status::ok;
+  };
+  const Tuning tuning = field.tune();
+  EXPECT_THAT(ranges_of(tuning), testing::ElementsAre("c10 1024-98304", "c0 98305-4194304"));
+  EXPECT_EQ(tuning.lost.size(), 9);
+}
+
+TEST(Search, KeepsARuleWithinTheSizesThatItsCandidateTakes) {
+  PlantedField field(1);
+  field.time = [](std::size_t candidate, double) { return candidate == 0 ? 10.0 : 5.0; };
+  field.status = [](std::size_t candidate, std::int64_t size, Effort) {
+    return candidate == 1 && size > 256 << 10 ? Status::skipped : Status::ok;
+  };
+  EXPECT_THAT(ranges_of(field.tune()), testing::ElementsAre("c1 1024-262144", "c0 262145-4194304"));
+}
+
+TEST(Search, StillConfirmsRulesWhenItIsLate) {
+  PlantedField field(200);
+  field.time = [](std::size_t candidate, double) { return 300.0 - double(candidate); };
+  field.is_late = [] { return true; };
+  const Tuning tuning = field.tune();
+  EXPECT_FALSE(field.is_whole);
+  EXPECT_GT(*tuning.rules.at(0).speedup, 1.25);
+  EXPECT_THAT(tuning.notes.at(0), testing::EndsWith("129 candidates were not tried"));
+}
+
+TEST(Bands, AreMoreThanTheLimitOnlyIfTheyMustBe) {
+  const double no = HUGE_VAL;
+  EXPECT_EQ(cheapest_bands({{0, 1}, {1, 0}, {0, 1}}, 0.1, 5).size(), 3);
+  EXPECT_EQ(cheapest_bands({{0, 1}, {1, 0}, {0, 1}}, 0.6, 5).size(), 1);
+  EXPECT_EQ(cheapest_bands({{0, 1}, {1, 0}, {0, 1}}, 0.1, 2).size(), 1);
+  EXPECT_EQ(cheapest_bands({{0, no}, {no, 0}, {0, no}}, 0.1, 1).size(), 3);
+  EXPECT_THAT(sizes_between(3, 4), testing::IsEmpty());
+  EXPECT_THAT(sizes_between(0, 4), testing::ElementsAre(1, 2, 3));
+}
+
+}  // namespace
+}  // namespace ranksweep
