@@ -172,7 +172,7 @@ void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
     series.pattern = pattern;
     if (!table.cells.empty()) add_cells(table, series);
     if (series.failure.empty() && !table.failure_line.empty()) {
-      series.failure = fmt::format("{}: {}", place_of(table), table.failure_line);
+      series.failure = fmt::format("{}: {}", name_, table.failure_line);
       ++row_count_;
     }
     input_.results.settings["source"] = table.from_osu() ? "OSU" : "nccl-tests";

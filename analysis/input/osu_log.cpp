@@ -126,7 +126,9 @@ void OsuLogReader::read_row(const Line& line) {
   // There is no footer, so only the row itself can show that the log is cut.
   const std::size_t decimals = time ? text_after(words[1], ".").size() : 0;
   const auto has = [&](auto word) { return std::count(words.begin(), words.end(), word) > 0; };
-  const bool whole = words.size() == run.columns && decimals > 0 && decimals >= run.decimals &&
+  // OSU prints two decimals by default, and a first row has none before it to go by.
+  const std::size_t least_decimals = std::max<std::size_t>(run.decimals, line.ended ? 1 : 2);
+  const bool whole = words.size() == run.columns && decimals >= least_decimals &&
                      (!run.validates || has("Pass") || has("Fail"));
   if (!whole && line.ended && (decimals == 0 || *size <= run.size)) return;
   if (!whole || *size <= run.size || *time < 0 || *time > longest_time_us) {

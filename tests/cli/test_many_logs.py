@@ -74,7 +74,7 @@ def test_a_folder_with_a_crash_and_a_stranger(ranksweep: Tool) -> None:
     saved_as(ranksweep, "pairs/notes.txt", "Speed: 3 GB/s")
     outcome = imported(ranksweep, ranksweep.directory / "pairs")
     assert [row["status"] for row in outcome.rows] == ["ok"] * 4 + ["failed"] * 2
-    assert outcome.row(hosts="node[01,03]")["message"].endswith(f"b.log:1: {FAILURE}")
+    assert outcome.row(hosts="node[01,03]")["message"].endswith(f"b.log: {FAILURE}")
     assert re.search("notes.txt .* formats are not read", outcome.stderr)
     report = ranksweep("report pairs").stdout
     assert report.count("## ") == 3 and "peer went away" in report
