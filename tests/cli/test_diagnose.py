@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import signal
 from collections.abc import Callable
 
@@ -58,7 +59,9 @@ def test_several_faults_at_once(ranksweep: Tool) -> None:
     assert "scontrol update nodename=node03 state=drain" in outcome.stdout
     assert "10.00 GB/s, 50% below the healthy 20.00" in flowing(outcome.stdout)
     assert "notes.txt" in outcome.stderr and "1 of 16 files could not be used" in outcome.stdout
-    assert (ranksweep.directory / "page.html").read_text().count("with node03: 50%") == 1
+    page = (ranksweep.directory / "page.html").read_text()
+    halved = re.findall(r"(node\d+) with (node\d+): 50%", page)
+    assert len(halved) == 5 and all("node03" in pair for pair in halved)
 
 
 def test_a_slow_host_that_also_crashed_once_is_one_fault(ranksweep: Tool) -> None:

@@ -58,10 +58,19 @@ def test_a_sweep_spans_two_hosts(network: Network, faulty: Tool) -> None:
     assert outcome.document["environment"]["hosts"] == ["alpha", "beta"]
 
 
-def test_diagnose_blames_no_host_for_what_all_lack(network: Network, faulty: Tool) -> None:
-    tool = network.reach(faulty.with_env(CXX="no-such-compiler"))
+@pytest.mark.parametrize(
+    ("compiler", "cause"),
+    [("no-such-compiler", "cannot find the C++ compiler"), ("./broken", "every host fails")],
+)
+def test_diagnose_blames_no_host_for_what_all_lack(
+    network: Network, faulty: Tool, compiler: str, cause: str
+) -> None:
+    broken = faulty.directory / "broken"
+    broken.write_text('#!/bin/sh\ncase "$*" in *-shared*) exit 1 ;; *) exec c++ "$@" ;; esac\n')
+    broken.chmod(0o755)
+    tool = network.reach(faulty.with_env(CXX=compiler))
     outcome = tool("diagnose --host alpha,beta --backend host --ci", status=2)
-    assert "every host fails" in outcome.stderr and "no-such-compiler" in outcome.stderr
+    assert cause in outcome.stderr and "--exclude" not in outcome.stdout
 
 
 def test_a_torch_file_spans_two_hosts(network: Network, faulty: Tool, needs_torch: None) -> None:

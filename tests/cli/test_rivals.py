@@ -103,7 +103,8 @@ def test_a_second_nccl_is_a_rival_of_each_of_the_librarys_variants(simulated: To
     outcome = simulated.run(SMALL, "--variant nccl,nccl_symmetric,push --nccl-lib new=other.so")
     assert variants(outcome) == ["nccl", "nccl@new", "nccl_symmetric", "nccl_symmetric@new", "push"]
     assert {row["check"] for row in outcome.rows} == {"passed"}
-    assert outcome.rows[0]["algorithm"] == outcome.rows[1]["algorithm"] == "RING/LL"
+    chosen = [row["algorithm"] for row in outcome.rows[:4]]
+    assert chosen == ["RING/LL"] * 2 + ["symmetric AllReduce_LL"] * 2
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,14 @@ std::string setting(const char* name, const char* otherwise) {
   return value != nullptr ? value : otherwise;
 }
 
+std::FILE* tuning_log() {
+  static std::FILE* const log = open_log();
+  return log;
+}
+
 void log_choice(const std::string& function, std::size_t bytes, bool is_symmetric,
                 const std::string& forced_algorithm) {
-  static std::FILE* const log = open_log();
+  std::FILE* const log = tuning_log();
   const int version = settings().nccl_version;
   if (log == nullptr || version < 22100) return;
   const bool is_small = bytes < 16 << 10;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <string>
 
 #include "tests/sim/nccl/call.hpp"
@@ -8,6 +9,9 @@
 namespace sim::nccl {
 
 std::string setting(const char* name, const char* otherwise = "");
+
+// Null if it is off. Like NCCL's, it follows the variables as they are at the first call.
+std::FILE* tuning_log();
 
 // Writes what this version's TUNING log has for the call, if that log is on.
 void log_choice(const std::string& function, std::size_t bytes, bool is_symmetric,
