@@ -7,13 +7,13 @@ ranksweep_add_library(launcher
           jobs/mpi_settings.cpp jobs/slurm.cpp jobs/supervisor.cpp jobs/wrapper.cpp
           perf/perf_command.cpp perf/perf_json.cpp perf/perf_lines.cpp perf/perf_run.cpp
           perf/perf_table.cpp
-          sweep/command_text.cpp sweep/floor_check.cpp sweep/kernel_overrides.cpp
-          sweep/launch_loop.cpp sweep/live_report.cpp sweep/plan.cpp sweep/precompile.cpp
-          sweep/result_collector.cpp sweep/result_file.cpp sweep/result_store.cpp sweep/split.cpp
-          sweep/sweep.cpp sweep/variants.cpp
+          sweep/command_text.cpp sweep/floor_check.cpp sweep/kept_file.cpp
+          sweep/kernel_overrides.cpp sweep/launch_loop.cpp sweep/live_report.cpp sweep/plan.cpp
+          sweep/precompile.cpp sweep/result_collector.cpp sweep/result_file.cpp
+          sweep/result_store.cpp sweep/split.cpp sweep/sweep.cpp sweep/variants.cpp
           ab/ab.cpp ab/in_pairs.cpp ab/in_turn.cpp tune/problems.cpp tune/tune.cpp
           diagnose/diagnose.cpp diagnose/group_tests.cpp diagnose/live.cpp
-          command_files.cpp compare.cpp kept_file.cpp report.cpp
+          command_files.cpp compare.cpp report.cpp
           cli/analysis_commands.cpp cli/command_line.cpp
   LIBRARIES ranksweep_worker ranksweep_analysis $<BUILD_INTERFACE:CLI11::CLI11>)
 target_compile_definitions(ranksweep_launcher PRIVATE RANKSWEEP_VERSION="${PROJECT_VERSION}")

@@ -6,7 +6,7 @@
 #include "launcher/diagnose/group_tests.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/slurm.hpp"
-#include "launcher/kept_file.hpp"
+#include "launcher/sweep/kept_file.hpp"
 
 namespace ranksweep {
 namespace {
@@ -28,7 +28,7 @@ void require_builtin_benchmarks() {
 class LiveCluster {
  public:
   explicit LiveCluster(const DiagnoseOptions& options)
-      : options_(options), file_(options.json, options.live.resume, console_) {
+      : options_(options), kept_(options.json, options.live.resume, console_) {
     std::vector<HostSlots> hosts = options.live.hosts.empty() ? slurm_hosts() : options.live.hosts;
     if (hosts.empty()) hosts = {{host_name()}};
     std::optional<int> most_ranks = options.live.ranks_per_host;
@@ -46,9 +46,9 @@ class LiveCluster {
                         {"ranks_per_node", std::to_string(shape_.ranks)},
                         {"sizes", options.live.is_short ? "ci" : "full"},
                         {"arguments", shell_quoted(without_secrets(options.live.run_arguments))}};
-    if (!file_.has_earlier_run()) return;
+    if (!kept_.has_earlier_run()) return;
     LiveRecord earlier = load_live_record(*options.json);
-    file_.require_same(earlier.settings, record_.settings);
+    kept_.require_same(earlier.settings, record_.settings);
     record_.runs = std::move(earlier.runs);
   }
 
@@ -59,7 +59,7 @@ class LiveCluster {
                   [&](const Round& round) { return hold(round); });
       record_.complete = true;
     } catch (const DiagnosisInterrupted&) {
-      if (file_.can_be_resumed()) console_.note("to go on, repeat the command with --resume");
+      if (kept_.file()) console_.note("to go on, repeat the command with --resume");
     }
     return {save(true), children_.signal()};
   }
@@ -221,7 +221,7 @@ class LiveCluster {
     if (shape_.backend == Backend::host)
       diagnosis.notes.emplace_back("These are CPU ranks and MPI, not GPUs and NCCL.");
     if (!record_.runs.empty())
-      file_.save([&](std::ostream& out) { write_diagnosis_json(out, diagnosis, &record_); },
+      kept_.save([&](std::ostream& out) { write_diagnosis_json(out, diagnosis, &record_); },
                  is_last);
     // So that saving stays a small part of the time, however large the cluster.
     next_save_ = Clock::now() + 10 * (Clock::now() - start);
@@ -230,7 +230,7 @@ class LiveCluster {
 
   const DiagnoseOptions& options_;
   Console console_;
-  KeptFile file_;
+  KeptFile kept_;
   ChildRuns children_;
   std::vector<std::string> names_;
   /// Of the hosts that could be looked at.

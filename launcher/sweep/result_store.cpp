@@ -1,7 +1,6 @@
 #include "launcher/sweep/result_store.hpp"
 
 #include <algorithm>
-#include <set>
 #include <unordered_set>
 
 #include "core/errors.hpp"
@@ -21,11 +20,8 @@ const Row* first_missing_from(const std::vector<Row>& wanted, const std::vector<
   return nullptr;
 }
 
-/// Empty if `earlier` is a run of the same sweep.
-std::string difference(const Results& earlier, const Results& now) {
-  const auto changes = changes_between(conditions_of(earlier.environment, earlier.settings),
-                                       conditions_of(now.environment, now.settings));
-  if (!changes.empty()) return join(changes, "; ");
+/// Empty if there is none.
+std::string difference_in_plan(const Results& earlier, const Results& now) {
   if (const Row* row = first_missing_from(now.rows, earlier.rows))
     return "its plan lacks " + describe(*row);
   if (const Row* row = first_missing_from(earlier.rows, now.rows))
@@ -40,50 +36,17 @@ bool is_finding(const Row& row) { return row.status == Status::ok || is_broken(r
 
 }  // namespace
 
-TextByName conditions_of(const Environment& environment, TextByName settings) {
-  TextByName conditions = std::move(settings);
-  for (const auto& [name, version] : environment.versions) conditions[name + " version"] = version;
-  const std::set models(environment.devices.begin(), environment.devices.end());
-  conditions["device"] = join({models.begin(), models.end()});
-  return conditions;
-}
-
-std::vector<std::string> changes_between(const TextByName& earlier, const TextByName& now) {
-  TextByName names = now;
-  names.insert(earlier.begin(), earlier.end());
-  std::vector<std::string> changes;
-  for (const auto& entry : names) {
-    const auto value_in = [&](const TextByName& values) {
-      const auto found = values.find(entry.first);
-      return found == values.end() ? "unset" : found->second;
-    };
-    if (value_in(earlier) == value_in(now)) continue;
-    changes.push_back(fmt::format("its {} is {}, and now it is {}", entry.first, value_in(earlier),
-                                  value_in(now)));
-  }
-  return changes;
-}
-
 ResultStore::ResultStore(const RunOptions& options, Results& results, Console& console)
-    : results_(results), console_(console) {
-  const std::optional<fs::path>& path = options.json;
-  if (path && is_stream(*path)) {
-    stream_ = path;
-  } else if (path) {
-    file_.emplace(*path);
-  }
-  if (options.resume && fs::exists(*path) && !fs::is_empty(*path)) {
-    take_over(options.retry);
-    return;
-  }
-  if (options.resume) console_.note("there is nothing to resume; starting afresh");
-  spares_earlier_file_ = file_ && file_->is_worth_keeping();
+    : kept_(options.json, options.resume, console), results_(results), console_(console) {
+  if (is_resumed()) take_over(options.retry);
 }
 
 void ResultStore::take_over(bool retry) {
-  const std::string name = file_->path().string();
-  Results earlier = without_secrets(file_->load());
-  if (const std::string why = difference(earlier, results_); !why.empty()) {
+  const std::string name = kept_.file()->path().string();
+  Results earlier = without_secrets(kept_.file()->load());
+  kept_.require_same(conditions_of(earlier.environment, earlier.settings),
+                     conditions_of(results_.environment, results_.settings));
+  if (const std::string why = difference_in_plan(earlier, results_); !why.empty()) {
     throw Error("cannot resume {}: {}", name, why);
   }
   // No refusal, since a scheduler sets some of them anew for each job.
@@ -102,9 +65,8 @@ void ResultStore::take_over(bool retry) {
   for (const std::string& host : earlier.environment.hosts) {
     if (std::ranges::count(hosts, host) == 0) hosts.push_back(host);
   }
-  is_resumed_ = true;
   // Only a case that starts afresh takes measurements out of the file.
-  spares_earlier_file_ = !retried_cases_.empty() && file_->is_worth_keeping();
+  if (!retried_cases_.empty()) kept_.spare_if_worth_keeping();
 }
 
 void ResultStore::take_case(std::span<Row> earlier, std::size_t first_row, bool retry) {
@@ -138,51 +100,46 @@ void ResultStore::abandon_retries() {
 }
 
 void ResultStore::begin() {
-  if (file_ && !spares_earlier_file_) save();
+  if (kept_.file() && !kept_.spares_earlier_file()) save();
 }
 
 void ResultStore::note_changes(std::size_t first_row, std::size_t row_count, bool is_finished) {
   if (is_finished) retried_cases_.erase(first_row);
-  if (!file_ || retried_cases_.contains(first_row)) return;
+  if (!kept_.file() || retried_cases_.contains(first_row)) return;
   CaseEnded record;
   for (std::size_t row = first_row; row < first_row + row_count; ++row) {
     record.rows.push_back({row, results_.rows[row]});
-    has_finding_ = has_finding_ || is_resumed_ || is_finding(results_.rows[row]);
+    has_finding_ = has_finding_ || is_resumed() || is_finding(results_.rows[row]);
   }
   unwritten_lines_ += serialize(record);
 }
 
 void ResultStore::flush() {
-  if (spares_earlier_file_) {
+  if (kept_.spares_earlier_file()) {
     if (has_finding_) save();
     return;
   }
   if (!unwritten_lines_.empty()) {
-    file_->append_to_journal(std::exchange(unwritten_lines_, {}));
+    kept_.file()->append_to_journal(std::exchange(unwritten_lines_, {}));
     is_saved_ = false;
   }
-  if (file_ && !is_saved_ && std::chrono::steady_clock::now() >= next_save_) save();
+  if (kept_.file() && !is_saved_ && std::chrono::steady_clock::now() >= next_save_) save();
 }
 
 void ResultStore::finish() {
-  if (stream_) write_output(*stream_, [&](std::ostream& out) { write_results(out, results_); });
-  if (!file_) return;
+  kept_.write_to_stream([&](std::ostream& out) { write_results(out, results_); });
+  if (!kept_.file()) return;
   // Rows may also have failed in the plan, before any launch.
-  const bool has_news = has_finding_ || (!is_resumed_ && results_.complete &&
+  const bool has_news = has_finding_ || (!is_resumed() && results_.complete &&
                                          std::ranges::any_of(results_.rows, is_finding));
-  if (!spares_earlier_file_ || has_news) return save();
-  console_.note(
-      fmt::format("{} is left as it was, since nothing was measured", file_->path().string()));
+  if (!kept_.spares_earlier_file() || has_news) return save();
+  console_.note(fmt::format("{} is left as it was, since nothing was measured",
+                            kept_.file()->path().string()));
 }
 
 void ResultStore::save() {
-  const fs::path& path = file_->path();
-  if (spares_earlier_file_) {
-    console_.note(file_->keep_aside());
-    spares_earlier_file_ = false;
-    // First, so that no crash can leave another run's journal beside this run's file.
-    if (!is_resumed_) file_->clear_journal();
-  }
+  const fs::path& path = kept_.file()->path();
+  kept_.keep_earlier_aside();
   const auto start = std::chrono::steady_clock::now();
   swap_retried_rows();
   try {
@@ -192,7 +149,7 @@ void ResultStore::save() {
     throw;
   }
   swap_retried_rows();
-  file_->clear_journal();
+  kept_.file()->clear_journal();
   unwritten_lines_.clear();
   is_saved_ = true;
   const auto end = std::chrono::steady_clock::now();

@@ -2,20 +2,14 @@
 
 #include <chrono>
 #include <map>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "launcher/console.hpp"
 #include "launcher/options.hpp"
-#include "launcher/sweep/result_file.hpp"
+#include "launcher/sweep/kept_file.hpp"
 
 namespace ranksweep {
-
-/// What must be equal for figures to belong in one file. Hosts need not: a job may get other nodes.
-TextByName conditions_of(const Environment& environment, TextByName settings);
-/// A phrase for each.
-std::vector<std::string> changes_between(const TextByName& earlier, const TextByName& now);
 
 /// Keeps a sweep's results on disk. Changed rows are appended to FILE.journal at once; the whole
 /// FILE is replaced only as often as that stays a small part of the time. A stream gets the results
@@ -26,7 +20,7 @@ class ResultStore {
   /// had another plan or build. For --retry, the cases of its broken rows start afresh.
   ResultStore(const RunOptions& options, Results& results, Console& console);
 
-  bool is_resumed() const { return is_resumed_; }
+  bool is_resumed() const { return kept_.has_earlier_run(); }
   /// Saves, unless that would displace earlier measurements: they stay until this run has a
   /// finding.
   void begin();
@@ -41,7 +35,9 @@ class ResultStore {
   /// The last save.
   void finish();
   /// Whether --resume would go on with this run.
-  bool can_be_resumed() const { return file_ && (is_resumed_ || !spares_earlier_file_); }
+  bool can_be_resumed() const {
+    return kept_.file() && (is_resumed() || !kept_.spares_earlier_file());
+  }
 
  private:
   void take_over(bool retry);
@@ -49,13 +45,9 @@ class ResultStore {
   void swap_retried_rows();
   void save();
 
-  std::optional<fs::path> stream_;
-  std::optional<ResultFile> file_;
+  KeptFile kept_;
   Results& results_;
   Console& console_;
-  bool is_resumed_ = false;
-  /// What the file holds must be kept aside before it is written.
-  bool spares_earlier_file_ = false;
   bool has_finding_ = false;
   /// By first row. These stand in the file for a case that started afresh, until it is finished.
   std::map<std::size_t, std::vector<Row>> retried_cases_;

@@ -8,8 +8,7 @@
 #include "launcher/command_files.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/interruption.hpp"
-#include "launcher/kept_file.hpp"
-#include "launcher/sweep/result_store.hpp"
+#include "launcher/sweep/kept_file.hpp"
 #include "launcher/sweep/sweep.hpp"
 
 namespace ranksweep {
@@ -56,10 +55,10 @@ class Tuner {
 
   /// Returns the exit status, unless a signal has come.
   int tune_all() {
-    KeptFile& file = file_.emplace(options_.run.json, options_.run.resume, console_);
-    if (file.has_earlier_run()) {
+    KeptFile& kept = kept_.emplace(options_.run.json, options_.run.resume, console_);
+    if (kept.has_earlier_run()) {
       Tuning earlier = load_tuning(*options_.run.json);
-      file.require_same(conditions_of(earlier.environment, earlier.settings),
+      kept.require_same(conditions_of(earlier.environment, earlier.settings),
                         conditions_of(tuning_.environment, tuning_.settings));
       tuning_.steps = std::move(earlier.steps);
       tuning_.environment.ranks = std::move(earlier.environment.ranks);
@@ -74,7 +73,7 @@ class Tuner {
         status = std::max(status, exit_status::bad_result);
       }
     }
-    if (!tuning_.complete && file.can_be_resumed())
+    if (!tuning_.complete && kept.file())
       console_.note("to go on, repeat the command with --resume");
     if (has_measured_ || interrupting_signal() == 0) save(true);
     return status;
@@ -197,7 +196,7 @@ class Tuner {
 
   void save(bool is_last) {
     const bool is_complete = std::exchange(tuning_.complete, tuning_.complete && is_last);
-    file_->save([&](std::ostream& out) { write_tuning(out, tuning_); }, is_last);
+    kept_->save([&](std::ostream& out) { write_tuning(out, tuning_); }, is_last);
     tuning_.complete = is_complete;
   }
 
@@ -207,7 +206,7 @@ class Tuner {
   Cluster cluster_;
   std::vector<PlannedProblem> problems_;
   Tuning tuning_;
-  std::optional<KeptFile> file_;
+  std::optional<KeptFile> kept_;
   std::map<std::string, int> times_asked_;
   bool has_measured_ = false;
 };
