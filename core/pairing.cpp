@@ -37,10 +37,7 @@ std::optional<Interval> median_interval(const Row& row) {
   if (row.launches.size() < enough_launches) {
     return median_of_few_or_many(pooled_samples(row.launches)).interval;
   }
-  std::vector<double> medians;
-  medians.reserve(row.launches.size());
-  for (const LaunchSamples& launch : row.launches) medians.push_back(median(launch.samples_us));
-  const Interval interval = *estimate_geometric_mean(medians).interval;
+  const Interval interval = *estimate_geometric_mean(launch_medians(row.launches)).interval;
   // The row's median is that of all samples, which one long launch can pull aside.
   const double pooled = median(pooled_samples(row.launches));
   return Interval{std::min(interval.low, pooled), std::max(interval.high, pooled)};

@@ -34,4 +34,22 @@ std::string describe(const Row& row) {
                      row.params.empty() ? "" : ", ", format_params(row.params));
 }
 
+bool runs_in_place(const Row& row) {
+  const Value* placement = row.params.find("placement");
+  return placement != nullptr && placement->text() == "in_place";
+}
+
+std::vector<RankPlacement> listed_ranks(const Row& row) {
+  std::vector<RankPlacement> places;
+  for (const HostUse& host : row.hosts) {
+    for (const std::string& address : host.devices) {
+      places.push_back({.rank = static_cast<int>(places.size()),
+                        .host = host.name,
+                        .device = host.model,
+                        .pci_address = address});
+    }
+  }
+  return places;
+}
+
 }  // namespace ranksweep

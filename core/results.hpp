@@ -157,6 +157,7 @@ std::string case_identity(const Row& row);
 std::string row_identity(const Row& row);
 /// "all_reduce/nccl, 4 ranks, bytes=4 KiB dtype=bf16"
 std::string describe(const Row& row);
+bool runs_in_place(const Row& row);
 
 /// Where one rank of one world size ran.
 struct RankPlacement {
@@ -171,6 +172,9 @@ struct RankPlacement {
   /// CUDA's number for its GPU.
   std::optional<int> gpu;
 };
+
+/// The ranks of an imported row, numbered host by host.
+std::vector<RankPlacement> listed_ranks(const Row& row);
 
 struct Environment {
   std::vector<std::string> hosts;

@@ -68,6 +68,13 @@ std::vector<double> pooled_samples(std::span<const LaunchSamples> launches) {
   return samples;
 }
 
+std::vector<double> launch_medians(std::span<const LaunchSamples> launches) {
+  std::vector<double> medians;
+  medians.reserve(launches.size());
+  for (const LaunchSamples& launch : launches) medians.push_back(median(launch.samples_us));
+  return medians;
+}
+
 std::string quantile_name(double fraction) { return fmt::format("p{:.10g}", fraction * 100); }
 
 Metrics rates(const Work& work, double latency_us) {

@@ -18,6 +18,7 @@ struct SummaryOptions {
 };
 
 std::vector<double> pooled_samples(std::span<const LaunchSamples> launches);
+std::vector<double> launch_medians(std::span<const LaunchSamples> launches);
 
 /// "p20", "p99.9"
 std::string quantile_name(double fraction);

@@ -78,10 +78,8 @@ std::optional<double> typical(const std::vector<double>& launches) {
 
 /// nccl-tests times alltoall and sendrecv in place, where their results are undefined.
 bool is_undefined_in_place(const Row& row) {
-  const Value* placement = row.params.find("placement");
   const auto shape = shape_of_program(row.benchmark);
-  return placement != nullptr && placement->text() == "in_place" && shape &&
-         !CollectiveCall{*shape}.can_run_in_place();
+  return runs_in_place(row) && shape && !CollectiveCall{*shape}.can_run_in_place();
 }
 
 /// Takes each launch's `after` from the median ratio of its rounds, in which drift cancels.

@@ -4,20 +4,15 @@
 
 #include "analysis/compare/change.hpp"
 #include "analysis/compare/verdicts.hpp"
+#include "core/summary.hpp"
 
 namespace ranksweep {
 namespace {
 
-std::vector<double> launch_medians(const Row& row) {
-  std::vector<double> medians;
-  if (row.status != Status::ok) return medians;
-  for (const LaunchSamples& launch : row.launches) medians.push_back(median(launch.samples_us));
-  return medians;
-}
-
 std::optional<Speedup> speedup_between_launches(const Row& row, const Row& base, std::string over) {
-  const std::vector<double> own = launch_medians(row);
-  const std::vector<double> theirs = launch_medians(base);
+  if (row.status != Status::ok || base.status != Status::ok) return {};
+  const std::vector<double> own = launch_medians(row.launches);
+  const std::vector<double> theirs = launch_medians(base.launches);
   if (own.empty() || theirs.empty() || !have_logarithms(own) || !have_logarithms(theirs)) return {};
   Speedup speedup{std::move(over),
                   estimate_geometric_mean(theirs).value / estimate_geometric_mean(own).value};

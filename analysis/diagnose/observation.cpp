@@ -26,11 +26,7 @@ std::int64_t whole_param(const Row& row, const char* name, std::int64_t otherwis
 
 /// By their numbers in the job. Empty where they are unknown.
 Places places_in(const Results& results, const Row& row) {
-  Places places;
-  for (const HostUse& host : row.hosts) {
-    for (const std::string& address : host.devices)
-      places.push_back({.host = host.name, .device = host.model, .pci_address = address});
-  }
+  Places places = listed_ranks(row);
   if (results.settings.contains("source")) return places;
   const std::int64_t job_size = row.world_size * whole_param(row, "groups", 1);
   std::ranges::copy_if(results.environment.ranks, std::back_inserter(places),

@@ -48,15 +48,7 @@ void write_rank_list(std::ostream& out, const Results& results, const Row& row) 
     for (const int rank : group.ranks) group_of[rank] = group.group;
   }
   const auto job_size = is_split ? std::ssize(group_of) : row.world_size;
-  std::vector<RankPlacement> places;
-  for (const HostUse& host : row.hosts) {
-    for (const std::string& address : host.devices) {
-      places.push_back({.rank = int(places.size()),
-                        .host = host.name,
-                        .device = host.model,
-                        .pci_address = address});
-    }
-  }
+  std::vector<RankPlacement> places = listed_ranks(row);
   for (const RankPlacement& place : results.environment.ranks) {
     if (row.hosts.empty() && place.world_size == job_size) places.push_back(place);
   }
@@ -109,9 +101,7 @@ void write_nccl_tests(std::ostream& out, const Results& results) {
     NcclTable& table = tables[nccl_title(row.benchmark + "_perf", row)];
     table.rows.push_back(&row);
     if (row.status == Status::skipped || row.status == Status::planned) continue;
-    const Value* placement = row.params.find("placement");
-    const bool in_place = placement != nullptr && placement->text() == "in_place";
-    table.summary.add(table.lines[line->columns()][in_place ? 1 : 0] =
+    table.summary.add(table.lines[line->columns()][runs_in_place(row) ? 1 : 0] =
                           nccl_figures(row, shown_latency(results, row)));
   }
 

@@ -16,7 +16,7 @@ Backend backend_for(ExportKind kind) {
 }
 
 /// By world size.
-using RulesOfCollective = std::map<int, std::vector<const TuningRule*>>;
+using RulesOfCollective = std::map<int, RuleTable>;
 
 std::string algorithm_of(const TuningRule& rule) {
   const std::size_t at = rule.variant.find('@');
@@ -57,7 +57,7 @@ std::map<const AlgorithmMenu*, RulesOfCollective> rules_for_library(ExportKind k
 }
 
 /// Outside the sizes that were tuned, Open MPI chooses.
-std::string open_mpi_lines(const AlgorithmMenu& menu, const std::vector<const TuningRule*>& rules) {
+std::string open_mpi_lines(const AlgorithmMenu& menu, const RuleTable& rules) {
   std::map<std::int64_t, std::string> from_size{{0, ""}};
   for (const TuningRule* rule : rules) {
     from_size[rule->from] = algorithm_of(*rule);

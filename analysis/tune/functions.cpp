@@ -44,7 +44,7 @@ const char* cpp_type(const Value& value) {
 
 /// The rules of one benchmark.
 struct Dispatch {
-  std::vector<std::vector<const TuningRule*>> tables;
+  std::vector<RuleTable> tables;
 
   const TuningRule& any() const { return *tables.front().front(); }
 

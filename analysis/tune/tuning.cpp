@@ -42,10 +42,10 @@ std::string TuningSubject::title() const {
                      params.empty() ? "" : ", ", format_params(params));
 }
 
-std::vector<std::vector<const TuningRule*>> Tuning::tables() const {
-  Groups<std::vector<const TuningRule*>> by_subject;
+std::vector<RuleTable> Tuning::tables() const {
+  Groups<RuleTable> by_subject;
   for (const TuningRule& rule : rules) by_subject[rule.title()].push_back(&rule);
-  std::vector<std::vector<const TuningRule*>> all;
+  std::vector<RuleTable> all;
   for (auto& [title, table] : by_subject) all.push_back(std::move(table));
   return all;
 }

@@ -42,6 +42,9 @@ struct TuningRule : TuningSubject {
   Check check = Check::unchecked;
 };
 
+/// The rules of one subject, rising.
+using RuleTable = std::vector<const TuningRule*>;
+
 struct TuningCurve : TuningSubject {
   std::string name;
   std::vector<std::int64_t> sizes;
@@ -77,8 +80,7 @@ struct Tuning {
   /// For --resume: what was measured, by a digest of what was asked.
   std::map<std::string, Laps> steps;
 
-  /// The rules of each subject, rising.
-  std::vector<std::vector<const TuningRule*>> tables() const;
+  std::vector<RuleTable> tables() const;
 };
 
 void write_tuning(std::ostream& out, const Tuning& tuning);

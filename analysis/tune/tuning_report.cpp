@@ -13,8 +13,6 @@
 namespace ranksweep {
 namespace {
 
-using RuleTable = std::vector<const TuningRule*>;
-
 /// "above 4 KiB" reads better than "4097 B".
 std::string range_text(const RuleTable& rules, std::size_t index) {
   const TuningRule& rule = *rules[index];
