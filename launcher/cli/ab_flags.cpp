@@ -20,10 +20,9 @@ std::vector<std::string> words_in(const FlagValue& value) {
 }
 
 std::string default_label(const AbSide& side) {
-  for (const std::string& word : side.arguments) {
-    const bool is_path = &word != &side.arguments.front() &&
-                         (*(&word - 1) == "--kernel-dir" || *(&word - 1) == "--nccl-lib");
-    if (std::string label = LabelledPath::parse(word).label; is_path && !label.empty())
+  for (std::size_t i = 0; i + 1 < side.arguments.size(); ++i) {
+    if (side.arguments[i] != "--kernel-dir" && side.arguments[i] != "--nccl-lib") continue;
+    if (std::string label = LabelledPath::parse(side.arguments[i + 1]).label; !label.empty())
       return label;
   }
   const std::string arguments = shell_quoted(without_secrets(side.arguments));

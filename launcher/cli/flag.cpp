@@ -60,8 +60,10 @@ std::vector<LabelledPath> TypedFlags::labelled(const std::string& name) const {
 }
 
 void TypedFlags::add(const Flag& flag, std::string text) {
-  if (flag.takes_labels && !LabelledPath::parse(text).label.empty())
-    return labelled_[flag.name()].push_back(LabelledPath::parse(text));
+  if (flag.takes_labels) {
+    LabelledPath path = LabelledPath::parse(text);
+    if (!path.label.empty()) return labelled_[flag.name()].push_back(std::move(path));
+  }
   std::vector<std::string>& texts = texts_[flag.name()];
   if (flag.repeat <= Flag::refused && !texts.empty()) {
     if (texts.back() == text) return;

@@ -63,8 +63,7 @@ std::vector<int> Split::colors(int world_size) const {
     if (ranks.size() != first.size()) {
       throw Error(
           "the split '{}' makes groups of different sizes out of {} ranks, [{}] and [{}], and a "
-          "row "
-          "has one world size; choose another number of ranks",
+          "row has one world size; choose another number of ranks",
           text(), world_size, format_ranges(first), format_ranges(ranks));
     }
     for (const int rank : ranks) by_rank[static_cast<std::size_t>(rank)] = color;

@@ -53,15 +53,17 @@ Results planned_results(const RunOptions& options, const Cluster& cluster, const
 
 /// Open MPI 4 would follow the file, under the algorithm's name.
 void refuse_rules_beside_algorithms(const RunOptions& options, const Plan& plan, Backend backend) {
+  if (backend != Backend::host) return;
+  constexpr const char* rules = "coll_tuned_dynamic_rules_filename";
+  const auto has_algorithm = [](const PlannedCase& planned) {
+    return std::ranges::any_of(planned.variants, [](const PlannedVariant& variant) {
+      return !variant.chosen.rival.library.algorithm.empty();
+    });
+  };
   for (const PlannedLaunch& launch : plan.launches) {
-    for (const PlannedCase& planned : launch.cases) {
-      for (const PlannedVariant& variant : planned.variants) {
-        if (backend != Backend::host || variant.chosen.rival.library.algorithm.empty()) continue;
-        constexpr const char* rules = "coll_tuned_dynamic_rules_filename";
-        if (!MpiSettings(options.job.launcher_arguments, launch.variables).has(rules)) return;
-        throw Error("--algorithm excludes Open MPI's setting {}", rules);
-      }
-    }
+    if (std::ranges::any_of(launch.cases, has_algorithm) &&
+        MpiSettings(options.job.launcher_arguments, launch.variables).has(rules))
+      throw Error("--algorithm excludes Open MPI's setting {}", rules);
   }
 }
 
