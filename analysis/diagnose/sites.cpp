@@ -116,6 +116,7 @@ class Surveyor {
         is_slow && site.health == Health::slow && site.shown->ends != lane.first->ends;
     if (site.floor || (site.share && *site.share <= share)) return;
     std::tie(site.share, site.rate, site.shown) = std::tuple(share, mean(own), lane.first);
+    site.sizes_in_rate = own.size();
     if (is_slow) site.health = Health::slow;
   }
 
@@ -138,6 +139,7 @@ class Surveyor {
       } else if (rate < floor && site.health == Health::ok) {
         std::tie(site.health, site.floor, site.rate, site.shown) =
             std::tuple(Health::slow, floor, rate, lane.first);
+        site.sizes_in_rate = 1;
       }
     }
   }
@@ -216,9 +218,10 @@ std::string Site::describe() const {
       "{}, {}", shown->test, ends_text(*shown, shown->is_directed && !is_slow_both_ways));
   if (health != Health::slow) return fmt::format("{}: {}", place, shown->message);
   const double level = floor ? *floor : *share > 0 ? rate / *share : 0;
-  return fmt::format("{}: {} {}, {:.0f}% below the {} {}", place, format_figure(rate), shown->unit,
-                     100 * (1 - (floor ? rate / level : *share)), floor ? "floor of" : "healthy",
-                     format_figure(level));
+  return fmt::format("{}: {} {}, {:.0f}% below the {} {}{}", place, format_figure(rate),
+                     shown->unit, 100 * (1 - (floor ? rate / level : *share)),
+                     floor ? "floor of" : "healthy", format_figure(level),
+                     sizes_in_rate > 1 ? fmt::format(" (means of {} sizes)", sizes_in_rate) : "");
 }
 
 double healthy_level(std::vector<double> rates) {

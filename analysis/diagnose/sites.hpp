@@ -25,6 +25,7 @@ struct Site {
   /// Of the healthy level; absent with nothing to compare it with.
   std::optional<double> share = {};
   double rate = 0;
+  std::size_t sizes_in_rate = 1;
   /// What it is slow against, if that is a floor.
   std::optional<double> floor = {};
   bool is_slow_both_ways = false;

@@ -57,7 +57,7 @@ def test_several_faults_at_once(ranksweep: Tool) -> None:
     assert outcome.stdout.startswith("Found in 6 hosts: 2 dead links, 1 slow host.")
     assert "'--exclude=node[02-03]'" in outcome.stdout
     assert "scontrol update nodename=node03 state=drain" in outcome.stdout
-    assert "10.00 GB/s, 50% below the healthy 20.00" in flowing(outcome.stdout)
+    assert "10.00 GB/s, 50% below the healthy 20.00 (means of 2 sizes)" in flowing(outcome.stdout)
     assert "notes.txt" in outcome.stderr and "1 of 16 files could not be used" in outcome.stdout
     page = (ranksweep.directory / "page.html").read_text()
     halved = re.findall(r"(node\d+) with (node\d+): 50%", page)
