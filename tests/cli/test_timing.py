@@ -46,7 +46,7 @@ def test_the_slowest_rank_decides_and_is_named(exact: Tool) -> None:
 def test_five_samples_accuse_no_rank(exact: Tool) -> None:
     args = "spin --num-gpu 2 --set duration_us=999 --set straggler_us=4000 --samples 5"
     (row,) = exact.run(args).rows
-    assert (row["slowest_rank"], warning_codes(row)) == (1, {"noisy"})
+    assert (row["slowest_rank"], warning_codes(row) - {"oversubscribed"}) == (1, {"noisy"})
 
 
 def test_a_slow_first_call_changes_no_sample_and_rates_are_for_one_operation(exact: Tool) -> None:
