@@ -1,6 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include <ranksweep/collective.hpp>
@@ -15,6 +19,19 @@ struct Message {
   int peer;
   std::byte* memory;
   std::size_t bytes;
+};
+
+/// What NCCL has told this rank about a communicator. Absent or empty where it has not.
+struct CommunicatorFacts {
+  /// Hosts that NVLink joins are one node.
+  std::optional<int> nodes;
+  /// "IB", "Socket", or the name of a plugin.
+  std::string network;
+  bool lacks_peer_access = false;
+  /// The algorithms that may use LL128, such as "Ring". Only its first rank is told.
+  std::optional<std::set<std::pair<Collective, std::string>>> ll128_algorithms;
+  /// NCCL_PROTO has turned LL128 on, whatever NCCL thinks of the hardware. Known without a log.
+  bool forces_ll128 = false;
 };
 
 /// The measured library's calls among some ranks. Making and destroying one are collective.
@@ -37,6 +54,8 @@ class Communicator {
   virtual void check_health() = 0;
   /// The ncclComm_t, or a pointer to the MPI_Comm.
   virtual void* native() const = 0;
+
+  CommunicatorFacts facts;
 };
 
 }  // namespace ranksweep

@@ -56,9 +56,11 @@ std::unique_ptr<Library> open_mpi(MpiOperators operators, const std::string& alg
 std::string nccl_version(const std::string& path);
 /// Makes a communicator of one rank on the current GPU, and returns NCCL's version and file.
 std::string try_nccl(const std::string& path);
-/// With `logs_choices`, each call costs a line of text, which `algorithms_of` reads.
+/// With `calls`, each call costs a line of text, which `algorithms_of` reads.
+enum class NcclLogging { off, start, calls };
 std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture,
-                                   bool logs_choices = false, const std::string& algorithm = "");
+                                   NcclLogging logging = NcclLogging::off,
+                                   const std::string& algorithm = "");
 
 /// What ranks have unless the user sets it. A graph would otherwise register the whole allocation
 /// behind each buffer, which some versions leak, and others still use once it is freed.

@@ -8,7 +8,7 @@ std::string nccl_version(const std::string& /*path*/) { refuse_cuda(); }
 std::string try_nccl(const std::string& /*path*/) { refuse_cuda(); }
 
 std::unique_ptr<Library> open_nccl(const std::string& /*path*/, const std::string& /*architecture*/,
-                                   bool /*logs_choices*/, const std::string& /*algorithm*/) {
+                                   NcclLogging /*logging*/, const std::string& /*algorithm*/) {
   refuse_cuda();
 }
 

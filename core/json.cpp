@@ -82,7 +82,7 @@ void from_json(const Json& json, Params& params) {
 }
 
 void to_json(Json& json, const Row& row) {
-  json = object_with_room(31);
+  json = object_with_room(32);
   json["benchmark"] = row.benchmark;
   json["variant"] = row.variant;
   json["backend"] = row.backend;
@@ -109,6 +109,7 @@ void to_json(Json& json, const Row& row) {
   write_field(json, "speedup_over_library", row.speedup_over_library);
   write_field(json, "unpaired_speedup", row.unpaired_speedup);
   write_unless_empty(json, "algorithm", row.algorithm);
+  write_field(json, "nccl_nodes", row.nccl_nodes);
   write_field(json, "standing", row.standing);
   json["warnings"] = row.warnings;
   write_unless_empty(json, "outputs", row.outputs);
@@ -130,7 +131,8 @@ void from_json(const Json& json, Row& value) {
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(
       RANKSWEEP_READ_FIELD, params, config, mode, cache, message, check, wrong_elements, latency_us,
       median_interval_us, hosts, ranks, slowest_rank, groups, work, metrics, speedup,
-      speedup_over_library, unpaired_speedup, algorithm, standing, warnings, outputs, launches))
+      speedup_over_library, unpaired_speedup, algorithm, nccl_nodes, standing, warnings, outputs,
+      launches))
 }
 
 }  // namespace ranksweep

@@ -141,6 +141,9 @@ struct Row {
   std::optional<Speedup> unpaired_speedup;
   /// What the library says that it ran, such as "RING/LL". Empty where it does not.
   std::string algorithm;
+  /// The nodes that NCCL counts in the timed communicator. Hosts that NVLink joins are one node.
+  /// Absent where its log does not say, and where the groups differ.
+  std::optional<int> nccl_nodes;
   /// Absent unless the row is one of several checked rivals.
   std::optional<Standing> standing;
   std::vector<Warning> warnings;

@@ -117,6 +117,7 @@ void add_launch(Row& row, Row launch, const SummaryOptions& options) {
   row.launches.push_back(std::move(launch.launches.at(0)));
   row.work = launch.work;
   row.algorithm = std::move(launch.algorithm);
+  row.nccl_nodes = launch.nccl_nodes;
   row.outputs = std::move(launch.outputs);
   row.latency_us = latency_figures(pooled_samples(row.launches), options.quantiles);
   merge_metrics(row.metrics, launch.metrics);

@@ -1,8 +1,9 @@
+#include <algorithm>
 #include <cstdlib>
 #include <thread>
 
 #include "collectives/cuda/nccl.hpp"
-#include "collectives/cuda/tuning_log.hpp"
+#include "collectives/cuda/nccl_log.hpp"
 #include "collectives/library.hpp"
 #include "core/algorithms.hpp"
 #include "core/errors.hpp"
@@ -35,12 +36,19 @@ Variables exchange_variables(const Variables& wanted) {
   return earlier;
 }
 
+/// The variable is like "LL,Simple;allreduce:^LL". A list after ^ turns on all that it leaves out.
+bool turns_ll128_on(const std::string& nccl_proto) {
+  return std::ranges::any_of(split(lower_case(nccl_proto), ';'), [](const std::string& list) {
+    return (list.find("ll128") != std::string::npos) != (list.find('^') != std::string::npos);
+  });
+}
+
 class NcclLibrary final : public Library {
  public:
-  NcclLibrary(const std::string& path, std::string architecture, bool logs_choices,
+  NcclLibrary(const std::string& path, std::string architecture, NcclLogging logging,
               std::string algorithm)
       : nccl_(path),
-        log_(logs_choices ? TuningLog::of(nccl_.library.path()) : nullptr),
+        log_(NcclLog::of(nccl_.library.path(), logging)),
         architecture_(std::move(architecture)),
         algorithm_(std::move(algorithm)) {}
 
@@ -86,15 +94,17 @@ class NcclLibrary final : public Library {
       if (parts.size() > 1) wanted["NCCL_PROTO"] = parts.back();
     }
     const Variables earlier = exchange_variables(wanted);
-    auto communicator = make_nccl_communicator(nccl_, ranks, !algorithm_.empty());
+    std::unique_ptr<Communicator> communicator;
+    const std::string log =
+        log_of([&] { communicator = make_nccl_communicator(nccl_, ranks, !algorithm_.empty()); });
+    communicator->facts = facts_in(log);
+    communicator->facts.forces_ll128 = turns_ll128_on(variable("NCCL_PROTO").value_or(""));
     exchange_variables(earlier);
     return communicator;
   }
 
   std::string algorithms_of(const std::function<void()>& calls) override {
-    if (log_ != nullptr) log_->take_new_text();
-    calls();
-    return log_ != nullptr ? algorithms_in(log_->take_new_text()) : "";
+    return algorithms_in(log_of(calls));
   }
 
   void* symbol(const char* name) const override {
@@ -103,6 +113,12 @@ class NcclLibrary final : public Library {
   }
 
  private:
+  std::string log_of(const std::function<void()>& calls) {
+    if (log_ != nullptr) log_->take_new_text();
+    calls();
+    return log_ != nullptr ? log_->take_new_text() : "";
+  }
+
   std::string why_no_algorithm(const CollectiveCall& call) const {
     if (algorithm_.empty()) return "";
     if (find_menu(Backend::cuda, call.collective) == nullptr)
@@ -116,7 +132,7 @@ class NcclLibrary final : public Library {
   }
 
   Nccl nccl_;
-  TuningLog* log_;
+  NcclLog* log_;
   std::string architecture_;
   std::string algorithm_;
 };
@@ -147,8 +163,8 @@ std::string try_nccl(const std::string& path) {
 }
 
 std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& architecture,
-                                   bool logs_choices, const std::string& algorithm) {
-  return std::make_unique<NcclLibrary>(path, architecture, logs_choices, algorithm);
+                                   NcclLogging logging, const std::string& algorithm) {
+  return std::make_unique<NcclLibrary>(path, architecture, logging, algorithm);
 }
 
 }  // namespace ranksweep

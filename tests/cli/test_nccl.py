@@ -150,3 +150,22 @@ def test_mpi_moves_while_a_rank_waits_for_its_gpu(simulated: Tool) -> None:
     tool = simulated.using(executable=TEST_BENCHMARKS)
     (row,) = tool.run("long_kernel --num-gpu 1 --samples 1 --batch 1").rows
     assert row["metrics"]["probes"] > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "nodes"),
+    [
+        ("--launches 2", 4),
+        ("--mode eager", 4),
+        ("--split 'DIV 2'", 2),
+        ("--env RANKSWEEP_SIM_NVLINK_DOMAIN=1", 1),
+        ("--env NCCL_DEBUG=WARN", None),
+    ],
+)
+def test_a_row_has_the_nodes_that_nccl_counts(
+    simulated: Tool, options: str, nodes: int | None
+) -> None:
+    # Ranks that share a GPU seem to NCCL to be on different hosts.
+    args = "all_gather --variant nccl --set bytes=4K --num-gpu 4 --share-gpus"
+    (row,) = simulated.with_env(RANKSWEEP_SIM_GPUS=1).run(args, options, QUICK).rows
+    assert (row["check"], row.get("nccl_nodes")) == ("passed", nodes)

@@ -43,13 +43,22 @@ void observe_group_times(const RankGroup& group, VariantRun& run, std::vector<do
   if (group.control.is_root()) run.own.group = {0, group.ranks, median(times_us), least, most};
 }
 
+void observe_nccl_nodes(Rank& rank, VariantRun& run, const RankGroup& group) {
+  if (!rank.placement().gpu) return;
+  const int nodes = rank.groups().communicator(group, run.library()).facts.nodes.value_or(0);
+  const auto [least, most] = std::ranges::minmax(rank.control().all_gather(nodes));
+  if (least > 0 && least == most) run.row.nccl_nodes = nodes;
+}
+
 }  // namespace
 
 void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_us) {
   const auto [least, most] = std::ranges::minmax(own_us);
   run.own.times = {rank.control().rank(), rank.placement().record.host,
                    median({own_us.begin(), own_us.end()}), least, most};
-  observe_group_times(run.timed_group(), run, {own_us.begin(), own_us.end()});
+  const RankGroup& group = run.timed_group();
+  observe_group_times(group, run, {own_us.begin(), own_us.end()});
+  observe_nccl_nodes(rank, run, group);
 
   std::vector<double> negated_fastest;
   for (const double time : own_us) negated_fastest.push_back(-time);

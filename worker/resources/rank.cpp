@@ -41,13 +41,15 @@ std::unique_ptr<Library> Rank::open_library(const LibraryChoice& choice) {
   // Before there is a communicator, for which a throw would have to wait.
   for (const KernelSpec& own : harness_kernel::all(spec_.backend)) kernel(own);
   stream();
-  // Outside a graph, logging would be timed.
-  const bool logs_choices = control_.is_root() && method().mode == Mode::graph && !method().perf;
   if (placement_.gpu) {
+    // Outside a graph, the logging of calls would be timed.
+    const NcclLogging logging = method().perf                  ? NcclLogging::off
+                                : method().mode == Mode::graph ? NcclLogging::calls
+                                                               : NcclLogging::start;
     const auto [name, value] = method().perf ? nccl_tests_scheduling : nccl_graph_registration;
     setenv(name, value, 0);
     return open_nccl(choice.path.empty() ? spec_.nccl_library : choice.path,
-                     placement_.architecture, logs_choices, choice.algorithm);
+                     placement_.architecture, logging, choice.algorithm);
   }
   if (this_program().is_interpreted()) return open_mpi({});
   return open_mpi({&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)},

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <charconv>
 #include <cstdlib>
 
@@ -93,6 +94,9 @@ Settings read_settings() {
     if (error.size() != 2) reject_switch("RANKSWEEP_SIM_NCCL_ERROR");
     read.nccl_error = {static_cast<int>(error[0]), static_cast<std::size_t>(error[1])};
   }
+  read.nvlink_domain = number("RANKSWEEP_SIM_NVLINK_DOMAIN", 0);
+  read.ll128_is_safe = read.peer_access && !number("RANKSWEEP_SIM_NO_LL128", false);
+  read.has_net_plugin = number("RANKSWEEP_SIM_NET_PLUGIN", false);
   read.slow_gpu = number("RANKSWEEP_SIM_SLOW", -1);
   read.throttled_gpu = number("RANKSWEEP_SIM_THROTTLED", -1);
   read.foreign_process_gpu = number("RANKSWEEP_SIM_FOREIGN_PROCESS", -1);
@@ -106,6 +110,11 @@ Settings read_settings() {
 const Settings& settings() {
   static const auto* const instance = new Settings(read_settings());
   return *instance;
+}
+
+bool start_net_plugin() {
+  static std::atomic<bool> is_started = false;
+  return settings().has_net_plugin && !is_started.exchange(true);
 }
 
 std::string pci_bus_id(int gpu) {

@@ -38,6 +38,9 @@ struct Settings {
   int nccl_version;
   bool nccl_needs_newer_driver;
   std::optional<InjectedError> nccl_error;
+  int nvlink_domain;  // 0: this host is a domain of its own
+  bool ll128_is_safe;
+  bool has_net_plugin;
   int throttled_gpu;
   int slow_gpu;
   int foreign_process_gpu;
@@ -45,6 +48,9 @@ struct Settings {
 };
 
 const Settings& settings();
+
+// True only the first time in a process. It lives here so that all copies of NCCL share it.
+bool start_net_plugin();
 
 std::string pci_bus_id(int gpu);
 CUuuid gpu_uuid(int gpu);

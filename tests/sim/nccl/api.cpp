@@ -103,7 +103,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int 
            ncclInvalidArgument, "invalid rank, or more than 64 ranks");
     *comm = nullptr;
     forbid_unsafe_call("ncclCommInitRank");
-    tuning_log();
+    open_log();
     expect(!settings().nccl_needs_newer_driver, ncclUnhandledCudaError,
            "Cuda failure 'CUDA driver version is insufficient for CUDA runtime version'");
     *comm = Communicators::add(std::make_shared<Communicator>(current_context(), id, ranks, rank));
@@ -215,7 +215,7 @@ ncclResult_t ncclRecv(void* output, size_t count, ncclDataType_t type, int peer,
 namespace {
 
 ncclResult_t mem_alloc(void** memory, size_t bytes) {
-  tuning_log();
+  open_log();
   return nccl_call([&] { result_at(memory) = allocate(bytes); });
 }
 

@@ -75,10 +75,8 @@ void Communicator::submit_kernel(const std::vector<Call>& calls, Stream& stream)
   const bool planned = fabric_.ranks() > 1 || kind == Kind::send_receive;
   const auto capture = stream.capture();
   const std::string function = kernel_names.at(static_cast<std::size_t>(kind));
-  if (kind != Kind::send_receive && planned && fabric_.rank() == 0) {
-    log_choice(function, counted_bytes(calls.front()), is_symmetric(calls.front()),
-               forced_algorithm_);
-  }
+  if (kind != Kind::send_receive && planned && fabric_.rank() == 0)
+    log_call(function, calls.front());
   if (capture) {
     note_capture(calls.front(), stream);
   } else if (has_graphs_to_clean_up_ && !has_live_graphs()) {
@@ -102,9 +100,19 @@ bool Communicator::is_symmetric(const Call& call) const {
   const bool has_kernel = signature.kind == Kind::all_gather ||
                           (sums_floats && (signature.kind == Kind::all_reduce ||
                                            signature.kind == Kind::reduce_scatter));
-  return has_kernel && settings().peer_access && !fabric_.spans_hosts() &&
+  return has_kernel && settings().peer_access && fabric_.nodes() == 1 &&
          setting("NCCL_WIN_ENABLE", "1") != "0" && is_in_window(*this, call.input) &&
          is_in_window(*this, call.output);
+}
+
+void Communicator::log_call(const std::string& function, const Call& call) const {
+  const std::size_t bytes = counted_bytes(call);
+  if (!is_symmetric(call))
+    return log_algorithm(function, bytes, forced_algorithm_, forced_protocol_);
+  const bool uses_copy_engine = call.signature.kind == Kind::all_gather &&
+                                setting("NCCL_CTA_POLICY") == "2" &&
+                                settings().nccl_version >= 22803;
+  log_symmetric(function, bytes, uses_copy_engine);
 }
 
 void Communicator::note_capture(const Call& call, Stream& stream) {
@@ -115,7 +123,7 @@ void Communicator::note_capture(const Call& call, Stream& stream) {
     expect(++leaked_multicast_objects_ <= 16, ncclUnhandledCudaError,
            "cuMulticastCreate failed: each captured call has leaked a multicast object");
   }
-  if (fabric_.spans_hosts()) {
+  if (fabric_.nodes() > 1) {
     stream.submit(
         {OperationKind::host_function, "proxy", 0, [](Execution& run) { run.cost_ns = 0; }});
   }

@@ -12,7 +12,9 @@ namespace sim::nccl {
 class Communicator : public std::enable_shared_from_this<Communicator> {
  public:
   Communicator(const Context& context, const ncclUniqueId& id, int ranks, int rank)
-      : context_(context), fabric_(id, ranks, rank, context.gpu) {}
+      : context_(context), fabric_(id, ranks, rank, context.gpu) {
+    log_start(fabric_);
+  }
 
   void validate(const Call& call) const;
   // Queues the calls of one group: an operation for each collective, then one for all the sends
@@ -27,6 +29,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
  private:
   void submit_kernel(const std::vector<Call>& calls, Stream& stream);
   bool is_symmetric(const Call& call) const;
+  void log_call(const std::string& function, const Call& call) const;
   void note_capture(const Call& call, Stream& stream);
   bool is_doomed(const Call& call) const;
   void run(const std::vector<Call>& calls, Execution& execution);
@@ -34,6 +37,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   const Context& context_;
   Fabric fabric_;
   std::string forced_algorithm_ = setting("NCCL_ALGO");
+  std::string forced_protocol_ = setting("NCCL_PROTO");
   int leaked_multicast_objects_ = 0;
   bool has_graphs_to_clean_up_ = false;
   struct Latest {

@@ -10,6 +10,7 @@
 #include <bitset>
 #include <climits>
 #include <cstring>
+#include <set>
 
 #include "tests/sim/device/settings.hpp"
 #include "tests/sim/device/shared_file.hpp"
@@ -31,6 +32,7 @@ struct alignas(64) Fabric::Seat {
   std::atomic<int> ranks;  // written last: the rank has joined
   int gpu;
   std::size_t host;
+  std::size_t node;
   std::atomic<std::uint32_t> doorbell;
   std::atomic<bool> asleep;
 };
@@ -83,6 +85,8 @@ Fabric::Fabric(const ncclUniqueId& id, int ranks, int rank, int gpu) : ranks_(ra
   memory_ = file.map(0, mapped_bytes());
   seat(rank).gpu = gpu;
   seat(rank).host = host_hash();
+  const auto domain = static_cast<std::size_t>(settings().nvlink_domain);
+  seat(rank).node = domain > 0 ? domain : seat(rank).host;
   seat(rank).ranks = ranks;
   Backoff backoff;
   for (int peer = 0; peer < ranks; ++peer) {
@@ -99,11 +103,10 @@ Fabric::Fabric(const ncclUniqueId& id, int ranks, int rank, int gpu) : ranks_(ra
 
 Fabric::~Fabric() { munmap(memory_, mapped_bytes()); }
 
-bool Fabric::spans_hosts() const {
-  for (int peer = 0; peer < ranks_; ++peer) {
-    if (seat(peer).host != seat(0).host) return true;
-  }
-  return false;
+int Fabric::nodes() const {
+  std::set<std::size_t> nodes;
+  for (int peer = 0; peer < ranks_; ++peer) nodes.insert(seat(peer).node);
+  return static_cast<int>(nodes.size());
 }
 
 void Fabric::check_seats() const {

@@ -30,7 +30,8 @@ class Fabric {
 
   int ranks() const { return ranks_; }
   int rank() const { return rank_; }
-  bool spans_hosts() const;
+  // As NCCL counts them: the hosts of an NVLink domain are one node.
+  int nodes() const;
 
   // Moves all the messages together, in order for each peer. Returns early only if aborted.
   void exchange(const std::vector<Message>& sends, const std::vector<Message>& receives);

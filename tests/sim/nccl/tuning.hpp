@@ -1,20 +1,22 @@
 #pragma once
 
-#include <cstdio>
 #include <string>
 
-#include "tests/sim/nccl/call.hpp"
+#include "tests/sim/nccl/fabric.hpp"
 
-// The algorithms that NCCL would name. All of them run the same code here.
+// What NCCL would log, in the words of the simulated version. All algorithms run the same code.
 namespace sim::nccl {
 
 std::string setting(const char* name, const char* otherwise = "");
 
-// Null if it is off. Like NCCL's, it follows the variables as they are at the first call.
-std::FILE* tuning_log();
+// Like NCCL's, the log follows the variables as they are at the first call.
+void open_log();
 
-// Writes what this version's TUNING log has for the call, if that log is on.
-void log_choice(const std::string& function, std::size_t bytes, bool is_symmetric,
-                const std::string& forced_algorithm);
+// The network, the nodes, and on rank 0 the table of what is enabled.
+void log_start(const Fabric& fabric);
+// An empty algorithm or protocol is NCCL's to choose.
+void log_algorithm(const std::string& function, std::size_t bytes, const std::string& algorithm,
+                   const std::string& protocol);
+void log_symmetric(const std::string& function, std::size_t bytes, bool uses_copy_engine);
 
 }  // namespace sim::nccl
