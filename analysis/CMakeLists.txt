@@ -8,7 +8,8 @@ ranksweep_add_library(analysis
           compare/caveats.cpp compare/change.cpp compare/comparison.cpp compare/comparison_html.cpp
           compare/comparison_output.cpp compare/comparison_tables.cpp compare/differences.cpp
           compare/unpaired.cpp compare/verdicts.cpp
-          tune/bands.cpp tune/exports.cpp tune/functions.cpp tune/scoreboard.cpp tune/search.cpp
+          tune/bands.cpp tune/exports.cpp tune/functions.cpp tune/identifiers.cpp
+          tune/nccl_plugin.cpp tune/open_mpi_rules.cpp tune/scoreboard.cpp tune/search.cpp
           tune/tuning.cpp tune/tuning_report.cpp
           diagnose/causes.cpp diagnose/diagnosis.cpp diagnose/diagnosis_html.cpp
           diagnose/diagnosis_output.cpp diagnose/exclusion.cpp diagnose/islands.cpp

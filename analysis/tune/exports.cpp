@@ -1,135 +1,86 @@
 #include "analysis/tune/exports.hpp"
 
-#include <ostream>
+#include <algorithm>
 #include <set>
 
 #include "analysis/report/display.hpp"
-#include "core/algorithms.hpp"
 #include "core/errors.hpp"
+#include "core/json.hpp"
 #include "core/nccl_programs.hpp"
 
 namespace ranksweep {
 namespace {
 
-Backend backend_for(ExportKind kind) {
-  return kind == ExportKind::open_mpi ? Backend::host : Backend::cuda;
+[[noreturn]] void refuse(ExportKind kind, const TuningSubject& subject, const std::string& why) {
+  throw Error("{}", printable(fmt::format("--export {} cannot take {}: {}", name_of(kind),
+                                          subject.title(), why)));
 }
 
-/// By world size.
-using RulesOfCollective = std::map<int, RuleTable>;
-
-std::string algorithm_of(const TuningRule& rule) {
-  const std::size_t at = rule.variant.find('@');
-  return at == std::string::npos ? "" : rule.variant.substr(at + 1);
+/// Throws unless the table chooses among the library's algorithms by size.
+const AlgorithmMenu& menu_of(ExportKind kind, const RuleTable& table) {
+  const Backend backend = kind == ExportKind::open_mpi ? Backend::host : Backend::cuda;
+  const std::string library = backend == Backend::host ? "mpi" : "nccl";
+  const TuningRule& first = *table.front();
+  const auto collective = shape_of_program(first.benchmark);
+  const AlgorithmMenu* menu = collective && to_string(*collective) == first.benchmark
+                                  ? find_menu(backend, *collective)
+                                  : nullptr;
+  if (first.backend != name_of(backend))
+    refuse(kind, first, fmt::format("it is for the {} back end", name_of(backend)));
+  if (menu == nullptr || first.axis != "bytes")
+    refuse(kind, first, "the library has no rules for that by size");
+  for (const TuningRule* rule : table) {
+    const bool is_algorithm =
+        rule->variant.starts_with(library + "@") && menu->number_of(algorithm_of(*rule)) > 0;
+    if (rule->variant != library && !is_algorithm) {
+      refuse(kind, first,
+             fmt::format("{} is none of {}; tune with this export, and without --variant",
+                         rule->name, join(menu->algorithms)));
+    }
+  }
+  return *menu;
 }
 
-std::map<const AlgorithmMenu*, RulesOfCollective> rules_for_library(ExportKind kind,
-                                                                    const Tuning& tuning) {
-  const Backend backend = backend_for(kind);
-  std::map<const AlgorithmMenu*, RulesOfCollective> all;
+/// Empty for a rule that can be exported.
+std::string why_left_out(ExportKind kind, const TuningRule& rule, const Tuning& tuning) {
+  if (kind == ExportKind::open_mpi) return why_unsafe_in_open_mpi(rule);
+  if (algorithm_of(rule).empty()) return "";
+  if (rule.over == "nccl" && rule.speedup.value_or(1) < 1)
+    return rule.name + " was slower than NCCL's own choice";
+  if (nccl_nodes_of(rule, tuning)) return "";
+  return "the tuning does not say how many nodes NCCL counted in these hosts; tune again with "
+         "this export, and without --resume";
+}
+
+struct LibraryExport {
+  LibraryRules rules;
+  std::vector<std::string> notes;
+};
+
+LibraryExport export_for_library(ExportKind kind, const Tuning& tuning) {
+  LibraryExport chosen;
+  std::set<std::pair<const AlgorithmMenu*, int>> seen;
+  std::string last_reason;
   for (const auto& table : tuning.tables()) {
     const TuningRule& first = *table.front();
-    const auto refuse = [&](const std::string& why) {
-      throw Error("--export {} cannot take {}: {}", name_of(kind), first.title(), why);
-    };
-    const auto collective = shape_of_program(first.benchmark);
-    const AlgorithmMenu* menu = collective && to_string(*collective) == first.benchmark
-                                    ? find_menu(backend, *collective)
-                                    : nullptr;
-    if (first.backend != name_of(backend))
-      refuse(fmt::format("it is for the {} back end", name_of(backend)));
-    if (menu == nullptr || first.axis != "bytes")
-      refuse("the library has no rules for that by size");
-    if (!all[menu].emplace(first.world_size, table).second)
-      refuse("it has one table for each collective and world size; give the other axes one value");
+    const AlgorithmMenu* menu = &menu_of(kind, table);
+    if (!seen.emplace(menu, first.world_size).second) {
+      refuse(kind, first,
+             "it has one table for each collective and world size; give the other axes one value");
+    }
     for (const TuningRule* rule : table) {
-      const bool is_default = backend == Backend::host && rule->variant == "mpi";
-      const bool is_algorithm =
-          rule->variant.starts_with(backend == Backend::host ? "mpi@" : "nccl@") &&
-          menu->number_of(algorithm_of(*rule)) > 0;
-      if (!is_default && !is_algorithm) {
-        refuse(fmt::format("{} is none of {}; tune with this export, and without --variant",
-                           rule->name, join(menu->algorithms)));
+      const std::string why = why_left_out(kind, *rule, tuning);
+      if (why.empty()) {
+        chosen.rules[menu][first.world_size].push_back(rule);
+        continue;
       }
+      last_reason = why;
+      const std::string note = fmt::format("left out of the export: {}: {}", first.title(), why);
+      if (std::ranges::count(chosen.notes, note) == 0) chosen.notes.push_back(note);
     }
   }
-  return all;
-}
-
-/// Outside the sizes that were tuned, Open MPI chooses.
-std::string open_mpi_lines(const AlgorithmMenu& menu, const RuleTable& rules) {
-  std::map<std::int64_t, std::string> from_size{{0, ""}};
-  for (const TuningRule* rule : rules) {
-    from_size[rule->from] = algorithm_of(*rule);
-    from_size[rule->to + 1] = "";
-  }
-  std::string lines =
-      fmt::format("{} # rules: from bytes, algorithm, fan-out, segment\n", from_size.size());
-  for (const auto& [size, algorithm] : from_size) {
-    // The fan-out that a chain has when it is asked for by name, as it was when it was timed.
-    lines += fmt::format("{} {} {} 0 # {}\n", size, menu.number_of(algorithm),
-                         algorithm == "chain" ? 4 : 0, algorithm.empty() ? "built-in" : algorithm);
-  }
-  return lines;
-}
-
-std::string write_open_mpi_rules(std::ostream& out, const Tuning& tuning) {
-  auto all = rules_for_library(ExportKind::open_mpi, tuning);
-  constexpr const char* usage =
-      "--mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_dynamic_rules_filename FILE";
-  out << fmt::format("# {}\n# mpirun {}\n{} # collectives\n", printable(tuned_on(tuning)), usage,
-                     all.size());
-  for (auto& [menu, by_world_size] : all) {
-    // A world size's rules would also hold for larger ones, and the first's for smaller ones.
-    for (const auto& [ranks, rules] : RulesOfCollective(by_world_size))
-      by_world_size.try_emplace(ranks + 1);
-    by_world_size.try_emplace(1);
-    out << fmt::format("{} # {}\n{} # world sizes\n", menu->id, menu->name, by_world_size.size());
-    for (const auto& [ranks, rules] : by_world_size)
-      out << ranks << " # ranks, and more\n" << open_mpi_lines(*menu, rules);
-  }
-  if (tuning.environment.hosts.size() < 2) return "";
-  return "between hosts, Open MPI 5 passes over these rules unless it has --mca coll ^han";
-}
-
-int hosts_at(const Tuning& tuning, int world_size) {
-  std::set<std::string> hosts;
-  for (const RankPlacement& place : tuning.environment.ranks) {
-    if (place.world_size == world_size) hosts.insert(place.host);
-  }
-  return hosts.empty() ? -1 : static_cast<int>(hosts.size());
-}
-
-std::string write_nccl_tuner_rules(std::ostream& out, const Tuning& tuning) {
-  auto all = rules_for_library(ExportKind::nccl_tuner, tuning);
-  // The plugin reads lines of up to 255 characters.
-  out << fmt::format("# {:.250}\n", printable(tuned_on(tuning)))
-      << "# collective,from,to,algorithm,protocol,channels (0: NCCL's choice),nodes,ranks\n";
-  const auto line = [&](const AlgorithmMenu& menu, std::int64_t from, std::uint64_t to,
-                        const std::string& algorithm, int hosts, int ranks) {
-    out << fmt::format("{},{},{},{},0,{},{}\n", menu.name, from, to,
-                       replace_all(algorithm, "/", ","), hosts, ranks);
-  };
-  for (const auto& [menu, by_world_size] : all) {
-    for (const auto& [ranks, rules] : by_world_size) {
-      for (const TuningRule* rule : rules) {
-        line(*menu, rule == rules.front() ? 0 : rule->from,
-             rule == rules.back() ? UINT64_MAX : std::uint64_t(rule->to), algorithm_of(*rule),
-             hosts_at(tuning, ranks), ranks);
-      }
-    }
-  }
-  out << "# Not tuned. Without a rule, the plugin would give these calls one channel.\n";
-  std::vector<std::string> untuned;
-  for (const AlgorithmMenu& menu : algorithm_menus(Backend::cuda)) {
-    line(menu, 0, 64 << 10, "ring/ll", -1, -1);
-    line(menu, 0, UINT64_MAX, "ring/simple", -1, -1);
-    if (!all.contains(&menu)) untuned.emplace_back(to_string(menu.collective));
-  }
-  untuned.emplace_back("other numbers of ranks or hosts");
-  return "NCCL's example tuner cannot leave a call to NCCL, so these get a ring, which may be "
-         "slower: " +
-         join(untuned);
+  if (chosen.rules.empty() && !last_reason.empty()) refuse(kind, tuning.rules.back(), last_reason);
+  return chosen;
 }
 
 }  // namespace
@@ -144,15 +95,36 @@ std::string tuned_on(const Tuning& tuning) {
       setting("mode"), setting("cache"));
 }
 
-void require_exportable(ExportKind kind, const Tuning& tuning) {
-  if (is_for_library(kind)) rules_for_library(kind, tuning);
+std::string comment_text(std::string_view text) {
+  const std::string quoted = Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
+  return quoted.substr(1, quoted.size() - 2);
 }
 
-std::string write_export(std::ostream& out, ExportKind kind, const Tuning& tuning) {
-  if (kind == ExportKind::open_mpi) return write_open_mpi_rules(out, tuning);
-  if (kind == ExportKind::nccl_tuner) return write_nccl_tuner_rules(out, tuning);
-  (kind == ExportKind::python ? write_python_function : write_cpp_function)(out, tuning);
-  return "";
+std::string algorithm_of(const TuningRule& rule) {
+  const std::size_t at = rule.variant.find('@');
+  return at == std::string::npos ? "" : rule.variant.substr(at + 1);
+}
+
+void require_exportable(ExportKind kind, const Tuning& tuning) {
+  if (is_for_library(kind)) export_for_library(kind, tuning);
+}
+
+std::vector<std::string> write_export(std::ostream& out, ExportKind kind, const Tuning& tuning) {
+  if (!is_for_library(kind)) {
+    (kind == ExportKind::python ? write_python_function : write_cpp_function)(out, tuning);
+    return {};
+  }
+  LibraryExport chosen = export_for_library(kind, tuning);
+  if (kind == ExportKind::nccl_plugin) {
+    write_nccl_plugin(out, tuning, chosen.rules);
+    return chosen.notes;
+  }
+  write_open_mpi_rules(out, tuning, std::move(chosen.rules));
+  if (tuning.environment.hosts.size() > 1) {
+    chosen.notes.emplace_back(
+        "between hosts, Open MPI 5 passes over these rules unless it has --mca coll ^han");
+  }
+  return chosen.notes;
 }
 
 }  // namespace ranksweep

@@ -7,157 +7,250 @@
 #include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
 #include "analysis/tune/exports.hpp"
+#include "analysis/tune/identifiers.hpp"
 #include "core/json.hpp"
 
 namespace ranksweep {
 namespace {
 
-/// Of both languages, those that someone might call an axis or a tunable.
-constexpr auto reserved_words = name_list(
-    "and", "as", "async", "auto", "await", "bool", "break", "case", "char", "class", "const",
-    "continue", "default", "del", "delete", "do", "double", "export", "false", "float", "for",
-    "from", "global", "if", "import", "in", "inline", "int", "is", "lambda", "long", "new", "not",
-    "operator", "or", "pass", "private", "public", "register", "return", "short", "signed",
-    "static", "switch", "template", "true", "union", "unsigned", "variant", "virtual", "volatile",
-    "while", "with", "world_size", "yield");
+/// A tuning has only the labels of a Python benchmark's objects. This repeats `Axis.label` of the
+/// Python package, so that the exported code needs no import.
+constexpr const char* python_label_function = R"(
 
-std::string identifier(std::string name) {
-  std::ranges::replace_if(
-      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  if (name.empty() || std::isdigit(static_cast<unsigned char>(name.front())) != 0)
-    name.insert(0, "n");
-  return std::ranges::count(reserved_words, name) > 0 ? name + "_" : name;
-}
+def _label(value, labels):
+    """Which of `labels` stands for a tuple, an enum, a dtype or another object, if any does."""
 
-enum class Language { python, cpp };
+    def text(item, aliases):
+        if isinstance(item, (tuple, list)):
+            return "x".join(text(part, aliases) for part in item)
+        name = getattr(item, "_name_", None) or getattr(item, "__name__", str(item))
+        name = name.removeprefix("torch.")
+        return aliases.get(name, name)
 
-std::string literal(const Value& value, Language language) {
-  const auto* flag = std::get_if<bool>(&value.storage());
-  if (flag != nullptr && language == Language::python) return *flag ? "True" : "False";
-  return std::visit([](const auto& held) { return dump(held); }, value.storage());
-}
-
-const char* cpp_type(const Value& value) {
-  constexpr std::array types{"long long", "double", "bool", "std::string_view"};
-  return types.at(value.storage().index());
-}
-
-/// The rules of one benchmark.
-struct Dispatch {
-  std::vector<RuleTable> tables;
-
-  const TuningRule& any() const { return *tables.front().front(); }
-
-  /// The parameters that differ between the tables, or else those that do not.
-  Params params(bool differing) const {
-    Params found;
-    for (const auto& [name, value] : any().params) {
-      const auto differs = [&, &name = name, &value = value](const auto& table) {
-        return table.front()->params.at(name) != value;
-      };
-      if (std::ranges::any_of(tables, differs) == differing) found.set(name, value);
+    dtypes = {
+        "bfloat16": "bf16", "float16": "fp16", "float32": "fp32", "float64": "fp64",
+        "float8_e4m3": "fp8e4m3", "float8_e4m3fn": "fp8e4m3", "float8_e5m2": "fp8e5m2",
+        "float": "fp32", "int": "int32",
     }
-    return found;
+    spellings = (str(value), text(value, {}), text(value, dtypes))
+    return next((label for label in spellings if label in labels), value)
+)";
+
+std::string python_literal(const Value& value) {
+  if (const auto* flag = std::get_if<bool>(&value.storage())) return *flag ? "True" : "False";
+  // Python reads the escapes of JSON, and those that `printable` adds.
+  return printable(std::visit([](const auto& held) { return dump(held); }, value.storage()));
+}
+
+/// Each can hold the values of those before it.
+enum class ValueKind { flag, whole, real, text };
+
+ValueKind kind_of(const Value& value) {
+  using enum ValueKind;
+  return std::array{whole, real, flag, text}.at(value.storage().index());
+}
+
+const char* cpp_type(ValueKind kind) {
+  return std::array{"bool", "long long", "double", "std::string_view"}.at(std::size_t(kind));
+}
+
+std::string cpp_text_literal(const std::string& text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    // Two question marks could start a trigraph.
+    if (c == '"' || c == '\\' || c == '?') quoted += '\\';
+    quoted += byte >= ' ' && byte <= '~' ? std::string(1, c) : fmt::format("\\{:03o}", byte);
+  }
+  quoted += '"';
+  if (text.find('\0') == std::string::npos) return quoted;
+  return fmt::format("std::string_view({}, {})", quoted, text.size());
+}
+
+/// `kind` is at least the value's own.
+std::string cpp_literal(const Value& value, ValueKind kind) {
+  if (kind == ValueKind::text) return cpp_text_literal(value.text());
+  if (kind == ValueKind::flag) return value.text();
+  if (kind_of(value) == ValueKind::flag) return value.as<bool>() ? "1" : "0";
+  if (kind == ValueKind::real) return dump(value.as<double>());
+  // The minus sign is an operator, and these digits alone do not fit.
+  return value == Value(INT64_MIN) ? "(-9223372036854775807 - 1)" : value.text();
+}
+
+/// The arguments of a function, or the fields of its result.
+struct ExportedNames {
+  /// Each kind holds all the values that the name has.
+  Groups<ValueKind> kinds;
+  std::map<std::string, std::string> identifiers;
+
+  void add(const std::string& name, const Value& value) {
+    kinds[name] = std::max(kinds[name], kind_of(value));
   }
 
-  /// With a value of each one's type.
-  Params arguments() const {
-    Params all{{"world_size", 0}};
-    if (!any().axis.empty()) all.set(identifier(any().axis), 0);
-    for (const auto& [name, value] : params(true)) all.set(identifier(name), value);
-    return all;
-  }
-
-  std::string comment(const Tuning& tuning) const {
-    const std::string fixed = format_params(params(false));
-    return printable(tuned_on(tuning) + (fixed.empty() ? "" : " For " + fixed + "."));
-  }
-
-  std::string condition_of_table(const TuningRule& rule, Language language) const {
-    std::vector<std::string> parts{fmt::format("world_size == {}", rule.world_size)};
-    for (const auto& [name, value] : params(true))
-      parts.push_back(identifier(name) + " == " + literal(rule.params.at(name), language));
-    return join(parts, language == Language::python ? " and " : " && ");
+  std::string cpp_value(const std::string& name, const Value& value) const {
+    return cpp_literal(value, *kinds.find(name));
   }
 };
 
-Groups<Dispatch> dispatches(const Tuning& tuning) {
-  Groups<Dispatch> all;
-  for (auto& table : tuning.tables())
-    all[identifier("choose_" + table.front()->benchmark)].tables.push_back(table);
+/// The function for one benchmark.
+struct ChoiceFunction {
+  std::vector<RuleTable> tables;
+  std::string name;
+  std::string result_type;
+  /// After the world size: the tuned axis, and the parameters that differ between the tables.
+  ExportedNames arguments;
+  ExportedNames tunables;
+  /// The parameters that all tables share.
+  Params fixed;
+
+  void collect_names() {
+    for (const RuleTable& table : tables) {
+      if (!table.front()->axis.empty()) arguments.add(table.front()->axis, 0);
+    }
+    for (const RuleTable& table : tables) {
+      for (const Params::Entry& param : table.front()->params) {
+        const bool is_shared = std::ranges::all_of(tables, [&](const RuleTable& other) {
+          return std::ranges::count(other.front()->params, param) > 0;
+        });
+        is_shared ? fixed.set(param.first, param.second) : arguments.add(param.first, param.second);
+      }
+      for (const TuningRule* rule : table) {
+        for (const auto& [tunable, value] : rule->config) tunables.add(tunable, value);
+      }
+    }
+    arguments.identifiers = identifiers_for(arguments.kinds.keys());
+    tunables.identifiers = identifiers_for(tunables.kinds.keys());
+  }
+
+  std::string comment(const Tuning& tuning) const {
+    return comment_text(tuned_on(tuning) +
+                        (fixed.empty() ? "" : " For " + format_params(fixed) + "."));
+  }
+
+  /// The conditions under which a table applies.
+  template <typename Literal>
+  std::vector<std::string> conditions(const RuleTable& table, const Literal& literal) const {
+    std::vector<std::string> all{fmt::format("world_size == {}", table.front()->world_size)};
+    for (const auto& [param, value] : table.front()->params) {
+      if (fixed.find(param) == nullptr)
+        all.push_back(arguments.identifiers.at(param) + " == " + literal(param, value));
+    }
+    return all;
+  }
+
+  /// As Python literals, the texts that an argument has in the tables.
+  std::vector<std::string> labels_of(const std::string& argument) const {
+    Groups<char> labels;
+    for (const RuleTable& table : tables) {
+      const Value* value = table.front()->params.find(argument);
+      if (value != nullptr && kind_of(*value) == ValueKind::text) labels[python_literal(*value)];
+    }
+    return labels.keys();
+  }
+};
+
+Groups<ChoiceFunction> choice_functions(const Tuning& tuning) {
+  Groups<ChoiceFunction> all;
+  for (const RuleTable& table : tuning.tables())
+    all[table.front()->benchmark].tables.push_back(table);
+  std::vector<std::string> names;
+  for (const auto& [benchmark, function] : all) names.push_back("choose_" + benchmark);
+  // No benchmark has a comma in its name, so no type has the name of a function.
+  for (const auto& [benchmark, function] : all) names.push_back(benchmark + ",choice");
+  const auto identifiers = identifiers_for(names);
+  for (auto& [benchmark, function] : all) {
+    function.name = identifiers.at("choose_" + benchmark);
+    function.result_type = identifiers.at(benchmark + ",choice");
+    function.collect_names();
+  }
   return all;
 }
 
 std::string speedup_remark(const TuningRule& rule, const char* start) {
   if (!rule.speedup || rule.name == rule.over) return "";
-  return printable(fmt::format("  {} {:.2f}x over {}.", start, *rule.speedup, rule.over));
+  return fmt::format("  {} {:.2f}x over {}.", start, *rule.speedup, comment_text(rule.over));
+}
+
+void write_python_table(std::ostream& out, const ChoiceFunction& function, const RuleTable& table) {
+  const auto literal = [](const std::string&, const Value& value) { return python_literal(value); };
+  out << fmt::format("    if {}:\n", join(function.conditions(table, literal), " and "));
+  for (const TuningRule* rule : table) {
+    std::vector<std::string> config;
+    for (const auto& [name, value] : rule->config)
+      config.push_back(python_literal(name) + ": " + python_literal(value));
+    if (!rule->axis.empty()) {
+      out << fmt::format("        if {} <= {} <= {}:\n    ", rule->from,
+                         function.arguments.identifiers.at(rule->axis), rule->to);
+    }
+    out << fmt::format("        return {}, {{{}}}{}\n", python_literal(rule->variant), join(config),
+                       speedup_remark(*rule, "#"));
+  }
+}
+
+void write_cpp_table(std::ostream& out, const ChoiceFunction& function, const RuleTable& table) {
+  const auto literal = [&](const std::string& name, const Value& value) {
+    return function.arguments.cpp_value(name, value);
+  };
+  out << fmt::format("  if ({}) {{\n", join(function.conditions(table, literal), " && "));
+  for (const TuningRule* rule : table) {
+    std::vector<std::string> values{cpp_text_literal(rule->variant)};
+    for (const auto& [name, kind] : function.tunables.kinds) {
+      const Value* own = rule->config.find(name);
+      values.push_back(own != nullptr ? cpp_literal(*own, kind) : "{}");
+    }
+    out << "    ";
+    if (const std::string& axis = rule->axis; !axis.empty()) {
+      out << fmt::format("if ({0} >= {1} && {0} <= {2}) ", function.arguments.identifiers.at(axis),
+                         literal(axis, rule->from), literal(axis, rule->to));
+    }
+    out << fmt::format("return {{{}}};{}\n", join(values), speedup_remark(*rule, "//"));
+  }
+  out << "  }\n";
 }
 
 }  // namespace
 
 void write_python_function(std::ostream& out, const Tuning& tuning) {
   const char* separator = "";
-  for (const auto& [function, dispatch] : dispatches(tuning)) {
-    std::vector<std::string> arguments;
-    for (const auto& [name, value] : dispatch.arguments()) arguments.push_back(name);
-    out << fmt::format("{}# {}\ndef {}({}):\n", std::exchange(separator, "\n\n"),
-                       dispatch.comment(tuning), function, join(arguments))
-        << R"(    """The variant and its tunables, or None for what was not tuned.""")" << '\n';
-    for (const auto& table : dispatch.tables) {
-      out << fmt::format("    if {}:\n",
-                         dispatch.condition_of_table(*table.front(), Language::python));
-      for (const TuningRule* rule : table) {
-        std::vector<std::string> config;
-        for (const auto& [name, value] : rule->config)
-          config.push_back(dump(name) + ": " + literal(value, Language::python));
-        if (!rule->axis.empty())
-          out << fmt::format("        if {} <= {} <= {}:\n    ", rule->from, identifier(rule->axis),
-                             rule->to);
-        out << fmt::format("        return {}, {{{}}}{}\n", dump(rule->variant), join(config),
-                           speedup_remark(*rule, "#"));
-      }
+  bool uses_labels = false;
+  for (const auto& [benchmark, function] : choice_functions(tuning)) {
+    std::vector<std::string> arguments{"world_size"};
+    std::string labelling;
+    for (const auto& [name, kind] : function.arguments.kinds) {
+      arguments.push_back(function.arguments.identifiers.at(name));
+      if (kind != ValueKind::text) continue;
+      labelling += fmt::format("    {0} = _label({0}, [{1}])\n", arguments.back(),
+                               join(function.labels_of(name)));
+      uses_labels = true;
     }
+    // In the first two lines of a file, Python would take "encoding=x" in a comment as an order.
+    out << fmt::format("{}def {}({}):\n", std::exchange(separator, "\n\n"), function.name,
+                       join(arguments))
+        << R"(    """The variant and its tunables, or None for what was not tuned.""")"
+        << "\n    # " << function.comment(tuning) << '\n'
+        << labelling;
+    for (const RuleTable& table : function.tables) write_python_table(out, function, table);
     out << "    return None\n";
   }
+  if (uses_labels) out << python_label_function;
 }
 
 void write_cpp_function(std::ostream& out, const Tuning& tuning) {
   out << "#pragma once\n\n#include <string_view>\n";
-  for (const auto& [function, dispatch] : dispatches(tuning)) {
-    Params fields;
-    for (const auto& table : dispatch.tables) {
-      for (const TuningRule* rule : table) {
-        for (const auto& [name, value] : rule->config) fields.set(name, value);
-      }
-    }
-    const std::string type = identifier(dispatch.any().benchmark + "_choice");
+  for (const auto& [benchmark, function] : choice_functions(tuning)) {
     out << fmt::format(
-        "\nstruct {} {{\n  std::string_view variant;  // Empty for what was not tuned.\n", type);
-    for (const auto& [name, value] : fields)
-      out << fmt::format("  {} {};\n", cpp_type(value), identifier(name));
-    std::vector<std::string> arguments;
-    for (const auto& [name, value] : dispatch.arguments())
-      arguments.push_back(fmt::format("{} {}", cpp_type(value), name));
-    out << fmt::format("}};\n\n// {}\nconstexpr {} {}({}) {{\n", dispatch.comment(tuning), type,
-                       function, join(arguments));
-    for (const auto& table : dispatch.tables) {
-      out << fmt::format("  if ({}) {{\n",
-                         dispatch.condition_of_table(*table.front(), Language::cpp));
-      for (const TuningRule* rule : table) {
-        std::vector<std::string> values{dump(rule->variant)};
-        for (const auto& [name, value] : fields) {
-          const Value* own = rule->config.find(name);
-          values.push_back(own != nullptr ? literal(*own, Language::cpp) : "{}");
-        }
-        const std::string condition =
-            rule->axis.empty() ? ""
-                               : fmt::format("if ({0} >= {1} && {0} <= {2}) ",
-                                             identifier(rule->axis), rule->from, rule->to);
-        out << fmt::format("    {}return {{{}}};{}\n", condition, join(values),
-                           speedup_remark(*rule, "//"));
-      }
-      out << "  }\n";
+        "\nstruct {} {{\n  std::string_view variant;  // Empty for what was not tuned.\n",
+        function.result_type);
+    for (const auto& [name, kind] : function.tunables.kinds)
+      out << fmt::format("  {} {};\n", cpp_type(kind), function.tunables.identifiers.at(name));
+    std::vector<std::string> arguments{"long long world_size"};
+    for (const auto& [name, kind] : function.arguments.kinds) {
+      arguments.push_back(
+          fmt::format("{} {}", cpp_type(kind), function.arguments.identifiers.at(name)));
     }
+    out << fmt::format("}};\n\n// {}\nconstexpr {} {}({}) {{\n", function.comment(tuning),
+                       function.result_type, function.name, join(arguments));
+    for (const RuleTable& table : function.tables) write_cpp_table(out, function, table);
     out << "  return {};\n}\n";
   }
 }

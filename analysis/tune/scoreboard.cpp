@@ -18,6 +18,7 @@ std::vector<Lap> laps_of(std::span<const Row> rows) {
   std::vector<Lap> laps;
   for (const Row& row : rows) {
     Lap& lap = laps.emplace_back(Lap{row.status, row.check, row.message});
+    lap.nccl_nodes = row.nccl_nodes;
     for (std::size_t i = 0; row.status == Status::ok && i < row.launches.size(); ++i) {
       const std::vector<double>& own = row.launches[i].samples_us;
       const auto* others = i < anchor.launches.size() ? &anchor.launches[i].samples_us : nullptr;

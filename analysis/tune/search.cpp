@@ -55,6 +55,16 @@ class Search {
     return !is_whole_;
   }
 
+  Laps measure(const std::vector<Heat>& heats, Effort effort, const std::string& purpose) {
+    Laps laps = track_.run(heats, effort, purpose);
+    for (const std::vector<Lap>& heat : laps) {
+      for (const Lap& lap : heat) {
+        if (lap.nccl_nodes) nccl_nodes_.insert(*lap.nccl_nodes);
+      }
+    }
+    return laps;
+  }
+
   /// `entrants` says who runs at each size, besides the reference. False if nobody does.
   bool hold(Effort effort, const std::string& purpose,
             const std::function<Entrants(std::size_t size)>& entrants) {
@@ -75,7 +85,7 @@ class Search {
       }
     }
     if (heats.empty()) return false;
-    const Laps laps = track_.run(heats, effort, purpose);
+    const Laps laps = measure(heats, effort, purpose);
     for (std::size_t i = 0; i < heats.size(); ++i) board_.add(places[i], heats[i], laps[i], effort);
     return true;
   }
@@ -88,8 +98,7 @@ class Search {
   /// The logarithm of its time, with its handicap; infinite if it cannot be chosen.
   double cost(std::size_t candidate, std::size_t size) const {
     const std::optional<double> us = board_.time(candidate, size);
-    if (!us || (candidate == 0 && !problem_.may_choose_reference)) return HUGE_VAL;
-    return std::log(*us) + handicap(candidate);
+    return us ? std::log(*us) + handicap(candidate) : HUGE_VAL;
   }
 
   /// The best first.
@@ -265,8 +274,7 @@ class Search {
       }
       starts.push_back(heats.size());
     }
-    const Laps laps =
-        heats.empty() ? Laps{} : track_.run(heats, Effort::race, "finding crossovers");
+    const Laps laps = heats.empty() ? Laps{} : measure(heats, Effort::race, "finding crossovers");
     for (std::size_t i = 0; i < heats.size(); ++i) {
       for (const std::size_t side : {0U, 1U}) {
         if (board_.note_breakage(heats[i].candidates[side], laps[i][side], heats[i].size))
@@ -297,6 +305,7 @@ class Search {
       rule.speedup = estimate_geometric_mean(gains).value;
       rule.over = problem_.candidates.front().name;
     }
+    if (nccl_nodes_.size() == 1) rule.nccl_nodes = *nccl_nodes_.begin();
     rule.check = Check::passed;
     for (const std::size_t size : sizes_in(band)) {
       const Scoreboard::Entry& own = *board_.entry(band.candidate, size);
@@ -341,6 +350,8 @@ class Search {
   Tuning& tuning_;
   Scoreboard board_{problem_};
   bool is_whole_ = true;
+  /// More than one if a tuning was resumed on other hosts.
+  std::set<int> nccl_nodes_;
   /// The sizes at which some candidate can be chosen. Bands count these.
   std::vector<std::size_t> covered_;
   std::vector<Band> bands_;

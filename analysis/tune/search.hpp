@@ -25,7 +25,6 @@ struct TuningProblem {
   std::vector<Candidate> candidates;
   /// Whether sizes between those can run too.
   bool takes_any_size = true;
-  bool may_choose_reference = true;
   std::size_t most_rules = 5;
 };
 

@@ -1,5 +1,8 @@
 #include "analysis/tune/tuning.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "analysis/input/document.hpp"
 #include "analysis/report/groups.hpp"
 #include "core/errors.hpp"
@@ -7,12 +10,12 @@
 namespace ranksweep {
 
 RANKSWEEP_JSON_FIELDS(TuningRule, benchmark, backend, world_size, params, axis, from, to, variant,
-                      config, name, speedup, over, gives_away, check)
+                      config, name, speedup, over, gives_away, check, nccl_nodes)
 RANKSWEEP_JSON_FIELDS(TuningCurve, benchmark, backend, world_size, params, axis, name, sizes,
                       latency_us)
 RANKSWEEP_JSON_FIELDS(LostCandidate, benchmark, backend, world_size, params, axis, name, status,
                       message)
-RANKSWEEP_JSON_FIELDS(Lap, status, check, message, latency_us)
+RANKSWEEP_JSON_FIELDS(Lap, status, check, message, latency_us, nccl_nodes)
 RANKSWEEP_JSON_FIELDS(Tuning, complete, environment, settings, rules, lost, notes, curves, steps)
 
 namespace {
@@ -48,6 +51,23 @@ std::vector<RuleTable> Tuning::tables() const {
   std::vector<RuleTable> all;
   for (auto& [title, table] : by_subject) all.push_back(std::move(table));
   return all;
+}
+
+Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier) {
+  std::set<std::string> titles;
+  for (const TuningRule& rule : earlier.rules) titles.insert(rule.title());
+  for (const TuningRule& rule : tuning.rules) titles.erase(rule.title());
+  const auto is_kept = [&](const TuningSubject& own) { return titles.contains(own.title()); };
+  std::ranges::copy_if(earlier.rules, std::back_inserter(tuning.rules), is_kept);
+  std::ranges::copy_if(earlier.curves, std::back_inserter(tuning.curves), is_kept);
+  std::ranges::copy_if(earlier.lost, std::back_inserter(tuning.lost), is_kept);
+  for (const std::string& note : earlier.notes) {
+    const auto is_about = [&](const std::string& title) { return note.starts_with(title + ": "); };
+    if (std::ranges::any_of(titles, is_about) && std::ranges::count(tuning.notes, note) == 0)
+      tuning.notes.push_back(note);
+  }
+  if (!titles.empty() && !earlier.complete) tuning.complete = false;
+  return tuning;
 }
 
 void write_tuning(std::ostream& out, const Tuning& tuning) {

@@ -40,6 +40,8 @@ struct TuningRule : TuningSubject {
   /// The fraction by which, at worst, it is slower than the fastest candidate.
   double gives_away = 0;
   Check check = Check::unchecked;
+  /// The nodes that NCCL counted in the timed communicator, if all launches agree on that.
+  std::optional<int> nccl_nodes = {};
 };
 
 /// The rules of one subject, rising.
@@ -64,6 +66,7 @@ struct Lap {
   std::string message;
   /// For each launch. Those of one heat are in the proportions that their paired samples show.
   std::vector<double> latency_us;
+  std::optional<int> nccl_nodes = {};
 };
 
 /// By heat, and then by candidate.
@@ -82,6 +85,10 @@ struct Tuning {
 
   std::vector<RuleTable> tables() const;
 };
+
+/// Adds the tables of `earlier` for which `tuning` has no rules, with their curves, losses and
+/// notes.
+Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier);
 
 void write_tuning(std::ostream& out, const Tuning& tuning);
 /// Whether it is a regular file that says that it is one.

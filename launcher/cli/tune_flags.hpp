@@ -8,7 +8,7 @@
 namespace ranksweep {
 
 constexpr Flag export_flag{"--export", "KIND=FILE",
-                           "The rules as python, cpp, open-mpi or nccl-tuner", Flag::adds_up};
+                           "The rules as python, cpp, open-mpi or nccl-plugin", Flag::adds_up};
 
 /// Those that `tune` has besides the flags of `run`.
 std::span<const Flag> tune_flags();

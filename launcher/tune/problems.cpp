@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
 #include "core/errors.hpp"
 #include "launcher/tune/tune.hpp"
@@ -61,7 +62,8 @@ void add_candidates(SubjectCases& subject, const Plan& plan) {
     }
     problem.sizes.push_back(size);
   }
-  if (candidates.size() == 0) throw Error("cannot tune {}: {}", problem.subject.title(), obstacle);
+  if (candidates.size() == 0)
+    throw Error("cannot tune {}: {}", printable(problem.subject.title()), printable(obstacle));
   for (auto& [name, candidate] : candidates) problem.candidates.push_back(std::move(candidate));
   // The reference may have skipped the first size.
   const std::string& first = subject.cases.begin()->second->variants.front().chosen.name;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "analysis/report/display.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "launcher/command_files.hpp"
@@ -45,10 +46,11 @@ class Tuner {
   std::string describe() const {
     std::string text;
     for (const auto& [problem, benchmark, ranks, values] : problems_) {
-      text += fmt::format("{}: {} at {}\n", problem.subject.title(),
+      text += fmt::format("{}: {} at {}\n", printable(problem.subject.title()),
                           count_of(problem.candidates.size(), "candidate"),
                           count_of(problem.sizes.size(), "size"));
-      for (const Candidate& candidate : problem.candidates) text += "  " + candidate.name + '\n';
+      for (const Candidate& candidate : problem.candidates)
+        text += "  " + printable(candidate.name) + '\n';
     }
     return text;
   }
@@ -57,11 +59,12 @@ class Tuner {
   int tune_all() {
     KeptFile& kept = kept_.emplace(options_.run.json, options_.run.resume, console_);
     if (kept.has_earlier_run()) {
-      Tuning earlier = load_tuning(*options_.run.json);
-      kept.require_same(conditions_of(earlier.environment, earlier.settings),
+      earlier_ = load_tuning(*options_.run.json);
+      kept.require_same(conditions_of(earlier_.environment, earlier_.settings),
                         conditions_of(tuning_.environment, tuning_.settings));
-      tuning_.steps = std::move(earlier.steps);
-      tuning_.environment.ranks = std::move(earlier.environment.ranks);
+      for (const PlannedProblem& planned : problems_) require_no_narrower(planned.problem);
+      tuning_.steps = std::move(earlier_.steps);
+      tuning_.environment.ranks = std::move(earlier_.environment.ranks);
     }
     int status = exit_status::ok;
     tuning_.complete = true;
@@ -92,19 +95,69 @@ class Tuner {
     return run;
   }
 
+  /// Drops those that `--algorithm all` stands for, and refuses any other.
+  void keep_to_safe_open_mpi_candidates(TuningProblem& problem) const {
+    const Selection& selection = options_.run.selection;
+    std::erase_if(problem.candidates, [&](const Candidate& own) {
+      const TuningRule rule{problem.subject, 0, 0, own.variant};
+      const std::string why = why_unsafe_in_open_mpi(rule);
+      const std::string algorithm = algorithm_of(rule);
+      const auto names_it = [&](const std::string& typed) {
+        return lower_case(replace_all(typed.substr(typed.find('@') + 1), "-", "_")) == algorithm;
+      };
+      const bool is_named = algorithm.empty() ||
+                            std::ranges::any_of(selection.variants, names_it) ||
+                            std::ranges::any_of(selection.algorithms, names_it);
+      if (!why.empty() && is_named)
+        throw Error("--export open-mpi cannot take {}: {}", problem.subject.title(), why);
+      return !why.empty();
+    });
+  }
+
   /// Before hours are spent: as if each candidate had won.
   void require_exportable_candidates() {
     Tuning any;
     for (PlannedProblem& planned : problems_) {
       TuningProblem& problem = planned.problem;
-      // A rule of that plugin cannot leave the choice to NCCL.
-      problem.may_choose_reference = !exports_to(options_, ExportKind::nccl_tuner) ||
-                                     problem.candidates.front().variant != "nccl";
-      for (const Candidate& own :
-           std::span(problem.candidates).subspan(problem.may_choose_reference ? 0 : 1))
+      if (exports_to(options_, ExportKind::open_mpi) && cluster_.backend() == Backend::host)
+        keep_to_safe_open_mpi_candidates(problem);
+      for (const Candidate& own : problem.candidates) {
         any.rules.push_back({problem.subject, 0, 0, own.variant, own.config, own.name});
+        // NCCL has yet to count them.
+        any.rules.back().nccl_nodes = 1;
+      }
     }
     for (const Export& wanted : options_.exports) require_exportable(wanted.kind, any);
+  }
+
+  /// Only a launch shows whether NCCL tells its count, so the first one is the earliest to refuse.
+  void require_nccl_nodes(const TuningProblem& problem, const Results& results) const {
+    const auto row = std::ranges::find(results.rows, Status::ok, &Row::status);
+    if (row == results.rows.end() || row->nccl_nodes || nccl_nodes_of({problem.subject}, tuning_))
+      return;
+    throw Error(
+        "--export nccl-plugin cannot take {}: it needs the number of nodes from NCCL's log; unset "
+        "NCCL_DEBUG and NCCL_DEBUG_FILE, and give the groups of a --split the same number of nodes",
+        problem.subject.title());
+  }
+
+  /// A table that is tuned again replaces the earlier one, so it must cover as much.
+  void require_no_narrower(const TuningProblem& problem) const {
+    for (const TuningCurve& curve : earlier_.curves) {
+      if (curve.title() != problem.subject.title()) continue;
+      std::string missing;
+      for (const std::int64_t size : curve.sizes) {
+        if (!std::ranges::binary_search(problem.sizes, size))
+          missing = format_params({{curve.axis, size}});
+      }
+      if (std::ranges::count(problem.candidates, curve.name, &Candidate::name) == 0)
+        missing = curve.name;
+      if (missing.empty()) continue;
+      throw Error(
+          "cannot resume {}: its rules for {} were tuned with {}, which this command leaves out; "
+          "include that, or give another --json",
+          options_.run.json.value_or("").string(), printable(curve.title()), printable(missing));
+    }
   }
 
   double seconds_left() const {
@@ -124,7 +177,7 @@ class Tuner {
           if (tuning_.steps.contains(key)) return tuning_.steps.at(key);
           // One table is always finished, so that any budget gets somewhere.
           if (is_first_step && has_measured_ && seconds_left() <= 0) throw TuningInterrupted{};
-          console_.note(fmt::format("{}: {}", title, purpose));
+          console_.note(printable(fmt::format("{}: {}", title, purpose)));
           const Laps& laps = tuning_.steps[key] =
               run_heats(planned, heats, effort, std::exchange(is_first_step, false));
           has_measured_ = true;
@@ -187,6 +240,7 @@ class Tuner {
     std::vector<RankPlacement>& ranks = tuning_.environment.ranks;
     if (std::ranges::count(ranks, planned.job_size, &RankPlacement::world_size) == 0)
       std::ranges::copy(results.environment.ranks, std::back_inserter(ranks));
+    if (exports_to(options_, ExportKind::nccl_plugin)) require_nccl_nodes(planned.problem, results);
     Laps laps;
     for (const PlannedCase& heat : plan.launches.front().cases)
       laps.push_back(
@@ -195,9 +249,9 @@ class Tuner {
   }
 
   void save(bool is_last) {
-    const bool is_complete = std::exchange(tuning_.complete, tuning_.complete && is_last);
-    kept_->save([&](std::ostream& out) { write_tuning(out, tuning_); }, is_last);
-    tuning_.complete = is_complete;
+    Tuning whole = with_earlier_tables(tuning_, earlier_);
+    whole.complete = whole.complete && is_last;
+    kept_->save([&](std::ostream& out) { write_tuning(out, whole); }, is_last);
   }
 
   const TuneOptions& options_;
@@ -206,6 +260,8 @@ class Tuner {
   Cluster cluster_;
   std::vector<PlannedProblem> problems_;
   Tuning tuning_;
+  /// What --resume found in the file.
+  Tuning earlier_;
   std::optional<KeptFile> kept_;
   std::map<std::string, int> times_asked_;
   bool has_measured_ = false;
@@ -215,10 +271,18 @@ class Tuner {
 
 Export Export::parse(const std::string& text) {
   const std::size_t equals = text.find('=');
+  const std::string kind = text.substr(0, equals);
+  if (replace_all(lower_case(kind), "_", "-") == "nccl-tuner") {
+    throw Error(
+        "--export nccl-tuner is gone, since NCCL's example plugin cannot leave a call to NCCL. Use "
+        "--export nccl-plugin=tuner.c, then `cc -shared -fPIC -o tuner.so tuner.c`, and run your "
+        "program with NCCL_TUNER_PLUGIN=$PWD/tuner.so");
+  }
   if (equals == std::string::npos || equals + 1 == text.size())
     throw Error(
-        "bad value '{}' for --export; valid: python, cpp, open-mpi or nccl-tuner, and =FILE", text);
-  return {parse_name<ExportKind>(text.substr(0, equals)), text.substr(equals + 1)};
+        "bad value '{}' for --export; valid: python, cpp, open-mpi or nccl-plugin, and =FILE",
+        text);
+  return {parse_name<ExportKind>(kind), text.substr(equals + 1)};
 }
 
 void write_exports(const std::vector<Export>& exports, const Tuning& tuning) {
@@ -226,8 +290,8 @@ void write_exports(const std::vector<Export>& exports, const Tuning& tuning) {
     if (tuning.rules.empty()) throw Error("there is no rule to export");
     require_exportable(kind, tuning);
     write_sparing_results(path, [&, kind = kind](std::ostream& out) {
-      if (const std::string note = write_export(out, kind, tuning); !note.empty())
-        std::cerr << note << '\n';
+      for (const std::string& note : write_export(out, kind, tuning))
+        std::cerr << printable(note) << '\n';
     });
   }
 }

@@ -3,7 +3,6 @@
 import json
 import runpy
 import signal
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from documents import flowing
 from faults import assert_nothing_left, hasty, saved, wait_until
 from harness import QUICK, Tool, finish
+from tunings import printed_by_cpp
 
 PLANTED = "tune planted --ci --num-gpu 1 --backend cuda --batch 1 --json result.json"
 
@@ -27,13 +27,6 @@ def planted_us(size: int, blocks: int) -> float:
 def rule_for(rules: list[dict[str, Any]], size: int) -> dict[str, Any]:
     (rule,) = [rule for rule in rules if rule["from"] <= size <= rule["to"]]
     return rule
-
-
-def printed_by_cpp(tool: Tool, header: str, statements: str) -> list[str]:
-    main = f'#include "{header}"\n#include <iostream>\nint main() {{ {statements} }}\n'
-    (tool.directory / "main.cpp").write_text(main)
-    tool.using(executable=Path("c++"))("-std=c++17 -Wall -Wextra -Werror main.cpp -o main")
-    return tool.using(executable=tool.directory / "main")().stdout.splitlines()
 
 
 def test_the_rules_are_the_best_and_each_export_says_them(exact: Tool) -> None:
@@ -108,6 +101,32 @@ def test_it_resumes_after_an_interruption(exact: Tool) -> None:
     assert "its seed is 0" in exact(few, "--resume --seed 1", status=2).stderr
 
 
+def test_resuming_drops_no_rule(exact: Tool) -> None:
+    def tables_of(benchmark: str) -> list[dict[str, Any]]:
+        document = saved(exact)
+        return [
+            own for own in document["rules"] + document["curves"] if own["benchmark"] == benchmark
+        ]
+
+    few = f"{PLANTED} --variant grid:warps=8 --set bytes=1K,1M"
+    exact(few)
+    earlier = tables_of("planted")
+    exact(PLANTED.replace("planted", "moods"), "--variant moody:mood=good --resume")
+    assert saved(exact)["complete"] and tables_of("moods") and tables_of("planted") == earlier
+
+    for narrower, missing in (
+        (few.replace("1K,1M", "1K"), "bytes=1 MiB"),
+        (few.replace("warps=8", "warps=8:blocks=1"), "grid:blocks="),
+    ):
+        assert f"were tuned with {missing}" in exact(narrower, "--resume", status=2).stderr
+
+    # The budget ends before the second table, which keeps its rules until it has new ones.
+    wider = few.replace("planted", "moods planted").replace("1K,1M", "1K,4K,1M")
+    more = "--variant moody:mood=good --set rows=1,2,3,4 --time-budget 0.001"
+    exact(wider, more, "--resume", status=2)
+    assert not saved(exact)["complete"] and tables_of("planted") == earlier
+
+
 def test_a_budget_leaves_later_tables_for_resume(exact: Tool) -> None:
     two = f"{PLANTED} --variant grid:warps=8 --set bytes=1M --num-gpu 2"
     outcome = exact(two, "--time-budget 0.001", status=2)
@@ -127,58 +146,12 @@ def test_our_kernels_pass_at_each_value_of_their_tunables(either: Tool) -> None:
     assert [(row["variant"], row["check"]) for row in rows] == [(name, "passed") for name in names]
 
 
-def tuning(tool: Tool, backend: str, *rules: dict[str, Any]) -> None:
-    usual = {"benchmark": "all_reduce", "backend": backend, "world_size": 4, "axis": "bytes"}
-    document = {"format": "ranksweep-tuning", "version": 1, "rules": [usual | r for r in rules]}
-    tool.result_file.write_text(json.dumps(document))
-
-
-def band(first: int, last: int, variant: str, **more: Any) -> dict[str, Any]:
-    return {"from": first, "to": last, "variant": variant, "name": variant} | more
-
-
-def test_open_mpis_file_leaves_other_sizes_and_worlds_alone(ranksweep: Tool) -> None:
-    tuning(ranksweep, "host", band(1024, 4095, "mpi"), band(4096, 8192, "mpi@ring"))
-    text = ranksweep("report result.json --export open-mpi=-").stdout
-    numbers = [int(word) for line in text.splitlines() for word in line.partition("#")[0].split()]
-    built_in = [1, 0, 0, 0, 0]
-    tuned = [4, 0, 0, 0, 0, 1024, 0, 0, 0, 4096, 4, 0, 0, 8193, 0, 0, 0]
-    assert numbers == [1, 2, 3, 1, *built_in, 4, *tuned, 5, *built_in]
-
-
-def test_the_file_of_nccls_tuner_leaves_no_call_with_one_channel(simulated: Tool) -> None:
-    outcome = simulated("tune broadcast --num-gpu 2 --set bytes=4K,8K --export nccl-tuner=-", QUICK)
-    lines = [line.split(",") for line in outcome.stdout.splitlines() if line[0] != "#"]
-    assert {line[5] for line in lines} == {"0"} and {len(line) for line in lines} == {8}
-    tuned = [line for line in lines if line[6:] == ["1", "2"]]
-    assert (tuned[0][:2], tuned[-1][2]) == (["broadcast", "0"], str(2**64 - 1))
-    any_call = {
-        line[0]
-        for line in lines
-        if line[1:] == ["0", str(2**64 - 1), "ring", "simple", "0", "-1", "-1"]
-    }
-    assert any_call == {"allreduce", "allgather", "reducescatter", "broadcast", "reduce"}
-    assert "may be slower: all_reduce" in outcome.stderr
-
-
-def test_users_text_stays_text_in_functions(ranksweep: Tool) -> None:
-    odd = 'a"b\\\n*/'
-    common = {"benchmark": "my-op", "axis": "in", "config": {"class": True, "tile size": odd}}
-    rules = [band(1, 2, odd, params={"2d": kind, "x": odd}, **common) for kind in ("p", odd)]
-    tuning(ranksweep, "cuda", *rules)
-    ranksweep("report result.json --export python=a.py --export cpp=a.hpp")
-    choose = runpy.run_path(str(ranksweep.directory / "a.py"))["choose_my_op"]
-    assert choose(4, 1, odd) == (odd, common["config"]) and choose(4, 1, "q") is None
-    printed = printed_by_cpp(ranksweep, "a.hpp", 'std::cout << choose_my_op(4, 2, "p").tile_size;')
-    assert printed == odd.splitlines()
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("--export open-mpi=f --variant mpi,push", "push is none of basic_linear"),
         ("--export open-mpi=f -d fp32,bf16", "give the other axes one value"),
-        ("--export nccl-tuner=f", "it is for the cuda back end"),
+        ("--export nccl-plugin=f", "it is for the cuda back end"),
         ("--export rust=f", "valid: python, cpp"),
         ("--export python=no/f", "cannot write"),
         ("--axis dtype", "valid: bytes"),
