@@ -59,6 +59,8 @@ void Scoreboard::add(std::size_t size, const Heat& heat, const std::vector<Lap>&
     const Lap& lap = laps[i];
     const std::size_t candidate = heat.candidates[i];
     note_breakage(candidate, lap, heat.size);
+    if (lap.status == Status::skipped)
+      skipped_[lap.message].insert(problem_.candidates[candidate].name);
     const bool is_doubtful = any_checked && candidate != 0 && lap.check != Check::passed;
     if (lap.status != Status::ok || is_doubtful) bar(candidate, size);
     if (lap.status != Status::ok) continue;

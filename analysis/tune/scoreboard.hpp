@@ -34,6 +34,8 @@ class Scoreboard {
   /// The first candidate of its variant.
   std::size_t default_of(std::size_t candidate) const { return defaults_[candidate]; }
   const std::map<std::size_t, LostCandidate>& lost() const { return lost_; }
+  /// The names of the candidates that the ranks skipped, by the reason.
+  const std::map<std::string, std::set<std::string>>& skipped() const { return skipped_; }
 
  private:
   const TuningProblem& problem_;
@@ -42,6 +44,7 @@ class Scoreboard {
   std::vector<std::size_t> defaults_;
   std::set<std::pair<std::size_t, std::size_t>> barred_;
   std::map<std::size_t, LostCandidate> lost_;
+  std::map<std::string, std::set<std::string>> skipped_;
 };
 
 }  // namespace ranksweep

@@ -336,6 +336,8 @@ class Search {
       if (!curve.sizes.empty()) tuning_.curves.push_back(std::move(curve));
     }
     for (const auto& [candidate, lost] : board_.lost()) tuning_.lost.push_back(lost);
+    for (const auto& [reason, names] : board_.skipped())
+      note(fmt::format("skipped {}: {}", join({names.begin(), names.end()}), reason));
     std::vector<std::string> bare;
     for (std::size_t size = 0; size < size_count(); ++size) {
       if (!std::ranges::binary_search(covered_, size))
