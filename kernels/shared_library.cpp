@@ -28,6 +28,15 @@ fs::path SharedLibrary::path() const {
   return fs::weakly_canonical(map->l_name);
 }
 
+fs::path SharedLibrary::interposer_of(const char* symbol) const {
+  // RTLD_DEFAULT would also search what was loaded with the Python module.
+  static void* const global_scope = dlopen(nullptr, RTLD_NOW);
+  const void* first = dlsym(global_scope, symbol);
+  Dl_info found{};
+  if (first == nullptr || first == address(symbol) || dladdr(first, &found) == 0) return {};
+  return fs::weakly_canonical(found.dli_fname);
+}
+
 void* SharedLibrary::address(const char* symbol) const { return dlsym(handle_, symbol); }
 
 void SharedLibrary::refuse(const char* symbol) const {

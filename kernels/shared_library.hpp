@@ -28,6 +28,9 @@ class SharedLibrary {
   }
 
   fs::path path() const;
+  /// The file that this library's own calls of `symbol` go to, if that is another: a preloaded or
+  /// linked one comes first. Otherwise empty.
+  fs::path interposer_of(const char* symbol) const;
 
  private:
   void* address(const char* symbol) const;

@@ -10,6 +10,7 @@ ranksweep_add_library(worker
           protocol/sampling.cpp protocol/timer.cpp protocol/findings.cpp protocol/matching.cpp
           protocol/callable_run.cpp protocol/recorded_run.cpp protocol/scorecard.cpp
           protocol/variant_run.cpp protocol/vote.cpp protocol/perf_loop.cpp
+          protocol/nccl_conditions.cpp
           messages/messages.cpp messages/rank_state.cpp worker.cpp
   CUDA_SOURCES resources/cuda/cuda_monitor.cpp resources/cuda/cupti.cpp resources/cuda/nvml.cpp
   HOST_ONLY_SOURCES resources/no_cuda.cpp

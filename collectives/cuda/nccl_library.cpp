@@ -14,6 +14,13 @@
 namespace ranksweep {
 
 Nccl::Nccl(const std::string& path) : library(open_nccl_library(path)) {
+  // Each collective of NCCL calls this one through the dynamic loader.
+  if (const fs::path other = library.interposer_of("ncclCommGetAsyncError"); !other.empty()) {
+    throw Error(
+        "{} would call into {}, another NCCL that is preloaded or linked; keep to one of them, by "
+        "dropping either that LD_PRELOAD or link, or --nccl-lib and NCCL_HOME",
+        library.path().string(), other.string());
+  }
   ncclGetVersion(&version);
   if (version < NCCL_VERSION(2, 18, 0)) {
     throw Error("{} is NCCL {}; 2.18 or later is needed", library.path().string(), version_text());

@@ -6,6 +6,7 @@
 #include "launcher/cli/flags.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/interruption.hpp"
+#include "launcher/jobs/slurm.hpp"
 #include "launcher/sweep/sweep.hpp"
 
 namespace ranksweep {
@@ -45,6 +46,30 @@ SideAsRival rival_of_side(const AbSide& side, const char* name) {
   return found;
 }
 
+/// Two NCCLs in a process share one network plugin, which may serve only the first.
+bool needs_own_processes(const std::array<SideAsRival, 2>& sides, const JobOptions& job) {
+  if (sides[0].rival.library.path.empty() && sides[1].rival.library.path.empty()) return false;
+  return (job.hosts.empty() ? slurm_hosts() : job.hosts).size() > 1;
+}
+
+/// The arguments of a run that has the rival's folders and NCCL as its own.
+std::vector<std::string> arguments_of(const Rival& rival, const std::vector<std::string>& shared) {
+  std::vector<std::string> own;
+  for (const fs::path& directory : rival.kernel_directories)
+    own.insert(own.end(), {"--kernel-dir", directory.string()});
+  const auto& [path, algorithm] = rival.library;
+  if (!path.empty()) own.insert(own.end(), {"--nccl-lib", path});
+  if (!algorithm.empty()) own.insert(own.end(), {"--algorithm", algorithm});
+  for (auto word = shared.begin(); word != shared.end(); ++word) {
+    if (path.empty() || word->substr(0, word->find('=')) != "--nccl-lib") {
+      own.push_back(*word);
+    } else if (*word == "--nccl-lib") {
+      ++word;
+    }
+  }
+  return own;
+}
+
 /// As if that side had been a run of its own.
 Results results_of_side(const Results& both, const Plan& plan, const std::string& name) {
   const std::string mark = "@" + name;
@@ -82,13 +107,21 @@ std::optional<AbResults> measure_in_pairs(const AbPlan& plan) {
   Selection& selection = options.selection;
   if (!selection.rivals.empty() || !selection.algorithms.empty())
     throw Error("the rivals of ab are its sides: put labels and --algorithm in --old or --new");
+  Console console;
+  if (needs_own_processes(sides, options.job)) {
+    console.note("across hosts, each NCCL gets launches of its own");
+    AbPlan apart = plan;
+    apart.run_arguments.clear();
+    for (std::size_t i = 0; i < sides.size(); ++i)
+      apart.sides.at(i).arguments = arguments_of(sides.at(i).rival, arguments);
+    return measure_in_turn(apart);
+  }
   selection.rivals = {sides[0].rival, sides[1].rival};
   selection.compares_rivals = true;
   options.launches = static_cast<std::size_t>(plan.launches);
   options.method.max_seconds = options.method.max_seconds.value_or(paired_case_seconds);
   options.report.reset();
 
-  Console console;
   Cluster cluster(selection, options.job, nullptr, console);
   Plan planned = make_plan(selection, cluster.backend(), cluster.capacity(), console);
   const Results both = run_sweep(options, planned, cluster, console).results;

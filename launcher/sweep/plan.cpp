@@ -174,7 +174,7 @@ class Planner {
     for (const ChosenVariant& chosen : variants) {
       const Variant& variant = *chosen.variant;
       const Case what(backend_, row.world_size, with_tunables(row.params, variant, chosen.config));
-      PlannedVariant own{chosen};
+      PlannedVariant own{chosen, is_optional(chosen, selection_)};
       const Ballot outcome = attempt([&] { return prepare(benchmark, variant, what, own); });
       if (!takes_from_rival(benchmark, own) && chosen.needs_override) continue;
       note_library(chosen.rival);
@@ -269,7 +269,8 @@ VariantSpec PlannedVariant::spec(std::size_t row, Backend backend) const {
           .name = variant_name(*chosen.variant, backend),
           .config = chosen.config,
           .kernels = chosen.rival.kernel_directories.empty() ? "" : chosen.rival.label,
-          .library = chosen.rival.library};
+          .library = chosen.rival.library,
+          .is_optional = is_optional};
 }
 
 std::vector<KernelSpec> specs_of(const std::vector<PlannedKernel>& kernels) {

@@ -13,6 +13,7 @@ namespace ranksweep {
 
 struct PlannedVariant {
   ChosenVariant chosen;
+  bool is_optional = false;
   /// Indices into Plan::kernels.
   std::vector<std::size_t> kernels = {};
 

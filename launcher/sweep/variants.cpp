@@ -185,6 +185,14 @@ ChosenVariant variant_named(const std::string& name, const BenchmarkDefinition& 
   return as_rival(std::move(plain), rival_labelled(*request.label, selection, backend), backend);
 }
 
+bool is_optional(const ChosenVariant& chosen, const Selection& selection) {
+  if (chosen.rival.library.algorithm.empty())
+    return chosen.variant->name == "nccl_symmetric" && selection.variants.empty();
+  // A rule of `tune` carries no warning, so naming the algorithm makes no difference there.
+  return selection.spans_tunables ||
+         std::ranges::count(selection.algorithms, "all", lower_case) > 0;
+}
+
 std::string stem_of_variant(const std::string& name, const std::vector<std::string>& known) {
   std::size_t end = name.size();
   for (const std::size_t first = name.find_first_of(":@");

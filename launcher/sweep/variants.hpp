@@ -26,6 +26,9 @@ std::vector<ChosenVariant> choose_variants(const BenchmarkDefinition& benchmark,
 ChosenVariant variant_named(const std::string& name, const BenchmarkDefinition& benchmark,
                             const Selection& selection, Backend backend);
 
+/// See `VariantSpec::is_optional`.
+bool is_optional(const ChosenVariant& chosen, const Selection& selection);
+
 /// The variant's own name. One of `known` may itself have a ':' or an '@'.
 std::string stem_of_variant(const std::string& name, const std::vector<std::string>& known);
 /// The library's call, on whatever kind of memory.

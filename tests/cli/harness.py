@@ -40,10 +40,16 @@ class Outcome:
 
     @property
     def supported_rows(self) -> list[Row]:
-        """Without those that the NCCL in use is too old for, which must be skipped as such."""
+        """Without those that the NCCL in use is too old for, which must be skipped as such.
+
+        On real GPUs, it also leaves out the windows of ranks that cannot have symmetric kernels.
+        """
         version = self.document["environment"]["versions"].get("nccl", "")
         supported = []
+        is_real = "--share-gpus" in self.document["environment"]["command"]
         for row in self.rows:
+            if is_real and row["message"].endswith("only if --variant names it"):
+                continue
             needed = least_nccl(row)
             if needed is None or tuple(map(int, version.split("."))) >= needed:
                 supported.append(row)
@@ -73,6 +79,11 @@ def words(args: tuple[str | Path | list[str], ...]) -> list[str]:
 
 def warning_codes(row: Row) -> set[str]:
     return {warning["code"] for warning in row["warnings"]}
+
+
+def warning_text(row: Row, code: str) -> str:
+    """Empty if the row has no such warning."""
+    return "".join(each["message"] for each in row["warnings"] if each["code"] == code)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Bad input is refused before any launch, with the value and the valid ones."""
 
-import shutil
+from pathlib import Path
 
 import pytest
 
@@ -91,10 +91,12 @@ def test_no_subcommand_shows_the_help(ranksweep: Tool) -> None:
 
 
 def test_a_communicator_never_goes_to_another_copy_of_nccl(faulty_simulated: Tool) -> None:
-    # Preloading stands in for linking.
-    linked = SIMULATOR / "libnccl.so.2"
-    sweep = f"hooked --num-gpu 1 {QUICK} --env LD_PRELOAD={linked}"
-    assert faulty_simulated.run(sweep).rows[0]["metrics"]["has_communicator"] == 1
-    other = shutil.copy(linked, faulty_simulated.directory / "other.so")
-    (row,) = faulty_simulated.run(sweep, "--nccl-lib", other, status=1).rows
+    # Preloading stands in for linking. A static NCCL exports nothing, so one function is enough.
+    sweep = f"hooked --num-gpu 1 {QUICK} --env"
+    (row,) = faulty_simulated.run(sweep, f"LD_PRELOAD={SIMULATOR}/libnccl.so.2").rows
+    assert row["metrics"]["has_communicator"] == 1
+    source = faulty_simulated.directory / "static.c"
+    source.write_text("int ncclGetVersion(int* version) { return *version = 0; }")
+    faulty_simulated.using(executable=Path("cc"))("-shared -fPIC static.c -o static.so")
+    (row,) = faulty_simulated.run(sweep, f"LD_PRELOAD={source.with_suffix('.so')}", status=1).rows
     assert "this executable links another copy of NCCL" in row["message"]

@@ -135,7 +135,7 @@ def test_ranks_on_the_streams_of_one_gpu_show_a_missing_barrier(simulated: Tool)
 def test_without_peer_access_the_kernels_are_skips(simulated: Tool) -> None:
     outcome = simulated.with_env(RANKSWEEP_SIM_NO_PEER_ACCESS=1).run("--num-gpu 2 --ci", QUICK)
     for row in outcome.rows:
-        is_library = row["variant"] in ("nccl", "nccl_symmetric")
+        is_library = row["variant"] == "nccl"
         assert row["status"] == ("ok" if is_library else "skipped")
         assert is_library or "no peer access" in row["message"]
 

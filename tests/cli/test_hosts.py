@@ -1,5 +1,6 @@
 """A login host that starts ranks on two others, through a stand-in for ssh."""
 
+import json
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from documents import compared, flowing
 from faults import (
     FAULTY,
     assert_nothing_left,
@@ -19,10 +21,11 @@ from faults import (
     start_to_gate,
     statuses,
 )
-from harness import BUILD, QUICK, ROOT, Tool, finish, warning_codes
+from harness import BUILD, QUICK, ROOT, SIMULATOR, Tool, finish, warning_codes, warning_text
 from namespaces import Host, connect, host, require_root_and, through_ssh
 
 FIRST_GPU = "0000:18:00.0"
+PLUGIN = "--env RANKSWEEP_SIM_NET_PLUGIN=1"
 
 
 @dataclass
@@ -100,6 +103,79 @@ def test_peer_kernels_run_in_a_group_on_each_host(network: Network, faulty_eithe
         assert [group["ranks"] for group in row["groups"]] == groups
     across = outcome.row(status="skipped", variant="peer_odd_and_even")
     assert across["message"] == "peer memory needs all ranks of a group on one host"
+
+
+TWO_GPUS = f"all_reduce --host alpha:1,beta:1 --num-gpu 2 --set bytes=4K {QUICK}"
+
+
+@pytest.fixture
+def gpu_hosts(network: Network, faulty_simulated: Tool) -> Tool:
+    """Two hosts with GPUs, and a second NCCL in other.so."""
+    shutil.copy(SIMULATOR / "libnccl.so.2", faulty_simulated.directory / "other.so")
+    return network.reach(faulty_simulated)
+
+
+def test_windows_across_hosts_are_a_default_only_in_an_nvlink_domain(gpu_hosts: Tool) -> None:
+    window = {"variant": "nccl_symmetric"}
+    outcome = gpu_hosts.run(TWO_GPUS)
+    assert outcome.row(status="ok", nccl_nodes=2)["variant"] == "nccl"
+    assert "hosts that NVLink does not join" in outcome.row(**window)["message"]
+    (named,) = gpu_hosts.run(TWO_GPUS, "--variant nccl_symmetric").rows
+    assert warning_text(named, "not_symmetric").endswith("hosts that NVLink does not join")
+
+    rack = gpu_hosts.with_env(RANKSWEEP_SIM_NVLINK_DOMAIN=1)
+    row = rack.run(TWO_GPUS).row(**window)
+    assert (row["algorithm"], row["nccl_nodes"]) == ("symmetric AllReduce_LL", 1)
+    unknown = rack.run(TWO_GPUS, "--env NCCL_DEBUG=WARN").row(status="skipped", **window)
+    assert "NVLink is not known to join" in unknown["message"]
+
+
+def test_groups_that_differ_in_their_nodes_have_no_count(gpu_hosts: Tool) -> None:
+    args = "all_gather --variant nccl --set bytes=4K --host alpha:3,beta:1 --num-gpu 4"
+    (row,) = gpu_hosts.run(args, "--split 'DIV 2'", QUICK).rows
+    assert row["check"] == "passed" and "nccl_nodes" not in row
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("", ""),
+        (PLUGIN, "uses the network Socket, but the first in the process uses Libfabric"),
+        (f"{PLUGIN} --mode eager", "uses the network Socket"),
+        (f"{PLUGIN} --env RANKSWEEP_SIM_NVLINK_DOMAIN=1", ""),
+        (f"{PLUGIN} --host alpha:2", ""),
+        ("--env NCCL_DEBUG=WARN", "unset NCCL_DEBUG"),
+        ("--env NCCL_DEBUG=WARN --nccl-lib other.so", ""),
+    ],
+)
+def test_a_second_nccl_runs_only_on_the_network_of_the_first(
+    gpu_hosts: Tool, options: str, cause: str
+) -> None:
+    args = TWO_GPUS.replace("--host alpha:1,beta:1", "") if "--host" in options else TWO_GPUS
+    first, second = gpu_hosts.run(args, "--variant nccl --nccl-lib new=other.so", options).rows
+    assert statuses([first, second]) == ["ok", "skipped" if cause else "ok"]
+    assert cause in second["message"] and ("speedup" in second) == (not cause)
+
+
+def test_tune_passes_over_an_nccl_on_another_network(gpu_hosts: Tool) -> None:
+    rivals = "--backend cuda --variant nccl --nccl-lib new=other.so --json tuning.json"
+    outcome = gpu_hosts("tune", TWO_GPUS.removesuffix(QUICK), rivals, PLUGIN)
+    rules = json.loads((gpu_hosts.directory / "tuning.json").read_text())["rules"]
+    assert [rule["variant"] for rule in rules] == ["nccl"]
+    assert "uses the network Socket" in flowing(outcome.stdout)
+
+
+@pytest.mark.parametrize("shared", ["", f"--nccl-lib {SIMULATOR}/libnccl.so.2"])
+def test_across_hosts_ab_gives_each_nccl_its_own_launches(gpu_hosts: Tool, shared: str) -> None:
+    tool = gpu_hosts.with_env(RANKSWEEP_SIM_CLOCK="virtual")
+    run = f"{TWO_GPUS} --backend cuda --variant nccl {PLUGIN} {shared}"
+    outcome = compared(
+        tool, "ab", "--new '--nccl-lib mine=other.so' --launches 2 --", run, status=0
+    )
+    assert outcome.document["paired"] is False and outcome.document["labels"]["after"] == "mine"
+    assert outcome.row(metric="latency_us", variant="nccl")["after_check"] == "passed"
+    (difference,) = outcome.document["differences"]
+    assert "other.so" in difference["after"]
 
 
 def test_gpus_are_found_and_compiled_for_on_the_compute_hosts(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import QUICK, TEST_BENCHMARKS, Row, Tool, warning_codes
+from harness import QUICK, TEST_BENCHMARKS, Row, Tool, warning_codes, warning_text
 
 SMALL = "--set bytes=4K --num-gpu 2"
 
@@ -67,17 +67,41 @@ def test_a_users_log_and_timed_calls_are_left_alone(simulated: Tool, options: st
     assert [outcome_of(row) for row in rows] == ["unknown"] * 2
 
 
-def test_a_window_that_does_nothing_is_a_warning(simulated: Tool) -> None:
-    plain, window = simulated.run("all_gather --env NCCL_WIN_ENABLE=0", SMALL, QUICK).rows
-    assert window["algorithm"] == "RING/LL"
-    assert ["not_symmetric" in warning_codes(row) for row in (plain, window)] == [False, True]
+@pytest.mark.parametrize("version", [22707, 23007])
+@pytest.mark.parametrize(
+    ("variable", "cause"),
+    [
+        ("NCCL_WIN_ENABLE=0", "NCCL_WIN_ENABLE is 0"),
+        ("RANKSWEEP_SIM_NO_PEER_ACCESS=1", "no peer access"),
+        ("RANKSWEEP_SIM_GPUS=1", "when they share a GPU"),
+    ],
+)
+def test_a_window_that_would_do_nothing_runs_only_on_request(
+    simulated: Tool, version: int, variable: str, cause: str
+) -> None:
+    tool = simulated.with_env(RANKSWEEP_SIM_NCCL_VERSION=version, **dict([variable.split("=")]))
+    args = f"all_gather --share-gpus {SMALL} {QUICK}"
+    plain, window = tool.run(args).rows
+    assert (plain["status"], window["status"]) == ("ok", "skipped") and cause in window["message"]
+
+    plain, window = tool.run(args, "--variant nccl,nccl_symmetric").rows
+    assert window["algorithm"] == "RING/LL" and "not_symmetric" not in warning_codes(plain)
+    assert cause in warning_text(window, "not_symmetric")
 
 
-def test_a_window_that_fails_on_one_rank_costs_its_own_row(simulated: Tool) -> None:
+@pytest.mark.parametrize(("version", "ran"), [(22809, "unknown"), (22907, "copy engine")])
+def test_the_copy_engines_make_use_of_a_window(simulated: Tool, version: int, ran: str) -> None:
+    tool = simulated.with_env(RANKSWEEP_SIM_NCCL_VERSION=version, NCCL_CTA_POLICY=2)
+    window = tool.run("all_gather", SMALL, QUICK).row(variant="nccl_symmetric")
+    assert outcome_of(window) == ran and "not_symmetric" not in warning_codes(window)
+
+
+def test_a_window_that_fails_on_one_rank_is_not_tried_again(simulated: Tool) -> None:
     failing = simulated.with_env(RANKSWEEP_SIM_NCCL_ERROR="1:0")
-    plain, window = failing.run("all_gather", SMALL, QUICK).rows
-    assert (plain["status"], window["status"]) == ("ok", "skipped")
-    assert window["message"].startswith("ncclCommWindowRegister failed")
+    # The second size makes the pool grow.
+    rows = failing.run("all_gather --set bytes=4K,2M --num-gpu 2 -c 0 --samples 1 --batch 1").rows
+    assert [row["status"] for row in rows] == ["ok", "skipped"] * 2
+    assert rows[3]["message"].startswith("ncclCommWindowRegister failed")
 
 
 def test_a_window_is_registered_anew_when_the_pool_grows(simulated: Tool) -> None:

@@ -107,6 +107,18 @@ def test_a_second_nccl_is_a_rival_of_each_of_the_librarys_variants(simulated: To
     assert chosen == ["RING/LL"] * 2 + ["symmetric AllReduce_LL"] * 2
 
 
+@pytest.mark.parametrize("flag", ["--nccl-lib other.so", "--nccl-lib new=other.so"])
+def test_an_nccl_is_never_bound_to_a_preloaded_one(simulated: Tool, flag: str) -> None:
+    first = (SIMULATOR / "libnccl.so.2").resolve()
+    second = shutil.copy(first, simulated.directory / "other.so")
+    tool = simulated.with_env(LD_PRELOAD=first)
+    outcome = tool.run(SMALL, "--variant nccl", flag, status=1 if "=" in flag else 2)
+    if "=" in flag:
+        assert statuses(outcome.rows) == ["ok", "failed"]
+    message = outcome.rows[1]["message"] if "=" in flag else outcome.stderr
+    assert f"{second} would call into {first}" in message
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -90,6 +90,9 @@ struct VariantSpec {
   /// The label of the rival whose kernels it runs; empty for the run's own.
   std::string kernels;
   LibraryChoice library;
+  /// The user has not asked for this very row, so it is skipped where it would need a warning: for
+  /// a window without symmetric kernels, or for an unsafe protocol.
+  bool is_optional = false;
 };
 
 struct CaseSpec {

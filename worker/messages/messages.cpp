@@ -15,7 +15,7 @@ RANKSWEEP_JSON_FIELDS(PerfLoop, group, graph_launches, checks, blocking, memory,
 RANKSWEEP_JSON_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
                       samples, batch, warmup, check, output_statistics, busy_time, over_ranks, perf)
 RANKSWEEP_JSON_FIELDS(LibraryChoice, path, algorithm)
-RANKSWEEP_JSON_FIELDS(VariantSpec, row, name, batch, config, kernels, library)
+RANKSWEEP_JSON_FIELDS(VariantSpec, row, name, batch, config, kernels, library, is_optional)
 RANKSWEEP_JSON_FIELDS(CaseSpec, benchmark, params, variants)
 RANKSWEEP_JSON_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, colors,
                       spans_hosts, launcher_is_inside, prints_directly, backend, method,

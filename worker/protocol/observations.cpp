@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "core/statistics.hpp"
+#include "worker/protocol/nccl_conditions.hpp"
 
 namespace ranksweep {
 namespace {
@@ -120,12 +121,7 @@ void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
         {"skew",
          "ranks start some microseconds apart, which shows in so short a replay; raise --batch"});
   }
-  if (run.traits().uses_windows && !row.algorithm.empty() &&
-      row.algorithm.find("symmetric") == std::string::npos) {
-    row.warn({"not_symmetric",
-              "NCCL took the windows but ran no symmetric kernel; those need peer access between "
-              "all GPUs, and NCCL_WIN_ENABLE and NCCL_CUMEM_ENABLE left on"});
-  }
+  warn_unless_symmetric(run);
 }
 
 void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {

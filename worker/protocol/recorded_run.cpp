@@ -9,6 +9,7 @@
 #include "worker/protocol/connection.hpp"
 #include "worker/protocol/matching.hpp"
 #include "worker/protocol/moments.hpp"
+#include "worker/protocol/nccl_conditions.hpp"
 #include "worker/protocol/perf_loop.hpp"
 
 namespace ranksweep {
@@ -43,7 +44,8 @@ void RecordedRun::set_up(const CaseSpec& what) {
   if (std::string lack = resources_.make_groups(library()); !lack.empty()) {
     return set_status({Status::skipped, std::move(lack)});
   }
-  resources_.agree_on_buffers(fixed_batch());
+  check_nccl_conditions(*this);
+  if (is_alive()) resources_.agree_on_buffers(fixed_batch());
 }
 
 Ballot RecordedRun::record_set_up(const CaseSpec& what) {

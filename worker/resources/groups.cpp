@@ -70,20 +70,25 @@ RankGroup& RankGroups::spanning(std::span<RankGroup* const> parts) {
   return find_or_make(std::move(all));
 }
 
-Communicator& RankGroups::find_or_connect(const RankGroup* group, Library& library) {
+Communicator& RankGroups::find_or_connect(const Control& ranks, Library& library,
+                                          Library::Tuning tuning) {
   for (const Connected& known : connected_) {
-    if (known.group == group && known.library == &library) return *known.communicator;
+    if (known.ranks == &ranks && known.library == &library && known.tuning == tuning)
+      return *known.communicator;
   }
-  auto made = group != nullptr ? library.make_communicator(group->control, Library::Tuning::users)
-                               : library.make_communicator(job_, Library::Tuning::library);
-  return *connected_.emplace_back(Connected{group, &library, std::move(made)}).communicator;
+  auto made = library.make_communicator(ranks, tuning);
+  return *connected_.emplace_back(Connected{&ranks, &library, tuning, std::move(made)})
+              .communicator;
 }
 
-Communicator& RankGroups::communicator(const RankGroup& group, Library& library) {
-  return find_or_connect(&group, library);
+Communicator& RankGroups::communicator(const RankGroup& group, Library& library,
+                                       Library::Tuning tuning) {
+  return find_or_connect(group.control, library, tuning);
 }
 
-Communicator& RankGroups::harness_communicator() { return find_or_connect(nullptr, library_); }
+Communicator& RankGroups::harness_communicator() {
+  return find_or_connect(job_, library_, Library::Tuning::library);
+}
 
 void RankGroups::check_health() const {
   for (const Connected& known : connected_) known.communicator->check_health();

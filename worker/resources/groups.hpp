@@ -39,7 +39,8 @@ class RankGroups {
   /// The ranks that pass the same colour.
   RankGroup& of_color(int color);
   /// Collective over the job too.
-  Communicator& communicator(const RankGroup& group, Library& library);
+  Communicator& communicator(const RankGroup& group, Library& library,
+                             Library::Tuning tuning = Library::Tuning::users);
   /// The smallest groups that each of `parts` lies within.
   RankGroup& spanning(std::span<RankGroup* const> parts);
   /// Of the whole job, for calls that are not measured: no setting of the user's can refuse them.
@@ -50,14 +51,14 @@ class RankGroups {
 
  private:
   struct Connected {
-    /// Null for the harness's.
-    const RankGroup* group;
+    const Control* ranks;
     const Library* library;
+    Library::Tuning tuning;
     std::unique_ptr<Communicator> communicator;
   };
 
   RankGroup& find_or_make(Partition partition);
-  Communicator& find_or_connect(const RankGroup* group, Library& library);
+  Communicator& find_or_connect(const Control& ranks, Library& library, Library::Tuning tuning);
 
   const Control& job_;
   Library& library_;

@@ -98,7 +98,10 @@ std::string Pool::enroll(MemoryKind kind, Communicator& communicator) {
 
 void Pool::release() {
   stream_.wait();
-  for (const Enrollment& enrollment : std::exchange(enrollments_, {})) enrollment.undo();
+  for (Enrollment& enrollment : enrollments_) std::exchange(enrollment.undo, [] {})();
+  // NCCL marks its state for windows as made before it makes it, so a second try may succeed and
+  // launch kernels on state that does not exist.
+  std::erase_if(enrollments_, [](const Enrollment& known) { return known.problem.empty(); });
   for (auto& [kind, arena] : arenas_) arena.release();
   arenas_.clear();
   bytes_.clear();

@@ -31,7 +31,8 @@ class Pool {
   /// Collective. It may move all arenas. Peer memory is mapped within `peers`, which share a host;
   /// null if the layout has none.
   std::optional<Shortfall> reserve(const Layout& layout, RankGroup* peers);
-  /// Collective. Registers an arena with a communicator, until it moves. Returns why that failed.
+  /// Collective. Registers an arena with a communicator, until it moves. Returns why that failed;
+  /// what has failed once is not tried again.
   std::string enroll(MemoryKind kind, Communicator& communicator);
   /// Collective.
   void release();

@@ -1,5 +1,7 @@
 // The functions that libnccl exports.
 
+#include <dlfcn.h>
+
 #include <utility>
 
 #include "tests/sim/device/handles.hpp"
@@ -64,9 +66,21 @@ void submit_group() {
   }
 }
 
+// NCCL checks each communicator with an exported function, which the loader may find in another
+// copy.
+bool is_bound_to_itself() {
+  Dl_info own{};
+  Dl_info bound{};
+  dladdr(reinterpret_cast<void*>(&submit_group), &own);
+  dladdr(dlsym(RTLD_DEFAULT, "ncclCommGetAsyncError"), &bound);
+  return own.dli_fbase == bound.dli_fbase;
+}
+
 ncclResult_t enqueue(const Signature& signature, const void* input, void* output, ncclComm_t comm,
                      cudaStream_t handle, int peer = 0) {
   return nccl_call([&] {
+    static const bool is_own_communicator = is_bound_to_itself();
+    expect(is_own_communicator, ncclInvalidArgument, "Error: corrupted comm object detected");
     const Call call{signature, reinterpret_cast<std::uint64_t>(input),
                     reinterpret_cast<std::uint64_t>(output), peer};
     const auto communicator = Communicators::get(comm);
@@ -239,10 +253,8 @@ ncclResult_t window_register(ncclComm_t comm, void* memory, size_t bytes, void**
                              int flags) {
   return nccl_call([&] {
     expect(flags == 1, ncclInvalidArgument, "only symmetric windows are simulated");
-    const auto& injected = settings().nccl_error;
     const auto communicator = Communicators::get(comm);
-    expect(!injected || injected->bytes != 0 || injected->rank != communicator->fabric().rank(),
-           ncclSystemError, "the error that RANKSWEEP_SIM_NCCL_ERROR asked for");
+    communicator->make_window_state();
     result_at(window) = add_registration(*communicator, memory, bytes, true);
   });
 }

@@ -1,6 +1,7 @@
 #include "tests/sim/nccl/communicator.hpp"
 
 #include <array>
+#include <utility>
 
 #include "tests/sim/device/waiting.hpp"
 #include "tests/sim/nccl/collectives.hpp"
@@ -37,6 +38,8 @@ void Communicator::validate(const Call& call) const {
          ncclInvalidArgument, "invalid data type");
   expect(signature.type < nccl_e4m3 || !is_reduction(signature.kind) || context_.architecture >= 90,
          ncclInvalidArgument, "FP8 reduction support begins with sm90 capable devices");
+  expect(!lacks_window_state_ || !is_symmetric(call), ncclUnhandledCudaError,
+         "an illegal memory access: the first window of this communicator had failed");
   // The fabric has no switch that reduces. NCCL blames the user only while the variable is set.
   const bool is_all_reduce = signature.kind == Kind::all_reduce;
   const bool is_available = forced_algorithm_.empty() || forced_algorithm_ == "RING" ||
@@ -44,6 +47,14 @@ void Communicator::validate(const Call& call) const {
   expect(is_available || signature.kind == Kind::send_receive || settings().nccl_version < 22400,
          setting("NCCL_ALGO").empty() ? ncclInternalError : ncclInvalidUsage,
          "no algorithm/protocol available for this function");
+}
+
+void Communicator::make_window_state() {
+  if (std::exchange(has_tried_window_, true)) return;
+  const auto& injected = settings().nccl_error;
+  lacks_window_state_ = injected && injected->bytes == 0 && injected->rank == fabric_.rank();
+  expect(!lacks_window_state_, ncclSystemError,
+         "the error that RANKSWEEP_SIM_NCCL_ERROR asked for");
 }
 
 void Communicator::submit(const std::vector<Call>& calls, Stream& stream) {

@@ -21,6 +21,9 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   // and receives. Operations run in the order of the calls, whatever their streams.
   void submit(const std::vector<Call>& calls, Stream& stream);
 
+  // Like NCCL, it fails only the first time, and a later window then has no state behind it.
+  void make_window_state();
+
   const Fabric& fabric() const { return fabric_; }
   ncclResult_t async_error() const { return async_error_; }
   bool has_live_graphs() const { return graph_token_.use_count() > 1; }
@@ -38,6 +41,8 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   Fabric fabric_;
   std::string forced_algorithm_ = setting("NCCL_ALGO");
   std::string forced_protocol_ = setting("NCCL_PROTO");
+  bool has_tried_window_ = false;
+  bool lacks_window_state_ = false;
   int leaked_multicast_objects_ = 0;
   bool has_graphs_to_clean_up_ = false;
   struct Latest {
