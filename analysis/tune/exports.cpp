@@ -119,7 +119,7 @@ std::vector<std::string> write_export(std::ostream& out, ExportKind kind, const 
     write_nccl_plugin(out, tuning, chosen.rules);
     return chosen.notes;
   }
-  write_open_mpi_rules(out, tuning, std::move(chosen.rules));
+  write_open_mpi_rules(out, tuning, chosen.rules);
   if (tuning.environment.hosts.size() > 1) {
     chosen.notes.emplace_back(
         "between hosts, Open MPI 5 passes over these rules unless it has --mca coll ^han");

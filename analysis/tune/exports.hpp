@@ -45,7 +45,7 @@ using LibraryRules = std::map<const AlgorithmMenu*, std::map<int, RuleTable>>;
 
 void write_python_function(std::ostream& out, const Tuning& tuning);
 void write_cpp_function(std::ostream& out, const Tuning& tuning);
-void write_open_mpi_rules(std::ostream& out, const Tuning& tuning, LibraryRules rules);
+void write_open_mpi_rules(std::ostream& out, const Tuning& tuning, const LibraryRules& rules);
 void write_nccl_plugin(std::ostream& out, const Tuning& tuning, const LibraryRules& rules);
 
 }  // namespace ranksweep

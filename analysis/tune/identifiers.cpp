@@ -55,8 +55,8 @@ std::map<std::string, std::string> identifiers_for(const std::vector<std::string
   std::map<std::string, std::string> identifiers;
   std::set<std::string> taken;
   std::vector<std::string> valid_first = names;
-  std::ranges::stable_partition(
-      valid_first, [](const std::string& name) { return valid_spelling(name) == name; });
+  std::stable_partition(valid_first.begin(), valid_first.end(),
+                        [](const std::string& name) { return valid_spelling(name) == name; });
   for (const std::string& name : valid_first) {
     if (identifiers.contains(name)) continue;
     std::string identifier = valid_spelling(name);

@@ -56,14 +56,15 @@ std::string why_unsafe_in_open_mpi(const TuningRule& rule) {
   return "";
 }
 
-void write_open_mpi_rules(std::ostream& out, const Tuning& tuning, LibraryRules rules) {
+void write_open_mpi_rules(std::ostream& out, const Tuning& tuning, const LibraryRules& rules) {
   constexpr const char* usage =
       "--mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_dynamic_rules_filename FILE";
   out << fmt::format("# {}\n# mpirun {}\n{} # collectives\n", comment_text(tuned_on(tuning)), usage,
                      rules.size());
-  for (auto& [menu, by_world_size] : rules) {
+  for (const auto& [menu, tuned] : rules) {
     // A world size's rules would also hold for larger ones, and the first's for smaller ones.
-    for (const auto& [ranks, table] : std::map(by_world_size)) by_world_size.try_emplace(ranks + 1);
+    std::map<int, RuleTable> by_world_size = tuned;
+    for (const auto& [ranks, table] : tuned) by_world_size.try_emplace(ranks + 1);
     by_world_size.try_emplace(1);
     out << fmt::format("{} # {}\n{} # world sizes\n", menu->id, menu->name, by_world_size.size());
     for (const auto& [ranks, table] : by_world_size)
