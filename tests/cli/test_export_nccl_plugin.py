@@ -1,5 +1,6 @@
 """The exported tuner plugin, compiled and called as NCCL calls it."""
 
+import json
 import random
 import subprocess
 from itertools import product
@@ -177,3 +178,14 @@ def test_tune_stops_after_one_launch_if_nccl_does_not_tell_its_nodes(four_hosts:
     options = "--num-gpu 2 --share-gpus --env NCCL_DEBUG=WARN --export nccl-plugin=tuner.c"
     message = four_hosts(TUNE, options, status=2).stderr
     assert "unset NCCL_DEBUG" in message and "confirming" not in message
+
+
+@pytest.mark.parametrize("is_disabled", [False, True])
+def test_a_pair_that_nccl_has_disabled_is_no_candidate(simulated: Tool, is_disabled: bool) -> None:
+    tool = simulated.with_env(RANKSWEEP_SIM_NO_LL128=int(is_disabled))
+    tool(TUNE, "--num-gpu 2 --export nccl-plugin=tuner.c")
+    tuning = json.loads(tool.result_file.read_text())
+    names = {own["name"] for own in tuning["rules"] + tuning["curves"]}
+    assert ("nccl@ring/ll128" in names) != is_disabled and not tuning["lost"]
+    (rule,) = tuning["rules"]
+    assert forced_pairs(tool, [Call(2, 1, "broadcast")]) == [rule["name"].partition("@")[2] or None]
