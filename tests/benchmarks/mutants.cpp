@@ -59,6 +59,49 @@ RANKSWEEP_BENCHMARK(mutant)
     .axis("dtype", {rs::DataType::fp32})
     .kernel(mutant_kernel);
 
+rs::KernelChoice workspace_kernel(const char* entry) {
+  return [=](const rs::Case&) -> rs::KernelSpec {
+    return {"mutants", entry, {{"DTYPE", rs::DataType::fp32}}};
+  };
+}
+
+rs::SetupFunction staged_sum(bool waits_on_entry) {
+  return [=](rs::Setup& setup) {
+    const auto in = setup.input<float>(setup.param<std::size_t>("count"));
+    const auto staged = setup.scratch<float>(in.count());
+    const auto out = setup.output<float>(in.count());
+    const auto barrier = setup.barrier();
+    const auto kernel = setup.kernel(workspace_kernel("staged_sum"));
+    setup.expect(
+        out, [=](const rs::Inputs& inputs, std::size_t i) { return inputs.sum_over_ranks(in, i); });
+    rs::Workload workload{.run = [=](rs::Step& step) {
+      step.launch(kernel, {.threads = {64}}, in, rs::peers(staged), out, in.count(), waits_on_entry,
+                  barrier);
+    }};
+    if (setup.param<bool>("resets")) workload.reset = [=](rs::Step& step) { step.zero(out); };
+    return workload;
+  };
+}
+
+rs::Workload round_trip(rs::Setup& setup) {
+  const auto in = setup.input<float>(setup.param<std::size_t>("count"));
+  const auto inbox = setup.scratch<float>(in.count());
+  const auto out = setup.output<float>(in.count());
+  const auto kernel = setup.kernel(workspace_kernel("round_trip"));
+  setup.expect(out, [=](const rs::Inputs& inputs, std::size_t i) { return inputs.at(in, i); });
+  return {.run = [=](rs::Step& step) {
+    step.launch(kernel, {.threads = {64}}, in, rs::peers(inbox), out, in.count());
+  }};
+}
+
+RANKSWEEP_VARIANTS(workspace)
+    .axis("count", {1024})
+    .axis("resets", {false, true})
+    .kernel(workspace_kernel("staged_sum"))
+    .variant("waits_on_entry", staged_sum(true))
+    .variant("never_waits", staged_sum(false))
+    .variant("round_trip", round_trip, {workspace_kernel("round_trip")});
+
 rs::Workload library_sum(rs::Setup& setup) {
   const auto type = setup.param<rs::DataType>("dtype");
   const auto in = setup.input(type, setup.param<std::size_t>("bytes") / rs::size_of(type));

@@ -48,11 +48,33 @@ def test_each_planted_fault_is_described(misbehaving: Tool, options: str) -> Non
         "clobbered_input": r"changed input 0 \(fp32\[4, 256\]\) at index \[2, 0\]",
         "no_entry_barrier": poison,
         "no_middle_barrier": "wrong element",
-        "no_exit_barrier": poison,
+        "no_exit_barrier": "wrong element",
     }.items():
         assert re.search(message, outcome.row(fault=fault, status="wrong")["message"])
     assert outcome.row(fault="skips_last")["wrong_elements"] == 3
     assert outcome.row(status="ok")["params"]["fault"] == "none"
+
+
+@pytest.mark.parametrize(
+    "options", ["--batch 2", "--cache warm --batch 3", "--batch 1 --set resets=false"]
+)
+def test_a_scratch_buffer_needs_no_exit_barrier_unless_the_next_call_races(
+    misbehaving: Tool, options: str
+) -> None:
+    rows = misbehaving.run("workspace --num-gpu 2,3 --samples 1", options, status=1).rows
+    assert {(row["variant"], row["check"]) for row in rows} == {
+        ("waits_on_entry", "passed"),
+        ("never_waits", "failed"),
+        ("round_trip", "passed"),
+    }
+
+
+def test_a_race_that_there_is_no_memory_to_test_for_is_said(faulty_simulated: Tool) -> None:
+    # Three buffers of 1 MiB fit, and five do not.
+    tool = faulty_simulated.with_env(RANKSWEEP_SIM_MEMORY=9 << 19)
+    args = "workspace --num-gpu 2 --variant waits_on_entry --set count=256K --set resets=false"
+    row = tool.run(args, "--cache warm --mode eager --samples 1 --batch 1").row(check="unchecked")
+    assert "a race on the scratch buffers would pass" in row["message"]
 
 
 def test_the_librarys_own_sums_pass_the_default_tolerance(misbehaving: Tool) -> None:

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "worker/protocol/callable_run.hpp"
+#include "worker/protocol/checker.hpp"
 #include "worker/protocol/observations.hpp"
 
 namespace ranksweep {
@@ -96,16 +97,21 @@ void CaseRun::tear_down() {
   }
 }
 
-/// Gives up rotation first, and then variants, until the rest fits.
+/// Gives up rotation first, then the checks' second slot, and then variants, until the rest fits.
 void CaseRun::allocate() {
   std::size_t divisor = 1;
+  bool keeps_check_slots = true;
   for (std::vector<RecordedRun*> variants = alive<RecordedRun>(); !variants.empty();
        variants = alive<RecordedRun>()) {
     rank_.enter(Phase::allocation, variants.back()->row_index);
     std::vector<VariantNeed> needs;
+    std::vector<std::size_t> timed_slots;
     std::vector<RankGroup*> peers;
     for (const RecordedRun* run : variants) {
-      needs.push_back(run->resources().need(divisor));
+      VariantNeed& need = needs.emplace_back(run->resources().need(divisor));
+      timed_slots.push_back(need.slots);
+      if (keeps_check_slots && needs_second_slot(*run))
+        need.slots = std::max<std::size_t>(need.slots, 2);
       std::ranges::copy(run->resources().bindings().peer_groups, std::back_inserter(peers));
     }
     layout_ = lay_out(needs);
@@ -117,16 +123,18 @@ void CaseRun::allocate() {
         std::vector<Region*> regions;
         for (const std::size_t region : layout_.region_of[i])
           regions.push_back(&layout_.regions[region]);
-        variants[i]->resources().assign_regions(std::move(regions), needs[i].slots);
+        variants[i]->resources().assign_regions(std::move(regions), timed_slots[i]);
       }
       return;
     }
     if (shortfall->less_might_do && std::ranges::max(needs, {}, &VariantNeed::slots).slots > 1) {
+      keeps_check_slots = std::ranges::max(timed_slots) > 1;
       divisor *= 2;
       continue;
     }
     hungriest(variants, shortfall->of_peer_memory).set_status({Status::skipped, shortfall->reason});
     divisor = 1;
+    keeps_check_slots = true;
   }
 }
 

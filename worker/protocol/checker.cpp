@@ -24,12 +24,49 @@ const Control& widest_peer_group(const RecordedRun& run) {
   return std::ranges::max(run.resources().bindings().peer_groups, {}, size)->control;
 }
 
+/// What its buffers hold after a reset may depend on the number of calls.
+bool has_state(const Workload& workload) { return workload.reset || workload.max_batch > 0; }
+
+bool shares_scratch(const RecordedRun& run) {
+  return std::ranges::any_of(run.declarations().buffers, [](const DeclaredBuffer& buffer) {
+    return buffer.role == Role::scratch && buffer.is_peer_visible();
+  });
+}
+
+/// Whether the layout gave each rotating buffer a second copy.
+bool has_second_slot(const RecordedRun& run) {
+  return std::ranges::all_of(run.declarations().buffers, [&](const DeclaredBuffer& buffer) {
+    return !rotates(buffer.role) || run.resources().region(buffer.whole).slots > 1;
+  });
+}
+
+/// The calls of a round, and how many slots they go through.
+struct Calls {
+  std::size_t count;
+  std::size_t slots;
+  bool is_replay = false;
+};
+
+Calls calls_of_race(const RecordedRun& run) {
+  const bool alternates = (needs_second_slot(run) && has_second_slot(run)) ||
+                          (shares_scratch(run) && run.used_slots() > 1);
+  const std::size_t slots = alternates ? 2 : 1;
+  // A further call on the same slot would write over what the first one got wrong.
+  if (!has_state(run.workload())) return {slots, slots};
+  if (run.used_slots() < std::min(slots, run.batch())) return {run.batch(), slots};
+  return {run.batch(), run.used_slots(), true};
+}
+
 /// One replay on new inputs, and its inspection.
 ///
 /// The first round is calm, and watches the inputs. The later ones provoke the faults that a peer
 /// kernel can have. One rank fills its inputs late, so a peer that does not wait for it reads
-/// poison; and each rank poisons what its peers read as soon as its own replay has ended, so a peer
-/// that is still reading does too. In a race round the late rank also lingers after each barrier.
+/// poison; and each rank poisons the inputs that its peers read as soon as its own replay has
+/// ended, so a peer that is still reading does too. In a race round the late rank also lingers
+/// after each barrier.
+///
+/// Scratch buffers are not poisoned then: only the variant's next call writes to them, and it may
+/// wait for the peers first. So a race round makes that next call, on other inputs.
 class CheckRound {
  public:
   CheckRound(RecordedRun& run, int round)
@@ -38,10 +75,8 @@ class CheckRound {
         declarations_(run.declarations()),
         round_(round),
         provokes_(round > 1 && run.variant().uses_peers()),
-        // A later call would write over what the first one got wrong. But what state holds after
-        // a reset may depend on the number of calls.
-        is_one_call_(is_race() && !run.workload().reset && run.workload().max_batch == 0),
-        slots_(slots_to_check(is_one_call_ ? 1 : run.used_slots())) {}
+        calls_(is_race() ? calls_of_race(run) : Calls{run.batch(), run.used_slots(), true}),
+        slots_(slots_to_check(calls_.slots)) {}
 
   Ballot run(Inspector& inspector) {
     run_.enter(Phase::check);
@@ -80,7 +115,8 @@ class CheckRound {
     const double replay_us = run_.median_us() * run_.operations_per_replay();
     const double call_us = replay_us / static_cast<double>(run_.batch());
     // Long enough for the others to finish, even if they must first wait for a core.
-    const double slack_us = 2000 / static_cast<double>(is_one_call_ ? 1 : run_.batch());
+    const double slack_us =
+        2000 / static_cast<double>(has_state(run_.workload()) ? run_.batch() : 1);
     if (is_race() && is_late()) set_linger(1.5 * call_us + slack_us);
     rank_.stream().wait();
     rank_.control().barrier();
@@ -93,23 +129,21 @@ class CheckRound {
   }
 
   void replay() {
-    if (is_one_call_) {
-      run_.call(0);
-    } else {
+    if (calls_.is_replay) {
       run_.replay();
+    } else {
+      for (std::size_t call = 0; call < calls_.count; ++call)
+        run_.slot(call % calls_.slots).run(run_.variant().call);
     }
     const auto is_revoked = [&](const DeclaredBuffer& buffer) {
-      return provokes_ && buffer.is_peer_visible() &&
-             (buffer.role == Role::input ||
-              (buffer.role == Role::scratch && !declarations_.is_checked(buffer.whole)));
+      return provokes_ && buffer.is_peer_visible() && buffer.role == Role::input;
     };
     poison(is_revoked);
     rank_.stream().wait();
     if (is_race() && is_late()) set_linger(0);
     rank_.control().barrier();
     // Check kernels may read the inputs, and other variants share them.
-    fill(
-        [&](const DeclaredBuffer& buffer) { return is_filled(buffer.role) && is_revoked(buffer); });
+    fill(is_revoked);
   }
 
   void set_linger(double us) const {
@@ -146,11 +180,23 @@ class CheckRound {
   const Declarations& declarations_;
   int round_;
   bool provokes_;
-  bool is_one_call_;
+  Calls calls_;
   std::set<std::size_t> slots_;
 };
 
 }  // namespace
+
+bool needs_second_slot(const RecordedRun& run) {
+  const Declarations& declared = run.declarations();
+  // It has one copy, so a call on other inputs would change what its check expects.
+  const auto holds_a_result = [&](const DeclaredBuffer& buffer) {
+    return !rotates(buffer.role) && declared.is_checked(buffer.whole);
+  };
+  const Control& control = run.rank().control();
+  return shares_scratch(run) && run.rank().method().check && control.size() > 1 &&
+         control.all(run.workload().max_batch != 1 &&
+                     std::ranges::none_of(declared.buffers, holds_a_result));
+}
 
 void check_variant(RecordedRun& run) {
   const Control& control = run.rank().control();
@@ -170,8 +216,13 @@ void check_variant(RecordedRun& run) {
   for (int round = 1; round <= rounds && run.is_alive(); ++round) {
     run.set_status(CheckRound(run, round).run(inspector));
   }
-  run.record_verdict(inspector.scorecard(), has_checks,
-                     [&] { return inspector.weakness(rounds, 0); });
+  run.record_verdict(inspector.scorecard(), has_checks, [&]() -> std::string {
+    if (needs_second_slot(run) && !has_second_slot(run)) {
+      return "a race on the scratch buffers would pass: testing for one takes a second copy of the "
+             "inputs and outputs, which does not fit; free some memory, or use a smaller size";
+    }
+    return inspector.weakness(rounds, 0);
+  });
 }
 
 }  // namespace ranksweep

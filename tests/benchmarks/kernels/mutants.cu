@@ -11,6 +11,8 @@ RANKSWEEP_KERNEL void mutant(Peers<float> inputs, Peers<T> staged, T* output, fl
                              size_t count, float scale, Mutation fault, Barrier barrier) {
   using M = Mutation;
   const int ranks = inputs.size;
+  // This is why it needs the exit barrier: a peer may still be reading in the call before.
+  for_each_index(count, [&](size_t i) { staged.own()[i] = T(0.F); });
   if (fault != M::no_entry_barrier) await_peers(barrier);
   const bool is_first_call = first_input[0] == 0;
   for_each_index(count + (fault == M::past_scratch), [&](size_t i) {
@@ -37,4 +39,25 @@ RANKSWEEP_KERNEL void mutant(Peers<float> inputs, Peers<T> staged, T* output, fl
   });
   if (fault != M::no_exit_barrier) await_peers(barrier);
   if (fault == M::stale_input || fault == M::stale_output) first_input[0] = 1;
+}
+
+// A sum through scratch buffers, with no exit barrier. It is right only if it waits on entry.
+RANKSWEEP_KERNEL void staged_sum(const float* input, Peers<float> staged, float* output,
+                                 size_t count, bool waits_on_entry, Barrier barrier) {
+  if (waits_on_entry) await_peers(barrier);
+  for_each_index(count, [&](size_t i) { staged.own()[i] = input[i]; });
+  sync_peers(barrier);
+  for_each_index(count, [&](size_t i) {
+    float sum = 0;
+    for (int rank = 0; rank < staged.size; ++rank) sum += staged.of[rank][i];
+    output[i] = sum;
+  });
+}
+
+// A copy through the next rank's scratch buffer, which no other rank uses. It needs no barrier.
+RANKSWEEP_KERNEL void round_trip(const float* input, Peers<float> inboxes, float* output,
+                                 size_t count) {
+  float* row = inboxes.of[(inboxes.rank + 1) % inboxes.size];
+  for_each_index(count, [&](size_t i) { row[i] = input[i]; });
+  for_each_index(count, [&](size_t i) { output[i] = row[i]; });
 }
