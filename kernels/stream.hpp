@@ -33,8 +33,10 @@ class Stream {
   /// What is enqueued here from now on comes after all that `other` holds now.
   virtual void follow(Stream& other) = 0;
 
+  /// When a graph goes to the device. A first launch that has to take it there is slower.
+  enum class Upload { at_once, at_first_launch };
   /// Records what `calls` enqueues, here and on streams that follow this one. Throws if it cannot.
-  virtual Graph capture(Enqueue calls) = 0;
+  virtual Graph capture(Enqueue calls, Upload when = Upload::at_once) = 0;
   /// What a capture that another library has begun here holds so far; `launch` will replay it.
   virtual Graph captured_so_far(Enqueue launch) = 0;
 

@@ -66,7 +66,7 @@ class CudaStream final : public Stream {
     RANKSWEEP_CUDA(cuStreamWaitEvent, stream(), dependency_.get(), CU_EVENT_WAIT_DEFAULT);
   }
 
-  Graph capture(Enqueue calls) override {
+  Graph capture(Enqueue calls, Upload when) override {
     const Owned<CUgraph> graph = record(calls);
     const std::vector<CUgraphNode> nodes = nodes_of(graph.get());
     if (nodes.empty()) return {};
@@ -74,7 +74,7 @@ class CudaStream final : public Stream {
     CUgraphExec instance = nullptr;
     RANKSWEEP_CUDA(cuGraphInstantiateWithFlags, &instance, graph.get(), 0);
     const std::shared_ptr<CUgraphExec_st> executable(instance, driver().cuGraphExecDestroy);
-    RANKSWEEP_CUDA(cuGraphUpload, instance, stream());
+    if (when == Upload::at_once) RANKSWEEP_CUDA(cuGraphUpload, instance, stream());
     return {[this, executable] { RANKSWEEP_CUDA(cuGraphLaunch, executable.get(), stream()); },
             std::ranges::any_of(nodes, is_host_node)};
   }

@@ -71,7 +71,7 @@ class HostStream final : public Stream {
   void download(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
 
   void follow(Stream& /*other*/) override {}
-  Graph capture(Enqueue calls) override { return {std::move(calls)}; }
+  Graph capture(Enqueue calls, Upload /*when*/) override { return {std::move(calls)}; }
   Graph captured_so_far(Enqueue launch) override { return {std::move(launch)}; }
 
   void start_clock() override { start_ = Clock::now(); }

@@ -42,16 +42,23 @@ std::string with_gpus(const std::string& program, const TypedFlags& typed, std::
 int gpus_from(const std::string& program, const TypedFlags& typed, std::optional<int> job_size) {
   const auto gpus = typed.value_or("-g", "1").whole_number(1, max_world_size);
   const auto threads = typed.value_or("-t", "1").whole_number(1, max_world_size);
+  const std::int64_t ranks = job_size.value_or(1) * gpus * threads;
+  const char* difference =
+      gpus == 1 ? ""
+                : "\nIn nccl-tests a thread's time is its slowest GPU's, and -a combines the "
+                  "threads. That line gives the same quantity only for -a 3.";
+  const std::string in_job = fmt::format("mpirun -np {} {}", ranks, with_gpus(program, typed, 1));
   if (job_size && gpus * threads > 1) {
     throw Error(
         "each GPU has a process of its own here, so -g and -t must be 1 under mpirun or srun. For "
-        "the same GPUs, start {} ranks, {} times as many on each host:\n  mpirun -np {} {}",
-        *job_size * gpus * threads, gpus * threads, *job_size * gpus * threads,
-        with_gpus(program, typed, 1));
+        "the same GPUs, start {} ranks, {} times as many on each host:\n  {}{}",
+        ranks, gpus * threads, in_job, difference);
   }
   if (threads > 1) {
-    throw Error("-t {}: each GPU has a process of its own here. For the same GPUs:\n  {}", threads,
-                with_gpus(program, typed, gpus * threads));
+    throw Error(
+        "-t {}: each GPU has a process of its own here. For the time of the slowest GPU:\n  {}\n"
+        "To combine the GPUs' times as -a says:\n  {}{}",
+        threads, with_gpus(program, typed, ranks), in_job, difference);
   }
   return static_cast<int>(gpus);
 }
@@ -76,6 +83,9 @@ Method method_from(const TypedFlags& typed, const NcclParameters& parameters) {
   if (blocking != Blocking::none && parameters.graph_launches > 0)
     throw Error("-z excludes -G: nothing can wait inside a graph");
   const std::size_t calls = parameters.iterations * parameters.group;
+  // nccl-tests stops a thread's clock when its last GPU has finished, and -a combines threads.
+  const bool is_one_thread = parameters.gpus > 1;
+  const auto over_threads = static_cast<OverRanks>(typed.value_or("-a", "1").whole_number(0, 3));
   return {.mode = parameters.graph_launches > 0 ? Mode::graph : Mode::eager,
           .cache = CacheState::warm,
           .min_samples = 1,
@@ -84,13 +94,14 @@ Method method_from(const TypedFlags& typed, const NcclParameters& parameters) {
           .batch = calls,
           .warmup = parameters.warmup,
           .check = parameters.checks > 0,
-          .over_ranks = static_cast<OverRanks>(typed.value_or("-a", "1").whole_number(0, 3)),
+          .over_ranks = is_one_thread ? OverRanks::most : over_threads,
           .perf = PerfLoop{.group = parameters.group,
                            .graph_launches = std::max<std::size_t>(parameters.graph_launches, 1),
                            .checks = static_cast<int>(parameters.checks),
                            .blocking = blocking,
                            .memory = memory.at(typed.value_or("-R", "0").count(0, 2)),
-                           .misalignment = parameters.misalignment}};
+                           .misalignment = parameters.misalignment,
+                           .is_one_thread = is_one_thread}};
 }
 
 /// A sweep of one size, from which the plan takes the kernels, the groups and the refusals.
@@ -161,7 +172,7 @@ std::span<const Flag> perf_flags() {
       {"-e,--maxbytes", "SIZE", "The last size (32M)"},
       {"-f,--stepfactor", "N", "Multiply the size by N"},
       {"-i,--stepbytes", "SIZE", "Or add this to it (1M)"},
-      {"-g,--ngpus", "N", "GPUs of this host (1); under mpirun or srun, only 1"},
+      {"-g,--ngpus", "N", "GPUs of this host, timed by the slowest (1); in a job, only 1"},
       {"-t,--nthreads", "1", "Only 1"},
       {"-d,--datatype", "TYPE", "Or all (float)"},
       {"-o,--op", "OP", "sum (default), prod, max, min, avg or all"},
@@ -174,7 +185,8 @@ std::span<const Flag> perf_flags() {
       {"-G,--cudagraph", "N", "Capture the iterations, and launch the graph N times (0)"},
       {"-z,--blocking", "N",
        "1: wait and barrier after a call; 2: wait; 3: both after an iteration"},
-      {"-a,--average", "N", "0: rank 0's time; 1: the mean (default); 2: the least; 3: the most"},
+      {"-a,--average", "N",
+       "Over a job's ranks. 0: rank 0's time; 1: the mean (default); 2: the least; 3: the most"},
       {"-R,--local_register", "N", "1: register the buffers; 2: as symmetric windows (0)"},
       {"-x,--cta_policy", "N", "NCCL's policy for blocks: 0, 1 or 2"},
       {"-u,--unalign", "N", "Move the buffers by N elements (0)"},

@@ -29,6 +29,13 @@ PerfTable::PerfTable(const PerfCommand& command, const Row& pattern, const TextB
   head += nccl_title(command.program, pattern) + nccl_parameter_line(command.parameters);
   if (const Blocking blocking = command.options.method.perf->blocking; blocking != Blocking::none)
     head += fmt::format("# Blocking Enabled: {}\n", blocking_remarks.at(std::size_t(blocking)));
+  if (command.parameters.gpus > 1) {
+    head += fmt::format(
+        "# ranksweep: with -g {0}, a time is the slowest GPU's, as in nccl-tests. Each GPU has its "
+        "own process here, so compare small sizes with nccl-tests' `mpirun -np {0} ... -g 1 -a "
+        "3`\n",
+        command.parameters.gpus);
+  }
   console_.results(head);
   const Floors& floors = command.options.floors;
   if (floors.of_mean || !floors.by_size.empty()) summary_.meets_floor = true;

@@ -63,15 +63,15 @@ def compare_mode(
 
 
 def compare_drop_in(
-    session: Session, setting: Setting, start: list[object], variables: dict[str, str]
+    session: Session, setting: Setting, mode: str, start: list[object], variables: dict[str, str]
 ) -> None:
-    """The same line under the same name, with all of its defaults."""
-    flags = ("-b 64K -e 64K" if setting.is_short else "-b 16M -e 1G -f 4").split()
+    """Their program, as `start` runs it, against ours of the same name with -g N."""
+    flags = ("-b 64K -e 64K" if setting.is_short else "-b 4K -e 1G -f 4").split()
     ours = [RANKSWEEP, "all_reduce_perf", "-g", setting.gpus, "--nccl-lib", setting.nccl]
     for side, words in (("theirs", start), ("ours", ours)):
-        if not session.run(Command(f"{side}_drop_in", [*words, *flags], variables)):
+        if not session.run(Command(f"{side}_{mode}", [*words, *flags], variables)):
             return
-    compare_files(session, setting, "drop_in", session.log("ours_drop_in"))
+    compare_files(session, setting, mode, session.log(f"ours_{mode}"))
 
 
 def compare_files(session: Session, setting: Setting, mode: str, ours: Path) -> None:
@@ -94,4 +94,9 @@ def compare(session: Session, setting: Setting) -> None:
         search = ":".join(filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")]))
         for mode in MODES:
             compare_mode(session, setting, start, mode, {**VARIABLES, "LD_LIBRARY_PATH": search})
-        compare_drop_in(session, setting, start, {"LD_LIBRARY_PATH": search})
+        drop_ins: dict[str, list[object]] = {
+            "drop_in": [*start, *SLOWEST_RANK],
+            "plain_g": [setting.nccl_tests, "-g", setting.gpus],
+        }
+        for mode, words in drop_ins.items():
+            compare_drop_in(session, setting, mode, words, {"LD_LIBRARY_PATH": search})

@@ -68,7 +68,9 @@ def test_nccl_tests_is_compared_on_equal_terms(check: Tool) -> None:
         ours = json.loads(files[f"nccl-tests/ours_{mode}.json"])["results"]
         assert {(row["mode"], row["launches"][0]["batch"]) for row in ours} == {(mode, 20)}
         assert re.search(rf"{mode}: our time against theirs is .* of 2 rows", outcome.stdout)
-    assert re.search("drop_in: our time against theirs is .* of 2 rows", outcome.stdout)
+    for mode, flags in (("drop_in", "-t 2 -g 1 -a 3"), ("plain_g", "-g 2")):
+        assert f"all_reduce_perf {flags} -b" in files[f"nccl-tests/theirs_{mode}.log"]
+        assert re.search(f"{mode}: our time against theirs is .* of 2 rows", outcome.stdout)
 
 
 def test_a_stage_that_hangs_is_ended_with_all_that_it_started(check: Tool) -> None:

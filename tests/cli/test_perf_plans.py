@@ -119,7 +119,9 @@ def test_a_line_plans_what_nccl_tests_would_run(simulated: Tool, plan: Plan) -> 
     ("line", "ranks", "words"),
     [
         ("all_reduce_perf -b 8 -t 4 -g 2", 0, "all_reduce_perf -b 8 -g 8"),
+        ("all_reduce_perf -t 4 -a 2", 0, "mpirun -np 4 all_reduce_perf -a 2 -g 1"),
         ("all_reduce_perf -e 1G -g 4", 2, "mpirun -np 8 all_reduce_perf -e 1G -g 1"),
+        ("all_reduce_perf -g 4", 2, "the same quantity only for -a 3"),
         ("all_reduce_perf -D 1 -R 2", 0, "the device API"),
         ("all_reduce_perf -C 1", 0, "--mode sync"),
         ("all_reduce_perf -b 1G", 0, "-b 1 GiB is above -e 32 MiB"),

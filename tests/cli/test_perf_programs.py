@@ -3,16 +3,30 @@
 import json
 import signal
 import statistics
+import subprocess
+from itertools import groupby
 
 import pytest
 
 from documents import imported
 from faults import assert_nothing_left, roles_of, send
-from harness import Tool, finish
+from harness import QUICK, Tool, finish
 from perf_table import PROGRAMS, Table, perf
 
 NAMES = sorted(path.name for path in PROGRAMS.glob("*_perf"))
 SMALL = "-b 1K -e 1K -n 2"
+LATE_RANK = """
+#include <mpi.h>
+#include <unistd.h>
+
+int MPI_Bcast(void* buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
+  int rank;
+  MPI_Comm_rank(comm, &rank);
+  const int result = PMPI_Bcast(buffer, count, type, root, comm);
+  if (rank == 1) usleep(50000);
+  return result;
+}
+"""
 
 
 def test_there_are_eleven() -> None:
@@ -78,6 +92,48 @@ def test_a_size_costs_the_calls_of_nccl_tests(simulated: Tool, flags: str, timed
     table, _ = perf(tool, f"all_reduce_perf -b 1K -e 1K -g 2 {flags}")
     warmup, checks = (int(table.parameters[flag]) for flag in "wc")
     assert log.read_text().count("1024 Bytes") == warmup + 2 * (1 + timed + checks)
+
+
+def logged_calls(tool: Tool) -> list[tuple[str, int]]:
+    """Each call of the rank that made the most, with how often it came in a row."""
+    log = max((path.read_text() for path in tool.directory.glob("[0-9]*")), key=len)
+    return [(name, len(list(repeats))) for name, repeats in groupby(log.splitlines())]
+
+
+def test_nothing_comes_between_the_untimed_and_the_timed_calls(simulated: Tool) -> None:
+    tool = simulated.with_env(RANKSWEEP_SIM_CALL_LOG=simulated.directory)
+    perf(tool, "all_reduce_perf -b 1K -e 1K -g 2 -n 5 -w 2 -c 0")
+    calls = logged_calls(tool)
+    assert "nvml" in dict(calls)
+    assert [count for name, count in calls if name.startswith("nccl")] == [2 + 1 + 5, 1 + 5]
+
+
+def test_a_graph_is_uploaded_in_the_timed_launch_and_only_here(simulated: Tool) -> None:
+    tool = simulated.with_env(RANKSWEEP_SIM_CALL_LOG=simulated.directory)
+    perf(tool, f"all_reduce_perf {SMALL} -g 2 -G 3 -c 0")
+    assert [call for call in logged_calls(tool) if "Graph" in call[0]] == [("cuGraphLaunch", 3)] * 2
+    tool.run("all_reduce -b 1K -e 1K -g 2 --variant nccl", QUICK)
+    assert "cuGraphUpload" in dict(logged_calls(tool))
+
+
+@pytest.mark.parametrize("flags", ["", "-a 0", "-a 2", "-a 2 -z 2", "-a 2 -z 3"])
+def test_the_gpus_of_g_are_timed_by_the_slowest(ranksweep: Tool, flags: str) -> None:
+    # Rank 1 sleeps for 50 ms after each call, and the root does not wait for it.
+    shim = ranksweep.directory / "late.so"
+    subprocess.run(
+        ["mpicc", "-shared", "-fPIC", "-xc", "-", "-o", shim],
+        input=LATE_RANK,
+        text=True,
+        check=True,
+    )
+    tool = ranksweep.with_env(LD_PRELOAD=shim)
+    table, _ = perf(tool, f"broadcast_perf -b 16 -e 16 -n 2 -g 2 {flags}")
+    assert float(table.lines[0][-4]) >= 50_000
+    assert "# ranksweep: with -g 2, a time is the slowest GPU's" in table.text
+
+
+def test_ranks_of_a_job_need_no_remark_on_g(ranksweep: Tool) -> None:
+    assert "slowest" not in perf(ranksweep, f"broadcast_perf {SMALL} -a 2", ranks=2)[0].text
 
 
 def test_groups_run_at_once(either: Tool) -> None:

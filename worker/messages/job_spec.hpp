@@ -56,6 +56,8 @@ struct PerfLoop {
   std::size_t largest_bytes = 0;
   /// In elements.
   std::size_t misalignment = 0;
+  /// The ranks stand for the GPUs of one thread, which waits for all of them whenever it waits.
+  bool is_one_thread = false;
 };
 
 /// How cases are measured.

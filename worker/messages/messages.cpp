@@ -11,7 +11,7 @@
 namespace ranksweep {
 
 RANKSWEEP_JSON_FIELDS(PerfLoop, group, graph_launches, checks, blocking, memory, largest_bytes,
-                      misalignment)
+                      misalignment, is_one_thread)
 RANKSWEEP_JSON_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
                       samples, batch, warmup, check, output_statistics, busy_time, over_ranks, perf)
 RANKSWEEP_JSON_FIELDS(LibraryChoice, path, algorithm)

@@ -149,26 +149,23 @@ void CaseRun::enroll_memory() {
 
 void CaseRun::warm_up(VariantRun& run) {
   run.enter(Phase::first_call);
+  // nccl-tests' loop makes its own untimed calls, just before the timed ones.
+  if (rank_.method().perf) return run.set_batch(run.max_batch());
   run.set_batch(1);
   timer_.prepare(run);
   const auto call_start = std::chrono::steady_clock::now();
   run.make_first_call();
   if (!run.is_alive()) return;
-  const std::optional<PerfLoop>& loop = rank_.method().perf;
   // A fixed batch of slow calls may outlast the hang timeout. The first call is no measure of them.
-  const auto replays = static_cast<double>(loop ? loop->graph_launches : 1);
-  const double timed_calls = replays * static_cast<double>(run.max_batch());
+  const auto timed_calls = static_cast<double>(run.max_batch());
   if (run.rotation().batch_is_fixed && timed_calls > 1 &&
       rank_.control().max(seconds_since(call_start)) * timed_calls >
           rank_.spec().hang_seconds / 4) {
     run.enter(Phase::warm_up);
-    run.note_call_time(replays * rank_.control().max(timer_.time_replay(run)));
+    run.note_call_time(rank_.control().max(timer_.time_replay(run)));
   }
 
-  // nccl-tests warms up out of place alone.
-  const std::size_t warmup =
-      loop && run.rotation().in_place ? 0 : rank_.method().warmup.value_or(0);
-  for (std::size_t call = 0; call < warmup; ++call) {
+  for (std::size_t call = 0; call < rank_.method().warmup.value_or(0); ++call) {
     run.enter(Phase::warm_up);
     run.refresh();
     rank_.stream().wait();
@@ -180,14 +177,13 @@ void CaseRun::warm_up(VariantRun& run) {
   if (rank_.method().mode == Mode::graph) {
     run.enter(Phase::capture);
     rank_.stream().wait();
-    if (rank_.control().all(!run.capture()) && !loop) {
+    if (rank_.control().all(!run.capture())) {
       run.set_status({Status::failed,
                       "the captured graph is empty, so there is nothing to time; enqueue on the "
                       "stream that the call is given, or use --mode sync"});
       return;
     }
   }
-  if (loop) return;
   // The first replay of a graph is slower than the rest.
   run.enter(Phase::warm_up);
   timer_.time_replay(run);

@@ -133,7 +133,9 @@ Graph RecordedRun::record_graph() {
   if (workload().before_capture) workload().before_capture(slot(0));
   Graph graph;
   try {
-    graph = rank_.stream().capture(bind_calls());
+    // nccl-tests times a graph's first launch, and so its upload.
+    using enum Stream::Upload;
+    graph = rank_.stream().capture(bind_calls(), rank_.method().perf ? at_first_launch : at_once);
   } catch (const std::exception& error) {
     throw Error(
         "the call cannot be captured in a graph ({}); if it must wait for the GPU or "

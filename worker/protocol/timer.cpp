@@ -41,6 +41,7 @@ void Timer::release() {
 
 double Timer::time_replay(VariantRun& run) {
   prepare(run);
+  if (rank_.method().perf) warm_up_perf_loop(run);
   if (!alignment_ || !run.is_captured()) return replay(run);
   if (is_gated()) return replay_behind_gate(run);
   alignment_->enqueue();

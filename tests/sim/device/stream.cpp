@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "tests/sim/device/call_log.hpp"
 #include "tests/sim/device/failure.hpp"
 #include "tests/sim/device/handles.hpp"
 #include "tests/sim/device/waiting.hpp"
@@ -58,6 +59,7 @@ void Stream::submit(Operation operation, std::shared_ptr<const void> token) {
     if (token) recording->graph.tokens.push_back(std::move(token));
     return;
   }
+  log_call(operation.name);
   enqueue({[this, operation = std::move(operation)] {
     timeline_.idle_for(settings().launch_gap_ns);
     timeline_.run(operation);

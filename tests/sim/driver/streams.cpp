@@ -1,5 +1,6 @@
 // Streams, capture and graphs.
 
+#include "tests/sim/device/call_log.hpp"
 #include "tests/sim/device/handles.hpp"
 #include "tests/sim/device/stream.hpp"
 #include "tests/sim/driver/call.hpp"
@@ -113,6 +114,7 @@ CUresult cuGraphUpload(CUgraphExec executable, CUstream stream) {
   return context_call([&](Context&) {
     ExecutableGraphs::get(executable);
     Stream::find(stream)->forbid_capture("cuGraphUpload");
+    log_call("cuGraphUpload");
   });
 }
 
@@ -120,6 +122,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
   return context_call([&](Context&) {
     const auto stream = Stream::find(handle);
     stream->forbid_capture("cuGraphLaunch");
+    log_call("cuGraphLaunch");
     stream->launch(*ExecutableGraphs::get(executable));
   });
 }

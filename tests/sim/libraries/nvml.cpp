@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 
+#include "tests/sim/device/call_log.hpp"
 #include "tests/sim/device/memory.hpp"
 #include "tests/sim/device/settings.hpp"
 
@@ -38,6 +39,7 @@ template <class T, class Reading>
 int read_device(Device device, T* value, const Reading& reading) {
   if (users == 0) return uninitialised;
   if (device == nullptr || value == nullptr) return invalid_argument;
+  sim::log_call("nvml");
   *value = reading(device->gpu);
   return success;
 }
