@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "launcher/jobs/enclosing_job.hpp"
 
 namespace ranksweep {
 namespace {
@@ -33,6 +34,7 @@ void require_run_flags(const std::vector<std::string>& arguments) {
 }  // namespace
 
 AbResults measure_ab(const AbPlan& plan) {
+  refuse_inside_job("ab");
   require_run_flags(plan.run_arguments);
   for (const AbSide& side : plan.sides) require_run_flags(side.arguments);
   std::optional<AbResults> paired = measure_in_pairs(plan);

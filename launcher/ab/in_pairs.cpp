@@ -4,7 +4,6 @@
 #include "core/program.hpp"
 #include "launcher/ab/ab.hpp"
 #include "launcher/cli/flags.hpp"
-#include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/interruption.hpp"
 #include "launcher/jobs/slurm.hpp"
 #include "launcher/sweep/sweep.hpp"
@@ -100,7 +99,6 @@ std::optional<AbResults> measure_in_pairs(const AbPlan& plan) {
   const std::array sides{rival_of_side(before, side_names[0]), rival_of_side(after, side_names[1])};
   if (sides[0].other_arguments != sides[1].other_arguments) return {};
 
-  refuse_inside_job("ab");
   std::vector<std::string> arguments = plan.run_arguments;
   std::ranges::copy(sides[0].other_arguments, std::back_inserter(arguments));
   RunOptions options = plan.read_run(arguments);

@@ -36,6 +36,40 @@ std::optional<RankInfo> open_mpi_or_slurm_rank_info() {
   return rank_info_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
 }
 
+/// A launcher whose tasks cannot be our ranks, and the variables that it gives them.
+struct ForeignLauncher {
+  const char* name;
+  const char* rank;
+  /// Null if no variable has the number of tasks.
+  const char* size;
+};
+
+constexpr ForeignLauncher torchrun{"torchrun or a launcher like it", "RANK", "WORLD_SIZE"};
+constexpr ForeignLauncher foreign_launchers[]{
+    torchrun,
+    {"Cray PALS", "PALS_RANKID", nullptr},
+    {"Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+    {"MVAPICH's launcher", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+    {"the mpiexec of MPICH or Intel MPI", "PMI_RANK", "PMI_SIZE"},
+    {"a PMIx launcher", "PMIX_RANK", nullptr}};
+
+/// Whether it has started this process beside others that are not ranks of the `joinable` job.
+bool has_started_others(const ForeignLauncher& launcher, const std::optional<RankInfo>& joinable) {
+  if (!number_in(launcher.rank)) return false;
+  if (launcher.size == nullptr) {
+    // mpirun and srun set these too. Otherwise rank 0 has company unless something denies it.
+    const bool is_alone = number_in("PMI_SIZE") == 1 || number_in("FLUX_JOB_SIZE") == 1;
+    return !joinable && !variable("SLURM_STEP_ID") && !is_alone;
+  }
+  if (number_in(launcher.size) <= (joinable ? joinable->size : 1)) return false;
+  if (!joinable) return true;
+  // Scripts export torch's variables for all of a job, so only torchrun's own one shows that it
+  // runs inside. The other launchers start their tasks through srun, but never through mpirun.
+  if (std::string_view(launcher.rank) == torchrun.rank)
+    return variable("TORCHELASTIC_RUN_ID").has_value();
+  return std::string_view(joinable->source).starts_with("SLURM");
+}
+
 std::vector<std::string> own_worker_command() {
   std::vector<std::string> words = own_command();
   words.emplace_back(worker_command);
@@ -54,12 +88,16 @@ std::string RankInfo::doubt() const {
 std::optional<RankInfo> enclosing_rank_info() {
   const std::optional<RankInfo> info = open_mpi_or_slurm_rank_info();
   // Each of those processes would take itself for a whole job, and run the sweep alone.
-  if (const auto size = number_in("PMI_SIZE"); size > (info ? info->size : 1)) {
+  for (const ForeignLauncher& launcher : foreign_launchers) {
+    if (!has_started_others(launcher, info)) continue;
+    std::string found = fmt::format("{}={}", launcher.rank, *number_in(launcher.rank));
+    if (launcher.size != nullptr)
+      found += fmt::format(" with {}={}", launcher.size, *number_in(launcher.size));
     throw Error(
-        "PMI_SIZE={} says that the mpiexec of MPICH or Intel MPI started this process, which is "
-        "built for {}; use that library's mpirun, or none. If the variable is left from an earlier "
-        "job, unset it",
-        *size, Control::library_version());
+        "{} says that {} started this process as one task of a job, which ranksweep cannot join: "
+        "it is built for {}. Start it with that library's mpirun, with srun --mpi=pmix, or with no "
+        "launcher. If this process is meant to run alone, unset {}",
+        found, launcher.name, Control::library_version(), launcher.rank);
   }
   return info;
 }

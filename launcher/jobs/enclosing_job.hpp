@@ -14,8 +14,8 @@ struct RankInfo {
   std::string doubt() const;
 };
 
-/// Nothing unless mpirun or srun started this process as a rank. Throws if another MPI's mpiexec
-/// did.
+/// Nothing unless mpirun or srun started this process as a rank. Throws if another launcher started
+/// it as one of several tasks.
 std::optional<RankInfo> enclosing_rank_info();
 
 /// For a command that starts one launch after another.

@@ -16,7 +16,8 @@ from faults import (
     statuses,
     with_program,
 )
-from harness import QUICK, Tool, finish
+from harness import QUICK, RANKSWEEP, Tool, finish
+from perf_table import perf
 
 
 def in_job(tool: Tool, ranks: int) -> Tool:
@@ -116,6 +117,60 @@ def test_the_mpiexec_of_mpich_is_refused(faulty: Tool) -> None:
     assert "missing mpirun" in started("doctor", status=2).stdout
     on_path = with_program(faulty, "mpirun", "echo 'HYDRA build details:'")
     assert "missing mpirun" in on_path("doctor", status=2).stdout
+
+
+FOREIGN_JOBS = [
+    {"RANK": 0, "WORLD_SIZE": 8},
+    {"RANK": 3, "WORLD_SIZE": 8, "TORCHELASTIC_RUN_ID": "none"},
+    {"PALS_RANKID": 0, "PALS_LOCAL_SIZE": 1},
+    {"PMI_RANK": 0, "PMI_SIZE": 8},
+    {"PMIX_RANK": 0},
+    {"FLUX_TASK_RANK": 1, "FLUX_JOB_SIZE": 8},
+    {"MV2_COMM_WORLD_RANK": 0, "MV2_COMM_WORLD_SIZE": 8},
+]
+TWO_SLURM_TASKS = {"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 2, "SLURM_STEP_ID": 0}
+TINY = "-b 1K -e 1K --backend host"
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [*FOREIGN_JOBS, FOREIGN_JOBS[1] | TWO_SLURM_TASKS, FOREIGN_JOBS[3] | TWO_SLURM_TASKS],
+    ids="+".join,
+)
+def test_a_task_of_a_foreign_job_never_runs_alone(
+    ranksweep: Tool, variables: dict[str, object]
+) -> None:
+    name, rank = next(iter(variables.items()))
+    for command in (
+        f"all_reduce_perf {TINY}",
+        f"run all_reduce {TINY}",
+        f"tune all_reduce {TINY}",
+        f"ab {RANKSWEEP} {RANKSWEEP} -- all_reduce {TINY}",
+        "diagnose --host localhost --backend host",
+    ):
+        outcome = ranksweep.with_env(**variables)(command, status=2)
+        assert outcome.stderr.startswith(f"ranksweep: {name}={rank} ") and not outcome.stdout
+        assert f"unset {name}" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"RANK": 0, "WORLD_SIZE": 1},
+        {"WORLD_SIZE": 8},
+        {"PALS_RANKID": 0, "PMI_RANK": 0, "PMI_SIZE": 1},
+        {"PMIX_RANK": 0, "SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 1, "SLURM_STEP_ID": 0},
+    ],
+    ids="+".join,
+)
+def test_a_job_of_one_task_starts_its_own_ranks(ranksweep: Tool, variables: dict[str, int]) -> None:
+    table, _ = perf(ranksweep.with_env(**variables), "all_reduce_perf -b 1K -e 1K -g 2")
+    assert len(table.ranks) == 2
+
+
+def test_mpirun_is_joined_whatever_else_is_set(ranksweep: Tool) -> None:
+    tool = ranksweep.with_env(RANK=0, WORLD_SIZE=8, PALS_RANKID=0, PMI_RANK=0, PMI_SIZE=8)
+    assert len(perf(tool, "all_reduce_perf -b 1K -e 1K", ranks=2)[0].ranks) == 2
 
 
 def test_the_jobs_own_size_is_always_run(ranksweep: Tool) -> None:
