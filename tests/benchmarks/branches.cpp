@@ -78,4 +78,36 @@ RANKSWEEP_VARIANTS(branching)
     .variant("dependent", dependent)
     .variant("shared_barrier", shared_barrier, {probe("meet_unless")});
 
+/// Sums over the world and within groups of `size`, which `order` puts into a step.
+rs::SetupFunction two_sums(
+    int size, const std::function<void(rs::Step&, const Branch&, const Branch&)>& order) {
+  return [=](rs::Setup& setup) -> rs::Workload {
+    const auto sum_within = [&](int ranks) -> Branch {
+      const auto group = setup.split([=](const rs::Place& place) { return place.rank / ranks; });
+      const auto in = setup.input<float>(64);
+      const auto out = setup.output<float>(64);
+      return [=](rs::Step& step) { step.within(group).all_reduce(in, out); };
+    };
+    const Branch first = sum_within(setup.world_size());
+    const Branch second = sum_within(size);
+    return {.run = [=](rs::Step& step) { order(step, first, second); }};
+  };
+}
+
+void at_once(rs::Step& step, const Branch& first, const Branch& second) {
+  step.parallel({first, second});
+}
+
+void in_two_forks(rs::Step& step, const Branch& first, const Branch& second) {
+  const Branch idle = [](rs::Step&) {};
+  step.parallel({idle, first});
+  step.parallel({second, idle});
+}
+
+RANKSWEEP_VARIANTS(two_groups)
+    .world_sizes({4})
+    .variant("at_once", two_sums(2, at_once))
+    .variant("in_two_forks", two_sums(2, in_two_forks))
+    .variant("same_ranks", two_sums(4, at_once));
+
 }  // namespace

@@ -42,6 +42,19 @@ def test_branches_follow_the_fork_and_precede_the_join(misbehaving: Tool, mode: 
     assert "two parallel branches use one barrier" in shared["message"]
 
 
+@pytest.mark.parametrize(
+    ("version", "implicit", "warned"),
+    [(22809, 0, ["at_once"]), (22809, 1, []), (22501, 1, ["at_once"])],
+)
+def test_two_communicators_at_once_are_warned_of_unless_nccl_orders_them(
+    exact: Tool, version: int, implicit: int, warned: list[str]
+) -> None:
+    tool = exact.with_env(RANKSWEEP_SIM_NCCL_VERSION=version)
+    rows = tool.run(f"two_groups --env NCCL_LAUNCH_ORDER_IMPLICIT={implicit}", QUICK).rows
+    code = "concurrent_communicators"
+    assert [row["variant"] for row in rows if code in warning_codes(row)] == warned
+
+
 def test_exchanges_are_voted_on_pair_by_pair(misbehaving: Tool) -> None:
     outcome = misbehaving.run("exchanging --num-gpu 5", QUICK, status=1)
     on = f"on {HOST}"

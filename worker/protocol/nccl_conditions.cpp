@@ -1,6 +1,8 @@
 #include "worker/protocol/nccl_conditions.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -113,6 +115,38 @@ std::string why_ll128_is_unsafe(RecordedRun& run) {
   return rank.control().first_of(reason);
 }
 
+/// Whether two operations on different communicators can run at the same time.
+bool overlaps_communicators(const std::vector<Operation>& operations, const Bindings& bindings) {
+  std::vector<const Operation*> calls;
+  // By stream: the calls that its next operation comes after.
+  std::map<std::size_t, std::set<const Operation*>> awaited;
+  for (const Operation& operation : operations) {
+    std::set<const Operation*>& before = awaited[operation.stream];
+    if (const auto* follow = std::get_if<FollowOperation>(&operation.what))
+      before.insert(awaited[follow->stream].begin(), awaited[follow->stream].end());
+    const bool calls_library = std::holds_alternative<CollectiveOperation>(operation.what) ||
+                               std::holds_alternative<ExchangeOperation>(operation.what);
+    if (!calls_library || bindings.groups[operation.group]->ranks.size() == 1) continue;
+    for (const Operation* other : calls) {
+      if (!before.contains(other) &&
+          bindings.communicators[other->group] != bindings.communicators[operation.group])
+        return true;
+    }
+    calls.push_back(&operation);
+    before.insert(&operation);
+  }
+  return false;
+}
+
+/// Once it has made a communicator, NCCL has copied its configuration files to the environment.
+bool orders_its_communicators(const Library& nccl) {
+  constexpr int first_version = 22600;
+  int version = 0;
+  reinterpret_cast<int (*)(int*)>(nccl.symbol("ncclGetVersion"))(&version);
+  return version >= first_version &&
+         parse_integer(variable("NCCL_LAUNCH_ORDER_IMPLICIT").value_or("")).value_or(0) != 0;
+}
+
 }  // namespace
 
 void check_nccl_conditions(RecordedRun& run) {
@@ -129,6 +163,13 @@ void check_nccl_conditions(RecordedRun& run) {
     if (run.spec().is_optional && !run.spec().library.algorithm.empty())
       return run.set_status({Status::skipped, reason});
     run.row.warn({"unsafe_ll128", reason + "; leave the protocol to NCCL, or name LL or Simple"});
+  }
+  if (overlaps_communicators(run.variant().call, run.resources().bindings()) &&
+      !orders_its_communicators(run.library())) {
+    run.own.warnings.push_back(
+        {"concurrent_communicators",
+         "parallel branches use two NCCL communicators, which can deadlock; add "
+         "--env NCCL_LAUNCH_ORDER_IMPLICIT=1, which needs NCCL 2.26"});
   }
 }
 
