@@ -61,8 +61,10 @@ void PerfTable::comment(const Row& row, const std::string& text) {
 
 void PerfTable::add_line(std::array<Row, 2> rows) {
   // Parsers need a number in every cell.
-  for (const Row& row : rows) {
-    if (row.launches.empty()) return comment(row, "skipped: " + row.message);
+  for (Row& row : rows) {
+    if (!row.launches.empty()) continue;
+    floors_.judge(row);
+    return comment(row, "skipped: " + row.message);
   }
   std::array<NcclFigures, 2> figures;
   for (std::size_t i = 0; Row & row : rows) {

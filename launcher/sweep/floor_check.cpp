@@ -8,18 +8,35 @@ void FloorCheck::judge(Row& row) {
   std::erase_if(row.warnings, [](const Warning& warning) { return warning.code == below_floor; });
   if (const auto size = floors_.size_for(row)) used_sizes_.insert(*size);
   if (auto warning = floors_.judge(row)) row.warn(std::move(*warning));
+  references_.try_emplace(row.benchmark, row.variant);
+  note_size(row);
+}
+
+void FloorCheck::note_size(const Row& row) {
+  const Value* typed = row.params.find("bytes");
+  const auto* bytes = typed != nullptr ? std::get_if<std::int64_t>(&typed->storage()) : nullptr;
+  if (bytes == nullptr || *bytes <= 0 || row.status == Status::planned) return;
+  const auto note = [&](std::string_view floor) {
+    was_measured_[fmt::format(
+        "{} was not checked for {} at {} on {}", floor, row.benchmark, format_size(*bytes),
+        count_of(std::size_t(row.world_size), "rank"))] |= row.status != Status::skipped;
+  };
+  // A skipped row has no busbw, without which it has no floor.
+  const Row measured{
+      .world_size = row.world_size, .params = row.params, .metrics = {{metric::busbw.name, 0}}};
+  if (floors_.size_for(measured)) note("--min-busbw");
+  if (floors_.of_mean > 0 && references_.at(row.benchmark) == row.variant)
+    note(mean_floor_variable);
 }
 
 void FloorCheck::judge_means(std::vector<Row>& rows) {
   if (!floors_.of_mean) return;
-  std::map<std::string, std::string> references;
   std::map<std::pair<std::string, int>, std::vector<Row*>> tables;
   for (Row& row : rows) {
-    const std::string& reference = references.emplace(row.benchmark, row.variant).first->second;
-    if (row.variant == reference && row.metrics.contains(metric::busbw.name))
+    if (row.variant == references_.at(row.benchmark) && row.metrics.contains(metric::busbw.name))
       tables[{row.benchmark, row.world_size}].push_back(&row);
   }
-  has_idle_mean_ = tables.empty();
+  has_idle_mean_ = tables.empty() && floors_.of_mean > 0;
   for (const auto& [key, table] : tables) {
     std::vector<double> rates;
     for (const Row* row : table) rates.push_back(row->metrics.at(metric::busbw.name));
@@ -30,14 +47,20 @@ void FloorCheck::judge_means(std::vector<Row>& rows) {
 }
 
 bool FloorCheck::report_unused(Console& console) const {
+  std::vector<std::string> gaps;
   if (has_idle_mean_)
-    console.note(fmt::format("{} held for no row, since none has a busbw", mean_floor_variable));
+    gaps.push_back(fmt::format("{} held for no row, since none has a busbw", mean_floor_variable));
   for (const auto& [size, floor] : floors_.by_size) {
     if (used_sizes_.contains(size)) continue;
-    console.note(fmt::format("the floor of {:g} GB/s held for no row: none{} has a busbw", floor,
-                             size > 0 ? " from " + format_size(size) : ""));
+    gaps.push_back(fmt::format("the floor of {:g} GB/s held for no row: none{} has a busbw", floor,
+                               size > 0 ? " from " + format_size(size) : ""));
   }
-  return floors_.by_size.empty() || !used_sizes_.empty();
+  for (const auto& [what, was_measured] : was_measured_) {
+    if (!was_measured) gaps.push_back(what + ", which was skipped");
+  }
+  for (const std::string& gap : gaps) console.note(gap);
+  if (!gaps.empty()) console.note("give floors only for sizes that can be measured");
+  return gaps.empty();
 }
 
 }  // namespace ranksweep

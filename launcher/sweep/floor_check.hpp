@@ -16,12 +16,18 @@ class FloorCheck {
   void judge(Row& row);
   /// The same for the mean of each benchmark's reference at each world size.
   void judge_means(std::vector<Row>& rows);
-  /// Says which floors held for no row. False if there are floors, and none held for any.
+  /// Says which floors held for no row, or for a size that was skipped. False if there are any.
   bool report_unused(Console& console) const;
 
  private:
+  void note_size(const Row& row);
+
   const Floors& floors_;
   std::set<std::int64_t> used_sizes_;
+  /// The first variant of each benchmark.
+  std::map<std::string, std::string> references_;
+  /// Whether any row was measured, by the description of a floor and a size that it holds for.
+  std::map<std::string, bool> was_measured_;
   bool has_idle_mean_ = false;
 };
 

@@ -171,6 +171,25 @@ def test_floors(ranksweep: Tool, floor: str, flags: str, status: int, verdict: s
     assert ("100% below the floor" in table.text + errors) == (status == 1)
 
 
+@pytest.mark.parametrize("command", ["all_reduce_perf", f"run all_reduce --variant nccl {QUICK}"])
+@pytest.mark.parametrize(
+    ("variable", "floors", "status", "words"),
+    [
+        ("", "1K=1e-9,1G=1e-9", 2, "none from 1 GiB has a busbw"),
+        ("", "1e-9", 2, "--min-busbw was not checked for all_reduce at 1 GiB on 2 ranks"),
+        ("1e-9", "", 2, "NCCL_TESTS_MIN_BW was not checked for all_reduce at 1 GiB on 2 ranks"),
+        ("", "", 0, ""),
+    ],
+)
+def test_a_floor_does_not_pass_a_size_that_was_skipped(
+    simulated: Tool, command: str, variable: str, floors: str, status: int, words: str
+) -> None:
+    tool = simulated.with_env(RANKSWEEP_SIM_MEMORY=256 << 20, NCCL_TESTS_MIN_BW=variable)
+    flags = "-b 1K -e 1G -f 1048576 -g 2 --backend cuda"
+    outcome = tool(command, flags, floors and f"--min-busbw {floors}", status=status)
+    assert "skipped" in outcome.stdout and words in outcome.stderr
+
+
 def test_json_never_overwrites_and_reads_back(either: Tool) -> None:
     (either.directory / "out.json").write_text("earlier")
     tool = either.with_env(HF_TOKEN="not-for-the-file")
