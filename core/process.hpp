@@ -16,6 +16,8 @@ using Variables = std::map<std::string, std::string>;
 std::optional<std::string> variable(const char* name);
 Variables all_variables();
 std::string host_name();
+/// The bytes that this process may use: what ulimit allows, and at most the physical memory.
+std::size_t memory_limit();
 std::filesystem::path own_executable();
 /// Searches PATH as a shell would.
 std::optional<std::filesystem::path> find_program(const std::string& name);

@@ -221,7 +221,16 @@ std::string shell_quoted(const std::vector<std::string>& words) {
       continue;
     }
     std::string text = "'";
-    for (const char c : word) text += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    for (const char c : word) {
+      if (c == '\'') {
+        text += R"('\'')";
+      } else if (std::iscntrl(static_cast<unsigned char>(c)) != 0) {
+        // As it is, it would command the terminal that shows it.
+        text += fmt::format(R"('$'\x{:02x}'')", c);
+      } else {
+        text += c;
+      }
+    }
     quoted.push_back(text + "'");
   }
   return join(quoted, " ");

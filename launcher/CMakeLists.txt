@@ -7,7 +7,7 @@ ranksweep_add_library(launcher
           jobs/mpi_settings.cpp jobs/slurm.cpp jobs/supervisor.cpp jobs/wrapper.cpp
           perf/perf_command.cpp perf/perf_json.cpp perf/perf_lines.cpp perf/perf_run.cpp
           perf/perf_table.cpp
-          sweep/command_text.cpp sweep/floor_check.cpp sweep/kept_file.cpp
+          sweep/command_text.cpp sweep/floor_check.cpp sweep/history.cpp sweep/kept_file.cpp
           sweep/kernel_overrides.cpp sweep/launch_loop.cpp sweep/live_report.cpp sweep/plan.cpp
           sweep/precompile.cpp sweep/result_collector.cpp sweep/result_file.cpp
           sweep/result_store.cpp sweep/split.cpp sweep/sweep.cpp sweep/variants.cpp

@@ -2,65 +2,121 @@
 
 #include <algorithm>
 #include <iostream>
+#include <sstream>
 #include <utility>
 
-#include "analysis/diagnose/diagnosis_output.hpp"
+#include "analysis/input/document.hpp"
 #include "analysis/input/source.hpp"
-#include "analysis/tune/tuning.hpp"
 #include "core/errors.hpp"
-#include "core/files.hpp"
-#include "core/results_file.hpp"
-#include "core/secrets.hpp"
+#include "core/program.hpp"
+#include "launcher/console.hpp"
 #include "launcher/sweep/result_file.hpp"
 
 namespace ranksweep {
 namespace {
 
-bool holds_samples(const fs::path& path) {
-  if (is_stream(path)) return false;
-  if (is_tuning_file(path)) return true;
-  if (is_diagnosis_file(path)) return contains(read_file(path), "\"runs\":");
-  try {
-    return std::ranges::any_of(load_results(path).rows,
-                               [](const Row& row) { return !row.launches.empty(); });
-  } catch (const Error&) {
-    return false;
+/// Whether the file is one of ours of that kind, which its command can make again.
+bool is_replaceable(const fs::path& path, OutputKind kind) {
+  std::string head(512, '\0');
+  std::ifstream(path).read(head.data(), std::ssize(head));
+  switch (kind) {
+    case OutputKind::page:
+      return head.starts_with("<!DOCTYPE html>") && contains(head, "<title>ranksweep: ");
+    case OutputKind::comparison: return is_document(path, comparison_format);
+    // That of a live diagnosis has its measurements.
+    case OutputKind::diagnosis:
+      return is_document(path, diagnosis_format) && !contains(read_file(path), "\"runs\"");
+    // An export may have been edited, and may be all that is left of a tuning.
+    default: return false;
   }
+}
+
+/// Also for a file that does not exist yet.
+fs::path real_path(const fs::path& path) {
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(behind_links(path)), ignored);
+}
+
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  std::error_code absent;
+  return fs::equivalent(one, other, absent);
+}
+
+/// Whether writing `file` may also make `other`, as its journal or its backup.
+bool is_beside(const fs::path& file, const fs::path& other) {
+  const std::string ending = other.extension();
+  return other.parent_path() / other.stem() == file &&
+         (ending == ".journal" || (!ending.empty() && parse_integer(ending.substr(1))));
+}
+
+void refuse_input_as_output(const std::string& output, const std::vector<std::string>& inputs) {
+  const fs::path journal = real_path(output).string() + ".journal";
+  if (!fs::exists(output) && !fs::exists(journal)) return;
+  const auto is_written = [&](const fs::path& file) {
+    return is_same_file(file, output) || is_same_file(file, journal);
+  };
+  if (std::ranges::any_of(this_program().files, is_written) || is_written(this_program().helper))
+    throw Error("cannot write {}: it is a part of the program that is running", output);
+  if (std::ranges::any_of(inputs, is_written))
+    throw Error("cannot write {}: this command also reads that file", output);
 }
 
 }  // namespace
 
 Results with_remarks(Input input) {
   for (const std::string& remark : input.remarks) std::cerr << remark << '\n';
-  return without_secrets(std::move(input.results));
+  return std::move(input.results);
 }
 
-void require_outputs(const std::vector<OptionalText>& outputs, std::vector<std::string> in_use) {
+std::vector<std::string> input_files(const std::vector<std::string>& paths,
+                                     const OptionalText& html, const OptionalText& diagnosis) {
+  std::vector<std::string> files = files_in(paths);
+  std::erase_if(files, [&](const std::string& file) {
+    const auto is_earlier = [&](const OptionalText& output, OutputKind kind) {
+      return output && is_same_file(file, *output) && std::ranges::count(paths, file) == 0 &&
+             is_replaceable(file, kind);
+    };
+    return is_earlier(html, OutputKind::page) || is_earlier(diagnosis, OutputKind::diagnosis);
+  });
+  return files;
+}
+
+void require_outputs(const std::vector<OptionalText>& outputs,
+                     const std::vector<std::string>& inputs) {
   bool prints = false;
+  std::vector<fs::path> taken;
   for (const OptionalText& output : outputs) {
     if (!output) continue;
-    require_output(*output);
-    if (is_standard_output(*output) && std::exchange(prints, true)) {
+    if (is_standard_output(*output) && std::exchange(prints, true))
       throw Error("only one output can go to the standard output");
-    }
-    if (is_stream(*output)) continue;
-    for (const std::string& other : in_use) {
-      std::error_code absent;
-      if (*output == other || fs::equivalent(*output, other, absent)) {
-        throw Error("cannot write {}: this command also reads or writes that file", *output);
+    if (!is_stream(*output)) {
+      refuse_input_as_output(*output, inputs);
+      const fs::path file = real_path(*output);
+      for (const fs::path& other : taken) {
+        if (file == other || is_same_file(file, other) || is_beside(file, other) ||
+            is_beside(other, file))
+          throw Error("cannot write {}: another output of this command needs that name", *output);
       }
+      taken.push_back(file);
     }
-    in_use.push_back(*output);
+    require_output(*output);
   }
 }
 
-void write_sparing_results(const fs::path& path, const std::function<void(std::ostream&)>& write) {
-  if (holds_samples(path)) {
-    const ResultFile file(path);
-    std::cerr << file.keep_aside() << '\n';
-    file.clear_journal();
-  }
-  write_output(path, write);
+void write_with_backup(const fs::path& path, OutputKind kind,
+                       const std::function<void(std::ostream&)>& write) {
+  if (is_stream(path) || is_replaceable(path, kind)) return write_output(path, write);
+  // Its lock keeps this command off the file of a running sweep.
+  const ResultFile file(path);
+  if (!file.has_content()) return write_output(path, write);
+  std::ostringstream text;
+  write(text);
+  const bool is_unchanged = fs::exists(path) && fs::file_size(path) == text.view().size() &&
+                            read_file(path) == text.view();
+  if (is_unchanged) return;
+  Console().note(file.back_up());
+  file.clear_journal();
+  replace_file(path, text.view());
 }
 
 std::ostream& stream_beside(const std::vector<OptionalText>& outputs) {

@@ -7,18 +7,30 @@
 #include "analysis/input/input.hpp"
 #include "core/files.hpp"
 
-// The files that commands other than `run` read and write.
+// The one rule for the files that commands write: an input is never an output, no two outputs are
+// one file, and a file that cannot be made again is backed up before it is replaced.
 namespace ranksweep {
 
 using OptionalText = std::optional<std::string>;
 
-/// The reader's remarks go to standard error.
+enum class OutputKind { results, page, comparison, diagnosis, exported_rules };
+
+/// Prints the reader's remarks to standard error.
 Results with_remarks(Input input);
 
-/// Before any work is done, and never over a file that the work reads.
-void require_outputs(const std::vector<OptionalText>& outputs, std::vector<std::string> in_use);
-/// A sweep's result file is first kept aside, since `report --html a.json b.json` is an easy slip.
-void write_sparing_results(const fs::path& path, const std::function<void(std::ostream&)>& write);
+/// The files that `paths` name or hold, as `files_in` gives them, but without what an earlier run
+/// of the command wrote into one of those folders.
+std::vector<std::string> input_files(const std::vector<std::string>& paths,
+                                     const OptionalText& html, const OptionalText& diagnosis = {});
+
+/// Throws unless each output can be written, and is neither an input, nor another output, nor a
+/// part of this program. It is called before any work is done.
+void require_outputs(const std::vector<OptionalText>& outputs,
+                     const std::vector<std::string>& inputs);
+/// Backs up what the file holds, unless that is of the same kind and has no measurements.
+void write_with_backup(const fs::path& path, OutputKind kind,
+                       const std::function<void(std::ostream&)>& write);
+
 /// For the text: standard output, unless one of `outputs` takes that.
 std::ostream& stream_beside(const std::vector<OptionalText>& outputs);
 void require_printed();

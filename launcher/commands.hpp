@@ -12,6 +12,10 @@ int run_benchmarks(RunOptions options, EnclosingJob* enclosing);
 void list_benchmarks();
 int run_doctor(const fs::path& cache_directory, const std::string& nccl_library);
 int precompile_only(const Selection& selection, const std::vector<std::string>& architecture_lists);
+/// The hidden command by which scripts/gpu-check learns which variables may be shared. It prints
+/// the names of those that are `recorded`, and of those that are `secret`, as JSON.
+constexpr const char* variables_command = "_variables";
+int classify_variables();
 void show_cache(const fs::path& cache_directory);
 void clear_cache(const fs::path& cache_directory);
 

@@ -12,22 +12,20 @@ namespace {
 /// Checks the outputs of a comparison at once, and makes it later.
 class Gate {
  public:
-  /// `in_use` are the files that the work reads.
   Gate(const GateOptions& options, const std::array<std::string, 2>& sides,
-       std::vector<std::string> in_use)
+       const std::vector<std::string>& inputs)
       : options_(options), title_(sides[0] + " against " + sides[1]) {
-    require_outputs({options.json, options.html}, std::move(in_use));
+    require_outputs({options.json, options.html}, inputs);
   }
 
   int decide(const Comparison& comparison) const {
     if (options_.json) {
-      write_sparing_results(*options_.json,
-                            [&](std::ostream& out) { write_comparison_json(out, comparison); });
+      write_with_backup(*options_.json, OutputKind::comparison,
+                        [&](std::ostream& out) { write_comparison_json(out, comparison); });
     }
     if (options_.html) {
-      write_sparing_results(*options_.html, [&](std::ostream& out) {
-        write_comparison_html(out, comparison, title_);
-      });
+      write_with_backup(*options_.html, OutputKind::page,
+                        [&](std::ostream& out) { write_comparison_html(out, comparison, title_); });
     }
     std::ostream& out = stream_beside({options_.json, options_.html});
     (options_.markdown ? write_comparison_markdown : write_comparison_text)(out, comparison);
@@ -40,6 +38,18 @@ class Gate {
   std::string title_;
 };
 
+/// Another executable may read its arguments in any way, so each of them may name a file.
+std::vector<std::string> inputs_of_sides(const AbPlan& plan) {
+  std::vector<std::string> names;
+  for (const AbSide& side : plan.sides) {
+    names.insert(names.end(), {side.executable, find_program(side.executable).value_or("")});
+    for (const auto* arguments : {&plan.run_arguments, &side.arguments}) {
+      for (const std::string& word : *arguments) names.push_back(word.substr(word.rfind('=') + 1));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
@@ -50,9 +60,14 @@ int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
   return gate.decide(compare(before, after, options.criteria));
 }
 
-int run_ab(const AbPlan& plan, const GateOptions& options) {
+int run_ab(AbPlan plan, const GateOptions& options) {
+  plan.read_run = [&options, read = plan.read_run](const std::vector<std::string>& arguments) {
+    RunOptions run = read(arguments);
+    run.outputs = {options.json, options.html};
+    return run;
+  };
   const auto& [before, after] = plan.sides;
-  const Gate gate(options, {before.label, after.label}, {before.executable, after.executable});
+  const Gate gate(options, {before.label, after.label}, inputs_of_sides(plan));
   const AbResults results = measure_ab(plan);
   if (results.signal != 0) return exit_status::interrupted_by(results.signal);
   Criteria criteria = options.criteria;

@@ -19,6 +19,6 @@ struct GateOptions {
 
 int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
                 const GateOptions& options);
-int run_ab(const AbPlan& plan, const GateOptions& options);
+int run_ab(AbPlan plan, const GateOptions& options);
 
 }  // namespace ranksweep

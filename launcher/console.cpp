@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/report/display.hpp"
 #include "core/process.hpp"
 #include "core/text.hpp"
 
@@ -23,11 +24,12 @@ void Console::results(std::string_view text) {
 
 void Console::note(std::string_view text) {
   erase_progress();
-  std::cerr << note_prefix_ + replace_all(text, "\n", "\n" + note_prefix_) + "\n";
+  // A note may quote axis values and the output of ranks, which must not command the terminal.
+  std::cerr << note_prefix_ + join(printable_lines(text), "\n" + note_prefix_) + "\n";
 }
 
-void Console::begin_stage(std::string name) {
-  stage_ = std::move(name);
+void Console::begin_stage(std::string_view name) {
+  stage_ = printable(name);
   if (!is_terminal_) note(stage_);
 }
 

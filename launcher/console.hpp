@@ -19,7 +19,7 @@ class Console {
   void note(std::string_view text);
 
   /// A note, unless there is a progress line to say it.
-  void begin_stage(std::string name);
+  void begin_stage(std::string_view name);
   /// Redraws the progress line, on a terminal.
   void progress(std::size_t done, std::size_t total, std::string_view things = "rows");
 

@@ -2,6 +2,7 @@
 
 #include "collectives/library.hpp"
 #include "core/errors.hpp"
+#include "core/json.hpp"
 #include "kernels/backends.hpp"
 #include "kernels/cache.hpp"
 #include "kernels/machine.hpp"
@@ -94,6 +95,16 @@ int run_doctor(const fs::path& cache_directory, const std::string& nccl_library)
   const auto state = [&](bool ready) { return basics && ready ? "ready" : "not ready"; };
   std::cout << fmt::format("\nback ends: cuda is {}, host is {}\n", state(cuda), state(host));
   return basics && (cuda || host) ? exit_status::ok : exit_status::refused;
+}
+
+int classify_variables() {
+  Json names{{"recorded", Json::array()}, {"secret", Json::array()}};
+  for (const auto& [name, value] : all_variables()) {
+    if (bears_on_results(name)) names["recorded"].push_back(name);
+    if (is_secret_variable(name, value)) names["secret"].push_back(name);
+  }
+  std::cout << dump(names) << '\n';
+  return exit_status::ok;
 }
 
 void show_cache(const fs::path& cache_directory) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/report/display.hpp"
 #include "launcher/commands.hpp"
 
 namespace ranksweep {
@@ -20,11 +21,11 @@ std::string summarize_values(const Axis& axis, const Values& values, std::size_t
 
 void list_benchmarks() {
   const auto line = [](std::string_view label, const std::string& text) {
-    std::cout << fmt::format("  {:<13} {}\n", label, text);
+    std::cout << fmt::format("  {:<13} {}\n", printable(label), printable(text));
   };
   for (const BenchmarkDefinition& benchmark : benchmarks()) {
-    std::cout << benchmark.name << (benchmark.description.empty() ? "" : ": ")
-              << benchmark.description << '\n';
+    std::cout << printable(benchmark.name) << (benchmark.description.empty() ? "" : ": ")
+              << printable(benchmark.description) << '\n';
     std::vector<std::string> names;
     for (const Variant& variant : benchmark.variants) {
       names.push_back(variant.name == library_variant ? "nccl (mpi on host)" : variant.name);

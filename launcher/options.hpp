@@ -10,6 +10,7 @@
 #include "core/process.hpp"
 #include "core/secrets.hpp"
 #include "core/summary.hpp"
+#include "launcher/sweep/history.hpp"
 #include "launcher/sweep/split.hpp"
 #include "worker/api/registry.hpp"
 #include "worker/messages/job_spec.hpp"
@@ -88,6 +89,7 @@ struct JobOptions {
   MpiLauncher launcher = MpiLauncher::mpirun;
   /// Empty: this host.
   std::vector<HostSlots> hosts;
+  std::string hostfile;
   std::optional<int> ranks_per_host;
   std::vector<std::string> launcher_arguments;
   /// Shell text that goes in front of each rank, with %r for its number.
@@ -113,6 +115,10 @@ struct RunOptions {
   bool runs_hooks = true;
 
   std::optional<fs::path> json;
+  /// Keeps the results if there is no `json`. A sweep within another command has none.
+  std::optional<History> history;
+  /// All that the command will write, of which no file that the sweep reads may be one.
+  std::vector<std::optional<std::string>> outputs;
   bool resume = false;
   bool retry = false;
   bool dry_run = false;

@@ -3,6 +3,7 @@
 #include <iostream>
 #include <set>
 
+#include "analysis/diagnose/diagnosis_output.hpp"
 #include "analysis/report/display.hpp"
 #include "analysis/report/formats.hpp"
 #include "analysis/report/html/report.hpp"
@@ -24,18 +25,20 @@ std::vector<std::string> short_names(const std::vector<std::string>& paths) {
 }
 
 /// A file that was named must be read. A folder may hold others too.
-std::vector<NamedResults> load_each(const std::vector<std::string>& paths, const LogHints& hints) {
-  const std::vector<std::string> files = files_in(paths);
+std::vector<NamedResults> load_each(const std::vector<std::string>& files,
+                                    const ReportOptions& options) {
+  HintUse use;
   std::vector<NamedResults> all;
   for (auto file = files.begin(); const std::string& name : short_names(files)) {
     try {
-      all.push_back({name, with_remarks(load_input(*file, hints))});
+      all.push_back({name, with_remarks(load_one_of_many(*file, options.hints, use))});
     } catch (const Error& error) {
-      if (std::ranges::count(paths, *file) > 0) throw;
+      if (std::ranges::count(options.files, *file) > 0) throw;
       std::cerr << printable(fmt::format("warning: left out: {}", error.what())) << '\n';
     }
     ++file;
   }
+  use.require_some_use();
   if (all.empty()) throw Error("none of the files could be read");
   return all;
 }
@@ -53,7 +56,7 @@ int report_tuning(const ReportOptions& options, Format format) {
   const Tuning tuning = load_tuning(options.files.front());
   write_exports(exports, tuning);
   if (options.html) {
-    write_sparing_results(*options.html, [&](std::ostream& out) {
+    write_with_backup(*options.html, OutputKind::page, [&](std::ostream& out) {
       write_tuning_html(out, tuning, short_names(options.files).front());
     });
   }
@@ -61,15 +64,27 @@ int report_tuning(const ReportOptions& options, Format format) {
   return exit_status::ok;
 }
 
+int report_diagnosis(const ReportOptions& options, Format format) {
+  if (format != Format::table || options.columns || options.html) {
+    throw Error(
+        "the file of a diagnosis is shown as text alone; for a page, give `diagnose --html` its "
+        "logs, or "
+        "the file of a live run");
+  }
+  write_diagnosis_text(std::cout, load_diagnosis(options.files.front()));
+  return exit_status::ok;
+}
+
 }  // namespace
 
 int run_import(const std::vector<std::string>& paths, const LogHints& hints,
                const std::string& json) {
-  require_outputs({json}, paths);
   const std::vector<std::string> files = files_in(paths);
+  require_outputs({json}, files);
   const Results results =
       with_remarks(files.size() == 1 ? load_input(files.front(), hints) : load_logs(files, hints));
-  write_sparing_results(json, [&](std::ostream& out) { write_results(out, results); });
+  write_with_backup(json, OutputKind::results,
+                    [&](std::ostream& out) { write_results(out, results); });
   std::cerr << printable(fmt::format("{}: {}", json, totals(results))) << '\n';
   return exit_status::ok;
 }
@@ -79,9 +94,12 @@ int run_report(const ReportOptions& options) {
   const Format format = style.format;
   if (std::ranges::any_of(options.files, is_tuning_file)) return report_tuning(options, format);
   if (!options.exports.empty()) throw Error("--export takes the file that `tune --json` writes");
+  if (options.files.size() == 1 && is_diagnosis_file(options.files.front()))
+    return report_diagnosis(options, format);
   const bool prints = options.format || !options.html;
-  require_outputs({options.html, prints ? OptionalText("-") : std::nullopt}, options.files);
-  const std::vector<NamedResults> files = load_each(options.files, options.hints);
+  const std::vector<std::string> inputs = input_files(options.files, options.html);
+  require_outputs({options.html, prints ? OptionalText("-") : std::nullopt}, inputs);
+  const std::vector<NamedResults> files = load_each(inputs, options);
   if (prints && files.size() > 1 && (format == Format::csv || format == Format::google_benchmark)) {
     throw Error(
         "--format {} takes one file: its rows have no place for a file's name. `import` makes one "
@@ -95,8 +113,8 @@ int run_report(const ReportOptions& options) {
   if (const std::string why = chooser.complaint(); !why.empty()) throw Error("{}", why);
 
   if (options.html) {
-    write_sparing_results(*options.html,
-                          [&](std::ostream& out) { write_html_report(out, files, style.columns); });
+    write_with_backup(*options.html, OutputKind::page,
+                      [&](std::ostream& out) { write_html_report(out, files, style.columns); });
   }
   if (!prints) return exit_status::ok;
   for (const NamedResults& file : files) {

@@ -46,13 +46,15 @@ int exit_status_of(const SweepOutcome& outcome, Console& console) {
 
 int run_benchmarks(RunOptions options, EnclosingJob* enclosing) {
   if (options.json && is_standard_output(*options.json)) options.json = set_standard_output_aside();
+  if (!options.dry_run || options.resume)
+    options.history.emplace(options.selection.cache_directory);
   Console console;
   Cluster cluster(options.selection, options.job, enclosing, console);
   Plan plan = make_plan(options.selection, cluster.backend(), cluster.capacity(), console);
   const SweepOutcome outcome = run_sweep(options, plan, cluster, console);
   const Results& results = outcome.results;
   if (options.dry_run) {
-    console.results(describe_dry_run(plan, results, cluster));
+    console.results(describe_dry_run(options, plan, results, cluster));
     return exit_status::ok;
   }
   if (const std::string text = repeat_commands(options, plan, results, cluster); !text.empty())

@@ -2,6 +2,7 @@
 #include "analysis/compare/comparison_tables.hpp"
 #include "analysis/report/display.hpp"
 #include "core/json.hpp"
+#include "core/results_file.hpp"
 
 namespace ranksweep {
 namespace {
@@ -98,7 +99,8 @@ void write_comparison_json(std::ostream& out, const Comparison& comparison) {
     entry["before"] = difference.before;
     entry["after"] = difference.after;
   }
-  out << "{\"outcome\": " << dump(comparison.outcome());
+  out << fmt::format(R"({{"format": "{}", "version": 1,)", comparison_format)
+      << "\n \"outcome\": " << dump(comparison.outcome());
   if (const auto& [before, after] = comparison.labels; !before.empty()) {
     out << ",\n \"labels\": " << dump({{"before", before}, {"after", after}})
         << ",\n \"paired\": " << dump(comparison.criteria.paired);

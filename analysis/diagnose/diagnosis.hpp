@@ -54,7 +54,8 @@ struct ClusterDiagnosis {
   std::vector<std::string> levels;
   /// What was not covered, or could not be judged.
   std::vector<std::string> notes;
-  bool has_judged_any = false;
+  /// Absent where a file does not say.
+  std::optional<bool> has_judged_any = {};
 };
 
 struct HealthCriteria {

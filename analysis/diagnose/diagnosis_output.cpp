@@ -15,9 +15,14 @@ RANKSWEEP_JSON_FIELDS(Observation, test, ends, health, rates, conditions, is_dir
                       unit, model, message)
 RANKSWEEP_JSON_FIELDS(LiveRecord, complete, settings, runs)
 
-namespace {
+inline void from_json(const Json& json, Finding& value) {
+  json.at("kind").get_to(value.kind);
+  json.at("state").get_to(value.state);
+  NLOHMANN_JSON_EXPAND(
+      NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, device, hosts, groups, message, evidence))
+}
 
-constexpr const char* diagnosis_format = "ranksweep-diagnosis";
+namespace {
 
 Json finding_json(const Finding& finding) {
   Json json{{"kind", finding.kind}, {"state", finding.state}};
@@ -69,7 +74,8 @@ LiveRecord load_live_record(const std::string& path) {
   LiveRecord record;
   read_document(path, diagnosis_format, [&](const Json& json) {
     if (!json.contains("runs"))
-      throw Error("it is a diagnosis from files, and holds no measurement");
+      throw Error(
+          "it is a diagnosis from files, and holds no measurement; `ranksweep report` shows it");
     record = json.get<LiveRecord>();
     for (const Observation& seen : record.observations()) {
       const auto is_absurd = [](const std::pair<std::int64_t, double>& rate) {
@@ -83,9 +89,30 @@ LiveRecord load_live_record(const std::string& path) {
   return record;
 }
 
+ClusterDiagnosis load_diagnosis(const std::string& path) {
+  ClusterDiagnosis value;
+  read_document(path, diagnosis_format, [&](const Json& json) {
+    NLOHMANN_JSON_EXPAND(
+        NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, exclude, findings, hosts, levels, notes))
+    for (const std::string& host : value.exclude) {
+      const auto names_it = [&](const Finding& own) {
+        return std::ranges::count(own.hosts, host) > 0;
+      };
+      if (std::ranges::none_of(value.findings, names_it))
+        throw Error("it excludes {}, which no finding names", host);
+    }
+  });
+  if (!value.findings.empty()) value.has_judged_any = true;
+  return value;
+}
+
 std::string diagnosis_headline(const ClusterDiagnosis& diagnosis) {
   const std::string hosts = count_of(diagnosis.hosts.size(), "host");
-  if (!diagnosis.has_judged_any) return fmt::format("There is too little data to judge {}.", hosts);
+  if (!diagnosis.has_judged_any)
+    return fmt::format("The file has no finding for {}, and does not say how many were judged.",
+                       hosts);
+  if (!*diagnosis.has_judged_any)
+    return fmt::format("There is too little data to judge {}.", hosts);
   if (diagnosis.findings.empty()) return fmt::format("No fault was found in {}.", hosts);
   Groups<std::vector<const Finding*>> alike;
   for (const Finding& finding : diagnosis.findings)

@@ -19,6 +19,8 @@ void write_diagnosis_json(std::ostream& out, const ClusterDiagnosis& diagnosis,
                           const LiveRecord* record);
 bool is_diagnosis_file(const std::string& path);
 LiveRecord load_live_record(const std::string& path);
+/// As it was written, and so without its pairs.
+ClusterDiagnosis load_diagnosis(const std::string& path);
 
 /// "2 faults among 17 hosts: ..."
 std::string diagnosis_headline(const ClusterDiagnosis& diagnosis);

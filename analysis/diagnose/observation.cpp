@@ -65,7 +65,7 @@ Observation observation_on(const Row& row, const Places& places) {
     }
   }
   constexpr auto elsewhere =
-      name_list("bytes", "placement", "hosts", "devices", "sender", "receiver");
+      name_list("bytes", "placement", "hosts", "devices", "model", "sender", "receiver");
   // Without spaces, one of which a wrapped log may have lost.
   seen.conditions =
       fmt::format("{} {} {}", replace_all(seen.model, " ", ""), row.variant, row.mode);

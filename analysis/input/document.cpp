@@ -5,16 +5,37 @@
 #include "analysis/input/json_input.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "core/secrets.hpp"
 
 namespace ranksweep {
 namespace {
 
 constexpr int document_version = 1;
 
+void hide_in_messages(Json& json, const SecretValues& secrets) {
+  if (!json.is_structured()) return;
+  for (const auto& field : json.items()) {
+    if (field.value().is_string() && field.key() == "message")
+      field.value() = secrets.hide_in(field.value().get<std::string>());
+    hide_in_messages(field.value(), secrets);
+  }
+}
+
+/// An earlier release hid fewer of them.
+void hide_secrets_in(Json& document) {
+  Results head;
+  read_field(document, "environment", head.environment);
+  read_field(document, "settings", head.settings);
+  hide_in_messages(document, SecretValues(head.environment.variables, head.environment.command));
+  head = without_secrets(std::move(head));
+  document["environment"] = head.environment;
+  document["settings"] = head.settings;
+}
+
 }  // namespace
 
 bool is_document(const std::string& path, const std::string& format) {
-  if (!fs::is_regular_file(path)) return false;
+  if (std::error_code absent; !fs::is_regular_file(path, absent)) return false;
   std::string head(256, '\0');
   std::ifstream(path).read(head.data(), std::ssize(head));
   // A tool that sorts the keys moves it from the start.
@@ -25,17 +46,14 @@ bool is_document(const std::string& path, const std::string& format) {
 
 void read_document(const std::string& path, const std::string& format,
                    const std::function<void(const Json&)>& read) try {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
-    if (depth > 32) throw Error("it is nested too deeply");
-    return true;
-  };
-  const Json json = Json::parse(read_file(path), limit_depth);
+  Json json = parse_json(*open_for_reading(path).rdbuf());
   if (!json.is_object() || json.value("format", Json()) != format)
     throw Error("its format is not {}", format);
   if (json.at("version") != document_version) {
     throw Error("it has version {}; this release reads version {}", dump(json.at("version")),
                 document_version);
   }
+  hide_secrets_in(json);
   read(json);
 } catch (const std::exception& error) {
   throw Error("cannot use {}: {}", path, plain_json_error(error.what()));

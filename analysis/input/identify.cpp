@@ -21,12 +21,16 @@ bool columns_fit(const LogTable& table, Collective collective, int world_size) {
          (!table.blocks || *table.blocks == static_cast<std::int64_t>(blocks));
 }
 
-/// nccl-tests checks in place only what can run in place.
+/// A run with checks has them in place too, if and only if its collective can run in place.
 bool checks_fit(const LogTable& table, Collective collective) {
-  return CollectiveCall{collective}.can_run_in_place() ||
-         std::none_of(table.cells.begin(), table.cells.end(), [](const auto& cell) {
-           return cell.first.in_place && cell.second.total.fault;
-         });
+  std::array<bool, 2> is_checked{};
+  bool has_in_place = false;
+  for (const auto& [key, tally] : table.cells) {
+    is_checked.at(key.in_place ? 1 : 0) |= tally.total.fault.has_value();
+    has_in_place |= key.in_place;
+  }
+  if (!has_in_place || (!is_checked[0] && !is_checked[1])) return true;
+  return is_checked[1] == CollectiveCall{collective}.can_run_in_place();
 }
 
 }  // namespace
@@ -71,13 +75,7 @@ bool rows_fit(const LogTable& table, Collective collective, int world_size) {
 }
 
 std::string benchmark_of(const LogTable& table, int world_size, const LogHints& hints) {
-  if (!table.collective.empty()) {
-    if (hints.collective && table.collective != name_of(*hints.collective)) {
-      throw Error("--collective is {}, but the log says {}", name_of(*hints.collective),
-                  table.collective);
-    }
-    return table.collective;
-  }
+  if (!table.collective.empty()) return table.collective;
   if (table.cells.empty()) {
     return hints.collective ? std::string(name_of(*hints.collective)) : "unknown";
   }
@@ -92,12 +90,14 @@ std::string benchmark_of(const LogTable& table, int world_size, const LogHints& 
   const std::string evidence =
       fmt::format("at {} its rows fit {}", count_of(static_cast<std::size_t>(world_size), "rank"),
                   fitting.empty() ? "no collective" : join(fitting, " or "));
-  if (hints.collective) {
-    if (table.from_osu() || columns_fit(table, *hints.collective, world_size))
-      return std::string(name_of(*hints.collective));
-    throw Error("the table cannot be {}: {}", name_of(*hints.collective), evidence);
-  }
   if (fitting.size() == 1) return fitting.front();
+  if (hints.collective) {
+    std::string hinted(name_of(*hints.collective));
+    const bool may_be = fitting.empty() ? columns_fit(table, *hints.collective, world_size)
+                                        : std::ranges::count(fitting, hinted) > 0;
+    if (table.from_osu() || may_be) return hinted;
+    throw Error("the table cannot be {}: {}", hinted, evidence);
+  }
   throw Error("the table does not name its collective, and {}. Give it with --collective",
               evidence);
 }

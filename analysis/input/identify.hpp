@@ -3,8 +3,8 @@
 #include "analysis/input/input.hpp"
 #include "analysis/input/log_table.hpp"
 
-// What a table measured: from the log's word, the user's, or the one answer that fits its rows.
-// Errors name the option that would settle it, and leave the place to the caller.
+// What a table measured: from the log's word, the one answer that fits its rows, or the user's
+// word. Errors name the option that would settle it, and leave the place to the caller.
 namespace ranksweep {
 
 int world_size_of(const LogTable& table, const LogHints& hints);

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "analysis/input/json_input.hpp"
@@ -13,6 +14,7 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/pairing.hpp"
+#include "core/secrets.hpp"
 
 namespace ranksweep {
 namespace {
@@ -38,8 +40,22 @@ class UnzippedFile final : public std::streambuf {
     int error = Z_OK;
     const char* cause = gzerror(file_.get(), &error);
     if (count <= 0 && error != Z_OK) throw Error("cannot read {}", cause);
+    require_plausible_expansion();
     setg(block_.data(), block_.data(), block_.data() + count);
     return count == 0 ? traits_type::eof() : traits_type::to_int_type(block_[0]);
+  }
+
+  /// Logs shrink to a tenth or so. A file that expands far more would take minutes to refuse.
+  void require_plausible_expansion() const {
+    constexpr z_off_t any_file_may_have = 64 << 20;
+    constexpr z_off_t most_factor = 100;
+    // A pipe has no offset, and is held to the other limits alone.
+    const z_off_t compressed = gzoffset(file_.get());
+    if (compressed < 0 ||
+        gztell(file_.get()) <= std::max(any_file_may_have, most_factor * compressed))
+      return;
+    throw Error("{} expands too far: the limit is {} times its size; unpack it first", path_,
+                most_factor);
   }
 
   std::string path_;
@@ -47,20 +63,13 @@ class UnzippedFile final : public std::streambuf {
   std::array<char, 1 << 16> block_;
 };
 
-/// A log may open with another program's object, but then that is closed and more lines follow.
-bool starts_as_json(std::string_view head) {
-  head = trim(head);
-  const std::string_view first = head.substr(0, head.find_first_of("\r\n"));
-  const auto count = [&](char c) { return std::count(first.begin(), first.end(), c); };
-  return head.starts_with('{') && (first == head || count('{') > count('}'));
-}
-
 void read_log(Source& source, LogImport& log) {
   NcclLogReader nccl(log);
   OsuLogReader osu(log);
   bool blank = true;
   source.for_each_line([&](const Line& line) {
     blank = false;
+    log.learn_secrets_from(line.text);
     nccl.read(line);
     osu.read(line);
   });
@@ -105,18 +114,69 @@ void require_sound_rows(const Results& results, const std::string& name) {
 Input checked(Input input, const std::string& name) {
   require_sound_rows(input.results, name);
   rank_variants(input.results.rows);
+  input.results = without_secrets(std::move(input.results));
   return input;
 }
 
-}  // namespace
-
-Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
-                 const LogHints& hints) {
+Input read_one(std::istream& in, const std::string& name, std::uintmax_t size,
+               const LogHints& hints, HintUse& use) {
   Source source(in, name, size);
-  LogImport log(hints);
+  LogImport log(hints, use);
   log.begin_file(name);
   std::optional<Input> other = read_any(source, log);
   return checked(other ? std::move(*other) : log.finish(name), name);
+}
+
+/// Collects the files in and below folders. It follows links, and takes each file once.
+class FolderWalk {
+ public:
+  std::set<std::string> files_below(const fs::path& folder) {
+    root_ = fs::canonical(folder);
+    found_.clear();
+    // Links come last, so that a file goes by its own name where it can.
+    for (links_ = {folder}; !links_.empty(); links_.pop_front()) visit(links_.front());
+    return found_;
+  }
+
+ private:
+  void visit(const fs::path& path) {
+    std::error_code error;
+    const fs::path real = fs::canonical(path, error);
+    // A broken link is listed, so that its reader says what is wrong with it.
+    if (error || (fs::is_regular_file(real) && seen_.insert(real).second)) found_.insert(path);
+    const bool is_above_root =
+        real != root_ && !root_.lexically_relative(real).string().starts_with("..");
+    if (error || !fs::is_directory(real) || is_above_root || !seen_.insert(real).second) return;
+    const fs::directory_iterator entries(path, error);
+    if (error) throw Error("cannot read the folder {}: {}", path.string(), error.message());
+    for (const fs::directory_entry& entry : std::set(begin(entries), end(entries))) {
+      if (entry.path().filename().native().starts_with('.')) continue;
+      if (entry.is_symlink()) {
+        links_.push_back(entry.path());
+      } else {
+        visit(entry.path());
+      }
+    }
+  }
+
+  fs::path root_;
+  std::deque<fs::path> links_;
+  std::set<fs::path> seen_;
+  std::set<std::string> found_;
+};
+
+}  // namespace
+
+void HintUse::require_some_use() const {
+  if (!is_borne_out && !first_contradiction.empty()) throw Error("{}", first_contradiction);
+}
+
+Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
+                 const LogHints& hints) {
+  HintUse use;
+  Input input = read_one(in, name, size, hints, use);
+  use.require_some_use();
+  return input;
 }
 
 Input load_input(const std::string& path, const LogHints& hints) {
@@ -124,38 +184,42 @@ Input load_input(const std::string& path, const LogHints& hints) {
   return read_input(file.stream, path, file.size(), hints);
 }
 
+Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use) {
+  UnzippedFile file(path);
+  return read_one(file.stream, path, file.size(), hints, use);
+}
+
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints) {
-  LogImport log(hints);
+  HintUse use;
+  LogImport log(hints, use);
   for (const std::string& path : paths) {
-    UnzippedFile file(path);
     log.begin_file(path);
     try {
+      UnzippedFile file(path);
       Source source(file.stream, path, file.size());
       if (read_any(source, log)) throw Error("{} is no log of nccl-tests or OSU", path);
     } catch (const Error& error) {
+      // A name that leads nowhere is a slip of the hand.
+      if (std::error_code absent; !fs::exists(fs::symlink_status(path, absent))) throw;
       log.leave_out(error.what());
     }
   }
+  use.require_some_use();
   const std::string name = count_of(paths.size(), "file");
   return checked(log.finish(name), name);
 }
 
 std::vector<std::string> files_in(const std::vector<std::string>& paths) {
   std::vector<std::string> files;
+  FolderWalk walk;
   for (const std::string& path : paths) {
-    if (!fs::is_directory(path)) {
+    if (std::error_code absent; !fs::is_directory(path, absent)) {
       files.push_back(path);
       continue;
     }
-    std::set<std::string> found;
-    for (fs::recursive_directory_iterator entry(path); entry != end(entry); ++entry) {
-      if (entry->path().filename().native().starts_with('.')) {
-        entry.disable_recursion_pending();
-      } else if (entry->is_regular_file()) {
-        found.insert(entry->path());
-      }
-    }
-    if (found.empty()) throw Error("the folder {} has no file", path);
+    const std::set<std::string> found = walk.files_below(path);
+    if (found.empty() && FolderWalk().files_below(path).empty())
+      throw Error("the folder {} has no file", path);
     files.insert(files.end(), found.begin(), found.end());
   }
   return files;

@@ -15,6 +15,16 @@ struct LogHints {
   std::optional<int> world_size;
 };
 
+/// Among the logs of one command, --collective is for those that need it. The others may be of
+/// other collectives.
+struct HintUse {
+  bool is_borne_out = false;
+  std::string first_contradiction;
+
+  /// Throws if some table contradicts the option, and none bears it out.
+  void require_some_use() const;
+};
+
 struct Input {
   Results results;
   /// For standard error; each begins with "warning: " or "note: ".
@@ -23,11 +33,14 @@ struct Input {
 
 /// Reads a result file, a log of nccl-tests or OSU, or a timing script's JSON, gzipped or
 /// not; the content says which. Throws with the file, the place and the cause unless there is at
-/// least one row.
+/// least one row. Secrets are hidden.
 Input load_input(const std::string& path, const LogHints& hints);
+/// The same, but the caller asks `use` after the last file.
+Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use);
 /// The logs of nccl-tests and OSU among `paths`, as one. Another file is left out with a warning.
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints);
-/// With each folder replaced by the files in and below it, sorted. Hidden ones are left out.
+/// With each folder replaced by the files in and below it, sorted. Hidden ones are left out,
+/// links are followed, and a file that several links lead to counts once.
 std::vector<std::string> files_in(const std::vector<std::string>& paths);
 /// `size` may be 0 where it is unknown, as for a pipe.
 Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/input/identify.hpp"
+#include "analysis/input/source.hpp"
 #include "analysis/report/display.hpp"
 #include "core/axes.hpp"
 #include "core/errors.hpp"
@@ -96,16 +97,16 @@ std::vector<HostUse> hosts_of(const std::vector<RankPlacement>& ranks) {
   return hosts;
 }
 
-std::string hosts_text(const Row& row) {
+std::string hosts_text(const std::vector<HostUse>& hosts) {
   std::vector<std::string> names;
-  std::ranges::transform(row.hosts, std::back_inserter(names), &HostUse::name);
+  std::ranges::transform(hosts, std::back_inserter(names), &HostUse::name);
   return names.empty() ? "unknown" : format_hosts(names);
 }
 
 /// The addresses, by host in the order of their names; a digest of them if they are many.
-std::string devices_text(const Row& row) {
+std::string devices_text(const std::vector<HostUse>& hosts) {
   std::map<std::string, std::set<std::string>> by_host;
-  for (const HostUse& host : row.hosts)
+  for (const HostUse& host : hosts)
     by_host[host.name].insert(host.devices.begin(), host.devices.end());
   std::vector<std::string> lists;
   lists.reserve(by_host.size());
@@ -114,6 +115,18 @@ std::string devices_text(const Row& row) {
   const std::string text = join(lists, "/");
   return text.size() <= 48 ? text : digest(text).substr(0, 8);
 }
+
+/// Without spaces, one of which a wrapped log may have lost.
+std::string models_text(const std::vector<HostUse>& hosts) {
+  std::set<std::string> models;
+  for (const HostUse& host : hosts) models.insert(replace_all(host.model, " ", ""));
+  return join({models.begin(), models.end()}, ",");
+}
+
+/// The parameters that tell apart the places where one test ran.
+constexpr std::array place_parameters{std::pair("hosts", &hosts_text),
+                                      std::pair("devices", &devices_text),
+                                      std::pair("model", &models_text)};
 
 }  // namespace
 
@@ -125,6 +138,31 @@ void LogImport::begin_file(std::string name) {
 void LogImport::leave_out(const std::string& why) {
   input_.results.complete = false;
   input_.remarks.push_back(printable("warning: left out: " + why));
+}
+
+void LogImport::learn_secrets_from(std::string_view line) {
+  // Rows have none of these.
+  if (line.find_first_of("=@") != std::string_view::npos || contains(line, " --"))
+    secrets_.learn_from(line);
+}
+
+void LogImport::note_version(const std::string& name, std::string_view version) {
+  constexpr std::size_t most_versions = 20;
+  std::set<std::string>& seen = versions_[name];
+  if (seen.size() < most_versions && seen.emplace(version).second)
+    environment().versions[name] = join({seen.begin(), seen.end()}, " and ");
+}
+
+void LogImport::note_hint_use(const LogTable& table) {
+  if (!hints_.collective) return;
+  const std::string& found = table.pattern.benchmark;
+  if (found == name_of(*hints_.collective)) {
+    hint_use_.is_borne_out = true;
+  } else if (hint_use_.first_contradiction.empty()) {
+    hint_use_.first_contradiction = fmt::format(
+        "{}: --collective is {}, but the log {} {}", place_of(table), name_of(*hints_.collective),
+        table.collective.empty() ? "fits only" : "says", found);
+  }
 }
 
 std::string LogImport::place_of(const LogTable& table) const {
@@ -146,6 +184,8 @@ void LogImport::require_room(const LogTable& table) const {
 void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
   has_tables_ = true;
   empty_rows_ += table.empty_rows;
+  for (std::string* quoted : {&table.failure_line, &table.damage})
+    *quoted = secrets_.hide_in(std::move(*quoted));
   const std::string title = table.collective.empty() ? "" : " of " + table.collective;
   if (!table.collective.empty() && !shape_named(table.collective)) {
     return warn(table, fmt::format("the table{} is left out: ranksweep has no such test", title));
@@ -165,9 +205,17 @@ void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
     Row& pattern = table.pattern;
     pattern.world_size = world_size_of(table, hints_);
     pattern.benchmark = benchmark_of(table, pattern.world_size, hints_);
-    if (table.world_size != pattern.world_size) ranks.clear();
-    pattern.hosts = hosts_of(ranks);
-    Series& series = series_[row_identity(pattern) + hosts_text(pattern) + devices_text(pattern)];
+    note_hint_use(table);
+    std::vector<HostUse> hosts = hosts_of(ranks);
+    std::string key = row_identity(pattern);
+    for (const auto& [name, text_of] : place_parameters) key += "\n" + text_of(hosts);
+    if (table.world_size == pattern.world_size) {
+      pattern.hosts = hosts;
+    } else {
+      ranks.clear();
+    }
+    Series& series = series_[key];
+    series.hosts = std::move(hosts);
     pattern.warnings = std::move(series.pattern.warnings);
     series.pattern = pattern;
     if (!table.cells.empty()) add_cells(table, series);
@@ -242,16 +290,15 @@ void LogImport::add_ranks(std::vector<RankPlacement> ranks, int world_size) {
 
 /// Where one test ran in several places, parameters keep its rows apart.
 void LogImport::name_places() {
-  for (const auto& [name, text_of] :
-       {std::pair("hosts", &hosts_text), std::pair("devices", &devices_text)}) {
+  for (const auto& [name, text_of] : place_parameters) {
     std::map<std::string, std::string> place_of_test;
     const bool varies = std::ranges::any_of(series_, [&, text_of = text_of](const auto& entry) {
-      const std::string place = text_of(entry.second.pattern);
+      const std::string place = text_of(entry.second.hosts);
       return place_of_test.emplace(row_identity(entry.second.pattern), place).first->second !=
              place;
     });
     if (!varies) continue;
-    for (auto& [key, series] : series_) series.pattern.params.set(name, text_of(series.pattern));
+    for (auto& [key, series] : series_) series.pattern.params.set(name, text_of(series.hosts));
   }
 }
 
@@ -289,6 +336,9 @@ Input LogImport::finish(const std::string& name) {
     remarks.push_back(fmt::format(
         "note: {}: rows repeat up to {} times; each time counts as a launch", name, repeats));
   }
+  environment().command = secrets_.hide_in(std::move(environment().command));
+  for (auto& [variable, value] : environment().variables)
+    value = secrets_.hide_in(std::move(value));
   return std::move(input_);
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/input/input.hpp"
 #include "analysis/input/log_table.hpp"
 #include "analysis/report/groups.hpp"
+#include "core/secrets.hpp"
 
 namespace ranksweep {
 
@@ -14,12 +15,17 @@ namespace ranksweep {
 /// number of distinct rows, and not with the length of the log.
 class LogImport {
  public:
-  explicit LogImport(const LogHints& hints) : hints_(hints) {}
+  LogImport(const LogHints& hints, HintUse& hint_use) : hints_(hints), hint_use_(hint_use) {}
 
   void begin_file(std::string name);
   const std::string& name() const { return name_; }
   /// The rest of this file cannot be read.
   void leave_out(const std::string& why);
+
+  /// So that a token which a script has echoed is hidden where a later line quotes it.
+  void learn_secrets_from(std::string_view line);
+  /// Logs of several versions give "2.22.3 and 2.28.7".
+  void note_version(const std::string& name, std::string_view version);
 
   /// `ranks` are those that the table lists.
   void add(LogTable table, std::vector<RankPlacement> ranks = {});
@@ -28,7 +34,7 @@ class LogImport {
   const LogHints& hints() const { return hints_; }
   /// Of this file.
   bool has_tables() const { return has_tables_; }
-  /// For the versions, variables and command.
+  /// For the variables and the command.
   Environment& environment() { return input_.results.environment; }
   /// `name` stands for all the files.
   Input finish(const std::string& name);
@@ -37,12 +43,15 @@ class LogImport {
   /// The cells of all tables that measure the same thing on the same devices.
   struct Series {
     Row pattern;
+    /// Those that are listed. The pattern has them only if the list is whole.
+    std::vector<HostUse> hosts;
     std::map<CellKey, Tally> cells;
     /// Of the first run that ended early.
     std::string failure;
   };
 
   void add_cells(LogTable& table, Series& series);
+  void note_hint_use(const LogTable& table);
   void name_places();
   void add_ranks(std::vector<RankPlacement> ranks, int world_size);
   void warn(const LogTable& table, const std::string& text);
@@ -50,6 +59,9 @@ class LogImport {
 
   std::string name_;
   LogHints hints_;
+  HintUse& hint_use_;
+  SecretValues secrets_;
+  std::map<std::string, std::set<std::string>> versions_;
   Input input_{.results = {.complete = true}};
   Groups<Series> series_;
   std::set<int> world_sizes_;

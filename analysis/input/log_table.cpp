@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/input/source.hpp"
+#include "core/secrets.hpp"
 
 namespace ranksweep {
 namespace {
@@ -54,7 +55,7 @@ bool LogTable::note_failure(std::string_view text) {
   const bool is_cause = has_any(text, causes);
   if (!is_cause && !has_any(text, signs)) return false;
   if (failure_line.empty() || (is_cause && !has_any(failure_line, causes)))
-    failure_line = text.substr(0, 500);
+    failure_line = without_secrets(text.substr(0, 4000)).substr(0, 500);
   return true;
 }
 

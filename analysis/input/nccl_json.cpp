@@ -43,17 +43,19 @@ void add_json_row(LogTable& table, const Json& row) {
   table.add(key, json_integer<std::int64_t>(row, "count"), cells[0], cells[1]);
 }
 
-void read_json_environment(const Json& document, Environment& environment) {
+void read_json_environment(const Json& document, LogImport& log) {
+  Environment& environment = log.environment();
   read_field(document, "args", environment.command);
+  log.learn_secrets_from(shell_quoted(environment.command));
   if (!document.value("nccl_version", Json()).is_null()) {
-    environment.versions["nccl"] = nccl_version_text(json_integer<int>(document, "nccl_version"));
+    log.note_version("nccl", nccl_version_text(json_integer<int>(document, "nccl_version")));
   }
   // The file holds the whole environment, secrets included.
   for (const Json& entry : document.value("env", Json::array())) {
     const auto text = entry.get<std::string>();
-    if (text.starts_with("NCCL_") || text.starts_with("CUDA_") || text.starts_with("OMP_")) {
-      environment.variables[text.substr(0, text.find('='))] = text_after(text, "=");
-    }
+    log.learn_secrets_from(text);
+    if (const std::string name = text.substr(0, text.find('=')); bears_on_results(name))
+      environment.variables[name] = text_after(text, "=");
   }
 }
 
@@ -105,7 +107,7 @@ void read_nccl_json(const Json& document, LogImport& log) {
     if (document.value("ranksweep_backend", "") == "host")
       table.pattern = {.variant = "mpi", .backend = "host"};
     log.environment().command.clear();
-    read_json_environment(document, log.environment());
+    read_json_environment(document, log);
     const std::vector<std::string>& command = log.environment().command;
     if (!command.empty()) table.collective = benchmark_of_program(command.front());
     place = "config";

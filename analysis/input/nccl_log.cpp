@@ -30,6 +30,10 @@ bool names_data_type(std::string_view word) try {
 
 void NcclLogReader::read(const Line& line) {
   static const HostNames no_hosts;
+  // With NCCL_DEBUG=INFO, it is inside one of NCCL's messages.
+  if (const auto version = word_after(line.text, "NCCL version ");
+      !version.empty() && std::isdigit(static_cast<unsigned char>(version.front())) != 0)
+    log_.note_version("nccl", version.substr(0, version.find_first_not_of("0123456789.")));
   const std::string_view text = without_nccl_message(line.text, run_ ? run_->hosts : no_hosts);
   if (run_ && run_->has_footer) {
     const Words mean = words_of(text_after(text_after(text, "Avg bus bandwidth"), ":"));
@@ -86,14 +90,10 @@ bool NcclLogReader::read_preamble(const Line& line, std::string_view text) {
     if (run_ && (run_->columns || !run_->ranks.empty())) end_table();
     return run_at(line);
   };
-  TextByName& versions = log_.environment().versions;
   if (const auto version = word_after(text, "nccl-tests version "); !version.empty()) {
-    versions["nccl-tests"] = version;
-    if (const auto code = parse_integer(word_after(text, "nccl-library="))) {
-      versions["nccl"] = nccl_version_text(*code);
-    }
-  } else if (const auto library = word_after(text, "NCCL version "); !library.empty()) {
-    versions.try_emplace("nccl", library.substr(0, library.find('+')));
+    log_.note_version("nccl-tests", version);
+    if (const auto code = parse_integer(word_after(text, "nccl-library=")))
+      log_.note_version("nccl", nccl_version_text(*code));
   } else if (const auto program = word_after(text, "Collective test starting:"); !program.empty()) {
     const std::string name = benchmark_of_program(program);
     if (run_ && !run_->table.collective.empty() && run_->table.collective != name) end_table();

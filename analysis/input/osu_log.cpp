@@ -95,7 +95,7 @@ void OsuLogReader::read_title(std::string_view title) {
   if (library.starts_with("NCCL")) table.pattern.variant = "nccl";
   if (library != "MPI") table.pattern.backend = "cuda";
   if (const auto version = word_after(rest, " Test v"); !version.empty()) {
-    log_.environment().versions["osu"] = version;
+    log_.note_version("osu", version);
   }
 }
 

@@ -29,6 +29,11 @@ bool Source::read_block() {
   if (in_.bad()) throw_file_error("read", name_);
   buffer_.resize(kept + count);
   bytes_read_ += count;
+  blank_bytes_ = trim(std::string_view(buffer_).substr(kept)).empty() ? blank_bytes_ + count : 0;
+  if (blank_bytes_ > max_line_bytes) {
+    throw Error("{} has too many blank lines in a row: the limit is {}", name_,
+                format_size(max_line_bytes));
+  }
   return count > 0;
 }
 
@@ -38,11 +43,9 @@ void Source::require_size(std::uintmax_t limit) const {
               format_size(static_cast<std::int64_t>(limit)));
 }
 
-std::string Source::whole(std::uintmax_t limit) {
-  do {
-    require_size(limit);
-  } while (read_block());
-  return std::move(buffer_);
+void Source::extend_head(std::uintmax_t limit) {
+  while (bytes_read_ <= limit && read_block()) {
+  }
 }
 
 std::string Source::next_block() {

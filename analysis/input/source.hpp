@@ -26,7 +26,8 @@ class Source {
 
   /// The first block, without a byte-order mark.
   std::string_view head() const { return buffer_; }
-  std::string whole(std::uintmax_t limit);
+  /// Makes the head the whole file, or else just over `limit` bytes of it.
+  void extend_head(std::uintmax_t limit);
   /// Empty at the end of the file.
   std::string next_block();
   /// Joins wrapped lines. Leaves out blank ones, colours, and what mpirun and BuildKit add.
@@ -42,6 +43,8 @@ class Source {
   std::string name_;
   std::uintmax_t size_;
   std::uintmax_t bytes_read_ = 0;
+  /// Of the last blocks, as far as they held nothing else.
+  std::uintmax_t blank_bytes_ = 0;
   std::string buffer_;
 };
 

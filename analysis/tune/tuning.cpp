@@ -20,8 +20,6 @@ RANKSWEEP_JSON_FIELDS(Tuning, complete, environment, settings, rules, lost, note
 
 namespace {
 
-constexpr const char* tuning_format = "ranksweep-tuning";
-
 void require_sound(const Tuning& tuning) {
   for (const auto& table : tuning.tables()) {
     std::optional<std::int64_t> end;

@@ -31,6 +31,8 @@ std::vector<std::string> launch_command(const AbPlan& plan, const AbSide& side) 
   words.emplace_back("run");
   words.insert(words.end(), plan.run_arguments.begin(), plan.run_arguments.end());
   words.insert(words.end(), side.arguments.begin(), side.arguments.end());
+  if (std::ranges::count(words, "--verbose") > 0)
+    throw Error("--verbose needs sides that can be paired; to see what one side prints, use `run`");
   return words;
 }
 

@@ -25,7 +25,8 @@ std::string default_label(const AbSide& side) {
     if (std::string label = LabelledPath::parse(side.arguments[i + 1]).label; !label.empty())
       return label;
   }
-  const std::string arguments = shell_quoted(without_secrets(side.arguments));
+  const std::string arguments =
+      shell_quoted(SecretValues(all_variables(), {}).hide_in(side.arguments));
   const std::string label(trim(side.executable + " " + arguments));
   return label.empty() ? "this build" : label;
 }

@@ -89,7 +89,8 @@ void add_report_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command =
       *app.add_subcommand("report", "Draw results, or print them in another format");
   const auto files = std::make_shared<std::vector<std::string>>();
-  command.add_option("FILE", *files, "Result files, logs or folders; or a tuning")->required();
+  command.add_option("FILE", *files, "Result files, logs or folders; or a tuning or a diagnosis")
+      ->required();
   add_flags(command, report_flags, typed);
   add_flag(command, "Options", export_flag, typed);
   add_flags(command, hint_flags, typed);
@@ -128,7 +129,7 @@ void add_ab_command(CLI::App& app, TypedFlags& typed, int& status,
   command.callback([&, operands, read_run = std::move(read_run)] {
     AbPlan plan = ab_plan_from(typed, *operands, run_arguments);
     plan.read_run = read_run;
-    status = run_ab(plan, gate_from(typed));
+    status = run_ab(std::move(plan), gate_from(typed));
   });
 }
 

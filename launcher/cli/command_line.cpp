@@ -156,6 +156,7 @@ int dispatch(std::vector<std::string> words, const std::vector<std::string>& def
   const std::string command = words.size() > 1 ? words[1] : "";
   if (command == guardian_command) return guard({words.begin() + 2, words.end()});
   if (command == worker_command) return work({words.begin() + 2, words.end()});
+  if (command == variables_command) return classify_variables();
   if (command == wrapper_command) return run_wrapped({words.begin() + 2, words.end()});
 
   if (is_perf_program(command)) words.erase(words.begin());
@@ -182,9 +183,13 @@ int run_command_line(int argc, char** argv, const std::vector<std::string>& defa
     const int status = dispatch({argv, argv + argc}, default_benchmarks);
     if (!std::cout.flush()) throw Error("cannot write to standard output");
     return status;
+  } catch (const std::bad_alloc&) {
+    Console().note(fmt::format("ranksweep: out of memory: the limit of this process is {}",
+                               format_rough_size(static_cast<double>(memory_limit()))));
+    return exit_status::refused;
   } catch (const std::exception& error) {
     const SecretValues secrets(all_variables(), {argv, argv + argc});
-    fmt::print(stderr, "ranksweep: {}\n", secrets.hide_in(error.what()));
+    Console().note("ranksweep: " + secrets.hide_in(error.what()));
     return exit_status::refused;
   }
 }

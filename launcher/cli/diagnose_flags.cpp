@@ -45,6 +45,9 @@ LiveOptions live_options_from(const TypedFlags& typed) {
         "diagnose makes its own groups and has --min-busbw; unset NCCL_TESTS_SPLIT, its mask and "
         "{}",
         mean_floor_variable);
+  live.inputs = run.job.launcher_arguments;
+  live.inputs.insert(live.inputs.end(), {run.job.hostfile, run.job.nccl_library});
+  live.cache_directory = run.selection.cache_directory;
   live.hosts = std::move(run.job.hosts);
   live.ranks_per_host = run.job.ranks_per_host;
   return live;
@@ -66,7 +69,7 @@ std::vector<Flag> live_diagnose_flags() {
       flag_of_setting("--ranks-per-node"),
       {"--all-pairs", nullptr, "Test every pair, which finds a lone bad link"},
       {"--ci", nullptr, "Small sizes: to try the set-up, or for a slow network"},
-      {"--resume", nullptr, "Go on with the run in --json FILE"}};
+      {"--resume", nullptr, "Go on with the run in --json FILE, or the last such run"}};
   std::ranges::copy(flags_for_sweeps(), std::back_inserter(flags));
   return flags;
 }

@@ -1,5 +1,6 @@
 #include "launcher/cli/flag.hpp"
 
+#include "analysis/report/display.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/process.hpp"
@@ -67,12 +68,12 @@ void TypedFlags::add(const Flag& flag, std::string text) {
   std::vector<std::string>& texts = texts_[flag.name()];
   if (flag.repeat <= Flag::refused && !texts.empty()) {
     if (texts.back() == text) return;
-    const auto both = without_secrets(std::vector{texts.back(), text});
+    const auto both = SecretValues(all_variables(), {}).hide_in(std::vector{texts.back(), text});
     const std::string twice =
         fmt::format("{} is given twice, as '{}' and as '{}'", flag.name(), both[0], both[1]);
     if (flag.repeat == Flag::refused) throw Error("{}; it takes one value", twice);
     // Scripts put their own values after a list of defaults.
-    fmt::print(stderr, "{}; the last counts\n", twice);
+    fmt::print(stderr, "{}; the last counts\n", printable(twice));
     texts.clear();
   }
   texts.push_back(std::move(text));

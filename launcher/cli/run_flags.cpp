@@ -1,6 +1,7 @@
 #include "core/errors.hpp"
 #include "launcher/cli/nccl_tests_flags.hpp"
 #include "launcher/cli/settings.hpp"
+#include "launcher/command_files.hpp"
 #include "launcher/sweep/variants.hpp"
 
 namespace ranksweep {
@@ -75,9 +76,10 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
   options.selection = selection_from(flags, std::move(options.selection));
   options.job.secrets = SecretValues(all_variables(), flags.words);
 
-  if (options.resume && (!options.json || is_stream(*options.json)))
+  if (options.resume && options.json && is_stream(*options.json))
     throw Error("{} needs the --json FILE to go on with", options.retry ? "--retry" : "--resume");
-  if (options.json) require_output(*options.json);
+  if (options.json) options.outputs.emplace_back(*options.json);
+  require_outputs(options.outputs, {});
   if (enclosing_job_size) refuse_what_needs_a_launch(typed, options);
   return options;
 }

@@ -63,11 +63,12 @@ void read_launcher_argument(Options& options, Typed value) {
   }
 }
 
-/// "-x NAME" is recorded with the value that it hands on.
+/// "-x NAME" is recorded with the value that it hands on, unless that might be a secret.
 std::string launcher_arguments_text(const Options& options) {
   std::vector<std::string> words = options.job.launcher_arguments;
   for (std::size_t i = 1; i < words.size(); ++i) {
-    if (const auto value = variable(words[i].c_str()); value && words[i - 1] == "-x")
+    const auto value = words[i - 1] == "-x" ? variable(words[i].c_str()) : std::nullopt;
+    if (value && (bears_on_results(words[i]) || value->size() < shortest_secret))
       words[i] += "=" + *value;
   }
   return shell_quoted(without_secrets(std::move(words)));
@@ -138,7 +139,9 @@ constexpr Setting job_settings[]{
      [](Options& o, Typed value) { o.job.hosts = parse_host_lists({value.text}); },
      {"slots", slots_text}},
     {{"--hostfile", "FILE", "The same from a file"},
-     [](Options& o, Typed path) { o.job.hosts = parse_hostfile(read_file(path.text), path.text); },
+     [](Options& o, Typed path) {
+        o.job.hostfile = path.text;
+        o.job.hosts = parse_hostfile(read_file(path.text), path.text); },
      {"slots", slots_text}},
     {{"--ranks-per-node", "N", "At most N ranks on each host"},
      [](Options& o, Typed value) { o.job.ranks_per_host = value.whole_number(1, max_world_size); },
@@ -167,7 +170,7 @@ constexpr Setting output_settings[]{
     {{"--json,-J,--output_file", "FILE", "Keep the results here as they arrive; - is stdout"},
      [](Options& o, Typed value) { o.json = value.text; },
      bears_on_no_figure},
-    {{"--resume", nullptr, "Run only what that file lacks"},
+    {{"--resume", nullptr, "Run only what that file, or the last such sweep, lacks"},
      [](Options& o, Typed) { o.resume = true; },
      bears_on_no_figure},
     {{"--retry", nullptr, "The same, and run the cases of its bad rows again"},

@@ -9,28 +9,31 @@
 namespace ranksweep {
 namespace {
 
-std::vector<Observation> observations_in_file(const std::string& path, const LogHints& hints) {
+std::vector<Observation> observations_in_file(const std::string& path, const LogHints& hints,
+                                              HintUse& use) {
   if (is_diagnosis_file(path)) return load_live_record(path).observations();
-  std::vector<Observation> seen = observations_in(without_secrets(load_input(path, hints).results));
+  std::vector<Observation> seen = observations_in(load_one_of_many(path, hints, use).results);
   if (seen.empty()) throw Error("{} names no host, or has no bandwidth", path);
   return seen;
 }
 
 /// A file at a time, so that only what was observed stays in memory.
-ClusterDiagnosis diagnose_files(const DiagnoseOptions& options) {
+ClusterDiagnosis diagnose_files(const std::vector<std::string>& files,
+                                const DiagnoseOptions& options) {
   constexpr std::size_t most_warnings = 10;
   std::vector<Observation> all;
   std::size_t left_out = 0;
-  const std::vector<std::string> files = files_in(options.files);
+  HintUse use;
   for (const std::string& file : files) {
     try {
-      std::ranges::move(observations_in_file(file, options.hints), std::back_inserter(all));
+      std::ranges::move(observations_in_file(file, options.hints, use), std::back_inserter(all));
     } catch (const Error& error) {
       if (files.size() == 1) throw;
       if (++left_out <= most_warnings)
         std::cerr << wrapped(fmt::format("warning: left out: {}", error.what()));
     }
   }
+  use.require_some_use();
   if (all.empty()) throw Error("none of the files could be used");
   mark_silent_crashes(all);
   ClusterDiagnosis diagnosis = diagnose_cluster(all, options.criteria);
@@ -40,24 +43,26 @@ ClusterDiagnosis diagnose_files(const DiagnoseOptions& options) {
         left_out, count_of(files.size(), "file")));
   }
   if (options.json)
-    write_sparing_results(
-        *options.json, [&](std::ostream& out) { write_diagnosis_json(out, diagnosis, nullptr); });
+    write_with_backup(*options.json, OutputKind::diagnosis,
+                      [&](std::ostream& out) { write_diagnosis_json(out, diagnosis, nullptr); });
   return diagnosis;
 }
 
 }  // namespace
 
 int run_diagnose(const DiagnoseOptions& options) {
-  require_outputs({options.json, options.html}, options.files);
-  const auto [diagnosis, signal] =
-      options.files.empty() ? diagnose_live(options) : LiveDiagnosis{diagnose_files(options)};
+  const std::vector<std::string> files = input_files(options.files, options.html, options.json);
+  require_outputs({options.json, options.html}, files.empty() ? options.live.inputs : files);
+  const auto [diagnosis, signal] = options.files.empty()
+                                       ? diagnose_live(options)
+                                       : LiveDiagnosis{diagnose_files(files, options)};
   write_diagnosis_text(stream_beside({options.json, options.html}), diagnosis);
   if (options.html)
-    write_sparing_results(*options.html, [&, &diagnosis = diagnosis](std::ostream& out) {
-      write_diagnosis_html(out, diagnosis);
-    });
+    write_with_backup(
+        *options.html, OutputKind::page,
+        [&, &diagnosis = diagnosis](std::ostream& out) { write_diagnosis_html(out, diagnosis); });
   if (signal != 0) return exit_status::interrupted_by(signal);
-  if (!diagnosis.has_judged_any) return exit_status::refused;
+  if (diagnosis.has_judged_any != true) return exit_status::refused;
   return diagnosis.findings.empty() ? exit_status::ok : exit_status::bad_result;
 }
 

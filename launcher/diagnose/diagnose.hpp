@@ -12,6 +12,9 @@ struct LiveOptions {
   std::optional<int> ranks_per_host;
   /// For each `run`.
   std::vector<std::string> run_arguments;
+  /// The files that the flags name.
+  std::vector<std::string> inputs;
+  fs::path cache_directory;
   bool is_short = false;
   bool wants_all_pairs = false;
   bool resume = false;

@@ -24,11 +24,21 @@ void require_builtin_benchmarks() {
   }
 }
 
+std::string diagnosis_description(const LiveOptions& live) {
+  std::string text =
+      fmt::format("diagnose {} {}", live.is_short, join(without_secrets(live.run_arguments)));
+  for (const HostSlots& host : live.hosts.empty() ? slurm_hosts() : live.hosts)
+    text += " " + host.name;
+  return text;
+}
+
 /// Each group has sweeps of its own, so that none can stop or stall another.
 class LiveCluster {
  public:
   explicit LiveCluster(const DiagnoseOptions& options)
-      : options_(options), kept_(options.json, options.live.resume, console_) {
+      : options_(options),
+        kept_({options.json, History(options.live.cache_directory), options.live.resume},
+              diagnosis_description(options.live), console_) {
     std::vector<HostSlots> hosts = options.live.hosts.empty() ? slurm_hosts() : options.live.hosts;
     if (hosts.empty()) hosts = {{host_name()}};
     std::optional<int> most_ranks = options.live.ranks_per_host;
@@ -40,14 +50,16 @@ class LiveCluster {
     look_at_hosts(names_);
     if (children_.signal() != 0) return;
     choose_shape(most_ranks);
-    record_.settings = {{"build", build_id()},
-                        {"backend", std::string(name_of(shape_.backend))},
-                        {"hosts", join(names_, ",")},
-                        {"ranks_per_node", std::to_string(shape_.ranks)},
-                        {"sizes", options.live.is_short ? "ci" : "full"},
-                        {"arguments", shell_quoted(without_secrets(options.live.run_arguments))}};
+    record_.settings = {
+        {"build", build_id()},
+        {"backend", std::string(name_of(shape_.backend))},
+        {"hosts", join(names_, ",")},
+        {"ranks_per_node", std::to_string(shape_.ranks)},
+        {"sizes", options.live.is_short ? "ci" : "full"},
+        {"arguments",
+         shell_quoted(SecretValues(all_variables(), {}).hide_in(options.live.run_arguments))}};
     if (!kept_.has_earlier_run()) return;
-    LiveRecord earlier = load_live_record(*options.json);
+    LiveRecord earlier = load_live_record(kept_.file()->path());
     kept_.require_same(earlier.settings, record_.settings);
     record_.runs = std::move(earlier.runs);
   }
@@ -61,7 +73,9 @@ class LiveCluster {
     } catch (const DiagnosisInterrupted&) {
       if (kept_.file()) console_.note("to go on, repeat the command with --resume");
     }
-    return {save(true), children_.signal()};
+    LiveDiagnosis outcome{save(true), children_.signal()};
+    kept_.note_place_in_history();
+    return outcome;
   }
 
  private:

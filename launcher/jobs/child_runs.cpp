@@ -12,7 +12,6 @@
 #include "core/errors.hpp"
 #include "core/process.hpp"
 #include "core/program.hpp"
-#include "core/secrets.hpp"
 
 namespace ranksweep {
 namespace {
@@ -98,9 +97,7 @@ ChildRuns::Ended ChildRuns::collect(std::size_t number, int status) const {
   const fs::path result = file(number, "json");
   if (signal_ != 0 || !fs::exists(result)) return ended;
   std::ifstream in = open_for_reading(result);
-  // An old build may have written secrets.
-  ended.results =
-      without_secrets(read_input(in, "the result of a launch", fs::file_size(result), {}).results);
+  ended.results = read_input(in, "the result of a launch", fs::file_size(result), {}).results;
   return ended;
 }
 

@@ -257,8 +257,9 @@ LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
   spec.nccl_library = options_.nccl_library;
   // New ranks inherit the variables too, so no secret need be written for them.
   const Variables variables = spec.variables;
-  if (enclosing_ == nullptr)
-    std::erase_if(spec.variables, [](const auto& entry) { return is_secret_name(entry.first); });
+  std::erase_if(spec.variables, [&](const auto& entry) {
+    return enclosing_ == nullptr && is_secret_variable(entry.first, entry.second);
+  });
   write_work_files(spec);
 
   const fs::path file = job_spec_file(spec.directory);

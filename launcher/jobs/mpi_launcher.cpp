@@ -131,15 +131,4 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
   return command;
 }
 
-Variables variables_that_matter() {
-  // Not all of OMPI_MCA_: mpirun passes its own bookkeeping to ranks that way.
-  Variables variables =
-      variables_starting_with({"NCCL_", "CUDA_", "OMP_", "UCX_", "OMPI_MCA_pml", "OMPI_MCA_btl",
-                               "OMPI_MCA_mtl", "OMPI_MCA_osc", "OMPI_MCA_coll", "OMPI_MCA_op_",
-                               "OMPI_MCA_mpi_yield", "OMPI_MCA_mpi_leave_pinned"});
-  if (this_program().is_interpreted())
-    variables.merge(variables_starting_with({"PYTORCH_", "TORCH", "TRITON_", "GLOO_"}));
-  return variables;
-}
-
 }  // namespace ranksweep

@@ -22,7 +22,4 @@ std::string node_of_each_rank(const RankSpread& spread);
 Command launcher_command(const JobOptions& options, const RankSpread& spread,
                          const Variables& variables, const fs::path& spec);
 
-/// Those of this process that bear on results.
-Variables variables_that_matter();
-
 }  // namespace ranksweep

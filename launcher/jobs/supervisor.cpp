@@ -61,7 +61,7 @@ class Supervisor {
     while (!follow() && !job_.is_borrowed()) {
     }
     show_unfinished_lines();
-    end.message = options_.secrets.hide_in(std::move(end.message));
+    end.message = options_.secrets.hide_in_record(std::move(end.message));
     return end;
   }
 

@@ -67,17 +67,17 @@ Json placement_json(const NcclFigures& figures) {
 }  // namespace
 
 PerfJson::PerfJson(const PerfCommand& command, const TextByName& versions)
-    : path_(claim_unused_name(*command.json)) {
+    : path_(claim_unused_name(*command.json)), secrets_(command.options.job.secrets) {
   std::vector<std::string> variables;
-  for (const auto& [name, value] : all_variables())
+  for (const auto& [name, value] : variables_that_bear_on_results())
     variables.push_back(fmt::format("{}={}", name, value));
   const bool is_nccl = versions.contains("nccl");
   document_ = {{"version", 3},
                {"ranksweep_version", RANKSWEEP_VERSION},
                {"ranksweep_backend", is_nccl ? "cuda" : "host"},
                {"start_time", local_time()},
-               {"args", without_secrets(command.options.command)},
-               {"env", without_secrets(std::move(variables))},
+               {"args", secrets_.hide_in(command.options.command)},
+               {"env", secrets_.hide_in(std::move(variables))},
                {"nccl_version", is_nccl ? Json(version_code(versions.at("nccl"))) : Json()},
                {"config", config_of(command)},
                {"results", Json::array()}};
@@ -119,7 +119,7 @@ void PerfJson::add_summary(const NcclSummary& summary) {
 }
 
 void PerfJson::close(const std::string& error) {
-  document_["errors"] = Json::array({error});
+  document_["errors"] = Json::array({secrets_.hide_in_record(error)});
   document_["end_time"] = local_time();
   save();
 }

@@ -24,6 +24,7 @@ class PerfJson {
   void save();
 
   fs::path path_;
+  SecretValues secrets_;
   Json document_;
   std::chrono::steady_clock::time_point next_save_;
 };

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/report/display.hpp"
 #include "core/program.hpp"
 #include "launcher/sweep/kernel_overrides.hpp"
 #include "launcher/sweep/precompile.hpp"
@@ -20,20 +21,22 @@ bool is_shell_name(const std::string& name) {
 }
 
 /// A secret is left for the shell to fill in, from the variable of its name.
-std::string quoted_assignment(const std::string& name, const std::string& value) {
-  if (!is_shell_name(name)) return shell_quoted(without_secrets(std::vector{name + "=" + value}));
-  if (is_secret_name(name)) return fmt::format("{0}=\"${0}\"", name);
-  return name + "=" + shell_quoted(without_secrets(std::vector{value}));
+std::string quoted_assignment(const std::string& name, const std::string& value,
+                              const SecretValues& secrets) {
+  if (!is_shell_name(name)) return shell_quoted(secrets.hide_in(std::vector{name + "=" + value}));
+  if (is_secret_name(name) || secrets.hide_in(value) != value)
+    return fmt::format("{0}=\"${0}\"", name);
+  return name + "=" + shell_quoted({value});
 }
 
-std::string quoted_command(const Command& command) {
+std::string quoted_command(const Command& command, const SecretValues& secrets) {
   std::string assignments;
   bool needs_env = false;
   for (const auto& [name, value] : command.variables) {
-    assignments += quoted_assignment(name, value) + " ";
+    assignments += quoted_assignment(name, value, secrets) + " ";
     needs_env = needs_env || !is_shell_name(name);
   }
-  return (needs_env ? "env " : "") + assignments + shell_quoted(without_secrets(command.words));
+  return (needs_env ? "env " : "") + assignments + shell_quoted(secrets.hide_in(command.words));
 }
 
 std::string repeat_command(const RunOptions& options, const Plan& plan, const PlannedLaunch& launch,
@@ -68,21 +71,22 @@ std::string repeat_command(const RunOptions& options, const Plan& plan, const Pl
   }
   words.insert(words.end(), options.repeated_flags.begin(), options.repeated_flags.end());
 
-  std::string text = shell_quoted(without_secrets(std::move(words)));
+  std::string text = shell_quoted(options.job.secrets.hide_in(std::move(words)));
   for (const auto& [name, value] : launch.variables)
-    text += " --env " + quoted_assignment(name, value);
+    text += " --env " + quoted_assignment(name, value, options.job.secrets);
   return text;
 }
 
 }  // namespace
 
-std::string describe_dry_run(const Plan& plan, const Results& results, const Cluster& cluster) {
+std::string describe_dry_run(const RunOptions& options, const Plan& plan, const Results& results,
+                             const Cluster& cluster) {
   std::string text = fmt::format("{}:\n", count_of(results.rows.size(), "row"));
   for (const Row& row : results.rows) {
     const std::string outcome = row.status == Status::planned
                                     ? ""
                                     : fmt::format(" ({} {})", name_of(row.status), row.message);
-    text += fmt::format("  {}{}\n", describe(row), outcome);
+    text += fmt::format("  {}\n", printable(describe(row) + outcome));
   }
   const auto will_run = [&](std::size_t row) {
     return results.rows[row].status == Status::planned;
@@ -90,12 +94,15 @@ std::string describe_dry_run(const Plan& plan, const Results& results, const Clu
   const std::set<std::string> architectures = cluster.architectures();
   text += fmt::format("\nkernels, for {}:\n", join({architectures.begin(), architectures.end()}));
   for (const PlannedKernel& kernel : needed_kernels(plan, cluster.backend(), will_run))
-    text += "  " + kernel.id() + "\n";
+    text += "  " + printable(kernel.id()) + "\n";
 
   if (!cluster.can_relaunch()) return text + "\ncommands: none, since the ranks are running\n";
   text += "\ncommands:\n";
   for (const PlannedLaunch& launch : plan.launches)
-    text += "  " + quoted_command(cluster.command_for(launch.world_size, launch.variables)) + "\n";
+    text += "  " +
+            quoted_command(cluster.command_for(launch.world_size, launch.variables),
+                           options.job.secrets) +
+            "\n";
   return text;
 }
 

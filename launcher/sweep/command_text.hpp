@@ -6,7 +6,8 @@
 namespace ranksweep {
 
 /// The rows, the kernels, and the commands that would start the ranks.
-std::string describe_dry_run(const Plan& plan, const Results& results, const Cluster& cluster);
+std::string describe_dry_run(const RunOptions& options, const Plan& plan, const Results& results,
+                             const Cluster& cluster);
 
 /// For each of the first broken rows, the command that runs it alone. Empty if there is none.
 std::string repeat_commands(const RunOptions& options, const Plan& plan, const Results& results,

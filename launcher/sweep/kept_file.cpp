@@ -1,6 +1,7 @@
 #include "launcher/sweep/kept_file.hpp"
 
 #include <set>
+#include <utility>
 
 #include "core/errors.hpp"
 
@@ -12,6 +13,13 @@ TextByName conditions_of(const Environment& environment, TextByName settings) {
   const std::set models(environment.devices.begin(), environment.devices.end());
   conditions["device"] = join({models.begin(), models.end()});
   return conditions;
+}
+
+std::string description_of(TextByName settings) {
+  settings.erase("build");
+  std::string text;
+  for (const auto& [name, value] : settings) text += fmt::format("{}={}\n", name, value);
+  return text;
 }
 
 std::vector<std::string> changes_between(const TextByName& earlier, const TextByName& now) {
@@ -30,19 +38,21 @@ std::vector<std::string> changes_between(const TextByName& earlier, const TextBy
   return changes;
 }
 
-KeptFile::KeptFile(const std::optional<fs::path>& path, bool resumes, Console& console)
-    : console_(console) {
-  if (resumes && (!path || is_stream(*path)))
-    throw Error("--resume needs the --json FILE to go on with");
+KeptFile::KeptFile(const OutputPlace& place, const std::string& description, Console& console)
+    : console_(console), is_in_history_(!place.json && place.history) {
+  const std::optional<fs::path> path =
+      is_in_history_ ? place.history->file_for(description, place.resumes) : place.json;
   if (!path) return;
   if (is_stream(*path)) {
+    if (place.resumes) throw Error("--resume needs the --json FILE to go on with");
     stream_ = path;
     return;
   }
   file_.emplace(*path);
-  has_earlier_run_ = resumes && fs::exists(*path) && !fs::is_empty(*path);
-  if (resumes && !has_earlier_run_) console.note("there is nothing to resume; starting afresh");
-  if (!has_earlier_run_) spare_if_worth_keeping();
+  has_earlier_run_ = place.resumes && fs::exists(*path) && !fs::is_empty(*path);
+  if (place.resumes && !has_earlier_run_)
+    console.note("there is nothing to resume; starting afresh");
+  needs_backup_ = !has_earlier_run_ && file_->has_content();
 }
 
 void KeptFile::require_same(const TextByName& earlier, const TextByName& now) const {
@@ -50,10 +60,16 @@ void KeptFile::require_same(const TextByName& earlier, const TextByName& now) co
     throw Error("cannot resume {}: {}", file_->path().string(), join(changes, "; "));
 }
 
-void KeptFile::keep_earlier_aside() {
-  if (!spares_earlier_file_) return;
-  console_.note(file_->keep_aside());
-  spares_earlier_file_ = false;
+void KeptFile::note_place_in_history() const {
+  if (is_in_history_ && has_written_) console_.note("the results are in " + file_->path().string());
+}
+
+void KeptFile::prepare_to_write() {
+  if (!std::exchange(has_written_, true) && is_in_history_)
+    console_.note("saving the results in " + file_->path().string());
+  if (!needs_backup_) return;
+  console_.note(file_->back_up());
+  needs_backup_ = false;
   // First, so that no crash can leave another run's journal beside this run's file.
   if (!has_earlier_run_) file_->clear_journal();
 }
@@ -65,7 +81,7 @@ void KeptFile::write_to_stream(const Writer& write) const {
 void KeptFile::save(const Writer& write, bool is_last) {
   if (is_last) write_to_stream(write);
   if (!file_) return;
-  keep_earlier_aside();
+  prepare_to_write();
   replace_file(file_->path(), write);
 }
 

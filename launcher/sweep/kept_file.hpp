@@ -4,22 +4,35 @@
 #include <optional>
 
 #include "launcher/console.hpp"
+#include "launcher/sweep/history.hpp"
 #include "launcher/sweep/result_file.hpp"
 
 namespace ranksweep {
 
 /// What must be equal for figures to belong in one file. Hosts need not: a job may get other nodes.
 TextByName conditions_of(const Environment& environment, TextByName settings);
+/// For the history. It leaves out the build, so that --resume finds the run of another build, and
+/// says why it refuses that.
+std::string description_of(TextByName settings);
 /// A phrase for each.
 std::vector<std::string> changes_between(const TextByName& earlier, const TextByName& now);
 
-/// The --json of a command that writes it again after each step. Without a path it does nothing.
+/// Where a command keeps what it measures.
+struct OutputPlace {
+  std::optional<fs::path> json;
+  /// Takes the file if there is no `json`. With neither, nothing is kept.
+  std::optional<History> history;
+  bool resumes = false;
+};
+
+/// The file that a command writes again after each step.
 class KeptFile {
  public:
   using Writer = std::function<void(std::ostream&)>;
 
-  /// Unless it `resumes`, what the file held is kept aside at the first save.
-  KeptFile(const std::optional<fs::path>& path, bool resumes, Console& console);
+  /// Unless it resumes, what the file held is backed up at the first save. `description` is for
+  /// `History::file_for`.
+  KeptFile(const OutputPlace& place, const std::string& description, Console& console);
 
   bool has_earlier_run() const { return has_earlier_run_; }
   /// Absent for a stream too, which cannot be resumed.
@@ -29,11 +42,14 @@ class KeptFile {
   /// A stream gets only the last.
   void save(const Writer& write, bool is_last);
 
-  // For one who writes the file in a way of their own.
-  /// Whether what the file holds must be kept aside before it is written.
-  bool spares_earlier_file() const { return spares_earlier_file_; }
-  void spare_if_worth_keeping() { spares_earlier_file_ = file_->is_worth_keeping(); }
-  void keep_earlier_aside();
+  /// Names a file in the history once more, since the first note may have scrolled away.
+  void note_place_in_history() const;
+
+  // The steps of `save`, for `ResultStore`, which also keeps a journal.
+  bool needs_backup() const { return needs_backup_; }
+  void set_needs_backup(bool needs) { needs_backup_ = needs; }
+  /// Makes the backup if one is needed.
+  void prepare_to_write();
   void write_to_stream(const Writer& write) const;
 
  private:
@@ -41,7 +57,9 @@ class KeptFile {
   std::optional<fs::path> stream_;
   std::optional<ResultFile> file_;
   bool has_earlier_run_ = false;
-  bool spares_earlier_file_ = false;
+  bool needs_backup_ = false;
+  bool is_in_history_ = false;
+  bool has_written_ = false;
 };
 
 }  // namespace ranksweep

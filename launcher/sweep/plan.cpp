@@ -84,13 +84,7 @@ class Planner {
   void add_launch(int world_size, const Params& swept_variables) {
     PlannedLaunch launch{world_size, selection_.variables};
     Params launch_params = swept_variables;
-    for (const auto& [name, values] : selection_.variable_axes) {
-      const Value& value = swept_variables.at(name);
-      launch.variables[name] = value.text();
-      const auto place =
-          static_cast<std::size_t>(std::ranges::find(values, value) - values.begin());
-      if (is_secret_name(name)) launch_params.set(name, hidden_axis_value(place));
-    }
+    for (const auto& [name, value] : swept_variables) launch.variables[name] = value.text();
     if (selection_.split) launch.colors = selection_.split->colors(world_size);
     const int groups = selection_.split ? std::ranges::max(launch.colors) + 1 : 1;
     if (groups > 1) launch_params.set(groups_param, groups);

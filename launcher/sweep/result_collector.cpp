@@ -78,7 +78,7 @@ void ResultCollector::mark_failed(std::size_t index, Status status, std::string 
 void ResultCollector::merge(std::size_t index, Row launch) {
   Row& merged = results_.rows.at(index);
   launches_done_ += launch.status == Status::ok ? 1 : options_.launches - merged.launches.size();
-  launch.message = options_.job.secrets.hide_in(std::move(launch.message));
+  options_.job.secrets.hide_in_messages(launch);
   add_launch(merged, std::move(launch), options_.figures);
   floors_.judge(merged);
   has_new_broken_row_ = has_new_broken_row_ || is_broken(merged.status) ||

@@ -66,19 +66,20 @@ Results ResultFile::load() const {
   return results;
 }
 
-bool ResultFile::is_worth_keeping() const {
-  if (has_journal()) return true;
-  if (!fs::exists(path_) || fs::is_empty(path_)) return false;
-  try {
-    return std::ranges::any_of(load_results(path_).rows, [](const Row& row) {
-      return row.status == Status::ok || !row.latency_us.empty() || !row.launches.empty();
-    });
-  } catch (const std::exception&) {
-    return true;
-  }
+bool ResultFile::has_content() const {
+  return has_journal() || (fs::exists(path_) && !fs::is_empty(path_));
 }
 
-std::string ResultFile::keep_aside() const {
+bool ResultFile::holds_only_a_plan() const try {
+  const auto is_unmeasured = [](const Row& row) {
+    return (row.status == Status::planned || row.status == Status::skipped) && row.launches.empty();
+  };
+  return !has_journal() && std::ranges::all_of(load_results(path_).rows, is_unmeasured);
+} catch (const Error&) {
+  return false;
+}
+
+std::string ResultFile::back_up() const {
   for (int number = 1;; ++number) {
     const fs::path kept = fmt::format("{}.{}", path_.string(), number);
     if (fs::exists(fs::symlink_status(kept)) || fs::exists(journal_beside(kept))) continue;

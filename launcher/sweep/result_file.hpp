@@ -17,11 +17,12 @@ class ResultFile {
   const fs::path& path() const { return path_; }
   /// With the rows that only reached the journal.
   Results load() const;
-  /// Whether it holds measurements, or anything that is not ours.
-  bool is_worth_keeping() const;
+  bool has_content() const;
+  /// Whether it is the result file of a sweep that has found nothing, as a dry run writes it.
+  bool holds_only_a_plan() const;
   /// Copies it to the first of FILE.1, FILE.2 and so on that is free. Returns the note
   /// that says so.
-  std::string keep_aside() const;
+  std::string back_up() const;
 
   void append_to_journal(std::string_view lines) const;
   void clear_journal() const;

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/errors.hpp"
+#include "core/hash.hpp"
 #include "core/results_file.hpp"
 #include "core/secrets.hpp"
 #include "worker/messages/journal.hpp"
@@ -32,13 +33,25 @@ std::string difference_in_plan(const Results& earlier, const Results& now) {
   return "";
 }
 
+std::string sweep_description(const Results& results) {
+  std::string text = description_of(results.settings);
+  for (const Row& row : results.rows) text += digest(row_identity(row));
+  return text;
+}
+
 bool is_finding(const Row& row) { return row.status == Status::ok || is_broken(row.status); }
 
 }  // namespace
 
 ResultStore::ResultStore(const RunOptions& options, Results& results, Console& console)
-    : kept_(options.json, options.resume, console), results_(results), console_(console) {
-  if (is_resumed()) take_over(options.retry);
+    : kept_({options.json, options.history, options.resume}, sweep_description(results), console),
+      results_(results),
+      console_(console) {
+  if (is_resumed()) {
+    take_over(options.retry);
+  } else if (kept_.needs_backup() && kept_.file()->holds_only_a_plan()) {
+    kept_.set_needs_backup(false);
+  }
 }
 
 void ResultStore::take_over(bool retry) {
@@ -66,7 +79,7 @@ void ResultStore::take_over(bool retry) {
     if (std::ranges::count(hosts, host) == 0) hosts.push_back(host);
   }
   // Only a case that starts afresh takes measurements out of the file.
-  if (!retried_cases_.empty()) kept_.spare_if_worth_keeping();
+  kept_.set_needs_backup(!retried_cases_.empty());
 }
 
 void ResultStore::take_case(std::span<Row> earlier, std::size_t first_row, bool retry) {
@@ -100,7 +113,7 @@ void ResultStore::abandon_retries() {
 }
 
 void ResultStore::begin() {
-  if (kept_.file() && !kept_.spares_earlier_file()) save();
+  if (kept_.file() && !kept_.needs_backup()) save();
 }
 
 void ResultStore::note_changes(std::size_t first_row, std::size_t row_count, bool is_finished) {
@@ -115,7 +128,7 @@ void ResultStore::note_changes(std::size_t first_row, std::size_t row_count, boo
 }
 
 void ResultStore::flush() {
-  if (kept_.spares_earlier_file()) {
+  if (kept_.needs_backup()) {
     if (has_finding_) save();
     return;
   }
@@ -132,14 +145,14 @@ void ResultStore::finish() {
   // Rows may also have failed in the plan, before any launch.
   const bool has_news = has_finding_ || (!is_resumed() && results_.complete &&
                                          std::ranges::any_of(results_.rows, is_finding));
-  if (!kept_.spares_earlier_file() || has_news) return save();
+  if (!kept_.needs_backup() || has_news) return save();
   console_.note(fmt::format("{} is left as it was, since nothing was measured",
                             kept_.file()->path().string()));
 }
 
 void ResultStore::save() {
   const fs::path& path = kept_.file()->path();
-  kept_.keep_earlier_aside();
+  kept_.prepare_to_write();
   const auto start = std::chrono::steady_clock::now();
   swap_retried_rows();
   try {

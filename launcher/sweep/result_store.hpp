@@ -34,10 +34,9 @@ class ResultStore {
   void abandon_retries();
   /// The last save.
   void finish();
+  void note_place_in_history() const { kept_.note_place_in_history(); }
   /// Whether --resume would go on with this run.
-  bool can_be_resumed() const {
-    return kept_.file() && (is_resumed() || !kept_.spares_earlier_file());
-  }
+  bool can_be_resumed() const { return kept_.file() && (is_resumed() || !kept_.needs_backup()); }
 
  private:
   void take_over(bool retry);

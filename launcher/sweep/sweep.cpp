@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/program.hpp"
 #include "launcher/cli/settings.hpp"
+#include "launcher/command_files.hpp"
 #include "launcher/jobs/interruption.hpp"
 #include "launcher/jobs/mpi_settings.hpp"
 #include "launcher/sweep/kernel_overrides.hpp"
@@ -37,7 +38,7 @@ Results planned_results(const RunOptions& options, const Cluster& cluster, const
   environment.versions.insert(this_program().versions.begin(), this_program().versions.end());
   environment.command = options.command;
   environment.variables = selection.variables;
-  environment.variables.merge(variables_that_matter());
+  environment.variables.merge(variables_that_bear_on_results());
   if (const auto& [name, value] = nccl_graph_registration;
       cluster.backend() == Backend::cuda &&
       join(options.job.launcher_arguments).find(name) == std::string::npos) {
@@ -49,6 +50,47 @@ Results planned_results(const RunOptions& options, const Cluster& cluster, const
     row.cache = name_of(options.method.cache);
   }
   return without_secrets(std::move(results));
+}
+
+/// An axis value is part of a row's identity, so it cannot be hidden.
+void refuse_logins_in_axes(const Plan& plan) {
+  for (const PlannedLaunch& launch : plan.launches) {
+    for (const PlannedCase& planned : launch.cases) {
+      for (const auto& [name, value] : planned.axis_values) {
+        if (!has_login(value.text())) continue;
+        throw Error(
+            "a value of the axis {} has a login in it, which the results would record; let the "
+            "benchmark read it from a variable",
+            name);
+      }
+    }
+  }
+}
+
+/// The files that the sweep reads, and whatever else among its arguments may name one.
+std::vector<std::string> inputs_of(const RunOptions& options, const Plan& plan, Backend backend) {
+  const JobOptions& job = options.job;
+  std::set<std::string> names{job.hostfile, job.nccl_library};
+  for (const std::vector<std::string>& words : {job.launcher_arguments, split(job.wrapper, ' ')})
+    names.insert(words.begin(), words.end());
+  std::vector<Rival> builds = options.selection.rivals;
+  builds.push_back({.kernel_directories = options.selection.kernel_directories});
+  for (const auto& [label, directories, library] : builds) {
+    names.insert(library.path);
+    const auto files = overridden_files(directories, specs_of(plan.kernels), backend);
+    for (std::size_t i = 0; i < directories.size(); ++i) {
+      for (const std::string& file : files[i]) names.insert(directories[i] / file);
+    }
+  }
+  for (const PlannedLaunch& launch : plan.launches) {
+    for (const auto& [name, value] : launch.variables) names.insert(value);
+    for (const PlannedCase& planned : launch.cases) {
+      for (const auto& [name, value] : planned.axis_values) {
+        if (const auto* text = std::get_if<std::string>(&value.storage())) names.insert(*text);
+      }
+    }
+  }
+  return {names.begin(), names.end()};
 }
 
 /// Open MPI 4 would follow the file, under the algorithm's name.
@@ -91,6 +133,8 @@ SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, 
   const std::unique_ptr<Compiler> compiler =
       harness_kernel::all(cluster.backend()).empty() ? nullptr : make_compiler(cluster.backend());
   refuse_rules_beside_algorithms(options, plan, cluster.backend());
+  refuse_logins_in_axes(plan);
+  require_outputs(options.outputs, inputs_of(options, plan, cluster.backend()));
   Results results = planned_results(options, cluster, compiler.get(), plan);
   ResultStore store(options, results, console);
   if (options.dry_run) {
@@ -118,6 +162,7 @@ SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, 
     throw;
   }
   collector.close();
+  store.note_place_in_history();
   return {std::move(results), store.can_be_resumed(), launches.has_failed_wrapper(),
           !collector.floors().report_unused(console)};
 }

@@ -57,9 +57,12 @@ class Tuner {
 
   /// Returns the exit status, unless a signal has come.
   int tune_all() {
-    KeptFile& kept = kept_.emplace(options_.run.json, options_.run.resume, console_);
+    KeptFile& kept = kept_.emplace(
+        OutputPlace{options_.run.json, History(options_.run.selection.cache_directory),
+                    options_.run.resume},
+        "tune " + description_of(tuning_.settings) + describe(), console_);
     if (kept.has_earlier_run()) {
-      earlier_ = load_tuning(*options_.run.json);
+      earlier_ = load_tuning(kept.file()->path());
       kept.require_same(conditions_of(earlier_.environment, earlier_.settings),
                         conditions_of(tuning_.environment, tuning_.settings));
       for (const PlannedProblem& planned : problems_) require_no_narrower(planned.problem);
@@ -79,6 +82,7 @@ class Tuner {
     if (!tuning_.complete && kept.file())
       console_.note("to go on, repeat the command with --resume");
     if (has_measured_ || interrupting_signal() == 0) save(true);
+    kept.note_place_in_history();
     return status;
   }
 
@@ -156,7 +160,7 @@ class Tuner {
       throw Error(
           "cannot resume {}: its rules for {} were tuned with {}, which this command leaves out; "
           "include that, or give another --json",
-          options_.run.json.value_or("").string(), printable(curve.title()), printable(missing));
+          kept_->file()->path().string(), printable(curve.title()), printable(missing));
     }
   }
 
@@ -289,7 +293,7 @@ void write_exports(const std::vector<Export>& exports, const Tuning& tuning) {
   for (const auto& [kind, path] : exports) {
     if (tuning.rules.empty()) throw Error("there is no rule to export");
     require_exportable(kind, tuning);
-    write_sparing_results(path, [&, kind = kind](std::ostream& out) {
+    write_with_backup(path, OutputKind::exported_rules, [&, kind = kind](std::ostream& out) {
       for (const std::string& note : write_export(out, kind, tuning))
         std::cerr << printable(note) << '\n';
     });
@@ -298,7 +302,7 @@ void write_exports(const std::vector<Export>& exports, const Tuning& tuning) {
 
 int run_tune(TuneOptions options) {
   refuse_inside_job("tune");
-  std::vector<OptionalText> outputs{options.run.json};
+  std::vector<OptionalText>& outputs = options.run.outputs;
   Selection& selection = options.run.selection;
   selection.spans_tunables = true;
   for (const auto& [kind, path] : options.exports) {

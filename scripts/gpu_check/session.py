@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -20,20 +22,25 @@ RANKSWEEP = BUILD / "bin/ranksweep"
 # What a command has to end by itself, once it is told to.
 GRACE_SECONDS = 3
 
-# Not InfiniBand's PKEY, which is a setting.
-SECRET_NAME = re.compile(
-    r"((?<!_P)KEY|TOKEN|PASSWORD|PASSWD|PASSPHRASE|SECRET|CREDENTIALS?|JWT)(_|$)",
-    re.IGNORECASE,
+# What programs need in order to start, and to find their libraries and each other.
+NEEDED_VARIABLE = re.compile(
+    r"(.*PATH|.*_(HOME|ROOT|PREFIX|DIR)|HOME|USER|LOGNAME|TMPDIR|LANG|CC|CXX|VIRTUAL_ENV)$"
+    r"|(LC|LD|OMPI|OPAL|PMIX|PRTE|HWLOC|SLURM|NVIDIA|RANKSWEEP|TRITON|GLOO|PYTORCH)_|PYTHON|TORCH"
 )
-URL_WITH_LOGIN = re.compile(r"://[^/\s]+@")
 
 
-def variables_without_secrets() -> dict[str, str]:
-    """What no command is given, none can print."""
+@cache
+def shareable_variables() -> dict[str, str]:
+    """What no command is given, none can print. ranksweep itself says what is secret."""
+    answer = subprocess.run([RANKSWEEP, "_variables"], capture_output=True, text=True)
+    if answer.returncode != 0:
+        raise RuntimeError(f"{RANKSWEEP} does not start: {answer.stderr.strip()}")
+    names = json.loads(answer.stdout)
     return {
         name: value
         for name, value in os.environ.items()
-        if not SECRET_NAME.search(name) and not URL_WITH_LOGIN.search(value)
+        if (name in names["recorded"] or NEEDED_VARIABLE.match(name))
+        and name not in names["secret"]
     }
 
 
@@ -104,7 +111,7 @@ class Session:
             return subprocess.Popen(
                 words,
                 cwd=ROOT,
-                env={**variables_without_secrets(), **command.variables},
+                env={**shareable_variables(), **command.variables},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,

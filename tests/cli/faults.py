@@ -15,7 +15,7 @@ from typing import Any
 from harness import TEST_BENCHMARKS, Outcome, Row, Tool, finish
 
 HOST = socket.gethostname()
-MARKER = "TEST_RUN_MARKER"
+MARKER = "RANKSWEEP_TEST_RUN"
 FAULTY = "faulty --samples 3 --batch 1 --cache warm"
 # The second case waits in its first call until the test lets it go on.
 GATED = f"{FAULTY} --set fault=none,gate,slow"

@@ -47,6 +47,6 @@ def crashed(text: str, last_words: str = FAILURE) -> str:
 
 def saved_as(tool: Tool, name: str, text: str) -> Path:
     path = tool.directory / name
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
     return path

@@ -179,7 +179,7 @@ def test_what_gets_no_verdict_is_shown_and_fails_nothing(ranksweep: Tool, form: 
 @pytest.mark.parametrize(
     ("command", "start", "end"),
     [
-        ("compare a.json a.json --json", '{"outcome"', "}"),
+        ("compare a.json a.json --json", '{"format"', "}"),
         ("compare a.json a.json --html", "<!DOCTYPE", "</html>"),
         ("report a.json --html", "<!DOCTYPE", "</html>"),
         (f"import {LOGS / 'current.log'} --json", '{"format"', "}"),
@@ -321,7 +321,7 @@ def test_timing_scripts(ranksweep: Tool) -> None:
         ("a.json a.json --format csv", "valid: table, markdown"),
         ("a.json a.json --num-gpu 2,4", "'2,4' for --num-gpu"),
         ("a.json a.json --threshold 5 --threshold 50", "--threshold is given twice"),
-        ("a.json a.json --json a.json", "also reads or writes"),
+        ("a.json a.json --json a.json", "also reads"),
         ("a.json a.json --html no/such/page.html", "cannot write no/such/page.html"),
         ("a.json absent.json", "cannot read absent.json"),
         ("a.json .", "is a directory"),

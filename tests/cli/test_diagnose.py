@@ -122,7 +122,7 @@ def test_real_clusters(ranksweep: Tool) -> None:
         (". --all-pairs", "is for a live run"),
         ("--num-gpu 2", "are for logs"),
         ("--backend gpu", "valid: cuda, host"),
-        ("--resume", "needs the --json FILE"),
+        ("--resume --json /dev/null", "needs the --json FILE"),
         ("--threshold 0", "a percentage above 0"),
         ("--backend cuda --env CUDA_VISIBLE_DEVICES=-1", "no host could be tested"),
     ],

@@ -37,7 +37,8 @@ def nccl_tests(tool: Tool, body: str) -> str:
 
 
 def test_a_failed_stage_stops_no_other_and_no_secret_is_packed(check: Tool) -> None:
-    tool = check.with_env(HF_TOKEN=SECRET, https_proxy=f"http://me:{SECRET}@proxy", NCCL_IB_PKEY=7)
+    tool = check.with_env(ANY_NAME=SECRET, SLURM_JWT=SECRET, NCCL_IB_PKEY=7)
+    tool = tool.with_env(NCCL_TOPO_URL=f"http://me:{SECRET}@example.org")
     theirs = nccl_tests(tool, "env; exit 3")
     outcome = tool("out --no-build --ci --stages nccl-tests,all_reduce", theirs, status=1)
     assert verdicts(outcome) == {

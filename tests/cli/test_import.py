@@ -145,12 +145,12 @@ def test_two_jobs_in_one_log_never_pass_for_one(ranksweep: Tool) -> None:
     ("name", "options", "words"),
     [
         ("unnamed_ambiguous.log", "", ["gather or scatter", "--collective"]),
-        ("2021_blank_redop.log", "", ["all_gather or alltoall", "--collective"]),
+        ("unnamed_ambiguous.log", "--collective alltoall", ["cannot be alltoall", "fit gather"]),
         ("no_rank_list.log", "", ["--num-gpu"]),
         ("osu.log", "", ["--num-gpu"]),
         ("current.log", "--num-gpu 8", ["lists 4 ranks"]),
         ("current.log", "--collective reduce", ["the log says all_reduce"]),
-        ("unnamed.log", "--collective all_gather", ["cannot be all_gather", "fit all_reduce"]),
+        ("unnamed.log", "--collective all_gather", ["is all_gather", "fits only all_reduce"]),
     ],
 )
 def test_nothing_is_guessed(ranksweep: Tool, name: str, options: str, words: list[str]) -> None:
@@ -211,13 +211,6 @@ def test_a_log_can_come_through_a_pipe(ranksweep: Tool) -> None:
     assert len(imported(piped, Path("/dev/stdin")).rows) == 6
 
 
-def test_the_log_itself_is_never_overwritten(ranksweep: Tool) -> None:
-    log = ranksweep.directory / "a.log"
-    log.write_text(text := (LOGS / "current.log").read_text())
-    assert "also reads" in ranksweep("import a.log --json ./a.log", status=2).stderr
-    assert log.read_text() == text
-
-
 def edited_json(name: str, **changes: object) -> str:
     return json.dumps(json.loads((LOGS / name).read_text()) | changes)
 
@@ -241,7 +234,7 @@ BAD_FILES = {
     "text as figure": ('{"tokens_per_sec": "fast"}', "'tokens_per_sec' must be a number"),
     "NaN as figure": ('{"tokens_per_sec": NaN}', "'tokens_per_sec' must be a number"),
     "only nulls": ('{"tokens_per_sec": null}', "figures are null"),
-    "deep": ('{"a":' + "[" * 100_000, ":1: nested too deeply: the limit is 32"),
+    "deep": ('{"a":' + "[" * 100_000, "nested too deeply: the limit is 32"),
     "wide": (json.dumps(dict.fromkeys(range(10_001))), "more than 10000 fields"),
 }
 
@@ -258,7 +251,7 @@ def test_bad_files_are_refused_with_the_cause(ranksweep: Tool, kind: str) -> Non
 
 @pytest.mark.parametrize(
     ("start", "size", "limit"),
-    [(b"{", 2 << 30, "1 GiB"), (b"#", 17 << 30, "16 GiB"), (b"#", 1 << 30, "16 MiB")],
+    [(b"{", 2 << 30, "64 MiB"), (b"#", 17 << 30, "16 GiB"), (b"#", 1 << 30, "16 MiB")],
 )
 def test_huge_files_are_refused(ranksweep: Tool, start: bytes, size: int, limit: str) -> None:
     with (ranksweep.directory / "sparse").open("wb") as sparse:

@@ -80,6 +80,99 @@ def test_a_folder_with_a_crash_and_a_stranger(ranksweep: Tool) -> None:
     assert report.count("## ") == 3 and "peer went away" in report
 
 
+def test_links_in_a_folder_are_followed_and_each_log_counts_once(ranksweep: Tool) -> None:
+    folder = saved_as(ranksweep, "all/a.log", table()).parent
+    saved_as(ranksweep, "elsewhere/b.log", table("node01 node03"))
+    saved_as(ranksweep, "beside.log", table("node08 node09"))
+    links = {
+        "more": "../elsewhere",
+        "0": "a.log",
+        "here": ".",
+        "up": "..",
+        "loop": "loop",
+        "x": "y",
+    }
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    outcome = imported(ranksweep, folder)
+    assert [row["params"]["hosts"] for row in outcome.rows[::4]] == ["node[01-02]", "node[01,03]"]
+    assert not any("launches" in row for row in outcome.rows)
+    for errors in (outcome.stderr, ranksweep("report all").stderr):
+        assert re.findall(r"left out: cannot read \S*/(\w+):", errors) == ["loop", "x"]
+    assert "3 hosts" in ranksweep("diagnose all").stdout
+
+
+def test_collective_is_for_the_logs_that_need_it(ranksweep: Tool) -> None:
+    def unnamed(busbw: float) -> str:
+        return table(name="alltoall", busbw=busbw).partition("\n")[2]
+
+    def rates(options: str) -> dict[str, float]:
+        rows = imported(ranksweep, ranksweep.directory / "old", options).rows
+        return {row["benchmark"]: row["metrics"]["busbw_gb_per_s"] for row in rows}
+
+    # Only alltoall goes unchecked in place.
+    saved_as(ranksweep, "old/a.log", unnamed(36))
+    saved_as(ranksweep, "old/b.log", unnamed(13).replace("       0\n", "     N/A\n"))
+    assert rates("") == rates("--collective alltoall") == {"all_gather": 36, "alltoall": 13}
+    saved_as(ranksweep, "old/b.log", unnamed(13).replace("       0", "     N/A"))
+    assert rates("--collective alltoall") == {"all_gather": 36, "alltoall": 13}
+    assert "all_gather, 2 ranks" in ranksweep("report old --collective alltoall").stdout
+    for command in ("import --json a.json", "report", "diagnose"):
+        refused = ranksweep(command, "old/a.log --collective alltoall", status=2)
+        assert "but the log fits only all_gather" in refused.stderr
+
+
+def test_logs_with_short_rank_lists_or_other_gpus_are_never_blended(ranksweep: Tool) -> None:
+    def short(hosts: str, busbw: float) -> str:
+        return re.sub(r"#  Rank  1 ", "#  Rank  3 ", table(hosts, busbw, "sendrecv"))
+
+    log = saved_as(ranksweep, "short", short("a1 a2", 190) + short("m1 m2", 355))
+    rows = imported(ranksweep, log, "--num-gpu 4").rows[::4]
+    assert [(row["params"]["hosts"], row["metrics"]["busbw_gb_per_s"]) for row in rows] == [
+        ("a[1-2]", 190),
+        ("m[1-2]", 355),
+    ]
+    log = saved_as(ranksweep, "models", table() + table(busbw=2).replace("Example", "Other"))
+    rows = imported(ranksweep, log).rows[::4]
+    assert [row["params"]["model"] for row in rows] == ["ExampleGPU80GBHBM3", "OtherGPU80GBHBM3"]
+
+
+def test_nccl_s_version_is_found_in_its_own_message(ranksweep: Tool) -> None:
+    def version(*versions: str) -> str:
+        line = "node01:500:500 [0] NCCL INFO NCCL version {}+cuda12.2\n# Using"
+        text = "".join(table().replace("# Using", line.format(each)) for each in versions)
+        document = imported(ranksweep, saved_as(ranksweep, "log", text)).document
+        return document["environment"]["versions"]["nccl"]
+
+    assert version("2.22.3") == "2.22.3"
+    assert version("2.22.3", "2.28.7", "2.22.3") == "2.22.3 and 2.28.7"
+
+
+@pytest.mark.parametrize("form", ["lines", "list", "indented"])
+def test_the_json_of_rccl_tests(ranksweep: Tool, form: str) -> None:
+    cell = {"size": 1 << 20, "type": "float", "redop": "sum", "time": 50.0, "algBw": 20.97}
+    alone = cell | {"name": "AllReduce", "gpus": 2, "busBw": 20.97}
+    with_mpi = cell | {"name": "ReduceScatter", "ranks": 2, "gpusPerRank": 4, "busBw": 18.35}
+    cells = [
+        alone | {"inPlace": 0, "#wrong": "0"},
+        alone | {"inPlace": 1, "#wrong": "3"},
+        with_mpi | {"inPlace": 0, "wrong": "N/A"},
+        with_mpi | {"inPlace": 1, "wrong": "0", "size": 1 << 17},
+    ]
+    lines = "\r\n".join(map(json.dumps, cells))
+    text = lines if form == "lines" else json.dumps(cells, indent=1 if form == "indented" else None)
+    outcome = imported(ranksweep, saved_as(ranksweep, "rccl.json", text))
+    assert [(r["benchmark"], r["world_size"], r["status"], r["check"]) for r in outcome.rows] == [
+        ("all_reduce", 2, "ok", "passed"),
+        ("all_reduce", 2, "wrong", "failed"),
+        ("reduce_scatter", 8, "ok", "unchecked"),
+        ("reduce_scatter", 8, "ok", "passed"),
+    ]
+    assert {row["params"]["bytes"] for row in outcome.rows} == {1 << 20}
+    assert outcome.rows[0]["latency_us"] == {"mean": 50} and "warning" not in outcome.stderr
+    assert "entry" in ranksweep("report", saved_as(ranksweep, "cut", text[:-9]), status=2).stderr
+
+
 def test_logs_of_other_hosts_compare(ranksweep: Tool) -> None:
     good = saved_as(ranksweep, "good", table())
     slow = saved_as(ranksweep, "slow", table("node01 node03", 2))

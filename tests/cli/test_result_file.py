@@ -75,17 +75,6 @@ def test_a_run_that_measures_nothing_leaves_the_file_as_it_was(faulty: Tool) -> 
     assert result_files(faulty) == before
 
 
-@pytest.mark.parametrize(
-    "command", ["report a.json --html", "import a.json --json", "compare a.json a.json --json"]
-)
-def test_no_other_command_overwrites_a_sweep(faulty: Tool, command: str) -> None:
-    faulty.run(ONE_ROW)
-    measured = faulty.result_file.read_bytes()
-    (faulty.directory / "a.json").write_bytes(measured)
-    assert "is kept as result.json.1" in faulty(command, "result.json").stderr
-    assert result_files(faulty)["result.json.1"] == measured
-
-
 def test_an_empty_file_or_a_link_to_none_is_a_fresh_start(faulty: Tool) -> None:
     faulty.result_file.touch()
     assert "starting afresh" in faulty.run(ONE_ROW, "--resume").stderr

@@ -1,5 +1,6 @@
 """Whatever a Python variant does wrong costs its own row, and says where."""
 
+import json
 import signal
 from pathlib import Path
 
@@ -131,3 +132,27 @@ def test_a_bad_workload_shows_its_line(script: Script) -> None:
     for number, (row, cause) in enumerate(zip(rows, causes.values(), strict=True), 4):
         headline = row["message"].split("\n")[0]
         assert cause in headline and f"bench.py, line {number}" in headline
+
+
+def test_the_benchmark_and_its_modules_are_never_outputs(script: Script) -> None:
+    tool = script("import mine\nrs.Benchmark('b').variant('v')(mine.make)")
+    (tool.directory / "mine.py").write_text("def make(case): ...\n")
+    for command in ("tune --export python=bench.py", "--json mine.py"):
+        assert "the program that is running" in tool(command, status=2).stderr
+
+
+def test_an_axis_value_cannot_command_the_terminal(script: Script) -> None:
+    tool = script(
+        """
+        bench = rs.Benchmark("b").axis("label", ["a\\x1b[2Jb"])
+        bench.variant("v")(lambda case: 1 / 0)
+        """
+    )
+    sweep = "--backend host --num-gpu 1"
+    outcomes = [tool("list"), tool(sweep, "--dry-run"), tool(sweep, status=1)]
+    outcomes += [tool("tune", sweep, "--dry-run"), tool("tune", sweep, status=1)]
+    for outcome in outcomes:
+        assert "\x1b" not in outcome.stdout + outcome.stderr
+    command = outcomes[2].stderr.splitlines()[-1]
+    again = tool.using(prefix="", executable=Path("bash"))(["-c", f"{command} --json -"], status=1)
+    assert json.loads(again.stdout)["results"][0]["params"] == {"label": "a\x1b[2Jb"}

@@ -58,6 +58,10 @@ def test_no_escape_character_reaches_the_terminal(script: Script) -> None:
         @bench.variant("raises")
         def raises(case):
             raise RuntimeError(RED)
+
+        @bench.variant("ends")
+        def ends(case):
+            __import__("os")._exit(3)
         """
     )
     for outcome in (

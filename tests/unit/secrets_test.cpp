@@ -16,9 +16,11 @@ std::string as_file(const Results& results) {
 }
 
 TEST(Secrets, AreKnownByTheirNames) {
-  for (const char* name : {"API_KEY", "NCCL_APIKEY", "hf_token", "UCX_PASSWORD2", "AWS_SECRET_ID"})
+  for (const char* name : {"API_KEY", "NCCL_APIKEY", "hf_token", "UCX_PASSWORD2", "AWS_SECRET_ID",
+                           "SLURM_JWT", "GITHUB_PAT", "MYSQL_PWD"})
     EXPECT_TRUE(is_secret_name(name)) << name;
-  for (const char* name : {"NCCL_IB_PKEY", "UCX_RKEY_PTR_SEG_SIZE", "MAX_TOKENS", "NCCL_ALGO", ""})
+  for (const char* name : {"NCCL_IB_PKEY", "UCX_RKEY_PTR_SEG_SIZE", "MAX_TOKENS", "NCCL_ALGO",
+                           "PWD", "PATH", "pass", ""})
     EXPECT_FALSE(is_secret_name(name)) << name;
 }
 
@@ -28,6 +30,42 @@ TEST(Secrets, LeaveTheRestOfACommand) {
                                   "-x C_KEY=c -x D=d", "env E_KEY='e f' gdb"}),
             (Words{"--env", "A_KEY=(hidden)", "--env=B_KEY=(hidden)", "--set", "key=1",
                    "-x C_KEY=(hidden) -x D=d", "env E_KEY=(hidden) gdb"}));
+  EXPECT_EQ(without_secrets(Words{"-b", "8", "--token", "a b", "--api-key=c", "--token", "--ci"}),
+            (Words{"-b", "8", "--token", "(hidden)", "--api-key=(hidden)", "--token", "--ci"}));
+}
+
+TEST(Secrets, AreHiddenInText) {
+  for (const auto& [text, shown] : std::vector<std::pair<std::string, std::string>>{
+           {"failure MY_TOKEN=abc / unhandled", "failure MY_TOKEN=(hidden) / unhandled"},
+           {"A_KEY='a b\nnext line", "A_KEY=(hidden)\nnext line"},
+           {"password = sesame1 given", "password = (hidden) given"},
+           {"login --token sesame1 -v", "login --token (hidden) -v"},
+           {"{'HF_TOKEN': 'sesame1', 'A': 'b'}", "{'HF_TOKEN': (hidden) 'A': 'b'}"},
+           {"Authorization: Bearer sesame1", "Authorization: Bearer (hidden)"},
+           {"at http://me:pw@proxy:3128/a@b", "at http://(hidden)@b"},
+           {"http://me:p/w@d@proxy or ftp://me@host/x",
+            "http://(hidden)@proxy or ftp://(hidden)@host/x"},
+           {"a://u:1@h,b://v:2@i", "a://(hidden)@h,b://(hidden)@i"},
+           {"proxy=me:pw@proxy:3128", "proxy=(hidden)@proxy:3128"},
+           {"https://host/file?key=sesame1", "https://host/file?key=(hidden)"}}) {
+    EXPECT_EQ(without_secrets(text), shown);
+    EXPECT_EQ(without_secrets(shown), shown);
+  }
+  for (const std::string text :
+       {"one_shot:blocks=16@new: wrong", "nccl@ring/ll128", "image:24.01@sha256:ab12", "me@host",
+        "https://host:8080/model@main", "sorted(x, key=lambda y: y)", "num_token=4096",
+        "unexpected token: x", "if (my_key == 3)", "NCCL_IB_PKEY=0x7fff", "--env A_KEY=\"$A_KEY\""})
+    EXPECT_EQ(without_secrets(text), text);
+}
+
+TEST(Secrets, AreHiddenWithoutTheirNamesOnceTheyAreKnown) {
+  const SecretValues secrets({{"HF_TOKEN", "sesame1"},
+                              {"https_proxy", "http://me:sesame2@proxy"},
+                              {"ANY", "sesame3"},
+                              {"NCCL_ALGO", "CollnetDirect"}},
+                             {"--token", "sesame4"});
+  EXPECT_EQ(secrets.hide_in_record("sesame1 sesame2 ANY=sesame3 sesame4 NCCL_ALGO=CollnetDirect"),
+            "(hidden) (hidden) ANY=(hidden) (hidden) NCCL_ALGO=CollnetDirect");
 }
 
 TEST(Secrets, LeaveNoTraceInResultsAndKeepRowsApart) {

@@ -75,5 +75,9 @@ TEST(Values, RefuseATypeThatCannotHoldThem) {
   EXPECT_ANY_THROW(Value(0.5).as<int>());
 }
 
+TEST(ShellQuoted, SpellsOutControlCharacters) {
+  EXPECT_EQ(shell_quoted({"a\x1b[2Jb"}), R"('a'$'\x1b''[2Jb')");
+}
+
 }  // namespace
 }  // namespace ranksweep
