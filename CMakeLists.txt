@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(ranksweep VERSION 0.2.0 LANGUAGES C CXX)
+project(ranksweep VERSION 0.3.0 LANGUAGES C CXX)
 
 option(RANKSWEEP_CUDA "Build the CUDA back end when its headers are found" ON)
 option(RANKSWEEP_TESTS "Build the tests and the simulated GPU" ON)
