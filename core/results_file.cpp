@@ -72,7 +72,7 @@ Results read_results(std::streambuf& text, const std::string& name) try {
 } catch (const std::bad_alloc&) {
   throw;
 } catch (const std::exception& error) {
-  throw Error("cannot use {}: {}", name, plain_json_error(error.what()));
+  throw Error("{}: {}", name, plain_json_error(error.what()));
 }
 
 void save_results(const std::filesystem::path& path, const Results& results) {

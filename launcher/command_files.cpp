@@ -22,10 +22,11 @@ bool is_replaceable(const fs::path& path, OutputKind kind) {
   switch (kind) {
     case OutputKind::page:
       return head.starts_with("<!DOCTYPE html>") && contains(head, "<title>ranksweep: ");
-    case OutputKind::comparison: return is_document(path, comparison_format);
-    // That of a live diagnosis has its measurements.
+    // Those of `ab` and of a live diagnosis are all that is left of their measurements.
+    case OutputKind::comparison:
+      return is_document(path, comparison_format) && !contains(read_file(path), "\"paired\":");
     case OutputKind::diagnosis:
-      return is_document(path, diagnosis_format) && !contains(read_file(path), "\"runs\"");
+      return is_document(path, diagnosis_format) && !contains(read_file(path), "\"runs\":");
     // An export may have been edited, and may be all that is left of a tuning.
     default: return false;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/axes.hpp"
 #include "core/errors.hpp"
 #include "core/nccl_programs.hpp"
 
@@ -39,6 +40,21 @@ std::optional<Collective> shape_named(std::string_view benchmark) {
   return benchmark == "p2p" ? Collective::sendrecv : shape_of_program(benchmark);
 }
 
+bool has_cut_rank_list(const LogTable& table) {
+  const auto fits = [&](int world_size) {
+    if (const auto shape = shape_named(table.collective))
+      return rows_fit(table, *shape, world_size);
+    return std::ranges::any_of(Names<Collective>::all, [&](std::string_view name) {
+      return rows_fit(table, parse_name<Collective>(name), world_size);
+    });
+  };
+  if (table.world_size == 0 || table.cells.empty() || fits(table.world_size)) return false;
+  for (int more = table.world_size; more < max_world_size;) {
+    if (fits(++more)) return true;
+  }
+  return false;
+}
+
 int world_size_of(const LogTable& table, const LogHints& hints) {
   if (table.world_size == 0 && !hints.world_size) {
     throw Error("the table's rank count is unknown: {}. Give it with --num-gpu",
@@ -47,12 +63,6 @@ int world_size_of(const LogTable& table, const LogHints& hints) {
   if (table.world_size != 0 && hints.world_size && table.world_size != hints.world_size) {
     // A folder may hold these beside tables that need the option.
     if (table.collective == "p2p") return table.world_size;
-    // The list was shortened without a mark, and the bandwidths bear the user out.
-    const auto shape = shape_named(table.collective);
-    if (shape && !table.cells.empty() && table.world_size < hints.world_size &&
-        rows_fit(table, *shape, *hints.world_size) && !rows_fit(table, *shape, table.world_size)) {
-      return *hints.world_size;
-    }
     throw Error("--num-gpu is {}, but the log lists {}", *hints.world_size,
                 count_of(static_cast<std::size_t>(table.world_size), "rank"));
   }

@@ -7,6 +7,9 @@
 // word. Errors name the option that would settle it, and leave the place to the caller.
 namespace ranksweep {
 
+/// Whether its rows fit only more ranks than it lists, as after a list was shortened without a
+/// mark.
+bool has_cut_rank_list(const LogTable& table);
 int world_size_of(const LogTable& table, const LogHints& hints);
 /// The collective whose sizes a benchmark has. Empty for one that ranksweep does not have.
 std::optional<Collective> shape_named(std::string_view benchmark);

@@ -117,7 +117,7 @@ std::optional<Input> read_json(Source& source, LogImport& log) {
     return read_timing_json(document, name, log.hints());
   // Release 0.2 wrote comparisons without a format.
   if (document.contains("geomean_pct_change"))
-    throw Error("cannot use {}: {}", name, why_no_result_file(comparison_format));
+    throw Error("{}: {}", name, why_no_result_file(comparison_format));
   throw Error(
       "{} is JSON, but neither a result file, nor from nccl-tests, nor an object with "
       "tokens_per_sec or avg_time_ms. Other tools' formats are not read",

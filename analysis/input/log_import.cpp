@@ -123,16 +123,13 @@ std::string models_text(const std::vector<HostUse>& hosts) {
   return join({models.begin(), models.end()}, ",");
 }
 
-/// The parameters that tell apart the places where one test ran.
-constexpr std::array place_parameters{std::pair("hosts", &hosts_text),
-                                      std::pair("devices", &devices_text),
-                                      std::pair("model", &models_text)};
-
 }  // namespace
 
 void LogImport::begin_file(std::string name) {
   name_ = std::move(name);
   has_tables_ = false;
+  cut_list_size_ = 0;
+  nccl_of_file_.clear();
 }
 
 void LogImport::leave_out(const std::string& why) {
@@ -147,6 +144,7 @@ void LogImport::learn_secrets_from(std::string_view line) {
 }
 
 void LogImport::note_version(const std::string& name, std::string_view version) {
+  if (name == "nccl") nccl_of_file_ = version;
   constexpr std::size_t most_versions = 20;
   std::set<std::string>& seen = versions_[name];
   if (seen.size() < most_versions && seen.emplace(version).second)
@@ -201,21 +199,32 @@ void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
   if (table.cells.empty() && table.failure_line.empty()) return;
   if (table.cells.empty() && table.world_size == 0 && !hints_.world_size)
     return warn(table, "a run on an unknown number of ranks failed: " + table.failure_line);
+  // The rows of sendrecv cannot show it, but those of an earlier table may have.
+  if (table.world_size != 0 && (table.world_size == cut_list_size_ || has_cut_rank_list(table))) {
+    cut_list_size_ = std::exchange(table.world_size, 0);
+    table.why_no_world_size =
+        fmt::format("its sizes or bandwidths need more than the {} that it lists", cut_list_size_);
+  }
   try {
     Row& pattern = table.pattern;
     pattern.world_size = world_size_of(table, hints_);
     pattern.benchmark = benchmark_of(table, pattern.world_size, hints_);
     note_hint_use(table);
-    std::vector<HostUse> hosts = hosts_of(ranks);
-    std::string key = row_identity(pattern);
-    for (const auto& [name, text_of] : place_parameters) key += "\n" + text_of(hosts);
+    const std::vector<HostUse> hosts = hosts_of(ranks);
+    Params conditions{{"hosts", hosts_text(hosts)},
+                      {"devices", devices_text(hosts)},
+                      {"model", models_text(hosts)}};
+    if (!nccl_of_file_.empty()) conditions.set("nccl", nccl_of_file_);
+    for (const auto& [name, value] : table.conditions)
+      conditions.set(name,
+                     is_secret_name(name) ? std::string(hidden_value) : secrets_.hide_in(value));
     if (table.world_size == pattern.world_size) {
       pattern.hosts = hosts;
     } else {
       ranks.clear();
     }
-    Series& series = series_[key];
-    series.hosts = std::move(hosts);
+    Series& series = series_[row_identity(pattern) + format_params(conditions)];
+    series.conditions = std::move(conditions);
     pattern.warnings = std::move(series.pattern.warnings);
     series.pattern = pattern;
     if (!table.cells.empty()) add_cells(table, series);
@@ -288,17 +297,25 @@ void LogImport::add_ranks(std::vector<RankPlacement> ranks, int world_size) {
   }
 }
 
-/// Where one test ran in several places, parameters keep its rows apart.
-void LogImport::name_places() {
-  for (const auto& [name, text_of] : place_parameters) {
-    std::map<std::string, std::string> place_of_test;
-    const bool varies = std::ranges::any_of(series_, [&, text_of = text_of](const auto& entry) {
-      const std::string place = text_of(entry.second.hosts);
-      return place_of_test.emplace(row_identity(entry.second.pattern), place).first->second !=
-             place;
+/// Where one test ran in several places or under several settings, parameters keep its rows apart.
+void LogImport::name_conditions() {
+  Groups<int> names;
+  for (const auto& [key, series] : series_) {
+    for (const auto& [name, value] : series.conditions) ++names[name];
+  }
+  for (const std::string& name : names.keys()) {
+    const auto text_of = [&](const Series& series) {
+      const Value* value = series.conditions.find(name);
+      return value != nullptr ? value->text() : "unknown";
+    };
+    TextByName first_of_test;
+    const bool varies = std::ranges::any_of(series_, [&](const auto& entry) {
+      const std::string text = text_of(entry.second);
+      return first_of_test.emplace(row_identity(entry.second.pattern), text).first->second != text;
     });
     if (!varies) continue;
-    for (auto& [key, series] : series_) series.pattern.params.set(name, text_of(series.hosts));
+    for (auto& [key, series] : series_) series.pattern.params.set(name, text_of(series));
+    environment().variables.erase(name);
   }
 }
 
@@ -319,7 +336,7 @@ Input LogImport::finish(const std::string& name) {
 
   const std::size_t most_launches = std::max<std::size_t>(max_rows / 2 / row_count_, 3);
   std::size_t repeats = 0;
-  name_places();
+  name_conditions();
   input_.results.rows.reserve(row_count_);
   for (auto& entry : series_) {
     for (const auto& [key, tally] : std::exchange(entry.second.cells, {})) {

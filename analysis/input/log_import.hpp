@@ -43,8 +43,8 @@ class LogImport {
   /// The cells of all tables that measure the same thing on the same devices.
   struct Series {
     Row pattern;
-    /// Those that are listed. The pattern has them only if the list is whole.
-    std::vector<HostUse> hosts;
+    /// Where and how it ran. They become parameters only where they tell two series apart.
+    Params conditions;
     std::map<CellKey, Tally> cells;
     /// Of the first run that ended early.
     std::string failure;
@@ -52,7 +52,7 @@ class LogImport {
 
   void add_cells(LogTable& table, Series& series);
   void note_hint_use(const LogTable& table);
-  void name_places();
+  void name_conditions();
   void add_ranks(std::vector<RankPlacement> ranks, int world_size);
   void warn(const LogTable& table, const std::string& text);
   std::string place_of(const LogTable& table) const;
@@ -67,6 +67,9 @@ class LogImport {
   std::set<int> world_sizes_;
   std::set<std::string> hosts_;
   bool has_tables_ = false;
+  std::string nccl_of_file_;
+  /// Of a list of ranks in this file that is known to be cut short.
+  int cut_list_size_ = 0;
   std::size_t row_count_ = 0;
   std::size_t empty_rows_ = 0;
   /// By text: where it first applied, and how often.

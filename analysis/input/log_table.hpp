@@ -61,6 +61,8 @@ struct LogTable {
   std::size_t line = 0;
   /// The variant, back end and mode, and parameters that have no column.
   Row pattern;
+  /// What else the log says of the run, such as its variables.
+  TextByName conditions;
   /// As the log spells it; empty when it does not say.
   std::string collective;
   /// 0 when the log does not say, and then `why_no_world_size` is for the message.

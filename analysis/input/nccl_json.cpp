@@ -43,7 +43,7 @@ void add_json_row(LogTable& table, const Json& row) {
   table.add(key, json_integer<std::int64_t>(row, "count"), cells[0], cells[1]);
 }
 
-void read_json_environment(const Json& document, LogImport& log) {
+void read_json_environment(const Json& document, LogImport& log, LogTable& table) {
   Environment& environment = log.environment();
   read_field(document, "args", environment.command);
   log.learn_secrets_from(shell_quoted(environment.command));
@@ -55,8 +55,9 @@ void read_json_environment(const Json& document, LogImport& log) {
     const auto text = entry.get<std::string>();
     log.learn_secrets_from(text);
     if (const std::string name = text.substr(0, text.find('=')); bears_on_results(name))
-      environment.variables[name] = text_after(text, "=");
+      table.conditions[name] = environment.variables[name] = text_after(text, "=");
   }
+  table.conditions = without_per_job_variables(std::move(table.conditions));
 }
 
 /// Each process lists only the first of its GPUs.
@@ -107,7 +108,7 @@ void read_nccl_json(const Json& document, LogImport& log) {
     if (document.value("ranksweep_backend", "") == "host")
       table.pattern = {.variant = "mpi", .backend = "host"};
     log.environment().command.clear();
-    read_json_environment(document, log);
+    read_json_environment(document, log, table);
     const std::vector<std::string>& command = log.environment().command;
     if (!command.empty()) table.collective = benchmark_of_program(command.front());
     place = "config";

@@ -58,7 +58,9 @@ void read_rccl_json(const std::string& text, LogImport& log) {
   const auto add = [&](const Json& entry) {
     const std::string benchmark = benchmark_named(entry.at("name").get<std::string>());
     const int world_size = rccl_world_size(entry);
-    LogTable& table = tables[fmt::format("{} {}", benchmark, world_size)];
+    const std::string nodes = entry.contains("nodes") ? dump(entry.at("nodes")) : "1";
+    LogTable& table = tables[fmt::format("{} {} {}", benchmark, world_size, nodes)];
+    table.conditions["nodes"] = nodes;
     table.pattern = {.variant = "nccl", .backend = "cuda"};
     table.collective = benchmark;
     table.world_size = world_size;

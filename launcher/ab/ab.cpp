@@ -25,6 +25,8 @@ void require_run_flag(const std::string& argument) {
   constexpr auto for_tables = name_list("--columns", "--quantiles", "--stats");
   if (std::ranges::count(for_tables, flag) > 0)
     throw Error("{} makes no sense for ab, which prints changes", flag);
+  if (flag == "--statistic")
+    throw Error("--statistic makes no sense for ab, which compares medians");
   if (flag == "--min-busbw" || contains(argument, mean_floor_variable))
     throw Error("ab judges changes, and holds no row to a minimum bandwidth; `run` takes {}",
                 flag == "--min-busbw" ? flag : mean_floor_variable);

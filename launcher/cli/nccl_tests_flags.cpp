@@ -68,6 +68,9 @@ std::optional<FlagValue> nccl_tests_variable(const TypedFlags& typed, const std:
   for (const std::string& assignment : typed.all("--env")) {
     if (assignment.starts_with(name + "=")) values.insert(assignment.substr(name.size() + 1));
   }
+  // mpirun would give it to the ranks, and it is the launcher that reads it.
+  if (join(typed.all("--mpirun-arg")).find(name + "=") != std::string::npos)
+    throw Error("{} has no effect in --mpirun-arg; set it with --env", name);
   if (values.size() > 1) throw Error("--env takes one value for {}", name);
   const std::string text(
       trim(values.empty() ? variable(name.c_str()).value_or("") : *values.begin()));

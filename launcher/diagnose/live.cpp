@@ -24,9 +24,16 @@ void require_builtin_benchmarks() {
   }
 }
 
+/// Those that are known before any host is looked at.
+TextByName settings_of(const LiveOptions& live) {
+  Results own{.settings = {{"sizes", live.is_short ? "ci" : "full"},
+                           {"arguments", shell_quoted(without_secrets(live.run_arguments))}}};
+  own.settings.merge(without_per_job_variables(variables_that_bear_on_results()));
+  return without_secrets(std::move(own)).settings;
+}
+
 std::string diagnosis_description(const LiveOptions& live) {
-  std::string text =
-      fmt::format("diagnose {} {}", live.is_short, join(without_secrets(live.run_arguments)));
+  std::string text = "diagnose " + description_of({}, settings_of(live));
   for (const HostSlots& host : live.hosts.empty() ? slurm_hosts() : live.hosts)
     text += " " + host.name;
   return text;
@@ -50,14 +57,11 @@ class LiveCluster {
     look_at_hosts(names_);
     if (children_.signal() != 0) return;
     choose_shape(most_ranks);
-    record_.settings = {
-        {"build", build_id()},
-        {"backend", std::string(name_of(shape_.backend))},
-        {"hosts", join(names_, ",")},
-        {"ranks_per_node", std::to_string(shape_.ranks)},
-        {"sizes", options.live.is_short ? "ci" : "full"},
-        {"arguments",
-         shell_quoted(SecretValues(all_variables(), {}).hide_in(options.live.run_arguments))}};
+    record_.settings = {{"build", build_id()},
+                        {"backend", std::string(name_of(shape_.backend))},
+                        {"hosts", join(names_, ",")},
+                        {"ranks_per_node", std::to_string(shape_.ranks)}};
+    record_.settings.merge(settings_of(options.live));
     if (!kept_.has_earlier_run()) return;
     LiveRecord earlier = load_live_record(kept_.file()->path());
     kept_.require_same(earlier.settings, record_.settings);

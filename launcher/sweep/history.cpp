@@ -51,6 +51,7 @@ std::vector<PastRun> past_runs(const fs::path& folder) {
     run.bytes += static_cast<std::uintmax_t>(status.st_size);
   }
   std::vector<PastRun> runs;
+  runs.reserve(by_name.size());
   for (auto& [name, run] : by_name) runs.push_back(std::move(run));
   std::ranges::sort(runs, std::greater(), &PastRun::changed);
   return runs;

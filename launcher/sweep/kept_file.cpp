@@ -4,18 +4,23 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/variables.hpp"
 
 namespace ranksweep {
 
 TextByName conditions_of(const Environment& environment, TextByName settings) {
   TextByName conditions = std::move(settings);
   for (const auto& [name, version] : environment.versions) conditions[name + " version"] = version;
+  for (const auto& [name, value] : without_per_job_variables(environment.variables)) {
+    if (!conditions.contains("env " + name)) conditions[name] = value;
+  }
   const std::set models(environment.devices.begin(), environment.devices.end());
   conditions["device"] = join({models.begin(), models.end()});
   return conditions;
 }
 
-std::string description_of(TextByName settings) {
+std::string description_of(const Environment& environment, TextByName settings) {
+  settings = conditions_of({.variables = environment.variables}, std::move(settings));
   settings.erase("build");
   std::string text;
   for (const auto& [name, value] : settings) text += fmt::format("{}={}\n", name, value);

@@ -11,9 +11,9 @@ namespace ranksweep {
 
 /// What must be equal for figures to belong in one file. Hosts need not: a job may get other nodes.
 TextByName conditions_of(const Environment& environment, TextByName settings);
-/// For the history. It leaves out the build, so that --resume finds the run of another build, and
-/// says why it refuses that.
-std::string description_of(TextByName settings);
+/// The same for the history, but without the build, the versions and the devices. So --resume finds
+/// a run that differs in those, and says why it refuses that.
+std::string description_of(const Environment& environment, TextByName settings);
 /// A phrase for each.
 std::vector<std::string> changes_between(const TextByName& earlier, const TextByName& now);
 

@@ -34,7 +34,7 @@ std::string difference_in_plan(const Results& earlier, const Results& now) {
 }
 
 std::string sweep_description(const Results& results) {
-  std::string text = description_of(results.settings);
+  std::string text = description_of(results.environment, results.settings);
   for (const Row& row : results.rows) text += digest(row_identity(row));
   return text;
 }
@@ -62,7 +62,7 @@ void ResultStore::take_over(bool retry) {
   if (const std::string why = difference_in_plan(earlier, results_); !why.empty()) {
     throw Error("cannot resume {}: {}", name, why);
   }
-  // No refusal, since a scheduler sets some of them anew for each job.
+  // What is left to differ is set anew for each job.
   for (const std::string& change :
        changes_between(earlier.environment.variables, results_.environment.variables)) {
     console_.note(fmt::format("warning: resuming {}, though {}", name, change));

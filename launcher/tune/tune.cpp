@@ -60,7 +60,7 @@ class Tuner {
     KeptFile& kept = kept_.emplace(
         OutputPlace{options_.run.json, History(options_.run.selection.cache_directory),
                     options_.run.resume},
-        "tune " + description_of(tuning_.settings) + describe(), console_);
+        "tune " + description_of(tuning_.environment, tuning_.settings) + describe(), console_);
     if (kept.has_earlier_run()) {
       earlier_ = load_tuning(kept.file()->path());
       kept.require_same(conditions_of(earlier_.environment, earlier_.settings),

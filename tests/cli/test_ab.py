@@ -114,6 +114,7 @@ def test_a_signal_reaches_the_launch_and_nothing_is_left(tool: Tool, number: int
         ("./old ./old -- --min-busbw 900", "`run` takes --min-busbw"),
         ("./old ./old -- --env NCCL_TESTS_MIN_BW=9", "`run` takes NCCL_TESTS_MIN_BW"),
         ("./old ./old -- --quantiles 0.9", "--quantiles makes no sense"),
+        ("./old ./old -- --statistic mean", "compares medians"),
         ("./old ./old -- --verbose", "--verbose needs sides that can be paired"),
         ("./old ./old -- -J f", "ab takes --json itself"),
         ("./old ./old -- copy -Jf", "ab takes --json itself"),

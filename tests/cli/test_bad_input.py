@@ -50,6 +50,7 @@ REFUSALS = {
     "--num_gpu=2": ["did you mean --num-gpu?"],
     "--set bytes=64K..4K": ["'64K..4K'", "4K..64K"],
     "--set bytes=4K..": ["'4K..'"],
+    "--mpirun-arg '-x NCCL_TESTS_MIN_BW=9'": ["NCCL_TESTS_MIN_BW", "--env"],
     "--retry --json /dev/null": ["--retry", "--json FILE"],
     "--wrap ' '": ["--wrap", "%r"],
     "-d flaot": ["'flaot'", "fp32"],

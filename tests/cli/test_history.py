@@ -78,6 +78,15 @@ def test_a_tuning_and_a_live_diagnosis_are_kept_too(tool: Tool, command: str) ->
     assert again.stdout == first.stdout and not re.search("running|round", again.stderr)
 
 
+@pytest.mark.parametrize("command", [ONE_ROW, ONE_ROW.replace("run", "tune") + " --launches 1"])
+def test_resume_takes_the_run_that_had_the_same_variables(tool: Tool, command: str) -> None:
+    ring, tree = (tool.with_env(NCCL_ALGO=name) for name in ("Ring", "Tree"))
+    first = kept_by(ring(command))
+    assert kept_by(tree(command, "--resume")) != first
+    assert kept_by(ring.with_env(NCCL_DEBUG_FILE="job2.log")(command, "--resume")) == first
+    assert "its NCCL_ALGO is Ring" in tree(command, "--resume --json", first, status=2).stderr
+
+
 def test_the_oldest_runs_make_room(tool: Tool) -> None:
     def earlier(number: int, size: int = 1) -> Path:
         path = history(tool) / f"20200101-000000-00000000-{number:04x}.json"

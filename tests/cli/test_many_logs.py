@@ -137,6 +137,31 @@ def test_logs_with_short_rank_lists_or_other_gpus_are_never_blended(ranksweep: T
     assert [row["params"]["model"] for row in rows] == ["ExampleGPU80GBHBM3", "OtherGPU80GBHBM3"]
 
 
+def test_a_rank_list_that_is_cut_at_its_end_is_noticed(ranksweep: Tool) -> None:
+    of_eight = table().replace("20.00       0", "35.00       0")
+    log = saved_as(ranksweep, "log", of_eight + table(name="sendrecv"))
+    assert "need more than the 2 that it lists" in ranksweep("report", log, status=2).stderr
+    assert [row["world_size"] for row in imported(ranksweep, log, "--num-gpu 8").rows] == [8] * 8
+
+
+def test_runs_under_other_settings_are_never_blended(ranksweep: Tool) -> None:
+    def values(name: str, *texts: str) -> list[str]:
+        for number, text in enumerate(texts):
+            saved_as(ranksweep, f"{name}/{number}", text)
+        rows = imported(ranksweep, ranksweep.directory / name).rows
+        return sorted({row["params"][name] for row in rows})
+
+    theirs = json.loads((LOGS / "nccl_v3.json").read_text())
+    settings = [["NCCL_ALGO=Ring"], ["NCCL_ALGO=Tree"], [], ["NCCL_DEBUG_FILE=a"]]
+    texts = [json.dumps(theirs | {"env": env}) for env in settings]
+    assert values("NCCL_ALGO", *texts) == ["Ring", "Tree", "unknown"]
+    versions = ["2.22.3", "2.28.7"]
+    assert values("nccl", *(f"NCCL version {v}+cuda12\n{table()}" for v in versions)) == versions
+    cell = {"name": "SendRecv", "ranks": 8, "size": 1000, "type": "int8", "inPlace": 0}
+    cell |= {"time": 1, "algBw": 1, "busBw": 1}
+    assert values("nodes", *(json.dumps(cell | {"nodes": n}) for n in (1, 2))) == ["1", "2"]
+
+
 def test_nccl_s_version_is_found_in_its_own_message(ranksweep: Tool) -> None:
     def version(*versions: str) -> str:
         line = "node01:500:500 [0] NCCL INFO NCCL version {}+cuda12.2\n# Using"

@@ -131,6 +131,12 @@ def test_what_can_be_made_again_is_replaced_also_within_an_input_folder(rankswee
     assert contents(ranksweep) == first
 
 
+def test_what_ab_measured_is_backed_up(faulty: Tool) -> None:
+    lay_out(faulty)
+    faulty(f"ab --launches 1 --json changes.json --new '--seed 1' -- {ONE_ROW}", status=None)
+    assert "is kept as changes.json.1" in faulty("compare a.json b.json --json changes.json").stderr
+
+
 def test_the_program_and_the_files_of_a_sweep_are_never_outputs(ranksweep: Tool) -> None:
     program = Path(shutil.copy(RANKSWEEP, ranksweep.directory))
     refused = ranksweep.using(executable=program)("run copy --json ranksweep", status=2)

@@ -95,8 +95,8 @@ def test_resume_runs_nothing_twice_and_refuses_another_sweep(faulty: Tool) -> No
     assert again.rows == first.rows and "running" not in again.stderr
     assert faulty.run(sweep, "--resume --dry-run").document == again.document
 
-    warned = faulty.with_env(NCCL_ALGO="Tree").run(sweep, "--resume --dry-run")
-    assert "though its NCCL_ALGO is unset, and now it is Tree" in warned.stderr
+    warned = faulty.with_env(CUDA_VISIBLE_DEVICES="3").run(sweep, "--resume --dry-run")
+    assert "though its CUDA_VISIBLE_DEVICES is" in warned.stderr
 
     rebuilt = Path(shutil.copy(faulty.executable, faulty.directory))
     with rebuilt.open("ab") as file:
@@ -105,6 +105,7 @@ def test_resume_runs_nothing_twice_and_refuses_another_sweep(faulty: Tool) -> No
         (faulty, f"{sweep} --seed 7", "its seed is 0, and now it is 7"),
         (faulty, f"{sweep} --num-gpu 2,3", "its plan lacks faulty/before, 3 ranks"),
         (faulty, f"{sweep} --variant before,bad", "its plan also has faulty/after"),
+        (faulty.with_env(NCCL_ALGO="Tree"), sweep, "its NCCL_ALGO is unset, and now it is Tree"),
         (faulty.using(executable=rebuilt), sweep, "its build is"),
     ]:
         refused = tool.run(options, "--resume", status=2)

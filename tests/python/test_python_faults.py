@@ -156,3 +156,8 @@ def test_an_axis_value_cannot_command_the_terminal(script: Script) -> None:
     command = outcomes[2].stderr.splitlines()[-1]
     again = tool.using(prefix="", executable=Path("bash"))(["-c", f"{command} --json -"], status=1)
     assert json.loads(again.stdout)["results"][0]["params"] == {"label": "a\x1b[2Jb"}
+
+
+def test_an_axis_value_that_json_lacks_is_refused(script: Script) -> None:
+    tool = script("rs.Benchmark('b').axis('cap', [1.0, float('inf')]).variant('v')(print)")
+    assert "the axis cap has the value inf" in tool("--backend host", status=None).stderr

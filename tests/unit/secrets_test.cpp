@@ -16,11 +16,12 @@ std::string as_file(const Results& results) {
 }
 
 TEST(Secrets, AreKnownByTheirNames) {
-  for (const char* name : {"API_KEY", "NCCL_APIKEY", "hf_token", "UCX_PASSWORD2", "AWS_SECRET_ID",
-                           "SLURM_JWT", "GITHUB_PAT", "MYSQL_PWD"})
+  for (const char* name :
+       {"API_KEY", "NCCL_APIKEY", "hf_token", "UCX_PASSWORD2", "AWS_SECRET_ID", "SLURM_JWT",
+        "GITHUB_PAT", "MYSQL_PWD", "db_pass", "API_KEYS", "SSHPASS", "Pwd"})
     EXPECT_TRUE(is_secret_name(name)) << name;
   for (const char* name : {"NCCL_IB_PKEY", "UCX_RKEY_PTR_SEG_SIZE", "MAX_TOKENS", "NCCL_ALGO",
-                           "PWD", "PATH", "pass", ""})
+                           "PWD", "PATH", "NCCL_PAT_ENABLE", "TWO_PASS", "pass", ""})
     EXPECT_FALSE(is_secret_name(name)) << name;
 }
 
@@ -40,7 +41,15 @@ TEST(Secrets, AreHiddenInText) {
            {"A_KEY='a b\nnext line", "A_KEY=(hidden)\nnext line"},
            {"password = sesame1 given", "password = (hidden) given"},
            {"login --token sesame1 -v", "login --token (hidden) -v"},
-           {"{'HF_TOKEN': 'sesame1', 'A': 'b'}", "{'HF_TOKEN': (hidden) 'A': 'b'}"},
+           {"{'HF_TOKEN': 'sesame1', 'A': 'b'}", "{'HF_TOKEN': '(hidden)', 'A': 'b'}"},
+           {R"({"api_key": "a \" b"})", R"x({"api_key": "(hidden)"})x"},
+           {R"({\"password\": \"a b\"})", R"x({\"password\": \"(hidden)\"})x"},
+           {"['login', '--api-key', 'sesame1']", "['login', '--api-key', '(hidden)']"},
+           {"-x 'A_KEY=a b' -v", "-x 'A_KEY=(hidden)' -v"},
+           {"Cookie: a=b; c=d\nnext", "Cookie: (hidden)\nnext"},
+           {"curl -u me:pw -v", "curl -u (hidden) -v"},
+           {"https://host/x?sv=1&sig=sesame1", "https://host/x?sv=1&sig=(hidden)"},
+           {"NCCL_A_TOKEN set by environment to x", "NCCL_A_TOKEN set by environment to (hidden)"},
            {"Authorization: Bearer sesame1", "Authorization: Bearer (hidden)"},
            {"at http://me:pw@proxy:3128/a@b", "at http://(hidden)@b"},
            {"http://me:p/w@d@proxy or ftp://me@host/x",
@@ -54,7 +63,8 @@ TEST(Secrets, AreHiddenInText) {
   for (const std::string text :
        {"one_shot:blocks=16@new: wrong", "nccl@ring/ll128", "image:24.01@sha256:ab12", "me@host",
         "https://host:8080/model@main", "sorted(x, key=lambda y: y)", "num_token=4096",
-        "unexpected token: x", "if (my_key == 3)", "NCCL_IB_PKEY=0x7fff", "--env A_KEY=\"$A_KEY\""})
+        "unexpected token: x", "forward_pass: 3.2ms", "['query', 'key', 'value']", "python -u a.py",
+        "missing_keys=[a]", "if (my_key == 3)", "NCCL_IB_PKEY=0x7fff", "--env A_KEY=\"$A_KEY\""})
     EXPECT_EQ(without_secrets(text), text);
 }
 
@@ -66,6 +76,12 @@ TEST(Secrets, AreHiddenWithoutTheirNamesOnceTheyAreKnown) {
                              {"--token", "sesame4"});
   EXPECT_EQ(secrets.hide_in_record("sesame1 sesame2 ANY=sesame3 sesame4 NCCL_ALGO=CollnetDirect"),
             "(hidden) (hidden) ANY=(hidden) (hidden) NCCL_ALGO=CollnetDirect");
+}
+
+TEST(Secrets, AreHiddenAlsoInPieces) {
+  const SecretValues secrets({{"SSH_KEY", "sesame1\nsesame2"}}, {"-x 'A_KEY=a sesame3'"});
+  EXPECT_EQ(secrets.hide_in(R"(sesame2 'sesame1\nsesame2' sesame3)"),
+            R"x((hidden) '(hidden)\n(hidden)' (hidden))x");
 }
 
 TEST(Secrets, LeaveNoTraceInResultsAndKeepRowsApart) {

@@ -1,6 +1,7 @@
 #include "worker/api/registry.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "core/axes.hpp"
@@ -26,11 +27,21 @@ void require_distinct_names(const Items& items, const std::string& what) {
   }
 }
 
+/// JSON has no such number, so neither the ranks nor a result file could be given it.
+void require_finite(const Values& values, const std::string& subject) {
+  for (const Value& value : values) {
+    if (const auto* real = std::get_if<double>(&value.storage());
+        real != nullptr && !std::isfinite(*real))
+      throw Error("{} has the value {}; give it as text, or use a finite number", subject, *real);
+  }
+}
+
 void validate_tunables(const BenchmarkDefinition& benchmark, const Variant& variant) {
   require_distinct_names(variant.tunables, "a tunable of " + variant.name);
   for (const auto& [name, values, backends] : variant.tunables) {
     const std::string subject = fmt::format("the tunable {} of {}", name, variant.name);
     if (values.empty()) throw Error("{} has no value", subject);
+    require_finite(values, subject);
     if (std::ranges::count(benchmark.axes, name, &Axis::name) > 0)
       throw Error("{} has the name of an axis", subject);
     // They are spelled out in the names of rows, as in "push:blocks=16".
@@ -47,6 +58,8 @@ void validate_parts(const BenchmarkDefinition& benchmark) {
   require_distinct_names(benchmark.axes, "an axis of " + benchmark.name);
   for (const Axis& axis : benchmark.axes) {
     if (axis.full.empty()) throw Error("the axis {} of {} has no value", axis.name, benchmark.name);
+    for (const Values* range : {&axis.full, &axis.ci})
+      require_finite(*range, "the axis " + axis.name);
   }
   for (const Params& scenario : benchmark.scenarios) {
     for (const auto& [name, value] : scenario) {
