@@ -138,9 +138,8 @@ void LogImport::leave_out(const std::string& why) {
 }
 
 void LogImport::learn_secrets_from(std::string_view line) {
-  // Rows have none of these.
-  if (line.find_first_of("=@") != std::string_view::npos || contains(line, " --"))
-    secrets_.learn_from(line);
+  // Most lines have none of these, which are much quicker to look for.
+  if (contains(line, "=") || contains(line, "@") || contains(line, "--")) secrets_.learn_from(line);
 }
 
 void LogImport::note_version(const std::string& name, std::string_view version) {
