@@ -40,7 +40,7 @@ std::optional<Collective> shape_named(std::string_view benchmark) {
   return benchmark == "p2p" ? Collective::sendrecv : shape_of_program(benchmark);
 }
 
-bool has_cut_rank_list(const LogTable& table) {
+bool has_cut_rank_list(const LogTable& table, const LogHints& hints) {
   const auto fits = [&](int world_size) {
     if (const auto shape = shape_named(table.collective))
       return rows_fit(table, *shape, world_size);
@@ -49,6 +49,7 @@ bool has_cut_rank_list(const LogTable& table) {
     });
   };
   if (table.world_size == 0 || table.cells.empty() || fits(table.world_size)) return false;
+  if (hints.world_size) return *hints.world_size > table.world_size && fits(*hints.world_size);
   for (int more = table.world_size; more < max_world_size;) {
     if (fits(++more)) return true;
   }

@@ -8,8 +8,8 @@
 namespace ranksweep {
 
 /// Whether its rows fit only more ranks than it lists, as after a list was shortened without a
-/// mark.
-bool has_cut_rank_list(const LogTable& table);
+/// mark. If the user gives a number, they must fit that one.
+bool has_cut_rank_list(const LogTable& table, const LogHints& hints);
 int world_size_of(const LogTable& table, const LogHints& hints);
 /// The collective whose sizes a benchmark has. Empty for one that ranksweep does not have.
 std::optional<Collective> shape_named(std::string_view benchmark);

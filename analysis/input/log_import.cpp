@@ -199,7 +199,8 @@ void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
   if (table.cells.empty() && table.world_size == 0 && !hints_.world_size)
     return warn(table, "a run on an unknown number of ranks failed: " + table.failure_line);
   // The rows of sendrecv cannot show it, but those of an earlier table may have.
-  if (table.world_size != 0 && (table.world_size == cut_list_size_ || has_cut_rank_list(table))) {
+  if (table.world_size != 0 &&
+      (table.world_size == cut_list_size_ || has_cut_rank_list(table, hints_))) {
     cut_list_size_ = std::exchange(table.world_size, 0);
     table.why_no_world_size =
         fmt::format("its sizes or bandwidths need more than the {} that it lists", cut_list_size_);

@@ -142,6 +142,7 @@ def test_a_rank_list_that_is_cut_at_its_end_is_noticed(ranksweep: Tool) -> None:
     log = saved_as(ranksweep, "log", of_eight + table(name="sendrecv"))
     assert "need more than the 2 that it lists" in ranksweep("report", log, status=2).stderr
     assert [row["world_size"] for row in imported(ranksweep, log, "--num-gpu 8").rows] == [8] * 8
+    assert "--num-gpu is 4, but" in ranksweep("report", log, "--num-gpu 4", status=2).stderr
 
 
 def test_runs_under_other_settings_are_never_blended(ranksweep: Tool) -> None:
