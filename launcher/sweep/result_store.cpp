@@ -33,7 +33,9 @@ std::string difference_in_plan(const Results& earlier, const Results& now) {
   return "";
 }
 
-std::string sweep_description(const Results& results) {
+/// Empty unless the history needs it, since it takes a hash of every row.
+std::string sweep_description(const RunOptions& options, const Results& results) {
+  if (options.json || !options.history) return "";
   std::string text = description_of(results.environment, results.settings);
   for (const Row& row : results.rows) text += digest(row_identity(row));
   return text;
@@ -44,7 +46,8 @@ bool is_finding(const Row& row) { return row.status == Status::ok || is_broken(r
 }  // namespace
 
 ResultStore::ResultStore(const RunOptions& options, Results& results, Console& console)
-    : kept_({options.json, options.history, options.resume}, sweep_description(results), console),
+    : kept_({options.json, options.history, options.resume}, sweep_description(options, results),
+            console),
       results_(results),
       console_(console) {
   if (is_resumed()) {

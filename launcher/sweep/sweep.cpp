@@ -134,7 +134,8 @@ SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, 
       harness_kernel::all(cluster.backend()).empty() ? nullptr : make_compiler(cluster.backend());
   refuse_rules_beside_algorithms(options, plan, cluster.backend());
   refuse_logins_in_axes(plan);
-  require_outputs(options.outputs, inputs_of(options, plan, cluster.backend()));
+  if (!options.outputs.empty())
+    require_outputs(options.outputs, inputs_of(options, plan, cluster.backend()));
   Results results = planned_results(options, cluster, compiler.get(), plan);
   ResultStore store(options, results, console);
   if (options.dry_run) {

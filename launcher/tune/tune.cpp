@@ -218,6 +218,8 @@ class Tuner {
                  bool is_first) {
     if (interrupting_signal() != 0) throw TuningInterrupted{};
     RunOptions run = quiet_run();
+    // The dry run of the whole plan has checked them.
+    run.outputs.clear();
     run.runs_hooks = is_first;
     run.drops_broken_variants = true;
     run.method.max_seconds = run.method.max_seconds.value_or(raced_case_seconds);
