@@ -60,25 +60,30 @@ Json object_with_room(std::size_t fields) {
   return json;
 }
 
-void to_json(Json& json, const Params& params) {
-  json = Json::object();
-  for (const auto& entry : params) {
-    std::visit([&](const auto& held) { json[entry.first] = held; }, entry.second.storage());
+void to_json(Json& json, const Value& value) {
+  std::visit([&](const auto& held) { json = held; }, value.storage());
+}
+
+void from_json(const Json& json, Value& value) {
+  if (json.is_number_integer()) {
+    value = json.get<std::int64_t>();
+  } else if (json.is_number()) {
+    value = json.get<double>();
+  } else if (json.is_boolean()) {
+    value = json.get<bool>();
+  } else {
+    value = json.get<std::string>();
   }
 }
 
+void to_json(Json& json, const Params& params) {
+  json = Json::object();
+  for (const auto& [name, value] : params) json[name] = value;
+}
+
 void from_json(const Json& json, Params& params) {
-  for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
-    if (value.is_number_integer()) {
-      params.set(name, value.get<std::int64_t>());
-    } else if (value.is_number()) {
-      params.set(name, value.get<double>());
-    } else if (value.is_boolean()) {
-      params.set(name, value.get<bool>());
-    } else {
-      params.set(name, value.get<std::string>());
-    }
-  }
+  for (const auto& [name, value] : json.get_ref<const Json::object_t&>())
+    params.set(name, value.get<Value>());
 }
 
 void to_json(Json& json, const Row& row) {

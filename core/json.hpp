@@ -29,6 +29,8 @@ void from_json(const Json& json, Enum& value) {
   value = parse_name<Enum>(json.get<std::string>());
 }
 
+void to_json(Json& json, const Value& value);
+void from_json(const Json& json, Value& value);
 void to_json(Json& json, const Params& params);
 void from_json(const Json& json, Params& params);
 void to_json(Json& json, const Row& row);

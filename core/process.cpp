@@ -1,7 +1,7 @@
 #include "core/process.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,12 +16,40 @@
 namespace ranksweep {
 namespace {
 
-void redirect(posix_spawn_file_actions_t& actions, int descriptor, int standard) {
-  if (descriptor >= 0) {
-    posix_spawn_file_actions_adddup2(&actions, descriptor, standard);
-  } else if (standard != STDERR_FILENO) {
-    posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
+/// Pointers to `strings`, and a null one, as exec takes them.
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Runs in a child that still shares its parent's memory, so it makes system calls alone. It
+/// returns only on failure, with errno.
+int become(const Command& command, char** words, char** assignments, pid_t parent) {
+  if (command.detached) setsid();
+  if (command.dies_with_parent && (prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != parent))
+    return ESRCH;
+  const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+  std::array streams{command.input < 0 ? null : command.input,
+                     command.output < 0 ? null : command.output,
+                     command.errors < 0 ? STDERR_FILENO : command.errors};
+  if (!command.log.empty()) {
+    streams[1] = streams[2] =
+        open(command.log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (streams[1] < 0) return errno;
   }
+  for (int standard = 0; const int stream : streams) {
+    dup2(stream, standard);
+    fcntl(standard++, F_SETFD, 0);
+  }
+  // mpirun, for one, ignores SIGTERM if it inherits a blocked mask.
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  const sigset_t none{};
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  execvpe(words[0], words, assignments);
+  return errno;
 }
 
 void close_once(int& descriptor) {
@@ -70,14 +98,6 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 pid_t spawn(const Command& command) {
   Variables variables = command.variables;
   variables.merge(all_variables());
@@ -86,31 +106,29 @@ pid_t spawn(const Command& command) {
     assignments.push_back(fmt::format("{}={}", name, value));
   }
   std::vector<std::string> words = command.words;
+  std::vector<char*> word_pointers = c_strings(words);
+  std::vector<char*> assignment_pointers = c_strings(assignments);
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  redirect(actions, command.input, STDIN_FILENO);
-  redirect(actions, command.output, STDOUT_FILENO);
-  redirect(actions, command.errors, STDERR_FILENO);
-
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              (command.detached ? POSIX_SPAWN_SETSID : 0)));
-
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, words.front().c_str(), &actions, &attributes,
-                                 c_strings(words).data(), c_strings(assignments).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw Error("cannot start {}: {}", words.front(), std::strerror(error));
-  return child;
+  // posix_spawn cannot ask for a signal at the parent's death, and fork is slow and unsafe beside
+  // torch's threads. No handler may run in the child, which shares this stack until it calls exec.
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  const pid_t parent = getpid();
+  volatile int error = 0;
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  const pid_t child = vfork();
+  if (child == 0) {
+    error = become(command, word_pointers.data(), assignment_pointers.data(), parent);
+    _exit(127);
+  }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  if (child < 0) error = errno;
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  if (error == 0) return child;
+  if (child > 0) waitpid(child, nullptr, 0);
+  throw Error("cannot start {}: {}", words.front(), std::strerror(error));
 }
 
 int shell_status(int wait_status) {

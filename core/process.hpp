@@ -31,14 +31,15 @@ struct Command {
   int output = -1;
   /// -1 leaves the child this process's standard error.
   int errors = -1;
+  /// If given, output and errors are appended to this file instead.
+  std::filesystem::path log = {};
   /// Keeps a terminal's Ctrl-C from reaching the child.
   bool detached = false;
+  /// The child gets SIGTERM when the thread that started it ends, however that happens.
+  bool dies_with_parent = false;
 };
 
-/// Pointers to `strings`, and a null one, as exec takes them.
-std::vector<char*> c_strings(std::vector<std::string>& strings);
-
-/// Starts it with no signal blocked or ignored, and without a shell.
+/// Starts the command with no signal blocked or ignored, and without a shell.
 pid_t spawn(const Command& command);
 /// The exit status, or 128 + the signal that ended it.
 int wait_for(pid_t child);

@@ -93,9 +93,9 @@ Metrics rates(const Work& work, double latency_us) {
   return figures;
 }
 
-bool takes_more_launches(const Row& row) {
+bool lacks_launch(const Row& row, std::size_t launch) {
   return row.status == Status::planned ||
-         (row.status == Status::ok &&
+         (row.status == Status::ok && row.launches.size() <= launch &&
           std::ranges::count(row.warnings, skipped_later, &Warning::code) == 0);
 }
 

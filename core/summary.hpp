@@ -29,8 +29,9 @@ Metrics rates(const Work& work, double latency_us);
 /// The warning of a row that some launch skipped after others had measured it.
 constexpr const char* skipped_later = "skipped_later";
 
-/// False once a launch went wrong or was skipped: a gap would undo the pairing of launches.
-bool takes_more_launches(const Row& row);
+/// Whether the row still needs its launch number `launch`, counted from 0. It needs none after one
+/// that went wrong or was skipped, since a gap would undo the pairing of launches.
+bool lacks_launch(const Row& row, std::size_t launch);
 
 /// Adds what one more launch found to `row`, and works out its figures afresh. After good
 /// launches, a skip leaves the row `ok` with a warning, a fault or a hang leaves it the figures

@@ -1,16 +1,16 @@
 ranksweep_add_library(launcher
   SOURCES console.cpp doctor.cpp list.cpp run.cpp
           cli/ab_flags.cpp cli/diagnose_flags.cpp cli/flag.cpp cli/nccl_tests_flags.cpp
-          cli/run_flags.cpp cli/selection_flags.cpp cli/settings.cpp cli/tune_flags.cpp
-          jobs/child_runs.cpp jobs/cluster.cpp jobs/diagnosis.cpp jobs/enclosing_job.cpp
-          jobs/guardian.cpp jobs/hosts.cpp jobs/interruption.cpp jobs/mpi_launcher.cpp
-          jobs/mpi_settings.cpp jobs/slurm.cpp jobs/supervisor.cpp jobs/wrapper.cpp
-          perf/perf_command.cpp perf/perf_json.cpp perf/perf_lines.cpp perf/perf_run.cpp
-          perf/perf_table.cpp
-          sweep/command_text.cpp sweep/floor_check.cpp sweep/history.cpp sweep/kept_file.cpp
-          sweep/kernel_overrides.cpp sweep/launch_loop.cpp sweep/live_report.cpp sweep/plan.cpp
+          cli/perf_flags.cpp cli/run_flags.cpp cli/selection_flags.cpp cli/settings.cpp
+          cli/tune_flags.cpp
+          jobs/blame.cpp jobs/child_sweeps.cpp jobs/cluster.cpp jobs/command_text.cpp
+          jobs/enclosing_job.cpp jobs/guardian.cpp jobs/hosts.cpp jobs/mpi_launcher.cpp
+          jobs/slurm.cpp jobs/supervisor.cpp jobs/wrapper.cpp
+          perf/perf_json.cpp perf/perf_lines.cpp perf/perf_run.cpp perf/perf_table.cpp
+          sweep/checkpoint.cpp sweep/floor_check.cpp sweep/history.cpp sweep/kernel_overrides.cpp
+          sweep/launch_loop.cpp sweep/live_report.cpp sweep/mpi_settings.cpp sweep/plan.cpp
           sweep/precompile.cpp sweep/result_collector.cpp sweep/result_file.cpp
-          sweep/result_store.cpp sweep/split.cpp sweep/sweep.cpp sweep/variants.cpp
+          sweep/result_store.cpp sweep/spec.cpp sweep/split.cpp sweep/sweep.cpp sweep/variants.cpp
           ab/ab.cpp ab/in_pairs.cpp ab/in_turn.cpp tune/problems.cpp tune/tune.cpp
           diagnose/diagnose.cpp diagnose/group_tests.cpp diagnose/live.cpp
           command_files.cpp compare.cpp report.cpp

@@ -1,14 +1,13 @@
-// The `run` command: from options to an exit status.
+#include "launcher/run.hpp"
+
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "core/errors.hpp"
-#include "launcher/commands.hpp"
-#include "launcher/jobs/interruption.hpp"
-#include "launcher/sweep/command_text.hpp"
-#include "launcher/sweep/sweep.hpp"
+#include "launcher/command_files.hpp"
+#include "launcher/jobs/command_text.hpp"
+#include "launcher/sweep/live_report.hpp"
+#include "launcher/sweep/result_store.hpp"
 
 namespace ranksweep {
 namespace {
@@ -21,47 +20,34 @@ fs::path set_standard_output_aside() {
   return fmt::format("/dev/fd/{}", aside);
 }
 
-int exit_status_of(const SweepOutcome& outcome, Console& console) {
-  const std::vector<Row>& rows = outcome.results.rows;
-  if (interrupting_signal() != 0) return exit_status::interrupted_by(interrupting_signal());
-  if (std::ranges::any_of(rows, is_broken, &Row::status)) return exit_status::bad_result;
-  if (const auto below = std::ranges::count_if(rows, is_below_floor); below > 0) {
-    console.note(fmt::format("ranksweep: a floor is not met, in {}",
-                             count_of(static_cast<std::size_t>(below), "row")));
-    return exit_status::bad_result;
-  }
-  if (std::ranges::count(rows, Status::ok, &Row::status) == 0) {
-    console.note("ranksweep: nothing could be measured");
-    return exit_status::refused;
-  }
-  if (outcome.wrapper_failed) {
-    console.note("ranksweep: the rows are measured, but the --wrap command failed");
-    return exit_status::refused;
-  }
-  return outcome.results.complete && !outcome.floors_were_idle ? exit_status::ok
-                                                               : exit_status::refused;
-}
-
 }  // namespace
 
-int run_benchmarks(RunOptions options, EnclosingJob* enclosing) {
-  if (options.json && is_standard_output(*options.json)) options.json = set_standard_output_aside();
-  if (!options.dry_run || options.resume)
-    options.history.emplace(options.selection.cache_directory);
+int run_benchmarks(const RunOptions& options, EnclosingJob* enclosing) {
+  OutputPlace place{options.json, History(options.spec.selection.cache_directory), options.resume,
+                    options.dry_run};
+  if (options.json && is_standard_output(*options.json)) place.json = set_standard_output_aside();
   Console console;
-  Cluster cluster(options.selection, options.job, enclosing, console);
-  Plan plan = make_plan(options.selection, cluster.backend(), cluster.capacity(), console);
-  const SweepOutcome outcome = run_sweep(options, plan, cluster, console);
-  const Results& results = outcome.results;
+  Cluster cluster(options.spec, enclosing, console);
+  Sweep sweep(options.spec, cluster, console);
+  if (options.json) require_outputs({options.json}, sweep.input_files());
+  ResultStore store(place, options.retry, sweep.results(), console);
   if (options.dry_run) {
-    console.results(describe_dry_run(options, plan, results, cluster));
+    if (!store.is_resumed()) store.finish();
+    console.results(describe_dry_run(sweep, cluster));
     return exit_status::ok;
   }
-  if (const std::string text = repeat_commands(options, plan, results, cluster); !text.empty())
+
+  sweep.prepare();
+  LiveReport report(sweep.results(), options.report, console);
+  const SweepOutcome outcome = sweep.run({&store, &report});
+  store.note_place_in_history();
+  if (const std::string text = repeat_commands(sweep, options.repeated_flags, cluster);
+      !text.empty())
     console.note(text);
-  if (!results.complete && outcome.can_be_resumed)
+  if (!sweep.results().complete && store.can_be_resumed())
     console.note("to run the rest, repeat the command with --resume");
-  return exit_status_of(outcome, console);
+  if (!outcome.reason.empty()) console.note("ranksweep: " + outcome.reason);
+  return outcome.exit_status;
 }
 
 }  // namespace ranksweep

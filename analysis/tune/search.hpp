@@ -4,6 +4,7 @@
 #include <span>
 
 #include "analysis/tune/tuning.hpp"
+#include "core/variant_id.hpp"
 
 // Finds the rules of one subject. It starts no rank, and the same laps always lead it the same way.
 namespace ranksweep {
@@ -15,6 +16,7 @@ struct Candidate {
   Params config;
   /// By size.
   std::vector<bool> runs_at;
+  VariantId id = {};
 };
 
 struct TuningProblem {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/results.hpp"
-#include "launcher/options.hpp"
+#include "launcher/run.hpp"
 
 namespace ranksweep {
 

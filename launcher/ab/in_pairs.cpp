@@ -1,10 +1,13 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 #include "core/program.hpp"
 #include "launcher/ab/ab.hpp"
 #include "launcher/cli/flags.hpp"
-#include "launcher/jobs/interruption.hpp"
+#include "launcher/cli/settings.hpp"
+#include "launcher/command_files.hpp"
+#include "launcher/jobs/cluster.hpp"
 #include "launcher/jobs/slurm.hpp"
 #include "launcher/sweep/sweep.hpp"
 
@@ -24,7 +27,7 @@ bool is_this_program(const std::string& executable) {
 }
 
 struct SideAsRival {
-  Rival rival;
+  Build build;
   std::vector<std::string> other_arguments = {};
 };
 
@@ -40,23 +43,23 @@ SideAsRival rival_of_side(const AbSide& side, const char* name) {
     if (flag == *word && word + 1 == side.arguments.end())
       throw Error("{} in --{} needs a value", flag, name);
     const std::string value = flag == *word ? *++word : word->substr(flag.size() + 1);
-    add_to_rival(found.rival, flag, LabelledPath::parse(value).path);
+    add_to_build(found.build, flag, LabelledPath::parse(value).path);
   }
   return found;
 }
 
 /// Two NCCLs in a process share one network plugin, which may serve only the first.
 bool needs_own_processes(const std::array<SideAsRival, 2>& sides, const JobOptions& job) {
-  if (sides[0].rival.library.path.empty() && sides[1].rival.library.path.empty()) return false;
+  if (sides[0].build.library.path.empty() && sides[1].build.library.path.empty()) return false;
   return (job.hosts.empty() ? slurm_hosts() : job.hosts).size() > 1;
 }
 
 /// The arguments of a run that has the rival's folders and NCCL as its own.
-std::vector<std::string> arguments_of(const Rival& rival, const std::vector<std::string>& shared) {
+std::vector<std::string> arguments_of(const Build& build, const std::vector<std::string>& shared) {
   std::vector<std::string> own;
-  for (const fs::path& directory : rival.kernel_directories)
+  for (const fs::path& directory : build.kernel_directories)
     own.insert(own.end(), {"--kernel-dir", directory.string()});
-  const auto& [path, algorithm] = rival.library;
+  const auto& [path, algorithm] = build.library;
   if (!path.empty()) own.insert(own.end(), {"--nccl-lib", path});
   if (!algorithm.empty()) own.insert(own.end(), {"--algorithm", algorithm});
   for (auto word = shared.begin(); word != shared.end(); ++word) {
@@ -77,14 +80,10 @@ Results results_of_side(const Results& both, const Plan& plan, const std::string
     if (setting.find('@') == std::string::npos) own.settings.emplace(setting, value);
     if (setting.ends_with(mark)) own.settings[setting.substr(0, setting.find('@'))] = value;
   }
-  for (const PlannedLaunch& launch : plan.launches) {
-    for (const PlannedCase& planned : launch.cases) {
-      for (std::size_t i = 0; i < planned.variants.size(); ++i) {
-        if (planned.variants[i].chosen.rival.label != name) continue;
-        Row& row = own.rows.emplace_back(both.rows[planned.first_row + i]);
-        row.variant.erase(row.variant.rfind(mark), mark.size());
-      }
-    }
+  for (std::size_t i = 0; i < both.rows.size(); ++i) {
+    if (plan.variants[i].chosen.build.label != name) continue;
+    Row& row = own.rows.emplace_back(both.rows[i]);
+    row.variant.erase(row.variant.rfind(mark), mark.size());
   }
   return own;
 }
@@ -102,27 +101,32 @@ std::optional<AbResults> measure_in_pairs(const AbPlan& plan) {
   std::vector<std::string> arguments = plan.run_arguments;
   std::ranges::copy(sides[0].other_arguments, std::back_inserter(arguments));
   RunOptions options = plan.read_run(arguments);
-  Selection& selection = options.selection;
-  if (!selection.rivals.empty() || !selection.algorithms.empty())
+  SweepSpec& spec = options.spec;
+  Selection& selection = spec.selection;
+  if (selection.builds.size() > 1 || !selection.algorithms.empty())
     throw Error("the rivals of ab are its sides: put labels and --algorithm in --old or --new");
   Console console;
-  if (needs_own_processes(sides, options.job)) {
+  if (needs_own_processes(sides, spec.job)) {
     console.note("across hosts, each NCCL gets launches of its own");
     AbPlan apart = plan;
     apart.run_arguments.clear();
     for (std::size_t i = 0; i < sides.size(); ++i)
-      apart.sides.at(i).arguments = arguments_of(sides.at(i).rival, arguments);
+      apart.sides.at(i).arguments = arguments_of(sides.at(i).build, arguments);
     return measure_in_turn(apart);
   }
-  selection.rivals = {sides[0].rival, sides[1].rival};
-  selection.compares_rivals = true;
-  options.launches = static_cast<std::size_t>(plan.launches);
-  options.method.max_seconds = options.method.max_seconds.value_or(paired_case_seconds);
-  options.report.reset();
+  selection.builds = {sides[0].build, sides[1].build};
+  spec.order = VariantOrder::alternating;
+  spec.launches = static_cast<std::size_t>(plan.launches);
+  spec.method.max_seconds = spec.method.max_seconds.value_or(paired_case_seconds);
+  spec.settings = recorded_settings(spec);
 
-  Cluster cluster(selection, options.job, nullptr, console);
-  Plan planned = make_plan(selection, cluster.backend(), cluster.capacity(), console);
-  const Results both = run_sweep(options, planned, cluster, console).results;
+  Cluster cluster(spec, nullptr, console);
+  Sweep sweep(spec, cluster, console);
+  require_outputs(options.outputs, sweep.input_files());
+  sweep.prepare();
+  sweep.run();
+  const Results& both = sweep.results();
+  const Plan& planned = sweep.plan();
   if (interrupting_signal() != 0) return AbResults{.signal = interrupting_signal()};
   return AbResults{.sides = {results_of_side(both, planned, side_names[0]),
                              results_of_side(both, planned, side_names[1])},

@@ -4,8 +4,9 @@
 
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 #include "launcher/ab/ab.hpp"
-#include "launcher/jobs/child_runs.hpp"
+#include "launcher/jobs/child_sweeps.hpp"
 
 namespace ranksweep {
 namespace {
@@ -93,25 +94,26 @@ class BuildLaunches {
 
 }  // namespace
 
-AbResults measure_in_turn(const AbPlan& plan) {
+AbResults measure_in_turn(const AbPlan& plan) try {
   const std::array commands{launch_command(plan, plan.sides[0]),
                             launch_command(plan, plan.sides[1])};
-  ChildRuns children;
+  ChildSweeps children;
   std::array<BuildLaunches, 2> builds;
   for (int turn = 0; turn < 2 * plan.launches; ++turn) {
     const auto side = static_cast<std::size_t>((turn + 1) / 2 % 2);
     const std::string label = printable(plan.sides.at(side).label);
     std::cerr << fmt::format("launch {} of {}: {}\n", turn + 1, 2 * plan.launches, label);
     children.start(0, commands.at(side));
-    ChildRuns::Ended launch = children.wait();
-    if (children.signal() != 0) return {.signal = children.signal()};
-    if (launch.status > exit_status::bad_result || !launch.results) {
-      throw Error("{} ended with status {} and no results:\n{}", label, launch.status,
-                  launch.messages);
+    ChildSweeps::Ended launch = children.wait();
+    if (launch.exit_status > exit_status::bad_result || !launch.results) {
+      throw Error("{} ended with status {} and no results:\n{}", label, launch.exit_status,
+                  launch.error);
     }
     builds.at(side).add(std::move(*launch.results));
   }
   return {{std::move(builds[0]).finish(), std::move(builds[1]).finish()}};
+} catch (const Interrupted&) {
+  return {.signal = interrupting_signal()};
 }
 
 }  // namespace ranksweep

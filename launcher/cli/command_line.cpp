@@ -8,13 +8,15 @@
 #include "launcher/cli/ab_flags.hpp"
 #include "launcher/cli/add_flag.hpp"
 #include "launcher/cli/analysis_commands.hpp"
+#include "launcher/cli/perf_flags.hpp"
 #include "launcher/cli/settings.hpp"
 #include "launcher/cli/tune_flags.hpp"
 #include "launcher/commands.hpp"
+#include "launcher/jobs/child_sweeps.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/guardian.hpp"
 #include "launcher/jobs/wrapper.hpp"
-#include "launcher/perf/perf_command.hpp"
+#include "launcher/sweep/precompile.hpp"
 
 namespace ranksweep {
 namespace {
@@ -156,6 +158,7 @@ int dispatch(std::vector<std::string> words, const std::vector<std::string>& def
   const std::string command = words.size() > 1 ? words[1] : "";
   if (command == guardian_command) return guard({words.begin() + 2, words.end()});
   if (command == worker_command) return work({words.begin() + 2, words.end()});
+  if (command == child_sweep_command) return run_child_sweep({words.begin() + 2, words.end()});
   if (command == variables_command) return classify_variables();
   if (command == wrapper_command) return run_wrapped({words.begin() + 2, words.end()});
 

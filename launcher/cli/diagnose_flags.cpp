@@ -7,7 +7,7 @@
 namespace ranksweep {
 namespace {
 
-/// Each sweep gets these as they were typed.
+/// The flags of `run` that hold for each sweep of a live diagnosis.
 std::vector<Flag> flags_for_sweeps() {
   Flag hang_timeout = flag_of_setting("--hang-timeout");
   hang_timeout.help = "Without progress, a test has failed (30)";
@@ -23,8 +23,8 @@ std::vector<Flag> flags_for_sweeps() {
 }
 
 LiveOptions live_options_from(const TypedFlags& typed) {
-  // Read as `run` reads them, so that a slip is not taken for a cluster of dead hosts.
   RunFlags flags;
+  flags.typed.add(selection_flag::full, "");
   LiveOptions live{.is_short = typed.has("--ci"),
                    .wants_all_pairs = typed.has("--all-pairs"),
                    .resume = typed.has("--resume")};
@@ -34,22 +34,20 @@ LiveOptions live_options_from(const TypedFlags& typed) {
   for (const Flag& flag : flags_for_sweeps()) {
     for (const std::string& text : typed.all(flag.name())) {
       flags.typed.add(flag, text);
-      live.run_arguments.push_back(flag.name() + "=" + text);
+      flags.words.push_back(flag.name() + "=" + text);
     }
   }
-  if (!typed.has("--hang-timeout")) live.run_arguments.emplace_back("--hang-timeout=30");
-  RunOptions run = run_options_from(flags, std::nullopt);
-  if (!run.selection.variable_axes.empty()) throw Error("diagnose takes one value for each --env");
-  if (run.selection.split || run.floors.of_mean)
+  if (!typed.has("--hang-timeout")) {
+    flags.typed.add(flag_of_setting("--hang-timeout"), "30");
+    flags.words.emplace_back("--hang-timeout=30");
+  }
+  const SweepSpec& spec = live.spec = run_options_from(flags, std::nullopt).spec;
+  if (!spec.selection.variable_axes.empty()) throw Error("diagnose takes one value for each --env");
+  if (spec.selection.split || spec.floors.of_mean)
     throw Error(
         "diagnose makes its own groups and has --min-busbw; unset NCCL_TESTS_SPLIT, its mask and "
         "{}",
         mean_floor_variable);
-  live.inputs = run.job.launcher_arguments;
-  live.inputs.insert(live.inputs.end(), {run.job.hostfile, run.job.nccl_library});
-  live.cache_directory = run.selection.cache_directory;
-  live.hosts = std::move(run.job.hosts);
-  live.ranks_per_host = run.job.ranks_per_host;
   return live;
 }
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "launcher/cli/flag.hpp"
-#include "launcher/options.hpp"
+#include "launcher/run.hpp"
 
 // The command line of `run` as it was typed, and its validation.
 namespace ranksweep {
@@ -44,7 +44,7 @@ Selection selection_from(const RunFlags& flags, Selection selection = {});
 /// `enclosing_job_size` is absent unless this process is a rank of someone else's job.
 RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_size);
 /// Adds the value of --kernel-dir, --nccl-lib or --algorithm. Throws if it is no such thing.
-void add_to_rival(Rival& rival, const std::string& flag, const std::string& value);
+void add_to_build(Build& build, const std::string& flag, const std::string& value);
 fs::path cache_directory(const TypedFlags& typed);
 
 }  // namespace ranksweep

@@ -7,6 +7,7 @@
 
 #include "core/errors.hpp"
 #include "launcher/cli/settings.hpp"
+#include "launcher/perf/perf_command.hpp"
 
 namespace ranksweep {
 namespace {
@@ -100,23 +101,6 @@ NcclParameters size_steps_from(const TypedFlags& typed) {
           .step_factor = typed.value_or("-f", "1").whole_number(0, 1 << 30)};
 }
 
-std::vector<std::int64_t> sizes_of(const NcclParameters& steps) {
-  const auto [first, last] = std::pair(steps.min_bytes, steps.max_bytes);
-  const auto [step, factor] = std::pair(steps.step_bytes, steps.step_factor);
-  if (first > last) throw Error("-b {} is above -e {}", format_size(first), format_size(last));
-  if (first == last) return {first};
-  if (factor <= 1 && (step == 0 || std::cmp_greater((last - first) / step, max_rows))) {
-    throw Error("-b, -e and -i give more than {} sizes; use -f 2, or a larger step", max_rows);
-  }
-  std::vector<std::int64_t> sizes{first};
-  while (factor > 1 ? sizes.back() <= last / factor : sizes.back() <= last - step) {
-    // No factor leads away from 0.
-    sizes.push_back(factor > 1 ? std::max<std::int64_t>(sizes.back() * factor, 1)
-                               : sizes.back() + step);
-  }
-  return sizes;
-}
-
 std::optional<std::string> roots_from(const TypedFlags& typed) {
   const std::string text = lower_case(trim(typed.value_or("-r", "0").text));
   return text == "all" || text == "-1" ? std::nullopt : std::optional(text);
@@ -150,9 +134,9 @@ void translate_nccl_tests_flags(RunFlags& flags, std::optional<int> enclosing_jo
   }
 }
 
-void apply_nccl_tests_variables(RunFlags& flags, RunOptions& options) {
+void apply_nccl_tests_variables(RunFlags& flags, SweepSpec& spec) {
   const TypedFlags& typed = flags.typed;
-  std::optional<Split>& chosen = options.selection.split;
+  std::optional<Split>& chosen = spec.selection.split;
   // Scripts set a mask of 0 for no split.
   if (const auto split = split_from_variables(typed); split && split->text() != "AND 0") {
     if (chosen && chosen->text() != split->text()) {
@@ -162,8 +146,8 @@ void apply_nccl_tests_variables(RunFlags& flags, RunOptions& options) {
     chosen = split;
   }
   if (const auto floor = nccl_tests_variable(typed, mean_floor_variable)) {
-    options.floors.of_mean = parse_real(floor->text);
-    if (!options.floors.of_mean) floor->refuse("a number of GB/s");
+    spec.floors.of_mean = parse_real(floor->text);
+    if (!spec.floors.of_mean) floor->refuse("a number of GB/s");
   }
 
   const auto names_alltoallv = [](const std::string& list) {

@@ -25,13 +25,12 @@ void require_fixed_values(const TypedFlags& typed, std::span<const FixedFlag> fl
 
 /// Reads -b, -e, -i and -f.
 NcclParameters size_steps_from(const TypedFlags& typed);
-std::vector<std::int64_t> sizes_of(const NcclParameters& steps);
 /// -r: absent for every root.
 std::optional<std::string> roots_from(const TypedFlags& typed);
 
 /// Rewrites the flags as those of `run`.
 void translate_nccl_tests_flags(RunFlags& flags, std::optional<int> enclosing_job_size);
 /// Takes the NCCL_TESTS_ variables from --env or from this process, before the axes are read.
-void apply_nccl_tests_variables(RunFlags& flags, RunOptions& options);
+void apply_nccl_tests_variables(RunFlags& flags, SweepSpec& spec);
 
 }  // namespace ranksweep

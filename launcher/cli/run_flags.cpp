@@ -28,23 +28,33 @@ void read_settings(RunOptions& options, const TypedFlags& typed) {
   }
 }
 
-void refuse_what_needs_a_launch(const TypedFlags& typed, const RunOptions& options) {
+void refuse_what_needs_a_launch(const TypedFlags& typed, const SweepSpec& spec) {
   const auto refuse = [](std::string_view name) {
     throw Error(
         "{} needs new processes, which cannot be started from inside a job; run ranksweep "
         "without mpirun or srun in front",
         name);
   };
-  if (options.launches > 1)
+  if (spec.launches > 1)
     refuse(typed.has("-N") ? "-N, which all_reduce_perf and its siblings take anywhere, here"
                            : "--launches");
-  if (!options.selection.variable_axes.empty()) refuse("--env with several values");
-  for (const auto& [name, value] : options.selection.variables) {
+  if (!spec.selection.variable_axes.empty()) refuse("--env with several values");
+  for (const auto& [name, value] : spec.selection.variables) {
     if (name.starts_with("OMPI_") || name.starts_with("LD_")) refuse("--env for MPI or the loader");
   }
   for (const char* name :
        {"--host", "--hostfile", "--ranks-per-node", "--mpirun-arg", "--launcher", "--wrap"}) {
     if (typed.has(name)) refuse(name);
+  }
+}
+
+/// Parsers of nccl-tests' format take any table for NCCL's own, so it leaves out the variants that
+/// only one back end runs by default.
+void keep_to_common_variants(SelectedBenchmark& selected) {
+  if (selected.variants) return;
+  selected.variants.emplace();
+  for (const Variant& variant : selected.definition->variants) {
+    if (variant.default_on.size() > 1) selected.variants->push_back({variant.name});
   }
 }
 
@@ -58,29 +68,27 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
   if (typed.has("--nccl-lib")) refuse_library_choice_in_python();
 
   const bool ci = flags.uses_ci_range();
-  RunOptions options{.method = {.max_seconds = ci ? std::optional(0.05) : std::nullopt,
-                                .min_samples = ci ? 6U : 10U,
-                                .max_batch = ci ? 16U : 256U},
-                     .report = ReportStyle{},
-                     .command = flags.words};
+  RunOptions options{.spec = {.method = {.max_seconds = ci ? std::optional(0.05) : std::nullopt,
+                                         .min_samples = ci ? 6U : 10U,
+                                         .max_batch = ci ? 16U : 256U},
+                              .command = flags.words}};
+  SweepSpec& spec = options.spec;
   note_for_repeating(options, ci ? selection_flag::ci : selection_flag::full, "");
   if (const auto directory = typed.find("--cache-dir"))
     note_for_repeating(options, selection_flag::cache_dir, directory->text);
   read_settings(options, typed);
-  apply_nccl_tests_variables(flags, options);
-  options.selection.job_size = enclosing_job_size;
-  if (options.report->format == Format::nccl_tests) {
-    flags.set_where_possible.emplace_back("placement=all");
-    options.selection.keeps_to_common_variants = true;
-  }
-  options.selection = selection_from(flags, std::move(options.selection));
-  options.job.secrets = SecretValues(all_variables(), flags.words);
+  apply_nccl_tests_variables(flags, spec);
+  spec.selection.job_size = enclosing_job_size;
+  const bool is_as_nccl_tests = options.report.format == Format::nccl_tests;
+  if (is_as_nccl_tests) flags.set_where_possible.emplace_back("placement=all");
+  spec.selection = selection_from(flags, std::move(spec.selection));
+  if (is_as_nccl_tests) std::ranges::for_each(spec.selection.benchmarks, keep_to_common_variants);
+  spec.settings = recorded_settings(spec);
 
   if (options.resume && options.json && is_stream(*options.json))
     throw Error("{} needs the --json FILE to go on with", options.retry ? "--retry" : "--resume");
-  if (options.json) options.outputs.emplace_back(*options.json);
-  require_outputs(options.outputs, {});
-  if (enclosing_job_size) refuse_what_needs_a_launch(typed, options);
+  require_outputs({options.json}, {});
+  if (enclosing_job_size) refuse_what_needs_a_launch(typed, spec);
   return options;
 }
 

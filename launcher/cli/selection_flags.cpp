@@ -4,7 +4,6 @@
 #include "core/errors.hpp"
 #include "kernels/cache.hpp"
 #include "launcher/cli/flags.hpp"
-#include "launcher/sweep/variants.hpp"
 
 namespace ranksweep {
 namespace {
@@ -56,22 +55,10 @@ std::map<std::string, std::string> typed_values(
   return lists;
 }
 
-/// Without the axes that were typed, so that no value asked for is left out.
-std::vector<Params> open_scenarios(const BenchmarkDefinition& benchmark,
-                                   const std::map<std::string, std::string>& typed) {
-  std::vector<Params> scenarios;
-  for (const Params& declared : benchmark.scenarios) {
-    Params& scenario = scenarios.emplace_back();
-    for (const auto& [name, value] : declared) {
-      if (!typed.contains(name)) scenario.set(name, value);
-    }
-  }
-  return scenarios;
-}
-
 /// The back end is not known yet, so the name of either's library will do.
-std::vector<std::string> chosen_variants(const RunFlags& flags,
-                                         const std::vector<const BenchmarkDefinition*>& chosen) {
+std::optional<std::vector<VariantId>> chosen_variants(
+    const RunFlags& flags, const std::vector<const BenchmarkDefinition*>& chosen) {
+  if (!flags.typed.has("--variant")) return std::nullopt;
   std::vector<std::string> known;
   for (const BenchmarkDefinition* benchmark : chosen) {
     for (const Variant& variant : benchmark->variants) {
@@ -82,11 +69,11 @@ std::vector<std::string> chosen_variants(const RunFlags& flags,
     }
   }
   const std::vector<std::string_view> names(known.begin(), known.end());
-  std::vector<std::string> variants;
+  std::vector<VariantId> variants;
   for (const std::string& list : flags.typed.all("--variant")) {
     for (const std::string& name : list_items(list)) {
-      const std::string stem = stem_of_variant(name, known);
-      variants.push_back(known[index_of_name("variant", stem, names)] + name.substr(stem.size()));
+      VariantId& id = variants.emplace_back(VariantId::parse(name, known));
+      id.name = known[index_of_name("variant", id.name, names)];
     }
   }
   return variants;
@@ -120,25 +107,25 @@ void add_kernel_directory(std::vector<fs::path>& directories, const std::string&
   if (std::ranges::count(directories, path) == 0) directories.push_back(path);
 }
 
-std::vector<Rival> labelled_rivals(const TypedFlags& typed) {
-  std::vector<Rival> rivals;
+std::vector<Build> labelled_builds(const TypedFlags& typed) {
+  std::vector<Build> builds;
   for (const char* flag : {"--kernel-dir", "--nccl-lib"}) {
     for (const auto& [label, path] : typed.labelled(flag)) {
-      const auto known = std::ranges::find(rivals, label, &Rival::label);
-      add_to_rival(known != rivals.end() ? *known : rivals.emplace_back(Rival{label}), flag, path);
+      const auto known = std::ranges::find(builds, label, &Build::label);
+      add_to_build(known != builds.end() ? *known : builds.emplace_back(Build{label}), flag, path);
     }
   }
-  return rivals;
+  return builds;
 }
 
 }  // namespace
 
-void add_to_rival(Rival& rival, const std::string& flag, const std::string& value) {
-  if (flag == "--kernel-dir") return add_kernel_directory(rival.kernel_directories, value);
+void add_to_build(Build& build, const std::string& flag, const std::string& value) {
+  if (flag == "--kernel-dir") return add_kernel_directory(build.kernel_directories, value);
   const bool is_path = flag == "--nccl-lib";
   if (is_path && !fs::is_regular_file(value)) throw Error("--nccl-lib '{}' is no file", value);
-  std::string& choice = is_path ? rival.library.path : rival.library.algorithm;
-  if (!choice.empty()) throw Error("'{}' has {} twice; it takes one value", rival.label, flag);
+  std::string& choice = is_path ? build.library.path : build.library.algorithm;
+  if (!choice.empty()) throw Error("'{}' has {} twice; it takes one value", build.label, flag);
   choice = is_path ? fs::absolute(value).string() : value;
 }
 
@@ -166,26 +153,25 @@ Selection selection_from(const RunFlags& flags, Selection selection) {
   const auto chosen = chosen_benchmarks(flags);
   const auto typed = typed_values(flags, chosen);
   for (const BenchmarkDefinition* benchmark : chosen) {
-    std::vector<SweptAxis> axes;
+    std::map<std::string, Values> values;
     for (const Axis& axis : benchmark->axes) {
-      const auto list = typed.find(axis.name);
-      axes.push_back({axis.name, list != typed.end()     ? parse_axis_values(axis, list->second)
-                                 : flags.uses_ci_range() ? axis.ci
-                                                         : axis.full});
+      if (typed.contains(axis.name))
+        values[axis.name] = parse_axis_values(axis, typed.at(axis.name));
     }
-    selection.benchmarks.push_back({benchmark, std::move(axes)});
-    if (!flags.uses_ci_range()) {
-      selection.benchmarks.back().scenarios = open_scenarios(*benchmark, typed);
-    }
+    selection.benchmarks.push_back(
+        select_benchmark(*benchmark, flags.uses_ci_range() ? Range::ci : Range::full, values));
   }
-  selection.variants = chosen_variants(flags, chosen);
+  const auto variants = chosen_variants(flags, chosen);
+  for (SelectedBenchmark& benchmark : selection.benchmarks) benchmark.variants = variants;
   add_variables(selection, flags.typed.all("--env"));
 
   for (const std::string& directory : flags.typed.all("--kernel-dir"))
     add_kernel_directory(selection.kernel_directories, directory);
-  selection.rivals = labelled_rivals(flags.typed);
+  std::ranges::move(labelled_builds(flags.typed), std::back_inserter(selection.builds));
   for (const std::string& list : flags.typed.all("--algorithm"))
     std::ranges::copy(list_items(list), std::back_inserter(selection.algorithms));
+  selection.skips_unsafe_algorithms =
+      std::ranges::count(selection.algorithms, "all", lower_case) > 0;
   return selection;
 }
 

@@ -20,7 +20,7 @@ std::string on_or_absent(bool is_on) { return is_on ? "on" : ""; }
 
 void read_statistic(Options& options, Typed value) {
   constexpr auto statistics = name_list("min", "median", "mean");
-  options.figures.statistic = statistics[index_of_name("statistic", value.text, statistics)];
+  options.spec.summary.statistic = statistics[index_of_name("statistic", value.text, statistics)];
 }
 
 void read_quantiles(Options& options, Typed value) {
@@ -28,29 +28,29 @@ void read_quantiles(Options& options, Typed value) {
     const auto fraction = parse_real(item);
     if (!fraction || *fraction < 0 || *fraction > 1)
       FlagValue{value.flag, item}.refuse("fractions from 0 to 1, as 0.5,0.99");
-    options.figures.quantiles.push_back(*fraction);
+    options.spec.summary.quantiles.push_back(*fraction);
   }
 }
 
-std::string quantiles_text(const Options& options) {
+std::string quantiles_text(const SweepSpec& spec) {
   std::vector<std::string> names;
-  std::ranges::transform(options.figures.quantiles, std::back_inserter(names), quantile_name);
+  std::ranges::transform(spec.summary.quantiles, std::back_inserter(names), quantile_name);
   return join(names, ",");
 }
 
 void read_nccl_library(Options& options, Typed value) {
   if (!fs::is_regular_file(value.text)) throw Error("--nccl-lib '{}' is no file", value.text);
-  options.job.nccl_library = fs::absolute(value.text);
+  options.spec.job.nccl_library = fs::absolute(value.text);
 }
 
-std::string nccl_library_text(const Options& options) {
-  return options.job.nccl_library.empty() ? "" : path_with_digest(options.job.nccl_library);
+std::string nccl_library_text(const SweepSpec& spec) {
+  return spec.job.nccl_library.empty() ? "" : path_with_digest(spec.job.nccl_library);
 }
 
 /// Without the names: a resumed job may get other nodes.
-std::string slots_text(const Options& options) {
+std::string slots_text(const SweepSpec& spec) {
   std::vector<std::string> counts;
-  for (const HostSlots& host : options.job.hosts) counts.push_back(text_of(host.slots));
+  for (const HostSlots& host : spec.job.hosts) counts.push_back(text_of(host.slots));
   return join(counts, "").empty() ? "" : join(counts, ",");
 }
 
@@ -59,13 +59,13 @@ void read_launcher_argument(Options& options, Typed value) {
   for (const std::string& word :
        value.text.starts_with('-') ? split(value.text, ' ') : std::vector{value.text}) {
     if (word == ":") throw Error("--mpirun-arg cannot be ':', which starts a second program");
-    if (!word.empty()) options.job.launcher_arguments.push_back(word);
+    if (!word.empty()) options.spec.job.launcher_arguments.push_back(word);
   }
 }
 
 /// "-x NAME" is recorded with the value that it hands on, unless that might be a secret.
-std::string launcher_arguments_text(const Options& options) {
-  std::vector<std::string> words = options.job.launcher_arguments;
+std::string launcher_arguments_text(const SweepSpec& spec) {
+  std::vector<std::string> words = spec.job.launcher_arguments;
   for (std::size_t i = 1; i < words.size(); ++i) {
     const auto value = words[i - 1] == "-x" ? variable(words[i].c_str()) : std::nullopt;
     if (value && (bears_on_results(words[i]) || value->size() < shortest_secret))
@@ -75,8 +75,8 @@ std::string launcher_arguments_text(const Options& options) {
 }
 
 void read_wrapper(Options& options, Typed value) {
-  options.job.wrapper = trim(value.text);
-  if (options.job.wrapper.empty()) value.refuse("a command, such as 'nsys profile -o rank%r'");
+  options.spec.job.wrapper = trim(value.text);
+  if (options.spec.job.wrapper.empty()) value.refuse("a command, such as 'nsys profile -o rank%r'");
 }
 
 // A setting that older result files lack is recorded only where it is not the default, so that
@@ -84,86 +84,86 @@ void read_wrapper(Options& options, Typed value) {
 // clang-format off
 constexpr Setting method_settings[]{
     {{"--mode", "MODE", "graph (default), eager or sync"},
-     [](Options& o, Typed value) { o.method.mode = parse_name<Mode>(value.text); },
-     {"mode", [](const Options& o) { return std::string(name_of(o.method.mode)); }}},
+     [](Options& o, Typed value) { o.spec.method.mode = parse_name<Mode>(value.text); },
+     {"mode", [](const SweepSpec& s) { return std::string(name_of(s.method.mode)); }}},
     {{"--cache", "STATE", "cold (default) or warm"},
-     [](Options& o, Typed value) { o.method.cache = parse_name<CacheState>(value.text); },
-     {"cache", [](const Options& o) { return std::string(name_of(o.method.cache)); }}},
+     [](Options& o, Typed value) { o.spec.method.cache = parse_name<CacheState>(value.text); },
+     {"cache", [](const SweepSpec& s) { return std::string(name_of(s.method.cache)); }}},
     {{"--seed", "N", "For the inputs (0)"},
-     [](Options& o, Typed value) { o.method.seed = value.count(0, INT64_MAX); },
-     {"seed", [](const Options& o) { return std::to_string(o.method.seed); }}},
+     [](Options& o, Typed value) { o.spec.method.seed = value.count(0, INT64_MAX); },
+     {"seed", [](const SweepSpec& s) { return std::to_string(s.method.seed); }}},
     {{"--launches", "N", "Go round the world sizes N times (1)"},
-     [](Options& o, Typed value) { o.launches = value.count(1, 10'000); },
-     {"launches", [](const Options& o) { return std::to_string(o.launches); }}},
+     [](Options& o, Typed value) { o.spec.launches = value.count(1, 10'000); },
+     {"launches", [](const SweepSpec& s) { return std::to_string(s.launches); }}},
     {{"--precision", "PERCENT", "Sample until this precise (1)"},
-     [](Options& o, Typed value) { o.method.precision = value.percentage() / 100; },
-     {"precision", [](const Options& o) { return fmt::format("{:g}", o.method.precision * 100); }}},
+     [](Options& o, Typed value) { o.spec.method.precision = value.percentage() / 100; },
+     {"precision", [](const SweepSpec& s) { return fmt::format("{:g}", s.method.precision * 100); }}},
     {{"--max-time", "SECONDS", "Or until a case took this long (0.5)"},
-     [](Options& o, Typed value) { o.method.max_seconds = value.seconds(); },
-     {"max_time", [](const Options& o) { return text_of(o.method.max_seconds); }}},
+     [](Options& o, Typed value) { o.spec.method.max_seconds = value.seconds(); },
+     {"max_time", [](const SweepSpec& s) { return text_of(s.method.max_seconds); }}},
     {{"--samples", "N", "Take exactly N samples"},
-     [](Options& o, Typed value) { o.method.samples = value.count(1, 1'000'000); },
-     {"samples", [](const Options& o) { return text_of(o.method.samples); }}},
+     [](Options& o, Typed value) { o.spec.method.samples = value.count(1, 1'000'000); },
+     {"samples", [](const SweepSpec& s) { return text_of(s.method.samples); }}},
     {{"--batch,-n,--iters", "N", "Calls in one replay"},
-     [](Options& o, Typed value) { o.method.batch = value.count(1, 100'000); },
-     {"batch", [](const Options& o) { return text_of(o.method.batch); }}},
+     [](Options& o, Typed value) { o.spec.method.batch = value.count(1, 100'000); },
+     {"batch", [](const SweepSpec& s) { return text_of(s.method.batch); }}},
     {{"--warmup,-w,--warmup_iters", "N", "Further untimed calls at the start"},
-     [](Options& o, Typed value) { o.method.warmup = value.count(0, 1'000'000); },
-     {"warmup", [](const Options& o) { return text_of(o.method.warmup); }}},
+     [](Options& o, Typed value) { o.spec.method.warmup = value.count(0, 1'000'000); },
+     {"warmup", [](const SweepSpec& s) { return text_of(s.method.warmup); }}},
     {{"--average,-a", "N", "A sample is 0: rank 0's time, 1: the mean, 2: the least, 3: the most (3)"},
-     [](Options& o, Typed value) { o.method.over_ranks = OverRanks(value.whole_number(0, 3)); },
-     {"over_ranks", [](const Options& o) {
-        const OverRanks choice = o.method.over_ranks;
+     [](Options& o, Typed value) { o.spec.method.over_ranks = OverRanks(value.whole_number(0, 3)); },
+     {"over_ranks", [](const SweepSpec& s) {
+        const OverRanks choice = s.method.over_ranks;
         return std::string(choice == OverRanks::most ? "" : name_of(choice)); }}},
     {{"--no-check", nullptr, "Do not check the results"},
-     [](Options& o, Typed) { o.method.check = false; },
-     {"check", [](const Options& o) { return std::string(o.method.check ? "on" : "off"); }}},
+     [](Options& o, Typed) { o.spec.method.check = false; },
+     {"check", [](const SweepSpec& s) { return std::string(s.method.check ? "on" : "off"); }}},
     {{"--busy", nullptr, "Also trace the device's busy time"},
-     [](Options& o, Typed) { o.method.busy_time = true; },
-     {"busy", [](const Options& o) { return on_or_absent(o.method.busy_time); }}},
+     [](Options& o, Typed) { o.spec.method.busy_time = true; },
+     {"busy", [](const SweepSpec& s) { return on_or_absent(s.method.busy_time); }}},
     {{"--stats", nullptr, "Show each output's shape, mean and deviation"},
-     [](Options& o, Typed) { o.method.output_statistics = true; },
-     {"stats", [](const Options& o) { return on_or_absent(o.method.output_statistics); }}}};
+     [](Options& o, Typed) { o.spec.method.output_statistics = true; },
+     {"stats", [](const SweepSpec& s) { return on_or_absent(s.method.output_statistics); }}}};
 
 constexpr Setting job_settings[]{
     {{"--split", "RULE", "Run in groups at once: 'MOD 8' (rails), 'DIV 8' (hosts)", Flag::refused},
-     [](Options& o, Typed value) { o.selection.split = Split::parse(value.text); },
-     {"split", [](const Options& o) { return o.selection.split ? o.selection.split->text() : ""; }}},
+     [](Options& o, Typed value) { o.spec.selection.split = Split::parse(value.text); },
+     {"split", [](const SweepSpec& s) { return s.selection.split ? s.selection.split->text() : ""; }}},
     {{"--nccl-lib", "[LABEL=]PATH", "The NCCL to use; with a label, as a rival", Flag::refused, true},
      read_nccl_library,
      {"nccl_lib", nccl_library_text}},
     {{"--share-gpus", nullptr, "Allow several ranks on a GPU, to check correctness"},
-     [](Options& o, Typed) { o.job.share_gpus = true; },
-     {"share_gpus", [](const Options& o) { return on_or_absent(o.job.share_gpus); }}},
+     [](Options& o, Typed) { o.spec.job.share_gpus = true; },
+     {"share_gpus", [](const SweepSpec& s) { return on_or_absent(s.job.share_gpus); }}},
     {{"--host", "A:N,B:N", "Hosts, with or without rank counts", Flag::joins},
-     [](Options& o, Typed value) { o.job.hosts = parse_host_lists({value.text}); },
+     [](Options& o, Typed value) { o.spec.job.hosts = parse_host_lists({value.text}); },
      {"slots", slots_text}},
     {{"--hostfile", "FILE", "The same from a file"},
      [](Options& o, Typed path) {
-        o.job.hostfile = path.text;
-        o.job.hosts = parse_hostfile(read_file(path.text), path.text); },
+        o.spec.job.hostfile = path.text;
+        o.spec.job.hosts = parse_hostfile(read_file(path.text), path.text); },
      {"slots", slots_text}},
     {{"--ranks-per-node", "N", "At most N ranks on each host"},
-     [](Options& o, Typed value) { o.job.ranks_per_host = value.whole_number(1, max_world_size); },
-     {"ranks_per_node", [](const Options& o) { return text_of(o.job.ranks_per_host); }}},
+     [](Options& o, Typed value) { o.spec.job.ranks_per_host = value.whole_number(1, max_world_size); },
+     {"ranks_per_node", [](const SweepSpec& s) { return text_of(s.job.ranks_per_host); }}},
     {{"--launcher", "NAME", "mpirun (default) or srun"},
-     [](Options& o, Typed value) { o.job.launcher = parse_name<MpiLauncher>(value.text); },
-     {"launcher", [](const Options& o) {
-        return std::string(o.job.launcher == MpiLauncher::srun ? "srun" : ""); }}},
+     [](Options& o, Typed value) { o.spec.job.launcher = parse_name<MpiLauncher>(value.text); },
+     {"launcher", [](const SweepSpec& s) {
+        return std::string(s.job.launcher == MpiLauncher::srun ? "srun" : ""); }}},
     {{"--mpirun-arg", "ARG", "Pass this on to mpirun or srun", Flag::adds_up},
      read_launcher_argument,
      {"mpirun_arg", launcher_arguments_text}},
     {{"--wrap", "COMMAND", "Run each rank under a profiler or debugger; %r is the rank"},
      read_wrapper,
-     {"wrap", [](const Options& o) { return o.job.wrapper; }}},
+     {"wrap", [](const SweepSpec& s) { return s.job.wrapper; }}},
     {{"--timeout", "SECONDS", "For one launch (none)"},
-     [](Options& o, Typed value) { o.job.timeout_seconds = value.seconds(); },
+     [](Options& o, Typed value) { o.spec.job.timeout_seconds = value.seconds(); },
      bears_on_no_figure},
     {{"--hang-timeout,-T", "SECONDS", "Without progress (120)"},
-     [](Options& o, Typed value) { o.job.hang_seconds = value.seconds(); },
+     [](Options& o, Typed value) { o.spec.job.hang_seconds = value.seconds(); },
      bears_on_no_figure},
     {{"--fail-fast", nullptr, "Stop at the first bad row"},
-     [](Options& o, Typed) { o.fail_fast = true; },
+     [](Options& o, Typed) { o.spec.on_failure = OnFailure::stop; },
      bears_on_no_figure}};
 
 constexpr Setting output_settings[]{
@@ -180,23 +180,23 @@ constexpr Setting output_settings[]{
      [](Options& o, Typed) { o.dry_run = true; },
      bears_on_no_figure},
     {{"--format", "NAME", "table, markdown, csv, nccl-tests or google-benchmark"},
-     [](Options& o, Typed value) { o.report->format = parse_report_style(value.text, {}).format; },
+     [](Options& o, Typed value) { o.report.format = parse_report_style(value.text, {}).format; },
      bears_on_no_figure},
     {{"--columns", "LIST", "The figures to show: median,busbw,max_error"},
      [](Options& o, Typed value) {
-        o.report = parse_report_style(std::string(name_of(o.report->format)), value.text); },
+        o.report = parse_report_style(std::string(name_of(o.report.format)), value.text); },
      bears_on_no_figure},
     {{"--statistic", "NAME", "min, median (default) or mean"},
      read_statistic,
-     {"statistic", [](const Options& o) { return o.figures.statistic; }}},
+     {"statistic", [](const SweepSpec& s) { return s.summary.statistic; }}},
     {{"--quantiles", "LIST", "Further quantiles: 0.9,0.99"},
      read_quantiles,
      {"quantiles", quantiles_text}},
     {{"--min-busbw", "FLOORS", "Fail below these GB/s: 400, or by size 1M=50,1G=400", Flag::adds_up},
-     [](Options& o, Typed value) { o.floors.add(value.text); },
+     [](Options& o, Typed value) { o.spec.floors.add(value.text); },
      bears_on_no_figure},
     {{"--verbose", nullptr, "Show what the ranks print"},
-     [](Options& o, Typed) { o.job.verbose = true; },
+     [](Options& o, Typed) { o.spec.job.verbose = true; },
      bears_on_no_figure}};
 // clang-format on
 
@@ -219,13 +219,13 @@ Flag flag_of_setting(std::string_view name) {
   throw Error("there is no setting {}", name);
 }
 
-TextByName recorded_settings(const RunOptions& options) {
+TextByName recorded_settings(const SweepSpec& spec) {
   // The flags that choose what to run are recorded as the rows, but for what --ci and --env add.
-  TextByName recorded{{"max_batch", std::to_string(options.method.max_batch)}};
-  for (const auto& [name, value] : options.selection.variables) recorded["env " + name] = value;
+  TextByName recorded{{"max_batch", std::to_string(spec.method.max_batch)}};
+  for (const auto& [name, value] : spec.selection.variables) recorded["env " + name] = value;
   for (const SettingGroup& group : all_groups) {
     for (const auto& [flag, read, recording] : group.settings) {
-      std::string text = recording.text != nullptr ? recording.text(options) : "";
+      std::string text = recording.text != nullptr ? recording.text(spec) : "";
       if (!text.empty()) recorded[recording.name] = std::move(text);
     }
   }

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "launcher/cli/flag.hpp"
-#include "launcher/options.hpp"
+#include "launcher/run.hpp"
 
 // Each setting of a sweep, declared once: its flag, how that is read, and how it is recorded.
 namespace ranksweep {
@@ -11,7 +11,7 @@ namespace ranksweep {
 /// Has no default, so a setting that does not say how it is recorded does not compile.
 struct Recorded {
   /// Empty text is left out of the results.
-  using Text = std::string (*)(const RunOptions&);
+  using Text = std::string (*)(const SweepSpec&);
   constexpr Recorded(const char* setting_name, Text text_of) : name(setting_name), text(text_of) {}
 
   const char* name;
@@ -33,10 +33,10 @@ struct SettingGroup {
 };
 
 std::span<const SettingGroup> setting_groups();
-/// Without labels, which make rivals for a sweep.
+/// Without labels, which only a sweep takes.
 Flag flag_of_setting(std::string_view name);
 
-/// What `--resume` and `compare` are to see of the options.
-TextByName recorded_settings(const RunOptions& options);
+/// What `--resume` and `compare` see of a sweep. It belongs in `SweepSpec::settings`.
+TextByName recorded_settings(const SweepSpec& spec);
 
 }  // namespace ranksweep

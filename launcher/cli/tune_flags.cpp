@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "launcher/cli/settings.hpp"
 
 namespace ranksweep {
 
@@ -24,19 +25,35 @@ bool tune_takes(const Flag& flag) {
 
 TuneOptions tune_options_from(const RunFlags& flags) {
   const TypedFlags& typed = flags.typed;
-  TuneOptions options{.run = run_options_from(flags, std::nullopt),
+  RunOptions run = run_options_from(flags, std::nullopt);
+  if (!typed.has("--launches") && !typed.has("-N")) run.spec.launches = 3;
+  run.spec.settings = recorded_settings(run.spec);
+  TuneOptions options{.spec = std::move(run.spec),
+                      .json = run.json,
+                      .resume = run.resume,
+                      .dry_run = run.dry_run,
                       .axis = typed.text("--axis").value_or(""),
                       .most_rules = typed.value_or("--max-rules", "5").count(1, 1000)};
-  if (!typed.has("--launches") && !typed.has("-N")) options.run.launches = 3;
-  if (!options.run.selection.variable_axes.empty())
+  Selection& selection = options.spec.selection;
+  if (!selection.variable_axes.empty())
     throw Error("tune takes one value for each --env: a variable cannot change with the size");
-  if (options.run.floors.of_mean)
+  if (options.spec.floors.of_mean)
     throw Error("tune holds nothing to {}; unset it", mean_floor_variable);
-  if (options.run.dry_run && (options.run.json || typed.has("--export")))
+  if (options.dry_run && (options.json || typed.has("--export")))
     throw Error("--dry-run lists the candidates, and has nothing for --json or --export");
   if (const auto budget = typed.find("--time-budget")) options.budget_seconds = budget->seconds();
   for (const std::string& text : typed.all("--export"))
     options.exports.push_back(Export::parse(text));
+
+  selection.tunables = TunableRange::all;
+  // A rule carries no warning, so naming an unsafe algorithm makes no difference.
+  selection.skips_unsafe_algorithms = true;
+  if (std::ranges::any_of(options.exports, is_for_library, &Export::kind)) {
+    for (SelectedBenchmark& benchmark : selection.benchmarks) {
+      if (!benchmark.variants) benchmark.variants = std::vector{VariantId{library_variant}};
+    }
+    if (selection.algorithms.empty()) selection.algorithms = {"all"};
+  }
   return options;
 }
 

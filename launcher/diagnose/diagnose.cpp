@@ -5,6 +5,7 @@
 
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 
 namespace ranksweep {
 namespace {
@@ -52,16 +53,17 @@ ClusterDiagnosis diagnose_files(const std::vector<std::string>& files,
 
 int run_diagnose(const DiagnoseOptions& options) {
   const std::vector<std::string> files = input_files(options.files, options.html, options.json);
-  require_outputs({options.json, options.html}, files.empty() ? options.live.inputs : files);
-  const auto [diagnosis, signal] = options.files.empty()
-                                       ? diagnose_live(options)
-                                       : LiveDiagnosis{diagnose_files(files, options)};
+  const JobOptions& job = options.live.spec.job;
+  std::vector<std::string> inputs = files.empty() ? job.launcher_arguments : files;
+  inputs.insert(inputs.end(), {job.hostfile, job.nccl_library});
+  require_outputs({options.json, options.html}, inputs);
+  const ClusterDiagnosis diagnosis =
+      options.files.empty() ? diagnose_live(options) : diagnose_files(files, options);
   write_diagnosis_text(stream_beside({options.json, options.html}), diagnosis);
   if (options.html)
-    write_with_backup(
-        *options.html, OutputKind::page,
-        [&, &diagnosis = diagnosis](std::ostream& out) { write_diagnosis_html(out, diagnosis); });
-  if (signal != 0) return exit_status::interrupted_by(signal);
+    write_with_backup(*options.html, OutputKind::page,
+                      [&](std::ostream& out) { write_diagnosis_html(out, diagnosis); });
+  if (interrupting_signal() != 0) return exit_status::interrupted_by(interrupting_signal());
   if (diagnosis.has_judged_any != true) return exit_status::refused;
   return diagnosis.findings.empty() ? exit_status::ok : exit_status::bad_result;
 }

@@ -1,7 +1,6 @@
 #include "launcher/diagnose/group_tests.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include <fmt/format.h>
 
@@ -9,38 +8,49 @@ namespace ranksweep {
 namespace {
 
 struct TestSizes {
-  const char* within_host;
-  const char* matrix;
+  std::int64_t within_host;
+  std::int64_t matrix;
   /// `p2p` has 64 of these in flight.
-  const char* message;
-  const char* together;
-  const char* samples;
+  std::int64_t message;
+  std::int64_t together;
+  std::size_t samples;
 };
 
 TestSizes sizes_for(Backend backend, bool is_short) {
+  using namespace literals;
   if (backend == Backend::cuda)
-    return is_short ? TestSizes{"64K", "32", "1K", "64K", "3"}
-                    : TestSizes{"1G", "4096", "8M", "1G", "10"};
-  return is_short ? TestSizes{"4M", "256", "16K", "256K", "3"}
-                  : TestSizes{"64M", "512", "64K", "4M", "5"};
+    return is_short ? TestSizes{64_KiB, 32, 1_KiB, 64_KiB, 3}
+                    : TestSizes{1_GiB, 4096, 8_MiB, 1_GiB, 10};
+  return is_short ? TestSizes{4_MiB, 256, 16_KiB, 256_KiB, 3}
+                  : TestSizes{64_MiB, 512, 64_KiB, 4_MiB, 5};
 }
 
-/// Of one that ended without a bad row: the first line after its usual notes.
-std::string cause_in(const std::string& messages) {
-  const std::vector<std::string> lines = split(messages, '\n');
-  const auto start = std::ranges::find_if(lines, [](const std::string& line) {
-    return line.starts_with("ranksweep: ") || line.starts_with("the job of ");
-  });
-  if (start == lines.end()) return lines.back();
-  // The line after it is ssh's or mpirun's own.
-  const bool has_more = start + 1 != lines.end() && !start[1].starts_with("ranksweep: ");
-  return replace_all(*start, "ranksweep: ", "") + (has_more ? ": " + start[1] : "");
+/// The benchmark's library variant, or its only one, with these values for the axes that it has.
+SelectedBenchmark test_of(std::string_view name, const std::map<std::string, Values>& values) {
+  SelectedBenchmark test = select_benchmark(find_benchmark(name), Range::full, values);
+  test.variants = std::vector<VariantId>{{library_variant}, {"default"}};
+  return test;
+}
+
+SelectedBenchmark p2p_among(int ranks, std::int64_t bytes) {
+  Values all;
+  for (int rank = 0; rank < ranks; ++rank) all.emplace_back(rank);
+  return test_of("p2p", {{"test", {"bw"}}, {"bytes", {bytes}}, {"sender", all}, {"receiver", all}});
+}
+
+/// The first line of a sweep's error, and the next, which is ssh's or mpirun's own.
+std::string summary_of(const std::string& error) {
+  std::vector<std::string> lines = split(error, '\n');
+  lines.resize(std::min<std::size_t>(lines.size(), 2));
+  return join(lines, ": ");
 }
 
 }  // namespace
 
-Arguments look_at(const std::string& host) {
-  return {"copy", "--num-gpu", "1", "--dry-run", "--host", host + ":1"};
+SweepSpec look_at(const std::string& host, SweepSpec spec) {
+  spec.selection.benchmarks.clear();
+  spec.job.hosts = {{host, 1}};
+  return spec;
 }
 
 int gpus_in(const Results& results) {
@@ -49,43 +59,40 @@ int gpus_in(const Results& results) {
              : 0;
 }
 
-std::vector<Arguments> sweeps_for(const HostNameList& group, bool is_together, HostShape shape,
-                                  bool is_short) {
-  const TestSizes sizes = sizes_for(shape.backend, is_short);
+std::vector<SweepSpec> sweeps_for(const HostNameList& group, bool is_together, HostShape shape,
+                                  const LiveOptions& live) {
+  const TestSizes sizes = sizes_for(shape.backend, live.is_short);
   const bool on_gpus = shape.backend == Backend::cuda;
-  const auto p2p_among = [&](int ranks) {
-    std::vector<int> all(static_cast<std::size_t>(ranks));
-    std::iota(all.begin(), all.end(), 0);
-    return fmt::format("p2p --set test=bw --set bytes={0} --set sender={1} --set receiver={1}",
-                       sizes.message, fmt::join(all, ","));
+  SweepSpec spec = live.spec;
+  spec.selection.backend = shape.backend;
+  spec.selection.world_sizes = {int(group.size()) * shape.ranks};
+  // A CPU's own speed is its best sample, and a few would not find it.
+  spec.method.samples = !on_gpus && group.size() == 1 ? 30 : sizes.samples;
+  spec.job.hosts.clear();
+  for (const std::string& host : group) spec.job.hosts.push_back({host, shape.ranks});
+  const auto sweep_of = [&](std::vector<SelectedBenchmark> benchmarks) {
+    spec.selection.benchmarks = std::move(benchmarks);
+    return spec;
   };
-  const std::string type = on_gpus ? "bf16" : "fp32";
-  std::vector<std::string> sweeps;
-  if (is_together) {
-    sweeps = {fmt::format("all_reduce --variant library --set dtype={} --set bytes={}", type,
-                          sizes.together)};
-  } else if (group.size() == 2) {
+
+  const std::map<std::string, Values> values{
+      {"dtype", {on_gpus ? DataType::bf16 : DataType::fp32}},
+      {"bytes", {is_together ? sizes.together : sizes.within_host}},
+      {"m", {sizes.matrix}},
+      {"n", {sizes.matrix}},
+      {"k", {sizes.matrix}}};
+  if (is_together) return {sweep_of({test_of("all_reduce", values)})};
+  if (group.size() == 2) {
     // Each rail is a group of its own, and all rails run at once.
-    sweeps = {p2p_among(2) + fmt::format(" --split %{}", shape.ranks)};
-  } else {
-    sweeps = {fmt::format(
-        "copy gemm{0} --set dtype={1} --set bytes={2} --set m={3} --set n={3} --set k={3}",
-        shape.ranks > 1 ? " all_reduce --variant library,default" : "", type, sizes.within_host,
-        sizes.matrix)};
-    if (on_gpus && shape.ranks > 1) sweeps.push_back(p2p_among(shape.ranks));
+    spec.selection.split = Split{Split::Operator::modulo, shape.ranks};
+    return {sweep_of({p2p_among(2, sizes.message)})};
   }
-  std::vector<Arguments> all;
-  for (const std::string& sweep : sweeps) {
-    const std::string slots = fmt::format(":{}", shape.ranks);
-    // A CPU's own speed is its best sample, and a few would not find it.
-    const char* samples = !on_gpus && group.size() == 1 ? "30" : sizes.samples;
-    all.push_back(
-        split(fmt::format("{} --full --samples {} --backend {} --num-gpu {} --host {}{}", sweep,
-                          samples, name_of(shape.backend), int(group.size()) * shape.ranks,
-                          join(group, slots + ","), slots),
-              ' '));
-  }
-  return all;
+  std::vector tests{test_of("copy", values), test_of("gemm", values)};
+  if (shape.ranks > 1) tests.push_back(test_of("all_reduce", values));
+  std::vector sweeps{sweep_of(tests)};
+  if (on_gpus && shape.ranks > 1)
+    sweeps.push_back(sweep_of({p2p_among(shape.ranks, sizes.message)}));
+  return sweeps;
 }
 
 Observation outcome_of_group(const HostNameList& group, bool is_together, Health health,
@@ -99,12 +106,12 @@ Observation outcome_of_group(const HostNameList& group, bool is_together, Health
   return outcome;
 }
 
-std::vector<Observation> observations_of_sweep(ChildRuns::Ended sweep, const HostNameList& group,
+std::vector<Observation> observations_of_sweep(ChildSweeps::Ended sweep, const HostNameList& group,
                                                bool is_together, HostShape shape) {
   const auto went = [&](Health health, std::string message) {
     return std::vector{outcome_of_group(group, is_together, health, std::move(message))};
   };
-  if (!sweep.results) return went(Health::dead, cause_in(sweep.messages));
+  if (!sweep.results) return went(Health::dead, summary_of(sweep.error));
   Results& results = *sweep.results;
   for (const Status status : {Status::wrong, Status::failed, Status::timeout}) {
     const auto row = std::ranges::find(results.rows, status, &Row::status);
@@ -112,7 +119,7 @@ std::vector<Observation> observations_of_sweep(ChildRuns::Ended sweep, const Hos
       return went(status == Status::wrong ? Health::wrong : Health::dead,
                   row->benchmark + ": " + split(row->message, '\n').front());
   }
-  if (sweep.status != 0) return went(Health::dead, cause_in(sweep.messages));
+  if (sweep.exit_status != 0) return went(Health::dead, summary_of(sweep.error));
   for (const Row& row : results.rows) {
     // As when another job holds the GPUs' memory.
     const Value* sender = row.params.find("sender");

@@ -2,7 +2,7 @@
 
 #include "analysis/diagnose/rounds.hpp"
 #include "launcher/diagnose/diagnose.hpp"
-#include "launcher/jobs/child_runs.hpp"
+#include "launcher/jobs/child_sweeps.hpp"
 
 // The sweeps that test a group of hosts, and what is made of their results.
 namespace ranksweep {
@@ -13,19 +13,19 @@ struct HostShape {
   int ranks = 1;
 };
 
-/// A dry run, which only looks at the host.
-Arguments look_at(const std::string& host);
-/// From that run's results.
+/// A sweep without benchmarks, which only looks at the host.
+SweepSpec look_at(const std::string& host, SweepSpec spec);
+/// The number of GPUs in that sweep's results.
 int gpus_in(const Results& results);
-/// To be run one after another.
-std::vector<Arguments> sweeps_for(const HostNameList& group, bool is_together, HostShape shape,
-                                  bool is_short);
+/// The sweeps that test a group, to be run one after another.
+std::vector<SweepSpec> sweeps_for(const HostNameList& group, bool is_together, HostShape shape,
+                                  const LiveOptions& live);
 
 /// Whether the group's sweeps ran to their ends, with right results.
 Observation outcome_of_group(const HostNameList& group, bool is_together, Health health,
                              std::string message);
 /// One that is not `ok` if the sweep went wrong; else its rates.
-std::vector<Observation> observations_of_sweep(ChildRuns::Ended sweep, const HostNameList& group,
+std::vector<Observation> observations_of_sweep(ChildSweeps::Ended sweep, const HostNameList& group,
                                                bool is_together, HostShape shape);
 
 }  // namespace ranksweep

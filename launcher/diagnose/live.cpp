@@ -3,19 +3,17 @@
 
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 #include "launcher/diagnose/group_tests.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/slurm.hpp"
-#include "launcher/sweep/kept_file.hpp"
+#include "launcher/sweep/checkpoint.hpp"
 
 namespace ranksweep {
 namespace {
 
 /// Each is a launcher and an mpirun on this host.
 constexpr std::size_t most_at_once = 64;
-
-/// Ends the investigation. No std::exception, since it is no error.
-struct DiagnosisInterrupted {};
 
 void require_builtin_benchmarks() {
   for (const char* name : {"copy", "gemm", "all_reduce", "p2p"}) {
@@ -26,16 +24,19 @@ void require_builtin_benchmarks() {
 
 /// Those that are known before any host is looked at.
 TextByName settings_of(const LiveOptions& live) {
-  Results own{.settings = {{"sizes", live.is_short ? "ci" : "full"},
-                           {"arguments", shell_quoted(without_secrets(live.run_arguments))}}};
-  own.settings.merge(without_per_job_variables(variables_that_bear_on_results()));
-  return without_secrets(std::move(own)).settings;
+  Results results{.settings = {{"sizes", live.is_short ? "ci" : "full"},
+                               {"arguments", shell_quoted(without_secrets(live.spec.command))}}};
+  results.settings.merge(without_per_job_variables(variables_that_bear_on_results()));
+  return without_secrets(std::move(results)).settings;
+}
+
+std::vector<HostSlots> hosts_of(const LiveOptions& live) {
+  return live.spec.job.hosts.empty() ? slurm_hosts() : live.spec.job.hosts;
 }
 
 std::string diagnosis_description(const LiveOptions& live) {
   std::string text = "diagnose " + description_of({}, settings_of(live));
-  for (const HostSlots& host : live.hosts.empty() ? slurm_hosts() : live.hosts)
-    text += " " + host.name;
+  for (const HostSlots& host : hosts_of(live)) text += " " + host.name;
   return text;
 }
 
@@ -44,80 +45,76 @@ class LiveCluster {
  public:
   explicit LiveCluster(const DiagnoseOptions& options)
       : options_(options),
-        kept_({options.json, History(options.live.cache_directory), options.live.resume},
-              diagnosis_description(options.live), console_) {
-    std::vector<HostSlots> hosts = options.live.hosts.empty() ? slurm_hosts() : options.live.hosts;
+        checkpoint_({options.json, History(options.live.spec.selection.cache_directory),
+                     options.live.resume},
+                    diagnosis_description(options.live), console_) {
+    std::vector<HostSlots> hosts = hosts_of(options.live);
     if (hosts.empty()) hosts = {{host_name()}};
-    std::optional<int> most_ranks = options.live.ranks_per_host;
+    most_ranks_ = options.live.spec.job.ranks_per_host;
     for (const auto& [name, slots] : hosts) {
       names_.push_back(name);
-      if (slots) most_ranks = std::min(*slots, most_ranks.value_or(*slots));
+      if (slots) most_ranks_ = std::min(*slots, most_ranks_.value_or(*slots));
     }
-    console_.begin_stage("looking at " + count_of(names_.size(), "host"));
-    look_at_hosts(names_);
-    if (children_.signal() != 0) return;
-    choose_shape(most_ranks);
-    record_.settings = {{"build", build_id()},
-                        {"backend", std::string(name_of(shape_.backend))},
-                        {"hosts", join(names_, ",")},
-                        {"ranks_per_node", std::to_string(shape_.ranks)}};
-    record_.settings.merge(settings_of(options.live));
-    if (!kept_.has_earlier_run()) return;
-    LiveRecord earlier = load_live_record(kept_.file()->path());
-    kept_.require_same(earlier.settings, record_.settings);
-    record_.runs = std::move(earlier.runs);
   }
 
-  LiveDiagnosis diagnose() {
+  ClusterDiagnosis diagnose() {
     try {
-      if (children_.signal() != 0) throw DiagnosisInterrupted{};
+      begin();
       investigate(names_, options_.criteria, options_.live.wants_all_pairs,
                   [&](const Round& round) { return hold(round); });
       record_.complete = true;
-    } catch (const DiagnosisInterrupted&) {
-      if (kept_.file()) console_.note("to go on, repeat the command with --resume");
+    } catch (const Interrupted&) {
+      if (checkpoint_.file()) console_.note("to go on, repeat the command with --resume");
     }
-    LiveDiagnosis outcome{save(true), children_.signal()};
-    kept_.note_place_in_history();
-    return outcome;
+    ClusterDiagnosis diagnosis = save(true);
+    checkpoint_.note_place_in_history();
+    return diagnosis;
   }
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Looks at the hosts, and takes over the runs of an earlier diagnosis.
+  void begin() {
+    console_.begin_stage("looking at " + count_of(names_.size(), "host"));
+    look_at_hosts(names_);
+    choose_shape();
+    record_.settings = {{"build", build_id()},
+                        {"backend", std::string(name_of(shape_.backend))},
+                        {"hosts", join(names_, ",")},
+                        {"ranks_per_node", std::to_string(shape_.ranks)}};
+    record_.settings.merge(settings_of(options_.live));
+    if (!checkpoint_.has_earlier_run()) return;
+    LiveRecord earlier = load_live_record(checkpoint_.file()->path());
+    checkpoint_.require_same(earlier.settings, record_.settings);
+    record_.runs = std::move(earlier.runs);
+  }
+
   /// `take` is given each sweep as it ends, and says whether the job's next one is to follow.
-  void run_jobs(std::vector<std::deque<Arguments>> jobs, std::size_t at_once,
-                const std::function<bool(ChildRuns::Ended, bool is_last)>& take) {
+  void run_jobs(std::vector<std::deque<SweepSpec>> jobs, std::size_t at_once,
+                const std::function<bool(ChildSweeps::Ended, bool is_last)>& take) {
     const auto start = [&](std::size_t job) {
-      Arguments words = own_command();
-      words.emplace_back("run");
-      std::ranges::copy(options_.live.run_arguments, std::back_inserter(words));
-      std::ranges::move(jobs[job].front(), std::back_inserter(words));
+      children_.start(job, jobs[job].front());
       jobs[job].pop_front();
-      children_.start(job, std::move(words));
     };
-    for (std::size_t next = 0;
-         children_.running() > 0 || (next < jobs.size() && children_.signal() == 0);) {
-      while (next < jobs.size() && children_.running() < at_once && children_.signal() == 0)
-        start(next++);
+    for (std::size_t next = 0; children_.running() > 0 || next < jobs.size();) {
+      while (next < jobs.size() && children_.running() < at_once) start(next++);
       console_.progress(next - children_.running(), jobs.size(), "groups");
-      ChildRuns::Ended ended = children_.wait();
+      ChildSweeps::Ended ended = children_.wait();
       const std::size_t job = ended.number;
-      if (children_.signal() == 0 && take(std::move(ended), jobs[job].empty()) &&
-          !jobs[job].empty())
-        start(job);
+      if (take(std::move(ended), jobs[job].empty()) && !jobs[job].empty()) start(job);
     }
   }
 
   void look_at_hosts(const HostNameList& hosts) {
-    std::vector<std::deque<Arguments>> jobs;
-    for (const std::string& host : hosts) jobs.push_back({look_at(host)});
-    run_jobs(std::move(jobs), most_at_once, [&](ChildRuns::Ended ended, bool /*is_last*/) {
+    std::vector<std::deque<SweepSpec>> jobs;
+    for (const std::string& host : hosts) jobs.push_back({look_at(host, options_.live.spec)});
+    run_jobs(std::move(jobs), most_at_once, [&](ChildSweeps::Ended ended, bool /*is_last*/) {
       const std::string& host = hosts[ended.number];
       if (ended.results) {
         gpus_[host] = gpus_in(*ended.results);
       } else {
-        obstacles_[host] =
+        errors_[host] =
             observations_of_sweep(std::move(ended), {host}, false, shape_).front().message;
       }
       return false;
@@ -125,26 +122,26 @@ class LiveCluster {
   }
 
   /// By the commonest number of GPUs, so that a host that has lost one stands out.
-  void choose_shape(std::optional<int> most_ranks) {
+  void choose_shape() {
     if (gpus_.empty())
-      throw Error("no host could be tested; {}: {}", names_.front(), obstacles_.at(names_.front()));
+      throw Error("no host could be tested; {}: {}", names_.front(), errors_.at(names_.front()));
     std::map<int, int, std::greater<>> hosts_with;
     for (const auto& [host, gpus] : gpus_) {
       if (gpus > 0) ++hosts_with[gpus];
     }
     if (hosts_with.empty()) {
-      shape_ = {Backend::host, most_ranks.value_or(1)};
+      shape_ = {Backend::host, most_ranks_.value_or(1)};
       return;
     }
     const int usual = std::ranges::max_element(hosts_with, {}, [](const auto& entry) {
                         return entry.second;
                       })->first;
-    shape_ = {Backend::cuda, std::min(usual, most_ranks.value_or(usual))};
+    shape_ = {Backend::cuda, std::min(usual, most_ranks_.value_or(usual))};
   }
 
-  /// Why it cannot be tested; empty if it can.
-  std::string obstacle_of(const std::string& host) const {
-    if (!gpus_.contains(host)) return obstacles_.at(host);
+  /// Empty if the host can be tested.
+  std::string why_untestable(const std::string& host) const {
+    if (!gpus_.contains(host)) return errors_.at(host);
     const int gpus = gpus_.at(host);
     if (shape_.backend == Backend::host || gpus >= shape_.ranks) return "";
     return fmt::format("it has {}, and the others have {}", count_of(std::size_t(gpus), "GPU"),
@@ -166,14 +163,13 @@ class LiveCluster {
       if (record_.runs.contains(keys[i])) continue;
       due.push_back(i);
       const std::string& host = round.groups[i].front();
-      if (rounds_ > 1 && !obstacle_of(host).empty()) unseen.push_back(host);
+      if (rounds_ > 1 && !why_untestable(host).empty()) unseen.push_back(host);
     }
     if (!due.empty()) {
       console_.begin_stage(
           fmt::format("round {}: {} ({})", rounds_, round.title, count_of(due.size(), "group")));
       look_at_hosts(unseen);
-      if (children_.signal() == 0) measure(round, keys, due);
-      if (children_.signal() != 0) throw DiagnosisInterrupted{};
+      measure(round, keys, due);
       if (rounds_ == 1) require_some_host_alive();
       if (Clock::now() >= next_save_) save(false);
     }
@@ -201,31 +197,31 @@ class LiveCluster {
       record_.runs[keys[group]] = std::move(seen);
     };
     std::vector<std::size_t> groups;
-    std::vector<std::deque<Arguments>> jobs;
+    std::vector<std::deque<SweepSpec>> jobs;
     std::vector<std::vector<Observation>> found;
     for (const std::size_t group : due) {
       const HostNameList& hosts = round.groups[group];
-      if (std::string obstacle = hosts.size() == 1 ? obstacle_of(hosts.front()) : "";
-          !obstacle.empty()) {
-        finish(group, {outcome_of_group(hosts, false, Health::dead, std::move(obstacle))});
+      if (std::string reason = hosts.size() == 1 ? why_untestable(hosts.front()) : "";
+          !reason.empty()) {
+        finish(group, {outcome_of_group(hosts, false, Health::dead, std::move(reason))});
         continue;
       }
-      const std::vector<Arguments> sweeps =
-          sweeps_for(hosts, round.is_together, shape_, options_.live.is_short);
+      const std::vector<SweepSpec> sweeps =
+          sweeps_for(hosts, round.is_together, shape_, options_.live);
       groups.push_back(group);
       jobs.emplace_back(sweeps.begin(), sweeps.end());
       found.push_back({outcome_of_group(hosts, round.is_together, Health::ok, "")});
     }
     run_jobs(std::move(jobs), round.is_in_turn ? 1 : most_at_once,
-             [&](ChildRuns::Ended ended, bool is_last) {
+             [&](ChildSweeps::Ended ended, bool is_last) {
                const std::size_t group = groups[ended.number];
-               std::vector<Observation>& own = found[ended.number];
+               std::vector<Observation>& all = found[ended.number];
                std::vector<Observation> seen = observations_of_sweep(
                    std::move(ended), round.groups[group], round.is_together, shape_);
                const bool has_failed = !seen.empty() && seen.front().health != Health::ok;
-               if (has_failed) own.clear();
-               std::ranges::move(seen, std::back_inserter(own));
-               if (has_failed || is_last) finish(group, std::move(own));
+               if (has_failed) all.clear();
+               std::ranges::move(seen, std::back_inserter(all));
+               if (has_failed || is_last) finish(group, std::move(all));
                return !has_failed;
              });
   }
@@ -239,8 +235,8 @@ class LiveCluster {
     if (shape_.backend == Backend::host)
       diagnosis.notes.emplace_back("These are CPU ranks and MPI, not GPUs and NCCL.");
     if (!record_.runs.empty())
-      kept_.save([&](std::ostream& out) { write_diagnosis_json(out, diagnosis, &record_); },
-                 is_last);
+      checkpoint_.save([&](std::ostream& out) { write_diagnosis_json(out, diagnosis, &record_); },
+                       is_last);
     // So that saving stays a small part of the time, however large the cluster.
     next_save_ = Clock::now() + 10 * (Clock::now() - start);
     return diagnosis;
@@ -248,12 +244,13 @@ class LiveCluster {
 
   const DiagnoseOptions& options_;
   Console console_;
-  KeptFile kept_;
-  ChildRuns children_;
+  Checkpoint checkpoint_;
+  ChildSweeps children_;
   std::vector<std::string> names_;
   /// Of the hosts that could be looked at.
   std::map<std::string, int> gpus_;
-  TextByName obstacles_;
+  TextByName errors_;
+  std::optional<int> most_ranks_;
   HostShape shape_;
   LiveRecord record_;
   std::map<std::string, int> tries_;
@@ -263,7 +260,7 @@ class LiveCluster {
 
 }  // namespace
 
-LiveDiagnosis diagnose_live(const DiagnoseOptions& options) {
+ClusterDiagnosis diagnose_live(const DiagnoseOptions& options) {
   refuse_inside_job("diagnose");
   require_builtin_benchmarks();
   return LiveCluster(options).diagnose();

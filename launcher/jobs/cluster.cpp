@@ -61,12 +61,12 @@ void write_work_files(const JobSpec& spec) {
 
 }  // namespace
 
-Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* enclosing,
-                 Console& console)
-    : options_(std::move(options)),
+Cluster::Cluster(const SweepSpec& spec, EnclosingJob* enclosing, Console& console)
+    : options_(spec.job),
+      secrets_(spec.secrets()),
       enclosing_(enclosing),
       console_(console),
-      work_directory_(selection.cache_directory / "work") {
+      work_directory_(spec.selection.cache_directory / "work") {
   if (enclosing_ == nullptr) {
     find_launcher(options_.launcher);
     if (options_.hosts.empty()) options_.hosts = slurm_hosts();
@@ -91,8 +91,8 @@ Cluster::Cluster(const Selection& selection, JobOptions options, EnclosingJob* e
   }
   remove_abandoned_work(work_directory_);
   remove_abandoned_mpi_files();
-  probe_hosts(selection);
-  choose_backend(selection.backend);
+  probe_hosts(spec.selection);
+  choose_backend(spec.selection.backend);
   for (const auto& [name, hosts] : hosts_by_version(machines_)) {
     std::vector<std::string> examples;
     for (const auto& [version, host] : hosts)
@@ -121,8 +121,8 @@ void Cluster::probe_hosts(const Selection& selection) {
   const auto on_record = [&](JournalRecord record) {
     if (auto* probed = std::get_if<HostsProbed>(&record)) machines_ = std::move(probed->machines);
   };
-  const LaunchEnd end = launch(probe, {on_record});
-  if (end.kind == LaunchEnd::Kind::done) return;
+  const JobEnd end = run_job(probe, {on_record});
+  if (end.kind == JobEnd::Kind::done) return;
   throw Error("cannot start ranks on the hosts: {}{}", end.message,
               enclosing_ ? "\n" + enclosing_->info().doubt() : "");
 }
@@ -237,12 +237,12 @@ Command Cluster::command_for(int world_size, const Variables& variables) const {
                           job_spec_file(work_directory_ / "LAUNCH"));
 }
 
-LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
+JobEnd Cluster::run_job(JobSpec spec, const JobListener& listener) {
   RankSpread ranks{options_.hosts, spec.world_size};
   for (HostSlots& host : ranks.hosts) host.slots = 1;
   if (!spec.is_probe) ranks = spread(spec.world_size);
 
-  spec.directory = launch_directory_.emplace(work_directory_).path();
+  spec.directory = job_directory_.emplace(work_directory_).path();
   spec.build = build_id();
   spec.job_size = enclosing_ ? enclosing_->size() : spec.world_size;
   spec.spans_hosts =
@@ -265,10 +265,10 @@ LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
   const fs::path file = job_spec_file(spec.directory);
   if (enclosing_ != nullptr) {
     enclosing_->submit(file);
-    LaunchEnd end = supervise(*enclosing_, spec, options_, console_, listener);
-    if (end.kind == LaunchEnd::Kind::done) {
+    JobEnd end = supervise(*enclosing_, spec, options_, secrets_, console_, listener);
+    if (end.kind == JobEnd::Kind::done) {
       enclosing_->note_job_done();
-      launch_directory_.reset();
+      job_directory_.reset();
     }
     return end;
   }
@@ -278,7 +278,7 @@ LaunchEnd Cluster::launch(JobSpec spec, const LaunchListener& listener) {
   if (spec.is_probe) options.wrapper.clear();
   GuardedJob job(launcher_command(options, ranks, variables, file), spec.directory,
                  ranks.hosts.empty());
-  return supervise(job, spec, options, console_, listener);
+  return supervise(job, spec, options, secrets_, console_, listener);
 }
 
 }  // namespace ranksweep

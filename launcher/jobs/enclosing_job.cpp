@@ -8,7 +8,7 @@
 
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
-#include "launcher/jobs/child_runs.hpp"
+#include "launcher/jobs/child_sweeps.hpp"
 #include "launcher/jobs/slurm.hpp"
 #include "worker/worker.hpp"
 

@@ -1,6 +1,5 @@
 #include "launcher/jobs/guardian.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -9,36 +8,16 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstring>
 #include <thread>
 
 #include "core/errors.hpp"
+#include "core/file_lock.hpp"
 #include "core/program.hpp"
-#include "launcher/jobs/file_lock.hpp"
 
 namespace ranksweep {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// Not `spawn`: only the child itself can ask for a signal at its parent's death.
-pid_t start_guarded(std::vector<std::string> words, const fs::path& output) {
-  const pid_t child = fork();
-  if (child < 0) throw Error("cannot start {}: {}", words.front(), std::strerror(errno));
-  if (child > 0) return child;
-
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  // mpirun ignores SIGTERM if it inherits a blocked mask, or once a pipe of its output is full.
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(open(output.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDOUT_FILENO);
-  dup2(STDOUT_FILENO, STDERR_FILENO);
-  execv(words.front().c_str(), c_strings(words).data());
-  std::perror(words.front().c_str());
-  _exit(127);
-}
 
 /// Orphaned ranks are among them, since this process is a subreaper.
 std::vector<pid_t> own_children() {
@@ -142,8 +121,10 @@ int guard(const std::vector<std::string>& arguments) {
     keep_mpi_files_in(mpi_files);
     if (lock.emplace(mpi_files).is_held()) std::ofstream(mpi_files / guarded_mark).flush();
   }
-  Child child(
-      start_guarded({arguments.begin() + 2, arguments.end()}, mpirun_output_file(directory)));
+  // Into a file, since mpirun ignores SIGTERM once a pipe of its output is full.
+  Child child(spawn({.words = {arguments.begin() + 2, arguments.end()},
+                     .log = mpirun_output_file(directory),
+                     .dies_with_parent = true}));
   watch(child, signals);
   const int status = child.end_all();
   std::error_code ignored;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/options.hpp"
+#include "launcher/sweep/spec.hpp"
 
 namespace ranksweep {
 

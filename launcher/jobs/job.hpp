@@ -3,7 +3,7 @@
 #include <chrono>
 #include <optional>
 
-#include "launcher/options.hpp"
+#include "launcher/sweep/spec.hpp"
 
 namespace ranksweep {
 

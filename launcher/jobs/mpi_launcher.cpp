@@ -7,8 +7,8 @@
 #include "core/errors.hpp"
 #include "core/program.hpp"
 #include "launcher/jobs/job.hpp"
-#include "launcher/jobs/mpi_settings.hpp"
 #include "launcher/jobs/wrapper.hpp"
+#include "launcher/sweep/mpi_settings.hpp"
 
 namespace ranksweep {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launcher/options.hpp"
+#include "launcher/sweep/spec.hpp"
 
 // The command that starts ranks.
 namespace ranksweep {

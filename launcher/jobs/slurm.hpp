@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launcher/options.hpp"
+#include "launcher/sweep/spec.hpp"
 
 // The Slurm allocation that this process is in, and the variables that its steps inherit.
 namespace ranksweep {

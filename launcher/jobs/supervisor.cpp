@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include "launcher/jobs/diagnosis.hpp"
-#include "launcher/jobs/interruption.hpp"
+#include "core/interruption.hpp"
+#include "launcher/jobs/blame.hpp"
 
 namespace ranksweep {
 namespace {
@@ -35,11 +35,12 @@ std::string end_of_output(const fs::path& path, std::optional<std::streamoff> en
 
 class Supervisor {
  public:
-  Supervisor(Job& job, const JobSpec& spec, const JobOptions& options, Console& console,
-             const LaunchListener& listener)
+  Supervisor(Job& job, const JobSpec& spec, const JobOptions& options, const SecretValues& secrets,
+             Console& console, const JobListener& listener)
       : job_(job),
         spec_(spec),
         options_(options),
+        secrets_(secrets),
         console_(console),
         listener_(listener),
         ranks_(static_cast<std::size_t>(spec.world_size)),
@@ -53,22 +54,22 @@ class Supervisor {
     }
   }
 
-  LaunchEnd run() {
-    LaunchEnd end = watch();
+  JobEnd run() {
+    JobEnd end = watch();
     // mpirun wakes a stopped rank to end it, and what that rank then finishes includes the stall.
-    trusts_journal_ = end.kind != LaunchEnd::Kind::hang && end.kind != LaunchEnd::Kind::out_of_time;
+    trusts_journal_ = end.kind != JobEnd::Kind::hang && end.kind != JobEnd::Kind::out_of_time;
     job_.stop();
     while (!follow() && !job_.is_borrowed()) {
     }
     show_unfinished_lines();
-    end.message = options_.secrets.hide_in_record(std::move(end.message));
+    end.message = secrets_.hide_in_record(std::move(end.message));
     return end;
   }
 
  private:
   bool is_wrapped() const { return !options_.wrapper.empty(); }
 
-  LaunchEnd watch() {
+  JobEnd watch() {
     for (;;) {
       const std::optional<int> status = follow();
       if (is_done_) return finish();
@@ -77,9 +78,9 @@ class Supervisor {
       if (!must_end && SteadyClock::now() < last_look_ + 50ms + ranks_.size() * 1ms) continue;
 
       look_at_ranks(status.has_value() && !job_.is_borrowed());
-      if (const auto fault = diagnose_fault(ranks_)) return explain_fault(*fault);
+      if (const auto fault = blame_fault(ranks_)) return explain_fault(*fault);
       if (status && interrupting_signal() == 0) return explain_early_end(*status);
-      if (must_end) return {LaunchEnd::Kind::stopped};
+      if (must_end) return {JobEnd::Kind::stopped};
       if (auto overdue = check_deadlines()) return *overdue;
     }
   }
@@ -99,22 +100,22 @@ class Supervisor {
     }
   }
 
-  LaunchEnd finish() {
+  JobEnd finish() {
     // Nothing depends on MPI_Finalize, so one that hangs is cut short without a word.
     if (!job_.is_borrowed() && !is_wrapped()) await_end(5s);
     if (!is_wrapped()) return {};
     // A profiler writes its report once its rank has ended.
     if (await_end(Seconds(options_.hang_seconds)) || is_called_off_)
-      return {LaunchEnd::Kind::done, join(first_of(start_errors()), "\n")};
-    return {LaunchEnd::Kind::done,
+      return {JobEnd::Kind::done, join(first_of(start_errors()), "\n")};
+    return {JobEnd::Kind::done,
             fmt::format("the --wrap command was stopped {:g} s after the ranks had finished; "
                         "--hang-timeout gives it longer",
                         options_.hang_seconds)};
   }
 
   void show(const std::string& tag, const std::string& line) {
-    if (tag.empty()) return console_.results(options_.secrets.hide_in(line) + '\n');
-    console_.note(fmt::format("[{}] {}", tag, options_.secrets.hide_in(line)));
+    if (tag.empty()) return console_.results(secrets_.hide_in(line) + '\n');
+    console_.note(fmt::format("[{}] {}", tag, secrets_.hide_in(line)));
   }
 
   void show_unfinished_lines() {
@@ -156,7 +157,7 @@ class Supervisor {
     }
   }
 
-  std::optional<LaunchEnd> check_deadlines() const {
+  std::optional<JobEnd> check_deadlines() const {
     const auto now = SteadyClock::now();
     if (const auto timeout = options_.timeout_seconds;
         timeout && now - start_ > Seconds(*timeout)) {
@@ -168,17 +169,16 @@ class Supervisor {
         std::max(Seconds(options_.hang_seconds), has_started_ ? 0s : least_start_time);
     if (now - last_progress_ <= limit) return std::nullopt;
     const std::string stalled = fmt::format("no progress for {:g} s: ", limit.count());
-    const std::optional<Diagnosis> hang = diagnose_hang(ranks_);
-    if (!hang)
-      return LaunchEnd{LaunchEnd::Kind::hang, stalled + "no rank has started" + mpirun_output()};
-    return LaunchEnd{LaunchEnd::Kind::hang, stalled + hang->message + rank_output(hang->rank),
-                     row_of(hang->state)};
+    const std::optional<Blame> hang = blame_hang(ranks_);
+    if (!hang) return JobEnd{JobEnd::Kind::hang, stalled + "no rank has started" + mpirun_output()};
+    return JobEnd{JobEnd::Kind::hang, stalled + hang->message + rank_output(hang->rank),
+                  row_of(hang->state)};
   }
 
-  LaunchEnd explain_lateness(bool has_stalled) const {
-    LaunchEnd end{LaunchEnd::Kind::out_of_time,
-                  fmt::format("the launch ran past --timeout {:g} s", *options_.timeout_seconds)};
-    if (const auto hang = has_stalled ? diagnose_hang(ranks_) : std::nullopt) {
+  JobEnd explain_lateness(bool has_stalled) const {
+    JobEnd end{JobEnd::Kind::out_of_time,
+               fmt::format("the launch ran past --timeout {:g} s", *options_.timeout_seconds)};
+    if (const auto hang = has_stalled ? blame_hang(ranks_) : std::nullopt) {
       end.message += ": " + hang->message + rank_output(hang->rank);
       end.row = row_of(hang->state);
     } else if (const auto& state = ranks_.front().state) {
@@ -187,7 +187,7 @@ class Supervisor {
     return end;
   }
 
-  LaunchEnd explain_fault(const Diagnosis& fault) {
+  JobEnd explain_fault(const Blame& fault) {
     // Time to learn whether mpirun died first, or whether a signal is meant for all. A
     // borrowed job has little: it is about to be killed, this process included.
     const Ending ending = fault.state.ending;
@@ -197,15 +197,14 @@ class Supervisor {
     if (!is_borrowed || ending == Ending::terminated)
       status = await_end(is_borrowed ? 100ms : patience);
 
-    if (ending == Ending::skipped)
-      return {LaunchEnd::Kind::skip, fault.message, row_of(fault.state)};
+    if (ending == Ending::skipped) return {JobEnd::Kind::skip, fault.message, row_of(fault.state)};
 
     // A borrowed job's mpirun signals this process both for Ctrl-C and for a killed rank.
     const bool may_follow_signal =
         ending == Ending::terminated || (ending == Ending::none && !is_borrowed);
-    if (may_follow_signal && interrupting_signal() != 0) return {LaunchEnd::Kind::stopped};
+    if (may_follow_signal && interrupting_signal() != 0) return {JobEnd::Kind::stopped};
     if (status && WIFSIGNALED(*status) && !is_borrowed) {
-      return {LaunchEnd::Kind::fault,
+      return {JobEnd::Kind::fault,
               fmt::format("{} during {}", how_it_ended(*status), name_of(fault.state.phase)),
               row_of(fault.state)};
     }
@@ -216,18 +215,18 @@ class Supervisor {
     const char* other_cause = is_wrapped() && ending == Ending::none
                                   ? "; a debugger also ends a rank that crashed so"
                                   : "";
-    return {LaunchEnd::Kind::fault,
+    return {JobEnd::Kind::fault,
             fault.message + other_cause +
                 (fault.is_certain ? rank_output(fault.rank) : mpirun_output()),
             row_of(fault.state)};
   }
 
-  LaunchEnd explain_early_end(int status) const {
+  JobEnd explain_early_end(int status) const {
     const auto& state = ranks_.front().state;
     if (!state && job_.is_borrowed()) {
-      return {LaunchEnd::Kind::fault, how_it_ended(status)};
+      return {JobEnd::Kind::fault, how_it_ended(status)};
     }
-    return {LaunchEnd::Kind::fault, how_it_ended(status) + mpirun_output() + rank_output(0),
+    return {JobEnd::Kind::fault, how_it_ended(status) + mpirun_output() + rank_output(0),
             state ? row_of(*state) : std::nullopt};
   }
 
@@ -283,8 +282,9 @@ class Supervisor {
   Job& job_;
   const JobSpec& spec_;
   const JobOptions& options_;
+  const SecretValues& secrets_;
   Console& console_;
-  const LaunchListener& listener_;
+  const JobListener& listener_;
 
   const SteadyClock::time_point start_ = SteadyClock::now();
   SteadyClock::time_point last_progress_ = start_;
@@ -301,9 +301,9 @@ class Supervisor {
 
 }  // namespace
 
-LaunchEnd supervise(Job& job, const JobSpec& spec, const JobOptions& options, Console& console,
-                    const LaunchListener& listener) {
-  return Supervisor(job, spec, options, console, listener).run();
+JobEnd supervise(Job& job, const JobSpec& spec, const JobOptions& options,
+                 const SecretValues& secrets, Console& console, const JobListener& listener) {
+  return Supervisor(job, spec, options, secrets, console, listener).run();
 }
 
 }  // namespace ranksweep

@@ -38,23 +38,22 @@ std::int64_t version_code(const std::string& version) {
 Json config_of(const PerfCommand& command) {
   const NcclParameters& parameters = command.parameters;
   const bool multiplies = parameters.step_factor > 1;
-  return {
-      {"nthreads", 1},
-      {"ngpus", parameters.gpus},
-      {"minimum_bytes", parameters.min_bytes},
-      {"maximum_bytes", parameters.max_bytes},
-      {multiplies ? "step_factor" : "step_bytes",
-       multiplies ? parameters.step_factor : parameters.step_bytes},
-      {"warmup_iters", parameters.warmup},
-      {"iterations", parameters.iterations},
-      {"aggregated_iterations", parameters.group},
-      {"validation", parameters.checks},
-      {"graph", parameters.graph_launches},
-      {"blocking_collectives", as_text(command.options.method.perf->blocking != Blocking::none)},
-      {"per_iter_timing", as_text(false)},
-      {"per_iter_skip", 0},
-      {"parallel_init", as_text(command.starts_in_parallel)},
-      {"devices", Json::array()}};
+  return {{"nthreads", 1},
+          {"ngpus", parameters.gpus},
+          {"minimum_bytes", parameters.min_bytes},
+          {"maximum_bytes", parameters.max_bytes},
+          {multiplies ? "step_factor" : "step_bytes",
+           multiplies ? parameters.step_factor : parameters.step_bytes},
+          {"warmup_iters", parameters.warmup},
+          {"iterations", parameters.iterations},
+          {"aggregated_iterations", parameters.group},
+          {"validation", parameters.checks},
+          {"graph", parameters.graph_launches},
+          {"blocking_collectives", as_text(command.spec.method.perf->blocking != Blocking::none)},
+          {"per_iter_timing", as_text(false)},
+          {"per_iter_skip", 0},
+          {"parallel_init", as_text(command.starts_in_parallel)},
+          {"devices", Json::array()}};
 }
 
 Json placement_json(const NcclFigures& figures) {
@@ -67,7 +66,7 @@ Json placement_json(const NcclFigures& figures) {
 }  // namespace
 
 PerfJson::PerfJson(const PerfCommand& command, const TextByName& versions)
-    : path_(claim_unused_name(*command.json)), secrets_(command.options.job.secrets) {
+    : path_(claim_unused_name(*command.json)), secrets_(command.spec.secrets()) {
   std::vector<std::string> variables;
   for (const auto& [name, value] : variables_that_bear_on_results())
     variables.push_back(fmt::format("{}={}", name, value));
@@ -76,7 +75,7 @@ PerfJson::PerfJson(const PerfCommand& command, const TextByName& versions)
                {"ranksweep_version", RANKSWEEP_VERSION},
                {"ranksweep_backend", is_nccl ? "cuda" : "host"},
                {"start_time", local_time()},
-               {"args", secrets_.hide_in(command.options.command)},
+               {"args", secrets_.hide_in(command.spec.command)},
                {"env", secrets_.hide_in(std::move(variables))},
                {"nccl_version", is_nccl ? Json(version_code(versions.at("nccl"))) : Json()},
                {"config", config_of(command)},

@@ -4,6 +4,23 @@
 
 namespace ranksweep {
 
+std::vector<std::int64_t> sizes_of(const NcclParameters& steps) {
+  const auto [first, last] = std::pair(steps.min_bytes, steps.max_bytes);
+  const auto [step, factor] = std::pair(steps.step_bytes, steps.step_factor);
+  if (first > last) throw Error("-b {} is above -e {}", format_size(first), format_size(last));
+  if (first == last) return {first};
+  if (factor <= 1 && (step == 0 || std::cmp_greater((last - first) / step, max_rows))) {
+    throw Error("-b, -e and -i give more than {} sizes; use -f 2, or a larger step", max_rows);
+  }
+  std::vector<std::int64_t> sizes{first};
+  while (factor > 1 ? sizes.back() <= last / factor : sizes.back() <= last - step) {
+    // No factor leads away from 0.
+    sizes.push_back(factor > 1 ? std::max<std::int64_t>(sizes.back() * factor, 1)
+                               : sizes.back() + step);
+  }
+  return sizes;
+}
+
 PerfLines::PerfLines(const PerfCommand& command, Row pattern, std::int64_t most_bytes)
     : shape_(command.shape), cycles_(command.cycles) {
   NcclParameters steps = command.parameters;

@@ -1,6 +1,7 @@
 // all_reduce_perf and its siblings: from a command to an exit status.
 #include "core/errors.hpp"
-#include "launcher/jobs/interruption.hpp"
+#include "core/interruption.hpp"
+#include "launcher/jobs/cluster.hpp"
 #include "launcher/perf/perf_lines.hpp"
 #include "launcher/perf/perf_table.hpp"
 #include "launcher/sweep/precompile.hpp"
@@ -20,14 +21,15 @@ std::int64_t most_bytes_for(std::optional<std::size_t> gpu_memory, bool checks) 
   return most > 0 ? most : INT64_MAX;
 }
 
-Plan plan_for(const PerfCommand& command, const Cluster& cluster, Console& console) {
+std::pair<Plan, std::vector<Row>> plan_for(const PerfCommand& command, const Cluster& cluster,
+                                           Console& console) {
   const Capacity capacity = cluster.capacity();
   if (command.ranks() > capacity.ranks)
     throw Error("cannot run on {} GPUs: {}", command.ranks(), capacity.reason);
-  Plan plan = make_plan(command.options.selection, cluster.backend(), capacity, console);
-  if (const Row& row = plan.rows.front(); row.status != Status::planned)
+  auto planned = make_plan(command.spec.selection, cluster.backend(), capacity, console);
+  if (const Row& row = planned.second.front(); row.status != Status::planned)
     throw Error("{}", row.message);
-  return plan;
+  return planned;
 }
 
 KernelPaths compile_checks(const Plan& plan, const Cluster& cluster, const Selection& selection,
@@ -46,8 +48,8 @@ class PerfRun {
         cluster_(cluster),
         console_(console),
         plan_(plan_for(command, cluster, console)),
-        most_bytes_(most_bytes_for(cluster.least_gpu_memory(), command.options.method.check)),
-        lines_(command, plan_.rows.front(), most_bytes_) {}
+        most_bytes_(most_bytes_for(cluster.least_gpu_memory(), command.spec.method.check)),
+        lines_(command, plan_.second.front(), most_bytes_) {}
 
   int show() {
     PerfTable table(command_, lines_[0], cluster_.environment().versions, console_);
@@ -60,14 +62,15 @@ class PerfRun {
   }
 
   int run() {
-    const PlannedLaunch& launch = plan_.launches.front();
-    JobSpec spec{.world_size = launch.world_size,
-                 .colors = launch.colors,
-                 .prints_directly = true,
-                 .backend = cluster_.backend(),
-                 .method = command_.options.method,
-                 .variables = launch.variables,
-                 .kernels = compile_checks(plan_, cluster_, command_.options.selection, console_)};
+    const PlannedJob& job = plan_.first.jobs.front();
+    JobSpec spec{
+        .world_size = job.world_size,
+        .colors = job.colors,
+        .prints_directly = true,
+        .backend = cluster_.backend(),
+        .method = command_.spec.method,
+        .variables = job.variables,
+        .kernels = compile_checks(plan_.first, cluster_, command_.spec.selection, console_)};
     spec.method.perf->largest_bytes = static_cast<std::size_t>(lines_.largest_bytes());
     defer_interruptions();
     PerfTable table(command_, lines_[0], cluster_.environment().versions, console_);
@@ -123,9 +126,9 @@ class PerfRun {
       if (const auto* ended = std::get_if<CaseEnded>(&record); ended != nullptr && fault.empty())
         add_row(ended->rows.at(0));
     };
-    const LaunchEnd end = cluster_.launch(spec, {on_record, [&] { return fault.empty(); }});
-    if (!fault.empty() || end.kind == LaunchEnd::Kind::done) return fault;
-    if (end.kind == LaunchEnd::Kind::stopped) return "interrupted";
+    const JobEnd end = cluster_.run_job(spec, {on_record, [&] { return fault.empty(); }});
+    if (!fault.empty() || end.kind == JobEnd::Kind::done) return fault;
+    if (end.kind == JobEnd::Kind::stopped) return "interrupted";
     return fmt::format("Test failure{}: {}",
                        end.row ? " in " + describe(planned_row(*end.row)) : "", end.message);
   }
@@ -133,7 +136,7 @@ class PerfRun {
   const PerfCommand& command_;
   Cluster& cluster_;
   Console& console_;
-  Plan plan_;
+  std::pair<Plan, std::vector<Row>> plan_;
   std::int64_t most_bytes_;
   PerfLines lines_;
 };
@@ -144,9 +147,9 @@ int run_perf(const PerfCommand& command, EnclosingJob* enclosing) {
   // Scripts merge the two streams, and their parsers pass over comments.
   Console console("# ranksweep: ");
   for (const std::string& note : command.notes) console.note(note);
-  Cluster cluster(command.options.selection, command.options.job, enclosing, console);
+  Cluster cluster(command.spec, enclosing, console);
   PerfRun run(command, cluster, console);
-  return command.options.dry_run ? run.show() : run.run();
+  return command.dry_run ? run.show() : run.run();
 }
 
 }  // namespace ranksweep

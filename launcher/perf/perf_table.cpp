@@ -19,7 +19,7 @@ PerfTable::PerfTable(const PerfCommand& command, const Row& pattern, const TextB
                      Console& console)
     : command_(command), console_(console) {
   std::string head;
-  if (command.json && !command.options.dry_run) {
+  if (command.json && !command.dry_run) {
     const std::string path = json_.emplace(command, versions).path();
     head += fmt::format("# Writing JSON output to {}\n", printable(path));
   }
@@ -27,7 +27,7 @@ PerfTable::PerfTable(const PerfCommand& command, const Row& pattern, const TextB
                       pattern.backend == "cuda" ? "with NCCL version " + versions.at("nccl")
                                                 : "with MPI on CPU ranks");
   head += nccl_title(command.program, pattern) + nccl_parameter_line(command.parameters);
-  if (const Blocking blocking = command.options.method.perf->blocking; blocking != Blocking::none)
+  if (const Blocking blocking = command.spec.method.perf->blocking; blocking != Blocking::none)
     head += fmt::format("# Blocking Enabled: {}\n", blocking_remarks.at(std::size_t(blocking)));
   if (command.parameters.gpus > 1) {
     head += fmt::format(
@@ -37,13 +37,13 @@ PerfTable::PerfTable(const PerfCommand& command, const Row& pattern, const TextB
         command.parameters.gpus);
   }
   console_.results(head);
-  const Floors& floors = command.options.floors;
+  const Floors& floors = command.spec.floors;
   if (floors.of_mean || !floors.by_size.empty()) summary_.meets_floor = true;
 }
 
 void PerfTable::add_ranks(const std::vector<RankPlacement>& places, const std::string& remark) {
   if (std::exchange(has_ranks_, true)) return;
-  const std::optional<Split>& split = command_.options.selection.split;
+  const std::optional<Split>& split = command_.spec.selection.split;
   std::string list(nccl_device_heading);
   for (const RankPlacement& place : places) {
     const std::int64_t group = split ? split->value_for(place.rank) : 0;
@@ -54,9 +54,8 @@ void PerfTable::add_ranks(const std::vector<RankPlacement>& places, const std::s
 }
 
 void PerfTable::comment(const Row& row, const std::string& text) {
-  console_.results(fmt::format(
-      "# ranksweep: {}\n",
-      printable(command_.options.job.secrets.hide_in(fmt::format("{}: {}", describe(row), text)))));
+  console_.results(fmt::format("# ranksweep: {}\n", printable(secrets_.hide_in(fmt::format(
+                                                        "{}: {}", describe(row), text)))));
 }
 
 void PerfTable::add_line(std::array<Row, 2> rows) {
@@ -92,7 +91,7 @@ int PerfTable::finish() {
     break_off("nothing could be measured");
     return exit_status::refused;
   }
-  if (const auto warning = command_.options.floors.judge_mean(summary_.mean_busbw())) {
+  if (const auto warning = command_.spec.floors.judge_mean(summary_.mean_busbw())) {
     summary_.meets_floor = false;
     console_.note(warning->message);
   }

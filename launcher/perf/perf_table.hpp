@@ -27,7 +27,8 @@ class PerfTable {
   const PerfCommand& command_;
   Console& console_;
   std::optional<PerfJson> json_;
-  FloorCheck floors_{command_.options.floors};
+  SecretValues secrets_ = command_.spec.secrets();
+  FloorCheck floors_{command_.spec.floors};
   NcclSummary summary_;
   bool has_ranks_ = false;
   std::set<std::string> warned_;

@@ -10,9 +10,9 @@
 #include <fmt/chrono.h>
 
 #include "core/errors.hpp"
+#include "core/file_lock.hpp"
 #include "core/hash.hpp"
 #include "core/text.hpp"
-#include "launcher/jobs/file_lock.hpp"
 
 namespace ranksweep {
 namespace {
@@ -25,7 +25,7 @@ struct PastRun {
   std::uintmax_t bytes = 0;
 };
 
-/// Whether `name` is one that `file_for` gives. Other files in the folder are the user's.
+/// Whether `name` is one that `History::add` gives. Other files in the folder are the user's.
 bool is_history_name(const std::string& name) {
   constexpr std::string_view shape = "########-######-########-####.json";
   return std::ranges::equal(name, shape, [](unsigned char c, unsigned char wanted) {
@@ -36,7 +36,8 @@ bool is_history_name(const std::string& name) {
 /// This user's, the newest first. A cache folder may be shared.
 std::vector<PastRun> past_runs(const fs::path& folder) {
   std::map<std::string, PastRun> by_name;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
     const std::string part = entry.path().filename();
     const std::string name = part.substr(0, part.find(".json")) + ".json";
     struct stat status {};
@@ -71,21 +72,28 @@ void make_room_for_one(const std::vector<PastRun>& runs) {
   }
 }
 
+std::string mark_of(const std::string& description) {
+  return fmt::format("-{:.8}-", digest(description));
+}
+
 }  // namespace
 
-fs::path History::file_for(const std::string& description, bool resumes) const {
+std::optional<fs::path> History::find(const std::string& description) const {
+  const std::string mark = mark_of(description);
+  for (const PastRun& run : past_runs(folder_)) {
+    if (run.file.filename().string().find(mark) != std::string::npos && fs::exists(run.file))
+      return run.file;
+  }
+  return std::nullopt;
+}
+
+fs::path History::add(const std::string& description) const {
   std::error_code error;
   fs::create_directories(folder_, error);
   if (error) throw Error("cannot create {}: {}", folder_.string(), error.message());
-  const std::string mark = fmt::format("-{:.8}-", digest(description));
-  const std::vector<PastRun> runs = past_runs(folder_);
-  for (const PastRun& run : runs) {
-    const bool is_alike = run.file.filename().string().find(mark) != std::string::npos;
-    if (resumes && is_alike && fs::exists(run.file)) return run.file;
-  }
-  make_room_for_one(runs);
+  make_room_for_one(past_runs(folder_));
   return folder_ / fmt::format("{:%Y%m%d-%H%M%S}{}{:04x}.json", fmt::localtime(std::time(nullptr)),
-                               mark, std::random_device()() & 0xffff);
+                               mark_of(description), std::random_device()() & 0xffff);
 }
 
 }  // namespace ranksweep

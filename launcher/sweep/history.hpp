@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "core/files.hpp"
@@ -14,10 +15,10 @@ class History {
 
   explicit History(const fs::path& cache_directory) : folder_(cache_directory / "history") {}
 
-  /// The file for a run. Runs that can resume each other have the same `description`; with
-  /// `resumes`, it is the newest file of such a run, if there is one. A new file displaces the
-  /// oldest ones.
-  fs::path file_for(const std::string& description, bool resumes) const;
+  /// The newest file of a run with this description, which runs that can resume each other share.
+  std::optional<fs::path> find(const std::string& description) const;
+  /// The name for a new run's file. It displaces the oldest runs.
+  fs::path add(const std::string& description) const;
 
  private:
   fs::path folder_;

@@ -27,15 +27,15 @@ SourceFiles files_in_use(const std::vector<fs::path>& directories,
 
 }  // namespace
 
-KernelSources sources_of(const Rival& rival, const Selection& selection) {
-  std::vector<fs::path> directories = rival.kernel_directories;
+KernelSources sources_of(const Build& build, const Selection& selection) {
+  std::vector<fs::path> directories = build.kernel_directories;
   std::ranges::copy(selection.kernel_directories, std::back_inserter(directories));
   return KernelSources(std::move(directories));
 }
 
-bool gives_any_file(const Rival& rival, const Selection& selection, const std::string& source) {
-  for (const auto& [name, text] : sources_of(rival, selection).with_includes(source)) {
-    for (const fs::path& directory : rival.kernel_directories) {
+bool gives_any_file(const Build& build, const Selection& selection, const std::string& source) {
+  for (const auto& [name, text] : sources_of(build, selection).with_includes(source)) {
+    for (const fs::path& directory : build.kernel_directories) {
       if (fs::path(name).is_relative() && fs::is_regular_file(directory / name)) return true;
     }
   }

@@ -2,15 +2,15 @@
 
 #include "kernels/sources.hpp"
 #include "launcher/console.hpp"
-#include "launcher/options.hpp"
+#include "launcher/sweep/spec.hpp"
 
 // What the directories of --kernel-dir do to some kernels, and to the worker's own.
 namespace ranksweep {
 
-/// The rival's directories, then the run's, then what is embedded.
-KernelSources sources_of(const Rival& rival, const Selection& selection);
-/// Whether the rival's directories have this source, or a file that it includes.
-bool gives_any_file(const Rival& rival, const Selection& selection, const std::string& source);
+/// The build's directories, then the sweep's, then what is embedded.
+KernelSources sources_of(const Build& build, const Selection& selection);
+/// Whether the build's directories have this source, or a file that it includes.
+bool gives_any_file(const Build& build, const Selection& selection, const std::string& source);
 
 /// For each directory, the files that are taken from it.
 std::vector<std::vector<std::string>> overridden_files(const std::vector<fs::path>& directories,

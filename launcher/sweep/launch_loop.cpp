@@ -1,7 +1,7 @@
 #include "launcher/sweep/launch_loop.hpp"
 
 #include "core/errors.hpp"
-#include "launcher/jobs/interruption.hpp"
+#include "core/interruption.hpp"
 
 namespace ranksweep {
 
@@ -9,89 +9,77 @@ void LaunchLoop::run(const Precompiled& kernels) {
   // Ctrl-C also ends the compilers, whose errors then say nothing of the kernels.
   if (must_stop()) return;
   fail_rows_without_kernels(kernels);
-  for (std::size_t number = 0; number < options_.launches; ++number) {
-    for (const PlannedLaunch& launch : plan_.launches) run_launch(launch, number, kernels.paths);
+  for (std::size_t launch = 0; launch < spec_.launches; ++launch) {
+    for (const PlannedJob& job : plan_.jobs) run_job(job, launch, kernels.paths);
   }
 }
 
 bool LaunchLoop::must_stop() const {
   return has_given_up_ || interrupting_signal() != 0 ||
-         (options_.fail_fast && collector_.has_new_broken_row());
+         (spec_.on_failure == OnFailure::stop && collector_.has_new_broken_row());
 }
 
 void LaunchLoop::fail_rows_without_kernels(const Precompiled& kernels) {
   if (kernels.errors.empty()) return;
-  for (const KernelSpec& spec : harness_kernel::all(cluster_.backend())) {
+  for (const KernelSpec& spec : harness_kernel::all(executor_.backend())) {
     if (const auto log = kernels.errors.find(kernel_id(spec)); log != kernels.errors.end()) {
       throw Error("{}", log->second);
     }
   }
-  for (const PlannedLaunch& launch : plan_.launches) {
-    for (const PlannedCase& planned : launch.cases) {
-      for (std::size_t i = 0; i < planned.variants.size(); ++i) {
-        for (const std::size_t kernel : planned.variants[i].kernels) {
-          const auto log = kernels.errors.find(plan_.kernels[kernel].id());
-          if (log != kernels.errors.end() && collector_.is_unfinished(planned.first_row + i)) {
-            collector_.mark_failed(planned.first_row + i, Status::failed, log->second);
-          }
-        }
-      }
+  for (std::size_t row = 0; row < plan_.variants.size(); ++row) {
+    for (const std::size_t kernel : plan_.variants[row].kernels) {
+      const auto log = kernels.errors.find(plan_.kernels[kernel].id());
+      if (log != kernels.errors.end() && collector_.is_unfinished(row))
+        collector_.mark_failed(row, Status::failed, log->second);
     }
   }
 }
 
 void LaunchLoop::drop_variant_of(std::size_t broken) {
-  for (const PlannedLaunch& launch : plan_.launches) {
-    for (const PlannedCase& planned : launch.cases) {
-      for (auto row = planned.first_row; row < planned.first_row + planned.variants.size(); ++row) {
-        if (collector_.is_unfinished(row) &&
-            collector_.row(row).variant == collector_.row(broken).variant)
-          collector_.mark_failed(row, Status::skipped, "it broke in another case");
-      }
-    }
+  for (std::size_t row = 0; row < plan_.variants.size(); ++row) {
+    if (collector_.is_unfinished(row) &&
+        collector_.row(row).variant == collector_.row(broken).variant)
+      collector_.mark_failed(row, Status::skipped, "it broke in another case");
   }
 }
 
-std::vector<CaseSpec> LaunchLoop::due_cases(const PlannedLaunch& launch, std::size_t number) const {
+std::vector<CaseSpec> LaunchLoop::due_cases(const PlannedJob& job, std::size_t launch) const {
   std::vector<CaseSpec> cases;
-  for (const PlannedCase& planned : launch.cases) {
-    std::vector<VariantSpec> variants;
-    const Row& row = collector_.row(planned.first_row);
-    for (std::size_t i = 0; i < planned.variants.size(); ++i) {
-      const std::size_t index = planned.first_row + i;
-      if (!collector_.is_due(index, number)) continue;
-      VariantSpec variant = planned.variants[i].spec(index, cluster_.backend());
-      const auto& earlier = collector_.row(index).launches;
-      if (!earlier.empty()) variant.batch = earlier.front().batch;
-      if (collector_.row(index).is_alone) {
+  for (const std::size_t case_index : job.cases) {
+    const CaseRows rows = plan_.cases[case_index].rows;
+    CaseSpec together{collector_.row(rows.first).benchmark, collector_.row(rows.first).params};
+    for (std::size_t index = rows.first; index < rows.end(); ++index) {
+      const Row& row = collector_.row(index);
+      if (!lacks_launch(row, launch)) continue;
+      VariantSpec variant = plan_.variants[index].spec(index);
+      if (!row.launches.empty()) variant.batch = row.launches.front().batch;
+      if (row.is_alone) {
         cases.push_back({row.benchmark, row.params, {std::move(variant)}});
       } else {
-        variants.push_back(std::move(variant));
+        together.variants.push_back(std::move(variant));
       }
     }
-    // What a side gains from being first, in memory and in calibration, it loses in turn.
-    if (options_.selection.compares_rivals && number % 2 == 1) std::ranges::reverse(variants);
-    if (!variants.empty()) cases.push_back({row.benchmark, row.params, std::move(variants)});
+    if (spec_.order == VariantOrder::alternating && launch % 2 == 1)
+      std::ranges::reverse(together.variants);
+    if (!together.variants.empty()) cases.push_back(std::move(together));
   }
   return cases;
 }
 
-void LaunchLoop::run_launch(const PlannedLaunch& launch, std::size_t number,
-                            const KernelPaths& kernels) {
-  const std::string ranks = count_of(static_cast<std::size_t>(launch.world_size), "rank");
-  while (!must_stop() && !abandoned_.contains(&launch)) {
-    JobSpec spec{.world_size = launch.world_size,
-                 .colors = launch.colors,
-                 .backend = cluster_.backend(),
-                 .method = options_.method,
-                 .variables = launch.variables,
+void LaunchLoop::run_job(const PlannedJob& job, std::size_t launch, const KernelPaths& kernels) {
+  const std::string ranks = count_of(static_cast<std::size_t>(job.world_size), "rank");
+  while (!must_stop() && !abandoned_.contains(&job)) {
+    JobSpec spec{.world_size = job.world_size,
+                 .colors = job.colors,
+                 .backend = executor_.backend(),
+                 .method = spec_.method,
+                 .variables = job.variables,
                  .kernels = kernels,
-                 .cases = due_cases(launch, number)};
+                 .cases = due_cases(job, launch)};
     if (spec.cases.empty()) return;
     console_.begin_stage(fmt::format(
         "running {} on {}{}", count_of(spec.cases.size(), "case"), ranks,
-        options_.launches > 1 ? fmt::format(", launch {} of {}", number + 1, options_.launches)
-                              : ""));
+        spec_.launches > 1 ? fmt::format(", launch {} of {}", launch + 1, spec_.launches) : ""));
 
     bool has_started = false;
     bool has_results = false;
@@ -107,15 +95,15 @@ void LaunchLoop::run_launch(const PlannedLaunch& launch, std::size_t number,
       collector_.publish();
       return !must_stop();
     };
-    const LaunchEnd end = cluster_.launch(std::move(spec), {on_record, keep_going});
-    using enum LaunchEnd::Kind;
+    const JobEnd end = executor_.run_job(std::move(spec), {on_record, keep_going});
+    using enum JobEnd::Kind;
     if (end.kind == done && !end.message.empty()) {
       console_.note(end.message);
       has_failed_wrapper_ = true;
     }
     if (end.kind == done || end.kind == stopped) return collector_.publish();
 
-    const bool blamed = end.row && collector_.is_due(*end.row, number);
+    const bool blamed = end.row && lacks_launch(collector_.row(*end.row), launch);
     if (blamed) {
       const Status status = end.kind == fault  ? Status::failed
                             : end.kind == skip ? Status::skipped
@@ -123,17 +111,21 @@ void LaunchLoop::run_launch(const PlannedLaunch& launch, std::size_t number,
       collector_.mark_failed(*end.row, status, end.message);
       console_.note(fmt::format("{}: {}", describe(collector_.row(*end.row)),
                                 split(end.message, '\n').front()));
-      if (options_.drops_broken_variants && is_broken(status)) drop_variant_of(*end.row);
+      if (spec_.on_failure == OnFailure::drop_variant && is_broken(status))
+        drop_variant_of(*end.row);
     } else {
       const char* what = has_started ? "broke off" : "could not start";
-      console_.note(fmt::format("the job of {} {}: {}", ranks,
-                                end.kind == out_of_time ? "was stopped" : what, end.message));
+      const std::string error =
+          fmt::format("the job of {} {}: {}", ranks, end.kind == out_of_time ? "was stopped" : what,
+                      end.message);
+      console_.note(error);
+      if (job_error_.empty()) job_error_ = error;
     }
     collector_.publish();
 
     // Without a row to blame or a case finished, another try would end the same way.
-    if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&launch);
-    has_given_up_ = !cluster_.can_relaunch() || (!any_job_started_ && end.kind != out_of_time);
+    if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&job);
+    has_given_up_ = !executor_.can_relaunch() || (!any_job_started_ && end.kind != out_of_time);
   }
 }
 

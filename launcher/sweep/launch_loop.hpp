@@ -5,38 +5,37 @@
 
 namespace ranksweep {
 
-/// Runs the launches of a plan, and launches again after each fault for the rows that are left.
+/// Runs each job of a plan once for each launch. After a fault it starts the job again, for the
+/// rows that are left.
 class LaunchLoop {
  public:
-  LaunchLoop(const RunOptions& options, const Plan& plan, Cluster& cluster,
+  LaunchLoop(const SweepSpec& spec, const Plan& plan, Executor& executor,
              ResultCollector& collector, Console& console)
-      : options_(options),
-        plan_(plan),
-        cluster_(cluster),
-        collector_(collector),
-        console_(console) {}
+      : spec_(spec), plan_(plan), executor_(executor), collector_(collector), console_(console) {}
 
   void run(const Precompiled& kernels);
   bool has_failed_wrapper() const { return has_failed_wrapper_; }
+  const std::string& job_error() const { return job_error_; }
 
  private:
   void fail_rows_without_kernels(const Precompiled& kernels);
-  void run_launch(const PlannedLaunch& launch, std::size_t number, const KernelPaths& kernels);
-  std::vector<CaseSpec> due_cases(const PlannedLaunch& launch, std::size_t number) const;
+  void run_job(const PlannedJob& job, std::size_t launch, const KernelPaths& kernels);
+  std::vector<CaseSpec> due_cases(const PlannedJob& job, std::size_t launch) const;
   void drop_variant_of(std::size_t broken);
   bool must_stop() const;
 
-  const RunOptions& options_;
+  const SweepSpec& spec_;
   const Plan& plan_;
-  Cluster& cluster_;
+  Executor& executor_;
   ResultCollector& collector_;
   Console& console_;
 
   bool any_job_started_ = false;
   bool has_given_up_ = false;
   bool has_failed_wrapper_ = false;
-  /// Launches that could not start, or ran out of time. They are not tried again.
-  std::set<const PlannedLaunch*> abandoned_;
+  std::string job_error_;
+  /// Jobs that could not start, or ran out of time. They are not tried again.
+  std::set<const PlannedJob*> abandoned_;
 };
 
 }  // namespace ranksweep

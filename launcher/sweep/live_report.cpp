@@ -11,8 +11,8 @@ LiveReport::LiveReport(const Results& results, const ReportStyle& style, Console
   console.results(banner(results));
 }
 
-void LiveReport::add_case(std::size_t first_row, std::size_t row_count) {
-  if (table_) console_.results(table_->case_lines(first_row, row_count));
+void LiveReport::case_ready(CaseRows rows) {
+  if (table_) console_.results(table_->case_lines(rows.first, rows.count));
 }
 
 void LiveReport::finish() {

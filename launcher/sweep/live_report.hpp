@@ -5,16 +5,17 @@
 #include "analysis/report/formats.hpp"
 #include "analysis/report/terminal_report.hpp"
 #include "launcher/console.hpp"
+#include "launcher/sweep/row_sink.hpp"
 
 namespace ranksweep {
 
 /// Prints a running sweep: a table case by case, and any other format at the end.
-class LiveReport {
+class LiveReport final : public RowSink {
  public:
   LiveReport(const Results& results, const ReportStyle& style, Console& console);
 
-  void add_case(std::size_t first_row, std::size_t row_count);
-  void finish();
+  void case_ready(CaseRows rows) override;
+  void finish() override;
 
  private:
   const Results& results_;

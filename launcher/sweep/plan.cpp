@@ -60,7 +60,7 @@ void require_modest_size(const Selection& selection, Backend backend, std::size_
                          Console& console) {
   double rows = 0;
   for (const SelectedBenchmark& benchmark : selection.benchmarks) {
-    const std::size_t variants = choose_variants(*benchmark.definition, selection, backend).size();
+    const std::size_t variants = choose_variants(benchmark, selection, backend).size();
     if (variants == 0)
       console.note(fmt::format("leaving out {}, which has none of those variants",
                                benchmark.definition->name));
@@ -72,23 +72,37 @@ void require_modest_size(const Selection& selection, Backend backend, std::size_
 }
 
 bool is_among(const std::vector<Params>& scenarios, const Params& params) {
-  const auto agrees = [&](const Params::Entry& own) { return params.at(own.first) == own.second; };
+  const auto agrees = [&](const Params::Entry& wanted) {
+    return params.at(wanted.first) == wanted.second;
+  };
   return std::ranges::any_of(
       scenarios, [&](const Params& scenario) { return std::ranges::all_of(scenario, agrees); });
+}
+
+/// A part with other tunables or another build would count as a further part.
+bool has_all_parts(const BenchmarkDefinition& benchmark, const std::vector<ChosenVariant>& chosen) {
+  const auto is_changed_part = [](const ChosenVariant& one) {
+    return one.variant->is_part && (!one.id.tunables.empty() || !one.id.label.empty());
+  };
+  const auto is_missing_part = [&](const Variant& variant) {
+    return variant.is_part && std::ranges::count(chosen, &variant, &ChosenVariant::variant) == 0;
+  };
+  return std::ranges::none_of(chosen, is_changed_part) &&
+         std::ranges::none_of(benchmark.variants, is_missing_part);
 }
 
 class Planner {
  public:
   Planner(const Selection& selection, Backend backend) : selection_(selection), backend_(backend) {}
 
-  void add_launch(int world_size, const Params& swept_variables) {
-    PlannedLaunch launch{world_size, selection_.variables};
-    Params launch_params = swept_variables;
-    for (const auto& [name, value] : swept_variables) launch.variables[name] = value.text();
-    if (selection_.split) launch.colors = selection_.split->colors(world_size);
-    const int groups = selection_.split ? std::ranges::max(launch.colors) + 1 : 1;
-    if (groups > 1) launch_params.set(groups_param, groups);
-    plan_.launches.push_back(std::move(launch));
+  void add_job(int world_size, const Params& swept_variables) {
+    PlannedJob job{world_size, selection_.variables};
+    Params job_params = swept_variables;
+    for (const auto& [name, value] : swept_variables) job.variables[name] = value.text();
+    if (selection_.split) job.colors = selection_.split->colors(world_size);
+    const int groups = selection_.split ? std::ranges::max(job.colors) + 1 : 1;
+    if (groups > 1) job_params.set(groups_param, groups);
+    plan_.jobs.push_back(std::move(job));
     for (const SelectedBenchmark& benchmark : selection_.benchmarks) {
       if (selection_.world_sizes.empty() &&
           !default_world_sizes(*benchmark.definition, selection_).contains(world_size))
@@ -98,7 +112,7 @@ class Planner {
         throw Error("--split would hide the axis {} of {}", groups_param,
                     benchmark.definition->name);
       }
-      add_benchmark(benchmark, world_size / groups, launch_params);
+      add_benchmark(benchmark, world_size / groups, job_params);
     }
   }
 
@@ -106,107 +120,112 @@ class Planner {
   void require_all_used(Console& console) const {
     const std::vector<KernelSpec> kernels = specs_of(plan_.kernels);
     require_overrides(selection_.kernel_directories, kernels, backend_, console);
-    for (const Rival& rival : selection_.rivals) {
-      require_overrides(rival.kernel_directories, kernels, backend_, console);
-      if (!rival.kernel_directories.empty() && !with_own_kernels_.contains(rival.label))
-        throw Error("the --kernel-dir of '{}' overrides no kernel that is timed", rival.label);
-      if (rival.library != LibraryChoice{} && !with_own_library_.contains(rival.label))
-        throw Error("'{}' bears on no row; add the library to --variant", rival.label);
+    for (const Build& build : selection_.builds) {
+      require_overrides(build.kernel_directories, kernels, backend_, console);
+      if (!build.kernel_directories.empty() && !with_own_kernels_.contains(build.label))
+        throw Error("the --kernel-dir of '{}' overrides no kernel that is timed", build.label);
+      if (build.library != LibraryChoice{} && !with_own_library_.contains(build.label))
+        throw Error("'{}' bears on no row; add the library to --variant", build.label);
     }
-    if (!selection_.algorithms.empty() && !has_algorithm_)
+    if (!selection_.algorithms.empty() &&
+        std::ranges::none_of(plan_.jobs, &PlannedJob::has_algorithm))
       throw Error("--algorithm bears on no row: it takes a library variant that has a choice");
   }
 
-  Plan take() { return std::move(plan_); }
+  std::pair<Plan, std::vector<Row>> take() { return {std::move(plan_), std::move(rows_)}; }
 
  private:
-  void add_benchmark(const SelectedBenchmark& selected, int world_size,
-                     const Params& launch_params) {
+  void add_benchmark(const SelectedBenchmark& selected, int world_size, const Params& job_params) {
     const BenchmarkDefinition& benchmark = *selected.definition;
     const auto case_of = [&](const Params& values) {
       Params params =
           benchmark.normalize ? benchmark.normalize({backend_, world_size, values}) : values;
-      for (const auto& [name, value] : launch_params) params.set(name, value);
+      for (const auto& [name, value] : job_params) params.set(name, value);
       return Row{.benchmark = benchmark.name,
                  .backend = std::string(to_string(backend_)),
                  .world_size = world_size,
                  .params = std::move(params)};
     };
-    for (const auto& [values, names] : selected.listed_cases) {
+    for (const auto& [values, ids] : selected.listed_cases) {
       std::vector<ChosenVariant> variants;
-      variants.reserve(names.size());
-      for (const std::string& name : names)
-        variants.push_back(variant_named(name, benchmark, selection_, backend_));
-      add_case(benchmark, case_of(values), values, variants);
+      variants.reserve(ids.size());
+      for (const VariantId& id : ids)
+        variants.push_back(choose_variant(id, benchmark, selection_, backend_));
+      add_case(selected, case_of(values), values, variants);
     }
     if (!selected.listed_cases.empty()) return;
-    const std::vector<ChosenVariant> variants = choose_variants(benchmark, selection_, backend_);
+    const std::vector<ChosenVariant> variants = choose_variants(selected, selection_, backend_);
     if (variants.empty()) return;
     std::unordered_set<std::string> seen;
     for (const Params& values : combinations(selected.axes)) {
       if (!selected.scenarios.empty() && !is_among(selected.scenarios, values)) continue;
       Row row = case_of(values);
       if (seen.insert(case_identity(row)).second)
-        add_case(benchmark, std::move(row), values, variants);
+        add_case(selected, std::move(row), values, variants);
     }
   }
 
-  void add_case(const BenchmarkDefinition& benchmark, Row row, const Params& axis_values,
+  void add_case(const SelectedBenchmark& selected, Row row, const Params& axis_values,
                 const std::vector<ChosenVariant>& variants) {
-    // A rival of a part would count as a further part.
-    const bool has_all_parts = std::ranges::all_of(benchmark.variants, [&](const Variant& own) {
-      const auto is_it = [&](const ChosenVariant& chosen) { return chosen.variant == &own; };
-      const auto is_changed = [&](const ChosenVariant& chosen) {
-        return is_it(chosen) && chosen.name != variant_name(own, backend_);
-      };
-      return !own.is_part ||
-             (std::ranges::any_of(variants, is_it) && std::ranges::none_of(variants, is_changed));
-    });
-    PlannedCase& planned = plan_.launches.back().cases.emplace_back(
-        PlannedCase{plan_.rows.size(), axis_values, {}, has_all_parts});
-    std::map<std::string, int> uses;
+    const BenchmarkDefinition& benchmark = *selected.definition;
+    const std::size_t case_index = plan_.cases.size();
+    const std::size_t first_row = rows_.size();
+    std::map<std::string, int> copies;
     for (const ChosenVariant& chosen : variants) {
       const Variant& variant = *chosen.variant;
       const Case what(backend_, row.world_size, with_tunables(row.params, variant, chosen.config));
-      PlannedVariant own{chosen, is_optional(chosen, selection_)};
-      const Ballot outcome = attempt([&] { return prepare(benchmark, variant, what, own); });
-      if (!takes_from_rival(benchmark, own) && chosen.needs_override) continue;
-      note_library(chosen.rival);
-      planned.variants.push_back(std::move(own));
-      const int use = ++uses[chosen.name];
-      row.variant = use > 1 ? fmt::format("{}#{}", chosen.name, use) : chosen.name;
+      PlannedVariant planned{chosen, case_index, is_optional(chosen, selected)};
+      const Ballot outcome = attempt([&] { return prepare(benchmark, variant, what, planned); });
+      if (!takes_from_build(benchmark, planned) && chosen.needs_override) continue;
+      note_library(chosen.build);
+      plan_.variants.push_back(std::move(planned));
+      VariantId id = chosen.id;
+      id.copy = ++copies[id.text()];
+      row.variant = id.text();
       row.config = chosen.config;
       row.is_part = variant.is_part;
       row.is_alone = benchmark.lone_variants.contains(variant.name);
       row.status = outcome.status;
       row.message = outcome.text;
-      plan_.rows.push_back(row);
+      rows_.push_back(row);
     }
+    plan_.jobs.back().cases.push_back(case_index);
+    plan_.cases.push_back({{first_row, rows_.size() - first_row},
+                           plan_.jobs.size() - 1,
+                           axis_values,
+                           has_all_parts(benchmark, variants)});
   }
 
-  /// The benchmark's own kernels only check the library's call.
-  bool takes_from_rival(const BenchmarkDefinition& benchmark, const PlannedVariant& planned) {
-    const Rival& rival = planned.chosen.rival;
-    if (rival.kernel_directories.empty()) return false;
-    const bool is_library = is_call_of_library(*planned.chosen.variant);
-    for (auto i = is_library ? benchmark.kernels.size() : 0; i < planned.kernels.size(); ++i) {
+  bool is_optional(const ChosenVariant& chosen, const SelectedBenchmark& selected) const {
+    if (!chosen.build.library.algorithm.empty()) return selection_.skips_unsafe_algorithms;
+    return chosen.id.name == "nccl_symmetric" && !selected.variants;
+  }
+
+  /// Whether the build overrides a kernel that is timed. The benchmark's own kernels only check the
+  /// library's call.
+  bool takes_from_build(const BenchmarkDefinition& benchmark, const PlannedVariant& planned) {
+    const Build& build = planned.chosen.build;
+    if (build.kernel_directories.empty()) return false;
+    const std::size_t first_timed = planned.chosen.id.is_library ? benchmark.kernels.size() : 0;
+    for (std::size_t i = first_timed; i < planned.kernels.size(); ++i) {
       const std::string file = source_file_name(plan_.kernels[planned.kernels[i]].spec, backend_);
-      const auto [known, is_new] = is_overridden_.try_emplace({rival.label, file});
-      if (is_new) known->second = gives_any_file(rival, selection_, file);
+      const auto [known, is_new] = is_overridden_.try_emplace({build.label, file});
+      if (is_new) known->second = gives_any_file(build, selection_, file);
       if (!known->second) continue;
-      with_own_kernels_.insert(rival.label);
+      with_own_kernels_.insert(build.label);
       return true;
     }
     return false;
   }
 
-  void note_library(const Rival& rival) {
-    if (rival.library != LibraryChoice{}) with_own_library_.insert(rival.label);
-    if (rival.library.algorithm.empty()) return;
-    has_algorithm_ = true;
+  void note_library(const Build& build) {
+    if (build.library != LibraryChoice{}) with_own_library_.insert(build.label);
+    if (build.library.algorithm.empty()) return;
+    PlannedJob& job = plan_.jobs.back();
+    job.has_algorithm = true;
     // Open MPI reads this once, at its start. By itself it changes no choice.
     if (backend_ == Backend::host)
-      plan_.launches.back().variables.emplace("OMPI_MCA_coll_tuned_use_dynamic_rules", "1");
+      job.variables.emplace("OMPI_MCA_coll_tuned_use_dynamic_rules", "1");
   }
 
   Ballot prepare(const BenchmarkDefinition& benchmark, const Variant& variant, const Case& what,
@@ -216,12 +235,12 @@ class Planner {
     for (const SkipReason& reason : reasons) {
       if (std::string text = reason(what); !text.empty()) return {Status::skipped, std::move(text)};
     }
-    const Rival& chosen = planned.chosen.rival;
-    const Rival rival = chosen.kernel_directories.empty() ? Rival{} : chosen;
-    const KernelSources sources = sources_of(rival, selection_);
+    const Build& chosen = planned.chosen.build;
+    const Build build = chosen.kernel_directories.empty() ? Build{} : chosen;
+    const KernelSources sources = sources_of(build, selection_);
     for (const auto* choices : {&benchmark.kernels, &variant.kernels}) {
       for (const KernelChoice& choice : *choices) {
-        PlannedKernel kernel{choice(what), rival};
+        PlannedKernel kernel{choice(what), build};
         const auto [known, is_new] = kernel_index_.try_emplace(kernel.id(), plan_.kernels.size());
         if (is_new && !sources.find(source_file_name(kernel.spec, backend_))) {
           kernel_index_.erase(known);
@@ -252,18 +271,18 @@ class Planner {
   std::map<std::pair<std::string, std::string>, bool> is_overridden_;
   std::set<std::string> with_own_kernels_;
   std::set<std::string> with_own_library_;
-  bool has_algorithm_ = false;
   Plan plan_;
+  std::vector<Row> rows_;
 };
 
 }  // namespace
 
-VariantSpec PlannedVariant::spec(std::size_t row, Backend backend) const {
+VariantSpec PlannedVariant::spec(std::size_t row) const {
   return {.row = row,
-          .name = variant_name(*chosen.variant, backend),
+          .name = chosen.id.name,
           .config = chosen.config,
-          .kernels = chosen.rival.kernel_directories.empty() ? "" : chosen.rival.label,
-          .library = chosen.rival.library,
+          .kernels = chosen.build.kernel_directories.empty() ? "" : chosen.build.label,
+          .library = chosen.build.library,
           .is_optional = is_optional};
 }
 
@@ -273,15 +292,15 @@ std::vector<KernelSpec> specs_of(const std::vector<PlannedKernel>& kernels) {
   return specs;
 }
 
-Plan make_plan(const Selection& selection, Backend backend, const Capacity& capacity,
-               Console& console) {
+std::pair<Plan, std::vector<Row>> make_plan(const Selection& selection, Backend backend,
+                                            const Capacity& capacity, Console& console) {
   const std::set<int> world_sizes = runnable_world_sizes(selection, capacity, console);
   const bool is_listed = !selection.benchmarks.front().listed_cases.empty();
   if (!is_listed) require_modest_size(selection, backend, world_sizes.size(), console);
   Planner planner(selection, backend);
   for (const int world_size : world_sizes) {
     for (const Params& variables : combinations(selection.variable_axes))
-      planner.add_launch(world_size, variables);
+      planner.add_job(world_size, variables);
   }
   if (!is_listed) planner.require_all_used(console);
   return planner.take();

@@ -5,10 +5,9 @@
 #include <thread>
 
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 #include "kernels/cache.hpp"
 #include "kernels/host/cpu.hpp"
-#include "launcher/commands.hpp"
-#include "launcher/jobs/interruption.hpp"
 #include "launcher/sweep/kernel_overrides.hpp"
 
 namespace ranksweep {
@@ -16,12 +15,9 @@ namespace ranksweep {
 std::vector<PlannedKernel> needed_kernels(const Plan& plan, Backend backend,
                                           const RowFilter& will_run) {
   std::set<std::size_t> indices;
-  for (const PlannedLaunch& launch : plan.launches) {
-    for (const PlannedCase& planned : launch.cases) {
-      for (std::size_t row = planned.first_row; const PlannedVariant& variant : planned.variants) {
-        if (will_run(row++)) indices.insert(variant.kernels.begin(), variant.kernels.end());
-      }
-    }
+  for (std::size_t row = 0; row < plan.variants.size(); ++row) {
+    const std::vector<std::size_t>& kernels = plan.variants[row].kernels;
+    if (will_run(row)) indices.insert(kernels.begin(), kernels.end());
   }
   std::vector<PlannedKernel> kernels;
   for (KernelSpec& spec : harness_kernel::all(backend)) kernels.push_back({std::move(spec)});
@@ -46,7 +42,7 @@ Precompiled precompile(const std::vector<PlannedKernel>& kernels,
       const std::string& architecture = targets[task % targets.size()];
       const std::string id = kernel.id();
       try {
-        const KernelSources sources = sources_of(kernel.rival, selection);
+        const KernelSources sources = sources_of(kernel.build, selection);
         const auto entry =
             cache.obtain(compiler, compiler.prepare(kernel.spec, architecture, sources));
         const std::lock_guard lock(done_mutex);
@@ -92,14 +88,16 @@ int precompile_only(const Selection& selection,
   for (const std::string& architecture : architectures)
     compiler->require_architecture(architecture);
   Console console;
-  const Plan plan = make_plan(selection, backend, {}, console);
-  const auto will_run = [&](std::size_t row) { return plan.rows[row].status == Status::planned; };
+  Plan plan;
+  std::vector<Row> rows;
+  std::tie(plan, rows) = make_plan(selection, backend, {}, console);
+  const auto will_run = [&](std::size_t row) { return rows[row].status == Status::planned; };
   const Precompiled done = precompile(needed_kernels(plan, backend, will_run), architectures,
                                       *compiler, selection, console);
 
   std::set<std::string> errors;
   for (const auto& [id, log] : done.errors) errors.insert(log);
-  for (const Row& row : plan.rows) {
+  for (const Row& row : rows) {
     if (row.status == Status::failed) errors.insert(row.message);
   }
   for (const std::string& error : errors) console.note(error);

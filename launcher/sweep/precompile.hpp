@@ -26,4 +26,7 @@ Precompiled precompile(const std::vector<PlannedKernel>& kernels,
                        const std::set<std::string>& architectures, const Compiler& compiler,
                        const Selection& selection, Console& console);
 
+/// The `precompile` command. Returns the exit status.
+int precompile_only(const Selection& selection, const std::vector<std::string>& architecture_lists);
+
 }  // namespace ranksweep

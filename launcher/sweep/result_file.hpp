@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/file_lock.hpp"
 #include "core/results.hpp"
-#include "launcher/jobs/file_lock.hpp"
 
 namespace ranksweep {
 

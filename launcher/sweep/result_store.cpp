@@ -34,8 +34,8 @@ std::string difference_in_plan(const Results& earlier, const Results& now) {
 }
 
 /// Empty unless the history needs it, since it takes a hash of every row.
-std::string sweep_description(const RunOptions& options, const Results& results) {
-  if (options.json || !options.history) return "";
+std::string sweep_description(const OutputPlace& place, const Results& results) {
+  if (place.json || !place.history) return "";
   std::string text = description_of(results.environment, results.settings);
   for (const Row& row : results.rows) text += digest(row_identity(row));
   return text;
@@ -45,23 +45,22 @@ bool is_finding(const Row& row) { return row.status == Status::ok || is_broken(r
 
 }  // namespace
 
-ResultStore::ResultStore(const RunOptions& options, Results& results, Console& console)
-    : kept_({options.json, options.history, options.resume}, sweep_description(options, results),
-            console),
+ResultStore::ResultStore(const OutputPlace& place, bool retry, Results& results, Console& console)
+    : checkpoint_(place, sweep_description(place, results), console),
       results_(results),
       console_(console) {
   if (is_resumed()) {
-    take_over(options.retry);
-  } else if (kept_.needs_backup() && kept_.file()->holds_only_a_plan()) {
-    kept_.set_needs_backup(false);
+    take_over(retry);
+  } else if (checkpoint_.needs_backup() && checkpoint_.file()->holds_only_a_plan()) {
+    checkpoint_.set_needs_backup(false);
   }
 }
 
 void ResultStore::take_over(bool retry) {
-  const std::string name = kept_.file()->path().string();
-  Results earlier = without_secrets(kept_.file()->load());
-  kept_.require_same(conditions_of(earlier.environment, earlier.settings),
-                     conditions_of(results_.environment, results_.settings));
+  const std::string name = checkpoint_.file()->path().string();
+  Results earlier = without_secrets(checkpoint_.file()->load());
+  checkpoint_.require_same(conditions_of(earlier.environment, earlier.settings),
+                           conditions_of(results_.environment, results_.settings));
   if (const std::string why = difference_in_plan(earlier, results_); !why.empty()) {
     throw Error("cannot resume {}: {}", name, why);
   }
@@ -82,7 +81,7 @@ void ResultStore::take_over(bool retry) {
     if (std::ranges::count(hosts, host) == 0) hosts.push_back(host);
   }
   // Only a case that starts afresh takes measurements out of the file.
-  kept_.set_needs_backup(!retried_cases_.empty());
+  checkpoint_.set_needs_backup(!retried_cases_.empty());
 }
 
 void ResultStore::take_case(std::span<Row> earlier, std::size_t first_row, bool retry) {
@@ -110,20 +109,20 @@ void ResultStore::swap_retried_rows() {
     std::ranges::swap_ranges(rows, std::span(results_.rows).subspan(first_row));
 }
 
-void ResultStore::abandon_retries() {
+void ResultStore::jobs_ended() {
   swap_retried_rows();
   retried_cases_.clear();
 }
 
 void ResultStore::begin() {
-  if (kept_.file() && !kept_.needs_backup()) save();
+  if (checkpoint_.file() && !checkpoint_.needs_backup()) save();
 }
 
-void ResultStore::note_changes(std::size_t first_row, std::size_t row_count, bool is_finished) {
-  if (is_finished) retried_cases_.erase(first_row);
-  if (!kept_.file() || retried_cases_.contains(first_row)) return;
+void ResultStore::case_changed(CaseRows rows, bool is_finished) {
+  if (is_finished) retried_cases_.erase(rows.first);
+  if (!checkpoint_.file() || retried_cases_.contains(rows.first)) return;
   CaseEnded record;
-  for (std::size_t row = first_row; row < first_row + row_count; ++row) {
+  for (std::size_t row = rows.first; row < rows.end(); ++row) {
     record.rows.push_back({row, results_.rows[row]});
     has_finding_ = has_finding_ || is_resumed() || is_finding(results_.rows[row]);
   }
@@ -131,31 +130,31 @@ void ResultStore::note_changes(std::size_t first_row, std::size_t row_count, boo
 }
 
 void ResultStore::flush() {
-  if (kept_.needs_backup()) {
+  if (checkpoint_.needs_backup()) {
     if (has_finding_) save();
     return;
   }
   if (!unwritten_lines_.empty()) {
-    kept_.file()->append_to_journal(std::exchange(unwritten_lines_, {}));
+    checkpoint_.file()->append_to_journal(std::exchange(unwritten_lines_, {}));
     is_saved_ = false;
   }
-  if (kept_.file() && !is_saved_ && std::chrono::steady_clock::now() >= next_save_) save();
+  if (checkpoint_.file() && !is_saved_ && std::chrono::steady_clock::now() >= next_save_) save();
 }
 
 void ResultStore::finish() {
-  kept_.write_to_stream([&](std::ostream& out) { write_results(out, results_); });
-  if (!kept_.file()) return;
+  checkpoint_.write_to_stream([&](std::ostream& out) { write_results(out, results_); });
+  if (!checkpoint_.file()) return;
   // Rows may also have failed in the plan, before any launch.
   const bool has_news = has_finding_ || (!is_resumed() && results_.complete &&
                                          std::ranges::any_of(results_.rows, is_finding));
-  if (!kept_.needs_backup() || has_news) return save();
+  if (!checkpoint_.needs_backup() || has_news) return save();
   console_.note(fmt::format("{} is left as it was, since nothing was measured",
-                            kept_.file()->path().string()));
+                            checkpoint_.file()->path().string()));
 }
 
 void ResultStore::save() {
-  const fs::path& path = kept_.file()->path();
-  kept_.prepare_to_write();
+  const fs::path& path = checkpoint_.file()->path();
+  checkpoint_.prepare_to_write();
   const auto start = std::chrono::steady_clock::now();
   swap_retried_rows();
   try {
@@ -165,7 +164,7 @@ void ResultStore::save() {
     throw;
   }
   swap_retried_rows();
-  kept_.file()->clear_journal();
+  checkpoint_.file()->clear_journal();
   unwritten_lines_.clear();
   is_saved_ = true;
   const auto end = std::chrono::steady_clock::now();

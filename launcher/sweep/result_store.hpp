@@ -6,37 +6,39 @@
 #include <vector>
 
 #include "launcher/console.hpp"
-#include "launcher/options.hpp"
-#include "launcher/sweep/kept_file.hpp"
+#include "launcher/sweep/checkpoint.hpp"
+#include "launcher/sweep/row_sink.hpp"
 
 namespace ranksweep {
 
 /// Keeps a sweep's results on disk. Changed rows are appended to FILE.journal at once; the whole
 /// FILE is replaced only as often as that stays a small part of the time. A stream gets the results
 /// once, at the end. Without a path, it does nothing.
-class ResultStore {
+class ResultStore final : public RowSink {
  public:
   /// For --resume, takes over the rows of the earlier run; throws, naming the difference, if that
   /// had another plan or build. For --retry, the cases of its broken rows start afresh.
-  ResultStore(const RunOptions& options, Results& results, Console& console);
+  ResultStore(const OutputPlace& place, bool retry, Results& results, Console& console);
 
-  bool is_resumed() const { return kept_.has_earlier_run(); }
+  bool is_resumed() const { return checkpoint_.has_earlier_run(); }
   /// Saves, unless that would displace earlier measurements: they stay until this run has a
   /// finding.
-  void begin();
+  void begin() override;
 
   /// The rows of a case are kept together or not at all, so that samples stay paired.
-  void note_changes(std::size_t first_row, std::size_t row_count, bool is_finished);
-  /// Makes the noted changes durable.
-  void flush();
+  void case_changed(CaseRows rows, bool is_finished) override;
+  /// Makes the changed cases durable.
+  void flush() override;
 
   /// Puts back the earlier rows of the cases that started afresh and did not finish.
-  void abandon_retries();
+  void jobs_ended() override;
   /// The last save.
-  void finish();
-  void note_place_in_history() const { kept_.note_place_in_history(); }
+  void finish() override;
+  void note_place_in_history() const { checkpoint_.note_place_in_history(); }
   /// Whether --resume would go on with this run.
-  bool can_be_resumed() const { return kept_.file() && (is_resumed() || !kept_.needs_backup()); }
+  bool can_be_resumed() const {
+    return checkpoint_.file() && (is_resumed() || !checkpoint_.needs_backup());
+  }
 
  private:
   void take_over(bool retry);
@@ -44,7 +46,7 @@ class ResultStore {
   void swap_retried_rows();
   void save();
 
-  KeptFile kept_;
+  Checkpoint checkpoint_;
   Results& results_;
   Console& console_;
   bool has_finding_ = false;

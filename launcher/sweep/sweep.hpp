@@ -1,22 +1,45 @@
 #pragma once
 
+#include "kernels/compiler.hpp"
 #include "launcher/sweep/plan.hpp"
 
 namespace ranksweep {
 
 struct SweepOutcome {
-  Results results;
-  /// Whether `options.json` holds these results, so that --resume would go on with them.
-  bool can_be_resumed = false;
-  /// A --wrap command failed after its rank had finished, which no row shows.
-  bool wrapper_failed = false;
-  /// --min-busbw held for no row.
-  bool floors_were_idle = false;
+  int exit_status = 0;
+  /// Why the status is not 0, where the rows do not show it.
+  std::string reason = {};
+  /// The first job that could not start, or that ended with no row to blame.
+  std::string job_error = {};
 };
 
-/// Compiles, launches and stores what `plan` asks for; a dry run only stores the plan. The plan's
-/// rows move into the results. One cluster serves any number of sweeps. After an interruption it
-/// returns what it has: see `interrupting_signal`.
-SweepOutcome run_sweep(const RunOptions& options, Plan& plan, Cluster& cluster, Console& console);
+/// One run of a spec, from its plan to its results.
+class Sweep {
+ public:
+  /// Makes the plan, and starts nothing. Throws if the spec cannot run on this executor.
+  Sweep(SweepSpec spec, Executor& executor, Console& console);
+
+  const SweepSpec& spec() const { return spec_; }
+  const Plan& plan() const { return plan_; }
+  /// Rows that a caller fills in before `run`, as from an earlier run, are not measured again.
+  Results& results() { return results_; }
+  const Results& results() const { return results_; }
+  /// The files that the sweep reads, and whatever else among its settings may name one.
+  std::vector<std::string> input_files() const;
+
+  /// Checks that the cache can be written, and calls the `before_launch` hooks of the benchmarks
+  /// that have rows left to measure.
+  void prepare() const;
+  /// Compiles the kernels and measures the rows. After an interrupt it returns with what it has.
+  SweepOutcome run(const std::vector<RowSink*>& sinks = {});
+
+ private:
+  SweepSpec spec_;
+  Executor& executor_;
+  Console& console_;
+  Plan plan_;
+  Results results_;
+  std::unique_ptr<Compiler> compiler_;
+};
 
 }  // namespace ranksweep

@@ -39,23 +39,23 @@ struct SubjectCases {
   std::map<std::int64_t, const PlannedCase*> cases;
 };
 
-void add_candidates(SubjectCases& subject, const Plan& plan) {
+void add_candidates(SubjectCases& subject, const Sweep& sweep) {
   TuningProblem& problem = subject.planned.problem;
   Groups<Candidate> candidates;
-  std::string obstacle = "all its variants are parts";
+  std::string skip_reason = "all its variants are parts";
   for (const auto& [size, planned] : subject.cases) {
-    for (std::size_t i = 0; i < planned->variants.size(); ++i) {
-      const Row& row = plan.rows[planned->first_row + i];
-      const ChosenVariant& chosen = planned->variants[i].chosen;
+    for (std::size_t i = planned->rows.first; i < planned->rows.end(); ++i) {
+      const Row& row = sweep.results().rows[i];
+      const ChosenVariant& chosen = sweep.plan().variants[i].chosen;
       if (row.is_part) continue;
       if (row.status == Status::skipped) {
-        obstacle = row.message;
+        skip_reason = row.message;
         continue;
       }
-      Candidate& candidate = candidates[chosen.name];
-      candidate.name = chosen.name;
-      candidate.variant = variant_name(*chosen.variant, parse_name<Backend>(row.backend)) +
-                          (chosen.rival.label.empty() ? "" : "@" + chosen.rival.label);
+      Candidate& candidate = candidates[chosen.id.text()];
+      candidate.id = chosen.id;
+      candidate.name = chosen.id.text();
+      candidate.variant = VariantId{.name = chosen.id.name, .label = chosen.id.label}.text();
       candidate.config = chosen.config;
       candidate.runs_at.resize(subject.cases.size());
       candidate.runs_at[problem.sizes.size()] = true;
@@ -63,41 +63,41 @@ void add_candidates(SubjectCases& subject, const Plan& plan) {
     problem.sizes.push_back(size);
   }
   if (candidates.size() == 0)
-    throw Error("cannot tune {}: {}", printable(problem.subject.title()), printable(obstacle));
+    throw Error("cannot tune {}: {}", printable(problem.subject.title()), printable(skip_reason));
   for (auto& [name, candidate] : candidates) problem.candidates.push_back(std::move(candidate));
   // The reference may have skipped the first size.
-  const std::string& first = subject.cases.begin()->second->variants.front().chosen.name;
+  const std::string first =
+      sweep.plan().variants[subject.cases.begin()->second->rows.first].chosen.id.text();
   std::stable_partition(problem.candidates.begin(), problem.candidates.end(),
-                        [&](const Candidate& own) { return own.name == first; });
+                        [&](const Candidate& candidate) { return candidate.name == first; });
 }
 
 }  // namespace
 
-std::vector<PlannedProblem> problems_in(const Plan& plan, const TuneOptions& options) {
-  const std::vector<SelectedBenchmark>& benchmarks = options.run.selection.benchmarks;
+std::vector<PlannedProblem> problems_in(const Sweep& sweep, const TuneOptions& options) {
+  const std::vector<SelectedBenchmark>& benchmarks = options.spec.selection.benchmarks;
   Groups<SubjectCases> subjects;
-  for (const PlannedLaunch& launch : plan.launches) {
-    for (const PlannedCase& planned : launch.cases) {
-      const Row& row = plan.rows[planned.first_row];
-      const BenchmarkDefinition* benchmark = &find_benchmark(row.benchmark);
-      const std::string axis = tuned_axis(
-          *std::ranges::find(benchmarks, benchmark, &SelectedBenchmark::definition), options.axis);
-      const TuningSubject subject{row.benchmark, row.backend, row.world_size,
-                                  params_without(row.params, axis), axis};
-      const bool is_free =
-          !axis.empty() && std::ranges::find(benchmark->axes, axis, &Axis::name)->allowed.empty();
-      SubjectCases& found = subjects[subject.title()];
-      found.planned = {
-          {.subject = subject, .takes_any_size = is_free, .most_rules = options.most_rules},
-          benchmark,
-          launch.world_size,
-          planned.axis_values};
-      found.cases[axis.empty() ? 0 : planned.axis_values.at(axis).as<std::int64_t>()] = &planned;
-    }
+  for (const PlannedCase& planned : sweep.plan().cases) {
+    const Row& row = sweep.results().rows[planned.rows.first];
+    const BenchmarkDefinition* benchmark = &find_benchmark(row.benchmark);
+    const SelectedBenchmark& selected =
+        *std::ranges::find(benchmarks, benchmark, &SelectedBenchmark::definition);
+    const std::string axis = tuned_axis(selected, options.axis);
+    const TuningSubject subject{row.benchmark, row.backend, row.world_size,
+                                params_without(row.params, axis), axis};
+    const bool is_free =
+        !axis.empty() && std::ranges::find(benchmark->axes, axis, &Axis::name)->allowed.empty();
+    SubjectCases& found = subjects[subject.title()];
+    found.planned = {
+        {.subject = subject, .takes_any_size = is_free, .most_rules = options.most_rules},
+        &selected,
+        sweep.plan().jobs[planned.job].world_size,
+        planned.axis_values};
+    found.cases[axis.empty() ? 0 : planned.axis_values.at(axis).as<std::int64_t>()] = &planned;
   }
   std::vector<PlannedProblem> problems;
   for (auto& [title, subject] : subjects) {
-    add_candidates(subject, plan);
+    add_candidates(subject, sweep);
     problems.push_back(std::move(subject.planned));
   }
   return problems;

@@ -6,11 +6,11 @@
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
+#include "core/interruption.hpp"
 #include "launcher/command_files.hpp"
+#include "launcher/jobs/cluster.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
-#include "launcher/jobs/interruption.hpp"
-#include "launcher/sweep/kept_file.hpp"
-#include "launcher/sweep/sweep.hpp"
+#include "launcher/sweep/checkpoint.hpp"
 
 namespace ranksweep {
 namespace {
@@ -20,8 +20,11 @@ constexpr std::size_t screening_samples = 4;
 /// Of a problem's time, what screening may take. The rest is for what must follow.
 constexpr double screening_share = 0.5;
 
-/// Ends the search. No std::exception, since it is no error.
-struct TuningInterrupted {};
+std::vector<OptionalText> outputs_of(const TuneOptions& options) {
+  std::vector<OptionalText> outputs{options.json};
+  for (const Export& wanted : options.exports) outputs.emplace_back(wanted.path);
+  return outputs;
+}
 
 bool exports_to(const TuneOptions& options, ExportKind kind) {
   return std::ranges::count(options.exports, kind, &Export::kind) > 0;
@@ -30,17 +33,12 @@ bool exports_to(const TuneOptions& options, ExportKind kind) {
 class Tuner {
  public:
   Tuner(const TuneOptions& options, Console& console)
-      : options_(options),
-        console_(console),
-        cluster_(options.run.selection, options.run.job, nullptr, console) {
-    Plan plan = make_plan(options.run.selection, cluster_.backend(), cluster_.capacity(), console);
-    problems_ = problems_in(plan, options);
+      : options_(options), console_(console), cluster_(options.spec, nullptr, console) {
+    const Sweep whole(options.spec, cluster_, console);
+    problems_ = problems_in(whole, options);
     require_exportable_candidates();
-    RunOptions dry = quiet_run();
-    dry.dry_run = true;
-    Results planned = run_sweep(dry, plan, cluster_, console).results;
-    tuning_ = {.environment = std::move(planned.environment),
-               .settings = std::move(planned.settings)};
+    require_outputs(outputs_of(options), whole.input_files());
+    tuning_ = {.environment = whole.results().environment, .settings = whole.results().settings};
   }
 
   std::string describe() const {
@@ -57,14 +55,14 @@ class Tuner {
 
   /// Returns the exit status, unless a signal has come.
   int tune_all() {
-    KeptFile& kept = kept_.emplace(
-        OutputPlace{options_.run.json, History(options_.run.selection.cache_directory),
-                    options_.run.resume},
+    Checkpoint& checkpoint = checkpoint_.emplace(
+        OutputPlace{options_.json, History(options_.spec.selection.cache_directory),
+                    options_.resume},
         "tune " + description_of(tuning_.environment, tuning_.settings) + describe(), console_);
-    if (kept.has_earlier_run()) {
-      earlier_ = load_tuning(kept.file()->path());
-      kept.require_same(conditions_of(earlier_.environment, earlier_.settings),
-                        conditions_of(tuning_.environment, tuning_.settings));
+    if (checkpoint.has_earlier_run()) {
+      earlier_ = load_tuning(checkpoint.file()->path());
+      checkpoint.require_same(conditions_of(earlier_.environment, earlier_.settings),
+                              conditions_of(tuning_.environment, tuning_.settings));
       for (const PlannedProblem& planned : problems_) require_no_narrower(planned.problem);
       tuning_.steps = std::move(earlier_.steps);
       tuning_.environment.ranks = std::move(earlier_.environment.ranks);
@@ -79,10 +77,10 @@ class Tuner {
         status = std::max(status, exit_status::bad_result);
       }
     }
-    if (!tuning_.complete && kept.file())
+    if (!tuning_.complete && checkpoint.file())
       console_.note("to go on, repeat the command with --resume");
     if (has_measured_ || interrupting_signal() == 0) save(true);
-    kept.note_place_in_history();
+    checkpoint.note_place_in_history();
     return status;
   }
 
@@ -91,28 +89,19 @@ class Tuner {
  private:
   using Clock = std::chrono::steady_clock;
 
-  RunOptions quiet_run() const {
-    RunOptions run = options_.run;
-    run.json.reset();
-    run.report.reset();
-    run.resume = run.dry_run = false;
-    return run;
-  }
-
   /// Drops those that `--algorithm all` stands for, and refuses any other.
-  void keep_to_safe_open_mpi_candidates(TuningProblem& problem) const {
-    const Selection& selection = options_.run.selection;
-    std::erase_if(problem.candidates, [&](const Candidate& own) {
-      const TuningRule rule{problem.subject, 0, 0, own.variant};
-      const std::string why = why_unsafe_in_open_mpi(rule);
-      const std::string algorithm = algorithm_of(rule);
-      const auto names_it = [&](const std::string& typed) {
-        return lower_case(replace_all(typed.substr(typed.find('@') + 1), "-", "_")) == algorithm;
-      };
-      const bool is_named = algorithm.empty() ||
-                            std::ranges::any_of(selection.variants, names_it) ||
-                            std::ranges::any_of(selection.algorithms, names_it);
-      if (!why.empty() && is_named)
+  void keep_to_safe_open_mpi_candidates(PlannedProblem& planned) const {
+    TuningProblem& problem = planned.problem;
+    std::set<std::string> named{""};
+    const auto add = [&](const std::string& name) {
+      named.insert(lower_case(replace_all(name, "-", "_")));
+    };
+    std::ranges::for_each(options_.spec.selection.algorithms, add);
+    if (planned.benchmark->variants)
+      std::ranges::for_each(*planned.benchmark->variants, add, &VariantId::label);
+    std::erase_if(problem.candidates, [&](const Candidate& candidate) {
+      const std::string why = why_unsafe_in_open_mpi({problem.subject, 0, 0, candidate.variant});
+      if (!why.empty() && named.contains(candidate.id.label))
         throw Error("--export open-mpi cannot take {}: {}", problem.subject.title(), why);
       return !why.empty();
     });
@@ -124,7 +113,7 @@ class Tuner {
     for (PlannedProblem& planned : problems_) {
       TuningProblem& problem = planned.problem;
       if (exports_to(options_, ExportKind::open_mpi) && cluster_.backend() == Backend::host)
-        keep_to_safe_open_mpi_candidates(problem);
+        keep_to_safe_open_mpi_candidates(planned);
       for (const Candidate& own : problem.candidates) {
         any.rules.push_back({problem.subject, 0, 0, own.variant, own.config, own.name});
         // NCCL has yet to count them.
@@ -160,7 +149,7 @@ class Tuner {
       throw Error(
           "cannot resume {}: its rules for {} were tuned with {}, which this command leaves out; "
           "include that, or give another --json",
-          kept_->file()->path().string(), printable(curve.title()), printable(missing));
+          checkpoint_->file()->path().string(), printable(curve.title()), printable(missing));
     }
   }
 
@@ -180,7 +169,7 @@ class Tuner {
           const std::string key = key_of(planned.problem, heats, effort);
           if (tuning_.steps.contains(key)) return tuning_.steps.at(key);
           // One table is always finished, so that any budget gets somewhere.
-          if (is_first_step && has_measured_ && seconds_left() <= 0) throw TuningInterrupted{};
+          if (is_first_step && has_measured_ && seconds_left() <= 0) throw Interrupted{};
           console_.note(printable(fmt::format("{}: {}", title, purpose)));
           const Laps& laps = tuning_.steps[key] =
               run_heats(planned, heats, effort, std::exchange(is_first_step, false));
@@ -194,7 +183,7 @@ class Tuner {
       tuning_.notes.push_back(title + ": --time-budget cut the search short");
       tuning_.complete = false;
       return true;
-    } catch (const TuningInterrupted&) {
+    } catch (const Interrupted&) {
       tuning_.notes.push_back(
           title + ": not tuned, as " +
           (interrupting_signal() != 0 ? "it was interrupted" : "--time-budget ran out"));
@@ -216,31 +205,30 @@ class Tuner {
 
   Laps run_heats(const PlannedProblem& planned, const std::vector<Heat>& heats, Effort effort,
                  bool is_first) {
-    if (interrupting_signal() != 0) throw TuningInterrupted{};
-    RunOptions run = quiet_run();
-    // The dry run of the whole plan has checked them.
-    run.outputs.clear();
-    run.runs_hooks = is_first;
-    run.drops_broken_variants = true;
-    run.method.max_seconds = run.method.max_seconds.value_or(raced_case_seconds);
-    if (effort != Effort::confirm) run.launches = 1;
+    throw_if_interrupted();
+    SweepSpec spec = options_.spec;
+    spec.on_failure = OnFailure::drop_variant;
+    spec.method.max_seconds = spec.method.max_seconds.value_or(raced_case_seconds);
+    if (effort != Effort::confirm) spec.launches = 1;
     if (effort == Effort::screen) {
-      run.method.samples = screening_samples;
-      run.method.check = false;
+      spec.method.samples = screening_samples;
+      spec.method.check = false;
     }
-    run.selection.world_sizes = {planned.job_size};
-    run.selection.benchmarks = {{planned.benchmark}};
+    spec.selection.world_sizes = {planned.job_size};
+    spec.selection.benchmarks = {*planned.benchmark};
     for (const auto& [size, candidates] : heats) {
       ListedCase& listed =
-          run.selection.benchmarks[0].listed_cases.emplace_back(ListedCase{planned.axis_values});
+          spec.selection.benchmarks[0].listed_cases.emplace_back(ListedCase{planned.axis_values});
       if (const std::string& axis = planned.problem.subject.axis; !axis.empty())
         listed.axis_values.set(axis, size);
       for (const std::size_t candidate : candidates)
-        listed.variants.push_back(planned.problem.candidates[candidate].name);
+        listed.variants.push_back(planned.problem.candidates[candidate].id);
     }
-    Plan plan = make_plan(run.selection, cluster_.backend(), cluster_.capacity(), console_);
-    const Results results = run_sweep(run, plan, cluster_, console_).results;
-    if (interrupting_signal() != 0) throw TuningInterrupted{};
+    Sweep sweep(std::move(spec), cluster_, console_);
+    if (is_first) sweep.prepare();
+    sweep.run();
+    const Results& results = sweep.results();
+    throw_if_interrupted();
     if (!results.complete) throw Error("a launch could not be finished, for the reason above");
 
     std::vector<RankPlacement>& ranks = tuning_.environment.ranks;
@@ -248,16 +236,15 @@ class Tuner {
       std::ranges::copy(results.environment.ranks, std::back_inserter(ranks));
     if (exports_to(options_, ExportKind::nccl_plugin)) require_nccl_nodes(planned.problem, results);
     Laps laps;
-    for (const PlannedCase& heat : plan.launches.front().cases)
-      laps.push_back(
-          laps_of(std::span(results.rows).subspan(heat.first_row, heat.variants.size())));
+    for (const PlannedCase& heat : sweep.plan().cases)
+      laps.push_back(laps_of(std::span(results.rows).subspan(heat.rows.first, heat.rows.count)));
     return laps;
   }
 
   void save(bool is_last) {
     Tuning whole = with_earlier_tables(tuning_, earlier_);
     whole.complete = whole.complete && is_last;
-    kept_->save([&](std::ostream& out) { write_tuning(out, whole); }, is_last);
+    checkpoint_->save([&](std::ostream& out) { write_tuning(out, whole); }, is_last);
   }
 
   const TuneOptions& options_;
@@ -268,7 +255,7 @@ class Tuner {
   Tuning tuning_;
   /// What --resume found in the file.
   Tuning earlier_;
-  std::optional<KeptFile> kept_;
+  std::optional<Checkpoint> checkpoint_;
   std::map<std::string, int> times_asked_;
   bool has_measured_ = false;
 };
@@ -302,22 +289,14 @@ void write_exports(const std::vector<Export>& exports, const Tuning& tuning) {
   }
 }
 
-int run_tune(TuneOptions options) {
+int run_tune(const TuneOptions& options) {
   refuse_inside_job("tune");
-  std::vector<OptionalText>& outputs = options.run.outputs;
-  Selection& selection = options.run.selection;
-  selection.spans_tunables = true;
-  for (const auto& [kind, path] : options.exports) {
-    outputs.emplace_back(path);
-    if (!is_for_library(kind)) continue;
-    if (selection.variants.empty()) selection.variants = {library_variant};
-    if (selection.algorithms.empty()) selection.algorithms = {"all"};
-  }
+  const std::vector<OptionalText> outputs = outputs_of(options);
   require_outputs(outputs, {});
 
   Console console;
   Tuner tuner(options, console);
-  if (options.run.dry_run) {
+  if (options.dry_run) {
     console.results(tuner.describe());
     return exit_status::ok;
   }

@@ -5,7 +5,7 @@
 
 #include "analysis/tune/exports.hpp"
 #include "analysis/tune/search.hpp"
-#include "launcher/sweep/plan.hpp"
+#include "launcher/sweep/sweep.hpp"
 
 namespace ranksweep {
 
@@ -18,8 +18,11 @@ struct Export {
 };
 
 struct TuneOptions {
-  /// Its `launches` are those that confirm.
-  RunOptions run;
+  /// Every candidate at every size. Its `launches` are those that confirm a rule.
+  SweepSpec spec;
+  std::optional<std::string> json;
+  bool resume = false;
+  bool dry_run = false;
   /// Empty: "bytes", or else the first axis that has several whole numbers.
   std::string axis;
   std::size_t most_rules = 5;
@@ -28,18 +31,18 @@ struct TuneOptions {
 };
 
 /// Returns the exit status.
-int run_tune(TuneOptions options);
+int run_tune(const TuneOptions& options);
 void write_exports(const std::vector<Export>& exports, const Tuning& tuning);
 
 /// A problem, and what it takes to run its heats.
 struct PlannedProblem {
   TuningProblem problem;
-  const BenchmarkDefinition* benchmark;
+  const SelectedBenchmark* benchmark;
   int job_size;
   Params axis_values;
 };
 
-/// From the plan of every candidate at every size.
-std::vector<PlannedProblem> problems_in(const Plan& plan, const TuneOptions& options);
+/// Divides the sweep of `options.spec` into problems.
+std::vector<PlannedProblem> problems_in(const Sweep& sweep, const TuneOptions& options);
 
 }  // namespace ranksweep

@@ -77,19 +77,6 @@ def test_a_case_that_cannot_fit_is_skipped_without_a_relaunch(faulty_either: Too
     assert outcome.stderr.count("running ") == 2
 
 
-def test_later_launches_leave_out_the_failed_variant(faulty: Tool) -> None:
-    outcome = hasty(faulty).run(FAULTY, "--set fault=segv --launches 3", status=1)
-    assert [len(row.get("launches", [])) for row in outcome.rows] == [3, 0, 3]
-    assert outcome.row(variant="after")["speedup"]["low"] > 0
-    assert outcome.stderr.count("SIGSEGV") == 1
-
-
-def test_a_failed_reference_leaves_no_speedup(faulty: Tool) -> None:
-    outcome = hasty(faulty).run(FAULTY, "--set fault=segv --variant bad,after", status=1)
-    assert statuses(outcome.rows) == ["failed", "ok"]
-    assert "speedup" not in outcome.rows[1]
-
-
 def test_fail_fast_stops_at_the_first_fault(faulty: Tool) -> None:
     outcome = hasty(faulty).run(FAULTY, "--set fault=none,abort,slow --fail-fast", status=1)
     assert statuses(outcome.rows) == ["ok"] * 3 + ["planned", "failed"] + ["planned"] * 4

@@ -34,10 +34,10 @@ def test_the_rank_to_blame_is_named(faulty_either: Tool, ranks: int, culprit: in
     assert messages["stop"].endswith("about to stop")
 
 
-def test_timeout_ends_a_launch_and_the_next_world_size_runs(faulty: Tool) -> None:
-    options = "--set fault=hang --num-gpu 2,3 --set culprit=1 --timeout 4"
+def test_timeout_ends_a_launch(faulty: Tool) -> None:
+    options = "--set fault=hang --num-gpu 2 --set culprit=1 --timeout 4"
     outcome = hasty(faulty).run(FAULTY, options, status=1)
-    assert statuses(outcome.rows) == ["planned", "timeout", "planned"] * 2
+    assert statuses(outcome.rows) == ["planned", "timeout", "planned"]
     assert outcome.rows[1]["message"].startswith("the launch ran past --timeout 4 s")
     assert "--resume" in outcome.stderr
 

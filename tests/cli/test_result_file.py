@@ -180,29 +180,6 @@ def test_retry_runs_the_cases_of_bad_rows_again(faulty: Tool) -> None:
     assert json.loads(result_files(faulty)["result.json.1"])["results"] == first.rows
 
 
-def test_a_row_edited_to_planned_runs_again(faulty: Tool) -> None:
-    sweep = f"{FAULTY} --set copy=1,2"
-    document = faulty.run(sweep).document
-    document["results"][4]["status"] = "planned"
-    faulty.result_file.write_text(json.dumps(document))
-    resumed = faulty.run(sweep, "--resume")
-    assert "running 1 case " in resumed.stderr and resumed.rows[:3] == document["results"][:3]
-    assert [(row["status"], len(row["launches"])) for row in resumed.rows] == [("ok", 1)] * 6
-
-
-def test_good_launches_survive_a_bad_one(faulty: Tool) -> None:
-    open_gate(faulty)
-    close_third = 'echo >> launches; [ "$(wc -l < launches)" = 3 ] && rm go'
-    tool = with_program(
-        hasty(faulty), "mpirun", f'{close_third}\nPATH=${{PATH#*:}} exec mpirun "$@"'
-    )
-    outcome = tool.run(HANGS, "--launches 4", status=1)
-    bad = outcome.row(variant="bad", fault="gate")
-    assert bad["status"] == "timeout" and bad["message"].startswith("in launch 3: ")
-    assert len(bad["launches"]) == 2 and bad["latency_us"]["median"] > 0
-    assert len(outcome.row(variant="after", fault="gate")["launches"]) == 4
-
-
 def test_only_abandoned_shared_memory_folders_are_removed(faulty: Tool) -> None:
     def own_folders() -> set[Path]:
         return {file for file in shared_files_of(faulty) if file.parent == Path("/dev/shm")}

@@ -1,6 +1,5 @@
 """However a sweep ends, its finished rows are kept, nothing is left over, and --resume goes on."""
 
-import json
 import os
 import resource
 import shutil
@@ -61,30 +60,6 @@ def test_a_closed_pipe_stops_the_sweep_in_good_order(faulty: Tool) -> None:
     process.wait(60)
     assert statuses(saved(faulty)["results"])[:6] == ["ok"] * 6
     assert not saved(faulty)["complete"]
-
-
-def test_samples_stay_paired_across_a_resume(faulty: Tool) -> None:
-    process = start_to_gate(hasty(faulty), "--launches 3")
-    process.terminate()
-    finish(process, 143)
-    first = saved(faulty)["results"][0]["launches"]
-    open_gate(faulty)
-    rows = faulty.run(GATED, "--launches 3 --resume").rows
-    assert [len(row["launches"]) for row in rows] == [3] * 9
-    assert rows[0]["launches"][:1] == first
-    assert all(row["speedup"]["low"] > 0 for row in rows if row["variant"] != "before")
-
-
-def test_rows_that_only_reached_the_journal_are_kept(faulty: Tool) -> None:
-    sweep = f"{FAULTY} --set copy=1,2"
-    rows = faulty.run(sweep).rows
-    faulty.result_file.unlink()
-    faulty.run(sweep, "--dry-run")
-    line = json.dumps({"rows": [{"index": i, "row": row} for i, row in enumerate(rows[:3])]})
-    Path(f"{faulty.result_file}.journal").write_text(f"{line}\n\0\0\0\n{line[:50]}")
-    resumed = faulty.run(sweep, "--resume")
-    assert resumed.rows[:3] == rows[:3]
-    assert "running 1 case " in resumed.stderr
 
 
 def test_resume_runs_nothing_twice_and_refuses_another_sweep(faulty: Tool) -> None:

@@ -1,4 +1,4 @@
 ranksweep_add_unit_test(launcher_test
-  SOURCES diagnosis_test.cpp hosts_test.cpp launches_test.cpp sweep_test.cpp
+  SOURCES blame_test.cpp hosts_test.cpp launches_test.cpp relaunch_test.cpp resume_test.cpp
   LIBRARIES ranksweep_launcher
-  LABELS ranks)
+  LABELS unit)

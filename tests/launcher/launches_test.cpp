@@ -29,7 +29,7 @@ TEST(Launches, ASkipEndsTheRowWithAWarning) {
   EXPECT_EQ(row.status, Status::ok);
   EXPECT_EQ(row.latency_us.at("median"), 3);
   EXPECT_EQ(row.warnings.at(0).code, "skipped_later");
-  EXPECT_FALSE(takes_more_launches(row));
+  EXPECT_FALSE(lacks_launch(row, 2));
 }
 
 TEST(Launches, AWrongAnswerVoidsTheFigures) {

@@ -1,4 +1,4 @@
-#include "launcher/jobs/mpi_settings.hpp"
+#include "launcher/sweep/mpi_settings.hpp"
 
 #include <algorithm>
 

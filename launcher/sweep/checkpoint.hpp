@@ -23,16 +23,18 @@ struct OutputPlace {
   /// Takes the file if there is no `json`. With neither, nothing is kept.
   std::optional<History> history;
   bool resumes = false;
+  /// A dry run may resume a file of the history, but adds none to it.
+  bool is_dry_run = false;
 };
 
 /// The file that a command writes again after each step.
-class KeptFile {
+class Checkpoint {
  public:
   using Writer = std::function<void(std::ostream&)>;
 
-  /// Unless it resumes, what the file held is backed up at the first save. `description` is for
-  /// `History::file_for`.
-  KeptFile(const OutputPlace& place, const std::string& description, Console& console);
+  /// Unless it resumes, what the file held is backed up at the first save. `description` finds the
+  /// file in the history.
+  Checkpoint(const OutputPlace& place, const std::string& description, Console& console);
 
   bool has_earlier_run() const { return has_earlier_run_; }
   /// Absent for a stream too, which cannot be resumed.

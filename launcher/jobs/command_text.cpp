@@ -1,4 +1,4 @@
-#include "launcher/sweep/command_text.hpp"
+#include "launcher/jobs/command_text.hpp"
 
 #include <algorithm>
 
@@ -39,21 +39,26 @@ std::string quoted_command(const Command& command, const SecretValues& secrets) 
   return (needs_env ? "env " : "") + assignments + shell_quoted(secrets.hide_in(command.words));
 }
 
-std::string repeat_command(const RunOptions& options, const Plan& plan, const PlannedLaunch& launch,
-                           const PlannedCase& planned, const PlannedVariant& variant,
-                           const Row& row) {
+std::string repeat_command(const Sweep& sweep, std::size_t index,
+                           const std::vector<std::string>& repeated_flags) {
+  const Plan& plan = sweep.plan();
+  const Row& row = sweep.results().rows[index];
+  const PlannedVariant& variant = plan.variants[index];
+  const PlannedCase& planned = plan.cases[variant.case_index];
+  const PlannedJob& job = plan.jobs[planned.job];
+  const SecretValues secrets = sweep.spec().secrets();
   std::vector<std::string> words = this_program().typed_words;
-  if (words.empty()) words = {options.command.front()};
+  if (words.empty()) words = {sweep.spec().command.front()};
   words.insert(words.end(), {"run", row.benchmark});
   const auto add = [&](const char* flag, const std::string& value) {
     words.insert(words.end(), {flag, value});
   };
-  const Rival& rival = variant.chosen.rival;
-  add("--variant", variant.chosen.name);
-  for (const fs::path& directory : rival.kernel_directories)
-    add("--kernel-dir", rival.label + "=" + directory.string());
-  if (!rival.library.path.empty()) add("--nccl-lib", rival.label + "=" + rival.library.path);
-  add("--num-gpu", std::to_string(launch.world_size));
+  const Build& build = variant.chosen.build;
+  add("--variant", variant.chosen.id.text());
+  for (const fs::path& directory : build.kernel_directories)
+    add("--kernel-dir", build.label + "=" + directory.string());
+  if (!build.library.path.empty()) add("--nccl-lib", build.label + "=" + build.library.path);
+  add("--num-gpu", std::to_string(job.world_size));
   for (const auto& [name, value] : planned.axis_values) {
     // --set cannot say these, which are therefore among the axis's own values.
     const std::string text = value.text();
@@ -63,24 +68,25 @@ std::string repeat_command(const RunOptions& options, const Plan& plan, const Pl
   add("--backend", row.backend);
 
   std::vector<KernelSpec> kernels;
-  for (const std::size_t index : variant.kernels) kernels.push_back(plan.kernels[index].spec);
-  const std::vector<fs::path>& directories = options.selection.kernel_directories;
+  for (const std::size_t kernel : variant.kernels) kernels.push_back(plan.kernels[kernel].spec);
+  const std::vector<fs::path>& directories = sweep.spec().selection.kernel_directories;
   const auto files = overridden_files(directories, kernels, parse_name<Backend>(row.backend));
   for (std::size_t i = 0; i < directories.size(); ++i) {
     if (!files[i].empty()) add("--kernel-dir", directories[i]);
   }
-  words.insert(words.end(), options.repeated_flags.begin(), options.repeated_flags.end());
+  words.insert(words.end(), repeated_flags.begin(), repeated_flags.end());
 
-  std::string text = shell_quoted(options.job.secrets.hide_in(std::move(words)));
-  for (const auto& [name, value] : launch.variables)
-    text += " --env " + quoted_assignment(name, value, options.job.secrets);
+  std::string text = shell_quoted(secrets.hide_in(std::move(words)));
+  for (const auto& [name, value] : job.variables)
+    text += " --env " + quoted_assignment(name, value, secrets);
   return text;
 }
 
 }  // namespace
 
-std::string describe_dry_run(const RunOptions& options, const Plan& plan, const Results& results,
-                             const Cluster& cluster) {
+std::string describe_dry_run(const Sweep& sweep, const Cluster& cluster) {
+  const Plan& plan = sweep.plan();
+  const Results& results = sweep.results();
   std::string text = fmt::format("{}:\n", count_of(results.rows.size(), "row"));
   for (const Row& row : results.rows) {
     const std::string outcome = row.status == Status::planned
@@ -98,27 +104,21 @@ std::string describe_dry_run(const RunOptions& options, const Plan& plan, const 
 
   if (!cluster.can_relaunch()) return text + "\ncommands: none, since the ranks are running\n";
   text += "\ncommands:\n";
-  for (const PlannedLaunch& launch : plan.launches)
-    text += "  " +
-            quoted_command(cluster.command_for(launch.world_size, launch.variables),
-                           options.job.secrets) +
-            "\n";
+  const SecretValues secrets = sweep.spec().secrets();
+  for (const PlannedJob& job : plan.jobs)
+    text +=
+        "  " + quoted_command(cluster.command_for(job.world_size, job.variables), secrets) + "\n";
   return text;
 }
 
-std::string repeat_commands(const RunOptions& options, const Plan& plan, const Results& results,
+std::string repeat_commands(const Sweep& sweep, const std::vector<std::string>& repeated_flags,
                             const Cluster& cluster) {
+  const std::vector<Row>& rows = sweep.results().rows;
   std::size_t broken = 0;
   std::string commands;
-  for (const PlannedLaunch& launch : plan.launches) {
-    for (const PlannedCase& planned : launch.cases) {
-      for (std::size_t i = 0; i < planned.variants.size(); ++i) {
-        const Row& row = results.rows[planned.first_row + i];
-        if (!is_broken(row.status) || ++broken > most_repeat_commands) continue;
-        commands +=
-            "\n  " + repeat_command(options, plan, launch, planned, planned.variants[i], row);
-      }
-    }
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    if (is_broken(rows[index].status) && ++broken <= most_repeat_commands)
+      commands += "\n  " + repeat_command(sweep, index, repeated_flags);
   }
   if (broken == 0) return "";
   const std::string which = broken > most_repeat_commands

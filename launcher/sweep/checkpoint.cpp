@@ -1,4 +1,4 @@
-#include "launcher/sweep/kept_file.hpp"
+#include "launcher/sweep/checkpoint.hpp"
 
 #include <set>
 #include <utility>
@@ -43,33 +43,33 @@ std::vector<std::string> changes_between(const TextByName& earlier, const TextBy
   return changes;
 }
 
-KeptFile::KeptFile(const OutputPlace& place, const std::string& description, Console& console)
+Checkpoint::Checkpoint(const OutputPlace& place, const std::string& description, Console& console)
     : console_(console), is_in_history_(!place.json && place.history) {
-  const std::optional<fs::path> path =
-      is_in_history_ ? place.history->file_for(description, place.resumes) : place.json;
-  if (!path) return;
-  if (is_stream(*path)) {
+  std::optional<fs::path> path = place.json;
+  if (is_in_history_ && place.resumes) path = place.history->find(description);
+  if (is_in_history_ && !path && !place.is_dry_run) path = place.history->add(description);
+  if (path && is_stream(*path)) {
     if (place.resumes) throw Error("--resume needs the --json FILE to go on with");
     stream_ = path;
     return;
   }
-  file_.emplace(*path);
-  has_earlier_run_ = place.resumes && fs::exists(*path) && !fs::is_empty(*path);
+  if (path) file_.emplace(*path);
+  has_earlier_run_ = place.resumes && path && fs::exists(*path) && !fs::is_empty(*path);
   if (place.resumes && !has_earlier_run_)
     console.note("there is nothing to resume; starting afresh");
-  needs_backup_ = !has_earlier_run_ && file_->has_content();
+  needs_backup_ = !has_earlier_run_ && file_ && file_->has_content();
 }
 
-void KeptFile::require_same(const TextByName& earlier, const TextByName& now) const {
+void Checkpoint::require_same(const TextByName& earlier, const TextByName& now) const {
   if (const auto changes = changes_between(earlier, now); !changes.empty())
     throw Error("cannot resume {}: {}", file_->path().string(), join(changes, "; "));
 }
 
-void KeptFile::note_place_in_history() const {
+void Checkpoint::note_place_in_history() const {
   if (is_in_history_ && has_written_) console_.note("the results are in " + file_->path().string());
 }
 
-void KeptFile::prepare_to_write() {
+void Checkpoint::prepare_to_write() {
   if (!std::exchange(has_written_, true) && is_in_history_)
     console_.note("saving the results in " + file_->path().string());
   if (!needs_backup_) return;
@@ -79,11 +79,11 @@ void KeptFile::prepare_to_write() {
   if (!has_earlier_run_) file_->clear_journal();
 }
 
-void KeptFile::write_to_stream(const Writer& write) const {
+void Checkpoint::write_to_stream(const Writer& write) const {
   if (stream_) write_output(*stream_, write);
 }
 
-void KeptFile::save(const Writer& write, bool is_last) {
+void Checkpoint::save(const Writer& write, bool is_last) {
   if (is_last) write_to_stream(write);
   if (!file_) return;
   prepare_to_write();

@@ -1,4 +1,4 @@
-#include "launcher/jobs/interruption.hpp"
+#include "core/interruption.hpp"
 
 #include <atomic>
 #include <chrono>
@@ -29,7 +29,7 @@ void defer_interruptions() {
   struct sigaction action {};
   action.sa_handler = on_interruption;
   action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGPIPE}) {
     struct sigaction earlier {};
     sigaction(signal, &action, &earlier);
     // Under nohup, a hang-up must go on being ignored.

@@ -16,7 +16,7 @@ struct RankView {
   bool is_silent = false;
 };
 
-struct Diagnosis {
+struct Blame {
   /// The rank whose output may say more.
   int rank;
   RankState state;
@@ -27,9 +27,9 @@ struct Diagnosis {
 
 /// The rank that ended first, since the others' endings may follow from it. Nothing if all are
 /// alive or have finished.
-std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks);
+std::optional<Blame> blame_fault(const std::vector<RankView>& ranks);
 
 /// The ranks that the others are waiting for. Nothing if none has started.
-std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks);
+std::optional<Blame> blame_hang(const std::vector<RankView>& ranks);
 
 }  // namespace ranksweep

@@ -1,4 +1,4 @@
-#include "launcher/jobs/diagnosis.hpp"
+#include "launcher/jobs/blame.hpp"
 
 #include <gmock/gmock.h>
 
@@ -12,11 +12,11 @@ class Hang : public testing::Test {
  protected:
   RankState& state(std::size_t rank) { return states_.at(rank); }
 
-  Diagnosis diagnosis(std::optional<std::size_t> silent = {}) const {
+  Blame diagnosis(std::optional<std::size_t> silent = {}) const {
     std::vector<RankView> ranks(states_.size());
     for (std::size_t rank = 0; rank < ranks.size(); ++rank)
       ranks[rank] = {states_[rank], rank == silent};
-    return diagnose_hang(ranks).value_or(Diagnosis{-1, {}, "none"});
+    return blame_hang(ranks).value_or(Blame{-1, {}, "none"});
   }
 
  private:
@@ -31,7 +31,7 @@ class Hang : public testing::Test {
 };
 
 TEST_F(Hang, BlamesNobodyBeforeAnyRankHasStarted) {
-  EXPECT_FALSE(diagnose_hang(std::vector<RankView>(3)).has_value());
+  EXPECT_FALSE(blame_hang(std::vector<RankView>(3)).has_value());
 }
 
 TEST_F(Hang, BlamesAllWhenNothingTellsThemApart) {

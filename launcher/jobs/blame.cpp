@@ -1,4 +1,4 @@
-#include "launcher/jobs/diagnosis.hpp"
+#include "launcher/jobs/blame.hpp"
 
 #include <algorithm>
 
@@ -46,7 +46,7 @@ std::string what_ended(const RankState& state) {
 
 }  // namespace
 
-std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
+std::optional<Blame> blame_fault(const std::vector<RankView>& ranks) {
   const std::vector<int> ended = ranks_where(ranks, [](const RankView& view) {
     return view.state && view.state->ending != Ending::finished &&
            (view.state->is_gone || view.state->ending != Ending::none);
@@ -59,7 +59,7 @@ std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
   });
   const RankState& state = *ranks[static_cast<std::size_t>(first)].state;
   if (state.ending != Ending::none) {
-    return Diagnosis{first, state, names_of({first}, ranks) + " " + what_ended(state)};
+    return Blame{first, state, names_of({first}, ranks) + " " + what_ended(state)};
   }
   // mpirun may kill the others so soon that the first cannot be told from them.
   const std::vector<int> vanished = ranks_where(ranks, [&](const RankView& view) {
@@ -70,11 +70,11 @@ std::optional<Diagnosis> diagnose_fault(const std::vector<RankView>& ranks) {
   const int behind = std::ranges::min(
       vanished, {}, [&](int rank) { return ranks[static_cast<std::size_t>(rank)].state->phases; });
   const RankState& last = *ranks[static_cast<std::size_t>(behind)].state;
-  return Diagnosis{behind, last, names_of(vanished, ranks) + " " + what_ended(last),
-                   vanished.size() == 1};
+  return Blame{behind, last, names_of(vanished, ranks) + " " + what_ended(last),
+               vanished.size() == 1};
 }
 
-std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks) {
+std::optional<Blame> blame_hang(const std::vector<RankView>& ranks) {
   const auto started =
       ranks_where(ranks, [](const RankView& view) { return view.state.has_value(); });
   if (started.empty()) return std::nullopt;
@@ -83,7 +83,7 @@ std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks) {
   };
   const auto blame = [&](const std::vector<int>& culprits, std::string_view what) {
     const RankState state = state_of(culprits.front());
-    return Diagnosis{
+    return Blame{
         culprits.front(), state,
         fmt::format("{} {} during {}", names_of(culprits, ranks), what, name_of(state.phase))};
   };
@@ -115,7 +115,7 @@ std::optional<Diagnosis> diagnose_hang(const std::vector<RankView>& ranks) {
   };
   if (const auto gone = in_its_group(true);
       last.is_in_call && last.group != SyncPosition::no_group && !gone.empty()) {
-    return Diagnosis{
+    return Blame{
         gone.front(), last,
         fmt::format(
             "{} left a call that {} still waits in, as when a barrier is skipped, during {}",

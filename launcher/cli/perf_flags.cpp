@@ -1,4 +1,4 @@
-#include "launcher/perf/perf_command.hpp"
+#include "launcher/cli/perf_flags.hpp"
 
 #include "core/errors.hpp"
 #include "core/nccl_programs.hpp"
@@ -139,6 +139,7 @@ PerfCommand perf_command_from(const std::vector<std::string>& words, const Typed
                       .types = types_from(typed.value_or("-d", "float")),
                       .cycles = typed.value_or("-N", "1").count(0, most_calls),
                       .starts_in_parallel = typed.value_or("-p", "0").whole_number(0, 1) == 1,
+                      .dry_run = typed.has("--dry-run"),
                       .json = typed.text("-J")};
   command.parameters.gpus = gpus_from(program, typed, enclosing_job_size);
   read_ops(command, typed.value_or("-o", "sum"));
@@ -148,17 +149,17 @@ PerfCommand perf_command_from(const std::vector<std::string>& words, const Typed
   sizes_of(command.parameters);
 
   const int ranks = enclosing_job_size.value_or(command.parameters.gpus);
-  RunOptions& options = command.options =
-      run_options_from(as_run_flags(command, words, typed, ranks), enclosing_job_size);
-  options.method = method_from(typed, command.parameters);
+  SweepSpec& spec = command.spec =
+      run_options_from(as_run_flags(command, words, typed, ranks), enclosing_job_size).spec;
+  spec.method = method_from(typed, command.parameters);
   if (const auto limit = typed.find("-T")) {
-    options.job.hang_seconds =
+    spec.job.hang_seconds =
         parse_real(limit->text) == 0 ? FlagValue::most_seconds : limit->seconds();
   }
   if (enclosing_job_size) return command;
   // As one process of nccl-tests is, even in an allocation of many hosts.
-  options.job.hosts = {{"localhost"}};
-  if (std::exchange(options.selection.split, std::nullopt)) {
+  spec.job.hosts = {{"localhost"}};
+  if (std::exchange(spec.selection.split, std::nullopt)) {
     command.notes.emplace_back(
         "NCCL_TESTS_SPLIT and its mask divide the ranks of mpirun or srun, so as in nccl-tests, "
         "the GPUs of -g are one group");
