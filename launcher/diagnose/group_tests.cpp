@@ -48,7 +48,9 @@ std::string summary_of(const std::string& error) {
 }  // namespace
 
 SweepSpec look_at(const std::string& host, SweepSpec spec) {
-  spec.selection.benchmarks.clear();
+  spec.selection.benchmarks = {test_of("copy", {})};
+  spec.selection.world_sizes = {1};
+  spec.launches = 0;
   spec.job.hosts = {{host, 1}};
   return spec;
 }

@@ -13,7 +13,7 @@ struct HostShape {
   int ranks = 1;
 };
 
-/// A sweep without benchmarks, which only looks at the host.
+/// A sweep that is only planned, and so shows what the host has.
 SweepSpec look_at(const std::string& host, SweepSpec spec);
 /// The number of GPUs in that sweep's results.
 int gpus_in(const Results& results);

@@ -21,14 +21,12 @@ namespace {
 SweepOutcome run_and_save(const SweepSpec& spec, const fs::path& result_file) {
   Console console;
   Cluster cluster(spec, nullptr, console);
-  if (spec.selection.benchmarks.empty()) {
-    save_results(result_file, {.environment = cluster.environment(),
-                               .settings = {{"backend", std::string(name_of(cluster.backend()))}}});
-    return {};
-  }
   Sweep sweep(spec, cluster, console);
-  sweep.prepare();
-  SweepOutcome outcome = sweep.run();
+  SweepOutcome outcome;
+  if (spec.launches > 0) {
+    sweep.prepare();
+    outcome = sweep.run();
+  }
   save_results(result_file, sweep.results());
   return outcome;
 }

@@ -36,8 +36,7 @@ class ChildSweeps {
   /// Ends the children that still run.
   ~ChildSweeps();
 
-  /// No other running sweep may have the same `number`. A spec without benchmarks only looks at the
-  /// hosts: its results have an environment and the setting "backend".
+  /// No other running sweep may have the same `number`. A spec with no launches is only planned.
   void start(std::size_t number, const SweepSpec& spec);
   /// The same for another executable. `words` are its whole `run` command, except for --json.
   void start(std::size_t number, Arguments words);
