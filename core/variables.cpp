@@ -13,10 +13,9 @@ bool bears_on_results(std::string_view name) {
       name_list("NCCL_", "RCCL_", "OFI_NCCL_", "FI_", "CUDA_", "OMP_", "UCX_", "OMPI_MCA_pml",
                 "OMPI_MCA_btl", "OMPI_MCA_mtl", "OMPI_MCA_osc", "OMPI_MCA_coll", "OMPI_MCA_op_",
                 "OMPI_MCA_mpi_yield", "OMPI_MCA_mpi_leave_pinned");
-  constexpr auto for_python = name_list("PYTORCH_", "TORCH", "TRITON_", "GLOO_");
   const auto starts_name = [&](std::string_view prefix) { return name.starts_with(prefix); };
   return std::ranges::any_of(prefixes, starts_name) ||
-         (this_program().is_interpreted() && std::ranges::any_of(for_python, starts_name));
+         std::ranges::any_of(this_program().variable_prefixes, starts_name);
 }
 
 Variables variables_that_bear_on_results() {

@@ -14,8 +14,7 @@
 #include "core/program.hpp"
 #include "core/results_file.hpp"
 #include "python/python_interpreter.hpp"
-#include "worker/api/registry.hpp"
-#include "worker/resources/rank.hpp"
+#include "worker/protocol/callable_run.hpp"
 
 namespace nb = nanobind;
 
@@ -35,7 +34,8 @@ Values axis_values(const Labels& labels) {
   return values;
 }
 
-const PythonInterpreter& python() { return static_cast<const PythonInterpreter&>(*interpreter()); }
+/// Set while `main` runs, which is when the registry's functions are called.
+PythonInterpreter* python = nullptr;
 
 /// Each change is validated at once, so that Python's traceback shows the line at fault. The
 /// registry outlives Python, so it holds names and no objects.
@@ -48,7 +48,7 @@ void bind_definition(nb::module_& module) {
             Definition& own = add_benchmark(name);
             own.description = std::move(description);
             own.world_sizes = std::move(world_sizes);
-            own.before_launch = [name](const auto& sizes) { python().before_launch(name, sizes); };
+            own.before_launch = [name](const auto& sizes) { python->before_launch(name, sizes); };
             validate_so_far();
             return &own;
           },
@@ -66,17 +66,23 @@ void bind_definition(nb::module_& module) {
              for (const auto& [name, label] : labels) scenario.set(name, value_of(label));
              validate_so_far();
            })
-      .def("add_variant",
-           [](Definition& own, const std::string& name, bool alone, bool part) {
-             if (name == library_variant)
-               throw Error("'{}' is reserved; choose another name", name);
-             const auto skip_if = [benchmark = own.name, name](const Case& what) {
-               return python().skip_reason(benchmark, name, what);
-             };
-             own.variants.push_back({.name = name, .skip_if = skip_if, .is_part = part});
-             if (alone) own.lone_variants.insert(name);
-             validate_so_far();
-           })
+      .def(
+          "add_variant",
+          [](Definition& own, const std::string& name, bool alone, bool part) {
+            if (name == library_variant) throw Error("'{}' is reserved; choose another name", name);
+            const auto skip_if = [benchmark = own.name, name](const Case& what) {
+              return python->skip_reason(benchmark, name, what);
+            };
+            const auto set_up = [benchmark = own.name, name](const Params& params) {
+              return python->set_up(benchmark, name, params);
+            };
+            const auto make_run = [set_up](Rank& rank, const VariantSpec& spec) {
+              return std::make_unique<CallableRun>(rank, spec, set_up);
+            };
+            own.variants.push_back({{.name = name, .skip_if = skip_if, .is_part = part}, make_run});
+            if (alone) own.lone_variants.insert(name);
+            validate_so_far();
+          })
       .def("add_tunable", [](Definition& own, std::string name, const Labels& values) {
         own.variants.back().tunables.push_back({std::move(name), axis_values(values)});
         validate_so_far();
@@ -143,15 +149,24 @@ Words system_words(nb::handle texts) {
 
 int run_main(nb::handle arguments, const nb::object& program) {
   const Words files = system_words(program.attr("files"));
-  this_program() = {.words = system_words(program.attr("words")),
-                    .typed_words = system_words(program.attr("typed_words")),
-                    .helper = system_words(nb::make_tuple(program.attr("helper"))).front(),
-                    .files = {files.begin(), files.end()},
-                    .versions = nb::cast<TextByName>(program.attr("versions")),
-                    .cuda_major = nb::cast<std::optional<int>>(program.attr("cuda_major"))};
+  this_program() = {
+      .words = system_words(program.attr("words")),
+      .typed_words = system_words(program.attr("typed_words")),
+      .helper = system_words(nb::make_tuple(program.attr("helper"))).front(),
+      .files = {files.begin(), files.end()},
+      .change_verb = "edit",
+      .versions = nb::cast<TextByName>(program.attr("versions")),
+      .variable_prefixes = {"PYTORCH_", "TORCH", "TRITON_", "GLOO_"},
+      // Python fills its own arrays and calls its own libraries.
+      .harness_sources = {harness_kernel::gate.source},
+      .cuda_major = nb::cast<std::optional<int>>(program.attr("cuda_major")),
+      .loads_nccl = true,
+      // torch raises when a peer has died, and the launcher must see that death first.
+      .error_delay = std::chrono::milliseconds(500)};
   Words words = system_words(arguments);
-  PythonInterpreter own(program);
-  interpreter() = &own;
+  PythonInterpreter interpreter(program);
+  python = &interpreter;
+  launch_hooks = {{[](Rank& rank) { python->begin_launch(rank); }, [] { python->end_launch(); }}};
   const nb::gil_scoped_release unlocked;
   return run_command_line(static_cast<int>(words.size()), c_strings(words).data());
 }

@@ -2,13 +2,14 @@
 
 #include <nanobind/nanobind.h>
 
-#include "worker/api/interpreter.hpp"
+#include "worker/api/callable.hpp"
+#include "worker/api/registry.hpp"
 
 namespace ranksweep {
 
-/// Passes the worker's calls on to `ranksweep._launch.Program`. Its methods take the interpreter's
+/// Passes the worker's calls on to `ranksweep._program.Program`. Its methods take the interpreter's
 /// lock, which must be held to make and destroy it.
-class PythonInterpreter final : public Interpreter {
+class PythonInterpreter {
  public:
   explicit PythonInterpreter(nanobind::object program) : program_(std::move(program)) {}
 
@@ -17,10 +18,11 @@ class PythonInterpreter final : public Interpreter {
                           const Case& what) const;
   void before_launch(const std::string& benchmark, const std::vector<int>& world_sizes) const;
 
-  void begin_launch(Rank& rank) override;
+  // On a rank.
+  void begin_launch(Rank& rank);
   std::unique_ptr<Callable> set_up(const std::string& benchmark, const std::string& variant,
-                                   const Params& params) override;
-  void end_launch() override;
+                                   const Params& params);
+  void end_launch();
 
  private:
   nanobind::object program_;

@@ -8,8 +8,8 @@
 
 #include "core/errors.hpp"
 #include "core/program.hpp"
-#include "worker/api/interpreter.hpp"
 #include "worker/protocol/case_run.hpp"
+#include "worker/protocol/kinds.hpp"
 
 namespace ranksweep {
 namespace {
@@ -21,8 +21,7 @@ void or_abort(Work work) {
   try {
     work();
   } catch (const std::exception& error) {
-    // torch raises when a peer has died, and the launcher is to see that death first.
-    if (interpreter() != nullptr) std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    std::this_thread::sleep_for(this_program().error_delay);
     StatePublisher::abort_with(error.what());
   } catch (...) {
     StatePublisher::abort_with("an exception that is no std::exception");
@@ -61,14 +60,14 @@ Record gather_record(const Control& control, std::vector<Item> Record::*list, co
 }
 
 void run_cases(const JobSpec& spec, const Control& control, StatePublisher& state) {
-  Rank rank(spec, control, state);
+  Rank rank(spec, control, state, nccl_settings_for(spec.method));
   or_abort([&] {
-    Timer timer(rank);
-    if (interpreter() != nullptr) interpreter()->begin_launch(rank);
+    const std::unique_ptr<Timer> timer = make_timer(rank);
+    for (const LaunchHooks& hooks : launch_hooks) hooks.begin(rank);
     append_to_journal(spec, control,
                       gather_record(control, &RanksStarted::placements, rank.placement().record));
     for (const CaseSpec& what : spec.cases) {
-      CaseRun run(rank, timer, what);
+      CaseRun run(rank, *timer, what);
       or_abort([&] {
         const JournalRecord record = CaseEnded{run.run()};
         // A disk that fills up now is no row's fault.
@@ -77,9 +76,9 @@ void run_cases(const JobSpec& spec, const Control& control, StatePublisher& stat
       });
     }
     state.enter(Phase::shut_down, RankState::no_row);
-    if (interpreter() != nullptr) interpreter()->end_launch();
+    for (const LaunchHooks& hooks : launch_hooks) hooks.end();
     rank.pool().release();
-    timer.release();
+    timer->release();
     control.barrier();
   });
 }
@@ -96,8 +95,7 @@ void run_job(const JobSpec& spec, const Control& job) {
     throw Error(
         "this host's {} is not the launcher's; put it on a file system that all hosts "
         "share, and do not {} it during a sweep",
-        this_program().is_interpreted() ? this_program().words.back() : own_executable().string(),
-        this_program().is_interpreted() ? "edit" : "rebuild");
+        this_program().command().back(), this_program().change_verb);
   }
   const std::optional<Control> control =
       job.first_ranks(spec.is_probe ? job.size() : spec.world_size);

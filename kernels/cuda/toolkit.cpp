@@ -49,8 +49,8 @@ SharedLibrary open_toolkit_library(const std::string& stem, std::optional<int> o
 SharedLibrary open_nccl_library(const std::string& path) {
   constexpr const char* remedy = "install NCCL 2.18 or later, or pass --nccl-lib";
   const fs::path name = "libnccl.so.2";
-  // An interpreter has loaded the one that its benchmarks call, and the loader finds that.
-  const fs::path home = this_program().is_interpreted() ? "" : folder_in("NCCL_HOME");
+  // Given the bare name, the loader returns the NCCL that the program has already loaded.
+  const fs::path home = this_program().loads_nccl ? "" : folder_in("NCCL_HOME");
   if (!path.empty() || home.empty())
     return {path.empty() ? name.string() : path, remedy, library_directories()};
 

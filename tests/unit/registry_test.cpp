@@ -15,7 +15,7 @@ class Definition : public testing::Test {
   BenchmarkDefinition benchmark{.name = "scan",
                                 .axes = {{"count", {8, 16}}},
                                 .scenarios = {{{"count", 16}}},
-                                .variants = {{.name = "plain"}}};
+                                .variants = {{{.name = "plain"}}}};
 };
 
 TEST_F(Definition, PassesWhenSound) { EXPECT_NO_THROW(validate(benchmark)); }
@@ -26,7 +26,7 @@ TEST_F(Definition, NeedsAVariant) {
 }
 
 TEST_F(Definition, NeedsDistinctNames) {
-  benchmark.variants.push_back({.name = "plain"});
+  benchmark.variants.push_back({{.name = "plain"}});
   expect_refusal("'plain' names a variant of scan twice");
 }
 

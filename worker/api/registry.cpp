@@ -127,7 +127,7 @@ Benchmark& Benchmark::variant(std::string name, SetupFunction setup,
 }
 
 Benchmark& Benchmark::variant(Variant variant) {
-  definition_->variants.push_back(std::move(variant));
+  definition_->variants.push_back({std::move(variant)});
   return *this;
 }
 
@@ -166,8 +166,8 @@ const BenchmarkDefinition& find_benchmark(std::string_view name) {
   return benchmarks()[index_of_name("benchmark", name, names)];
 }
 
-const Variant& find_variant(const BenchmarkDefinition& benchmark, std::string_view name,
-                            Backend backend) {
+const RegisteredVariant& find_variant(const BenchmarkDefinition& benchmark, std::string_view name,
+                                      Backend backend) {
   std::vector<std::string> texts;
   for (const Variant& variant : benchmark.variants) texts.push_back(variant_name(variant, backend));
   const std::vector<std::string_view> names(texts.begin(), texts.end());

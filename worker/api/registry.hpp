@@ -1,11 +1,21 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <set>
 
 #include <ranksweep/benchmark.hpp>
 
 namespace ranksweep {
+
+class Rank;
+class VariantRun;
+struct VariantSpec;
+
+struct RegisteredVariant : Variant {
+  /// Makes its run for one case. Empty for a C++ variant, whose `setup` is recorded.
+  std::function<std::unique_ptr<VariantRun>(Rank&, const VariantSpec&)> make_run = {};
+};
 
 struct BenchmarkDefinition {
   std::string name;
@@ -13,7 +23,7 @@ struct BenchmarkDefinition {
   std::vector<Axis> axes;
   std::vector<Params> scenarios;
   std::vector<int> world_sizes{2, 4, 8};
-  std::vector<Variant> variants;
+  std::vector<RegisteredVariant> variants;
   /// Those of the variants that run with no other alive.
   std::set<std::string> lone_variants;
   std::vector<KernelChoice> kernels;
@@ -21,6 +31,13 @@ struct BenchmarkDefinition {
   std::function<Params(const Case&)> normalize;
   std::function<void(const std::vector<int>&)> before_launch;
 };
+
+/// Code that each rank runs before the first case of a launch, and after the last.
+struct LaunchHooks {
+  std::function<void(Rank&)> begin;
+  std::function<void()> end;
+};
+inline std::vector<LaunchHooks> launch_hooks;
 
 BenchmarkDefinition& add_benchmark(std::string name);
 /// Throws with the cause if what has been registered so far is at fault.
@@ -34,8 +51,8 @@ const std::deque<BenchmarkDefinition>& benchmarks();
 
 // These throw with the valid names.
 const BenchmarkDefinition& find_benchmark(std::string_view name);
-const Variant& find_variant(const BenchmarkDefinition& benchmark, std::string_view name,
-                            Backend backend);
+const RegisteredVariant& find_variant(const BenchmarkDefinition& benchmark, std::string_view name,
+                                      Backend backend);
 
 std::string variant_name(const Variant& variant, Backend backend);
 /// What a variant's code sees: the case's parameters, and its tunables as `config` sets them.

@@ -155,8 +155,8 @@ inline const KernelSpec align{"ranksweep_gate", "align"};
 inline const KernelSpec combine{"ranksweep_operators", "combine_16_bit"};
 inline const KernelSpec divide{"ranksweep_operators", "divide"};
 
-/// An interpreter fills its own arrays and calls its own libraries, so on host it needs no
-/// compiler.
+bool is_needed(const KernelSpec& kernel);
+/// Those that this program needs on a back end. With none, it needs no compiler.
 std::vector<KernelSpec> all(Backend backend);
 }  // namespace harness_kernel
 

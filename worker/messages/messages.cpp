@@ -65,14 +65,14 @@ const std::string& build_id() {
   return id;
 }
 
+bool harness_kernel::is_needed(const KernelSpec& kernel) {
+  return std::ranges::count(this_program().harness_sources, kernel.source) > 0;
+}
+
 std::vector<KernelSpec> harness_kernel::all(Backend backend) {
-  std::vector<KernelSpec> kernels;
-  if (!this_program().is_interpreted()) kernels = {fill};
-  if (backend == Backend::cuda) {
-    kernels.insert(kernels.end(), {gate, align});
-  } else if (!kernels.empty()) {
-    kernels.insert(kernels.end(), {combine, divide});
-  }
+  std::vector kernels = backend == Backend::cuda ? std::vector{fill, gate, align}
+                                                 : std::vector{fill, combine, divide};
+  std::erase_if(kernels, [](const KernelSpec& kernel) { return !is_needed(kernel); });
   return kernels;
 }
 

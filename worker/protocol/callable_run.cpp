@@ -42,10 +42,9 @@ Ballot CallableRun::together(const std::function<Ballot()>& work) {
   return vote(rank_, ballot);
 }
 
-void CallableRun::set_up(const CaseSpec& what) {
+void CallableRun::set_up(const Variant& /*variant*/, const Params& params) {
   set_status(together([&] {
-    callable_ = interpreter()->set_up(what.benchmark, spec().name,
-                                      with_tunables(what.params, definition(what), spec().config));
+    callable_ = make_callable_(params);
     facts_ = callable_->facts();
     return Ballot{Status::ok, facts_.signature};
   }));
@@ -193,7 +192,8 @@ void CallableRun::tear_down() {
 /// What a callable does is not known, so it may well wait for the others.
 CallTraits CallableRun::traits() const {
   return {.waits_for_other_ranks = row.world_size > 1,
-          .has_bound_arguments = facts_.has_bound_arguments};
+          .has_bound_arguments = facts_.has_bound_arguments,
+          .may_compile = true};
 }
 
 std::vector<OutputStatistics> CallableRun::output_statistics() const {

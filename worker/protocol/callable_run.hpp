@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/api/interpreter.hpp"
+#include "worker/api/callable.hpp"
 #include "worker/protocol/variant_run.hpp"
 
 namespace ranksweep {
@@ -8,10 +8,14 @@ namespace ranksweep {
 /// The run of a variant that an interpreter calls.
 class CallableRun final : public VariantRun {
  public:
-  using VariantRun::VariantRun;
+  /// Runs the user's set-up for a case.
+  using MakeCallable = std::function<std::unique_ptr<Callable>(const Params&)>;
+
+  CallableRun(Rank& rank, const VariantSpec& spec, MakeCallable make_callable)
+      : VariantRun(rank, spec), make_callable_(std::move(make_callable)) {}
   ~CallableRun() override { end_calls(); }
 
-  void set_up(const CaseSpec& what) override;
+  void set_up(const Variant& variant, const Params& params) override;
   void make_first_call() override;
   void check() override;
   void tear_down() override;
@@ -36,6 +40,7 @@ class CallableRun final : public VariantRun {
   Inspection run_check_round(int round, bool is_one_call);
   Ballot judge(Scorecard& scorecard, std::size_t number, CallResult& result, double least_scale);
 
+  MakeCallable make_callable_;
   std::unique_ptr<Callable> callable_;
   CallableFacts facts_;
   Rotation rotation_{};

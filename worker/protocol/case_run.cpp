@@ -2,20 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <fmt/format.h>
 
-#include "worker/protocol/callable_run.hpp"
 #include "worker/protocol/checker.hpp"
+#include "worker/protocol/kinds.hpp"
 #include "worker/protocol/observations.hpp"
 
 namespace ranksweep {
 namespace {
-
-double seconds_since(std::chrono::steady_clock::time_point start) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 std::size_t least_bytes(std::span<RecordedRun* const> variants,
                         const RecordedRun* without = nullptr) {
@@ -66,8 +61,8 @@ std::vector<IndexedRow> CaseRun::run() {
   set_up();
   allocate();
   enroll_memory();
-  for (RecordedRun* run : alive<RecordedRun>()) run->connect();
-  for (VariantRun* run : alive()) warm_up(*run);
+  for (VariantRun* run : alive()) run->connect();
+  for (VariantRun* run : alive()) timer_.warm_up(*run, original_of(*run));
   sample();
   inspect();
   tear_down();
@@ -77,24 +72,19 @@ std::vector<IndexedRow> CaseRun::run() {
 }
 
 void CaseRun::set_up() {
-  for (const VariantSpec& variant : spec_.variants) {
-    rank_.enter(Phase::set_up, variant.row);
-    if (interpreter() != nullptr) {
-      runs_.push_back(std::make_unique<CallableRun>(rank_, variant));
-    } else {
-      runs_.push_back(std::make_unique<RecordedRun>(rank_, variant));
-    }
-    runs_.back()->set_up(spec_);
+  for (const VariantSpec& spec : spec_.variants) {
+    rank_.enter(Phase::set_up, spec.row);
+    const RegisteredVariant& variant =
+        find_variant(find_benchmark(spec_.benchmark), spec.name, rank_.spec().backend);
+    runs_.push_back(make_run(rank_, variant, spec));
+    runs_.back()->set_up(variant, with_tunables(spec_.params, variant, spec.config));
   }
 }
 
 void CaseRun::tear_down() {
-  // A later callable may have wrapped what an earlier one made.
-  if (interpreter() != nullptr) {
-    for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) (*run)->tear_down();
-  } else {
-    for (const auto& run : runs_) run->tear_down();
-  }
+  for (const auto& run : runs_) run->disconnect();
+  // Backwards, since a later variant may have wrapped what an earlier one made.
+  for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) (*run)->tear_down();
 }
 
 /// Gives up rotation first, then the checks' second slot, and then variants, until the rest fits.
@@ -147,68 +137,14 @@ void CaseRun::enroll_memory() {
   }
 }
 
-void CaseRun::warm_up(VariantRun& run) {
-  run.enter(Phase::first_call);
-  // nccl-tests' loop makes its own untimed calls, just before the timed ones.
-  if (rank_.method().perf) return run.set_batch(run.max_batch());
-  run.set_batch(1);
-  timer_.prepare(run);
-  const auto call_start = std::chrono::steady_clock::now();
-  run.make_first_call();
-  if (!run.is_alive()) return;
-  // A fixed batch of slow calls may outlast the hang timeout. The first call is no measure of them.
-  const auto timed_calls = static_cast<double>(run.max_batch());
-  if (run.rotation().batch_is_fixed && timed_calls > 1 &&
-      rank_.control().max(seconds_since(call_start)) * timed_calls >
-          rank_.spec().hang_seconds / 4) {
-    run.enter(Phase::warm_up);
-    run.note_call_time(rank_.control().max(timer_.time_replay(run)));
-  }
-
-  for (std::size_t call = 0; call < rank_.method().warmup.value_or(0); ++call) {
-    run.enter(Phase::warm_up);
-    run.refresh();
-    rank_.stream().wait();
-    rank_.control().barrier();
-    run.replay();
-  }
-  calibrate(run);
-
-  if (rank_.method().mode == Mode::graph) {
-    run.enter(Phase::capture);
-    rank_.stream().wait();
-    if (rank_.control().all(!run.capture())) {
-      run.set_status({Status::failed,
-                      "the captured graph is empty, so there is nothing to time; enqueue on the "
-                      "stream that the call is given, or use --mode sync"});
-      return;
-    }
-  }
-  // The first replay of a graph is slower than the rest.
-  run.enter(Phase::warm_up);
-  timer_.time_replay(run);
-}
-
-void CaseRun::calibrate(VariantRun& run) {
-  if (run.rotation().batch_is_fixed) return run.set_batch(run.max_batch());
-  // Neither a control row nor a rival is to differ from its twin in this.
+/// The first variant with the name and tunables of `run`, if that is not `run` itself.
+const VariantRun* CaseRun::original_of(const VariantRun& run) {
   const std::vector<VariantRun*> variants = alive();
-  const VariantRun* twin = *std::ranges::find_if(variants, [&](const VariantRun* other) {
+  const VariantRun* first = *std::ranges::find_if(variants, [&](const VariantRun* other) {
     return other->spec().name == run.spec().name &&
            std::ranges::equal(other->spec().config, run.spec().config);
   });
-  if (twin != &run) return run.set_batch(std::min(twin->batch(), run.max_batch()));
-
-  // The best of a few, since a disturbance only ever makes an estimate too high.
-  double call_us = std::numeric_limits<double>::infinity();
-  for (int trial = 0; trial < 3; ++trial) {
-    run.enter(Phase::warm_up);
-    const double replay_us = rank_.control().max(timer_.time_replay(run));
-    call_us = std::min(call_us, replay_us / static_cast<double>(run.batch()));
-    run.set_batch(batch_for(rank_.spec().backend, call_us, run.max_batch()));
-    const bool far_from_a_batch = batch_for(rank_.spec().backend, call_us / 8, 2) == 1;
-    if (far_from_a_batch) return;
-  }
+  return first == &run ? nullptr : first;
 }
 
 void CaseRun::sample() {
@@ -220,8 +156,8 @@ void CaseRun::sample() {
 
   const double max_seconds = rank_.method().max_seconds.value_or(
       default_max_seconds(rank_.spec().backend, variants.size()));
-  // An interpreter's set-up and first calls may have compiled for minutes.
-  if (interpreter() != nullptr) start_ = sampling_start;
+  if (std::ranges::any_of(variants, &CallTraits::may_compile, &VariantRun::traits))
+    start_ = sampling_start;
   SampleTable own(variants.size());
   SampleTable shared(variants.size());
   for (std::size_t round = 0;;) {
@@ -309,8 +245,7 @@ void CaseRun::inspect() {
 std::vector<IndexedRow> CaseRun::gather_rows() {
   std::vector<IndexedRow> rows;
   for (const auto& run : runs_) {
-    // nccl-tests prints a time beside its count of wrong elements.
-    if (run->is_alive() || (rank_.method().perf && run->row.status == Status::wrong)) {
+    if (run->reports_times()) {
       gather_findings(rank_.control(), run->own, run->row);
     } else {
       run->row.launches.clear();

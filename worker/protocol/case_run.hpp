@@ -24,8 +24,7 @@ class CaseRun {
   void set_up();
   void allocate();
   void enroll_memory();
-  void warm_up(VariantRun& run);
-  void calibrate(VariantRun& run);
+  const VariantRun* original_of(const VariantRun& run);
   void sample();
   void sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
                     std::vector<double>& times);

@@ -78,12 +78,11 @@ class CheckRound {
         calls_(is_race() ? calls_of_race(run) : Calls{run.batch(), run.used_slots(), true}),
         slots_(slots_to_check(calls_.slots)) {}
 
-  Ballot run(Inspector& inspector) {
+  Ballot run(Inspector& inspector, bool watches_inputs) {
     run_.enter(Phase::check);
     prepare();
     std::vector<InputWatch> watches;
-    // Reading the inputs back twice would take longer than all of nccl-tests' loop.
-    if (round_ == 1 && !rank_.method().perf) {
+    if (round_ == 1 && watches_inputs) {
       for (const std::size_t slot : slots_) watches.emplace_back(run_, round_, slot);
       rank_.control().barrier();
     }
@@ -198,7 +197,7 @@ bool needs_second_slot(const RecordedRun& run) {
                      std::ranges::none_of(declared.buffers, holds_a_result));
 }
 
-void check_variant(RecordedRun& run) {
+void check_variant(RecordedRun& run, const CheckPlan& plan) {
   const Control& control = run.rank().control();
   const Declarations& declared = run.declarations();
   if (declared.buffers.empty()) return;
@@ -209,12 +208,11 @@ void check_variant(RecordedRun& run) {
   const int peers =
       run.variant().uses_peers() ? int(control.max(widest_peer_group(run).size())) : 1;
   const int race_rounds = peers > 1 ? std::min(peers, max_race_rounds) : 0;
-  const auto& loop = run.rank().method().perf;
-  const int rounds = !has_checks ? 1 : loop ? loop->checks : replay_rounds + race_rounds;
+  const int rounds = has_checks ? plan.rounds.value_or(replay_rounds + race_rounds) : 1;
 
   Inspector inspector(run);
   for (int round = 1; round <= rounds && run.is_alive(); ++round) {
-    run.set_status(CheckRound(run, round).run(inspector));
+    run.set_status(CheckRound(run, round).run(inspector, plan.watches_inputs));
   }
   run.record_verdict(inspector.scorecard(), has_checks, [&]() -> std::string {
     if (needs_second_slot(run) && !has_second_slot(run)) {

@@ -105,7 +105,7 @@ void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
                                 "on host, parallel branches run one after the other, so nothing "
                                 "overlaps; use --backend cuda"});
   }
-  if (!timer.is_gated()) {
+  if (timer.includes_launch_delay()) {
     run.own.warnings.push_back({"launch_delay",
                                 "launches block, so samples include their delay; run without a "
                                 "profiler and without CUDA_LAUNCH_BLOCKING, or lower --batch"});

@@ -4,13 +4,11 @@
 #include <functional>
 
 #include "core/errors.hpp"
-#include "worker/api/registry.hpp"
 #include "worker/protocol/checker.hpp"
 #include "worker/protocol/connection.hpp"
 #include "worker/protocol/matching.hpp"
 #include "worker/protocol/moments.hpp"
 #include "worker/protocol/nccl_conditions.hpp"
-#include "worker/protocol/perf_loop.hpp"
 
 namespace ranksweep {
 namespace {
@@ -34,13 +32,19 @@ Declarations nothing_declared(Rank& rank, const VariantSpec& spec) {
 RecordedRun::RecordedRun(Rank& rank, const VariantSpec& spec)
     : VariantRun(rank, spec), variant_{nothing_declared(rank, spec)}, resources_(rank, variant_) {}
 
-void RecordedRun::set_up(const CaseSpec& what) {
-  set_status(vote(rank_, attempt([&] { return record_set_up(what); })));
+void RecordedRun::set_up(const Variant& variant, const Params& params) {
+  record_and_vote(variant, params);
+  if (is_alive() && rank_.control().all(variant_.call.empty()))
+    set_status({Status::failed, "the call has no operation, so there is nothing to time"});
+  if (is_alive()) agree_on_resources();
+}
+
+void RecordedRun::record_and_vote(const Variant& variant, const Params& params) {
+  set_status(vote(rank_, attempt([&] { return record_set_up(variant, params); })));
   if (is_alive()) set_status(vote_on_schedules(rank_, variant_));
-  if (!is_alive()) return;
-  if (!rank_.method().perf && rank_.control().all(variant_.call.empty())) {
-    return set_status({Status::failed, "the call has no operation, so there is nothing to time"});
-  }
+}
+
+void RecordedRun::agree_on_resources() {
   if (std::string lack = resources_.make_groups(library()); !lack.empty()) {
     return set_status({Status::skipped, std::move(lack)});
   }
@@ -48,10 +52,8 @@ void RecordedRun::set_up(const CaseSpec& what) {
   if (is_alive()) resources_.agree_on_buffers(fixed_batch());
 }
 
-Ballot RecordedRun::record_set_up(const CaseSpec& what) {
-  const Variant& declared = definition(what);
-  variant_.set_up(declared.setup, {rank_.spec().backend, declarations().world_size,
-                                   with_tunables(what.params, declared, spec().config)});
+Ballot RecordedRun::record_set_up(const Variant& variant, const Params& params) {
+  variant_.set_up(variant.setup, {rank_.spec().backend, declarations().world_size, params});
   const Library& own_library = library();
   const auto is_collective = [](const Operation& operation) {
     return std::holds_alternative<CollectiveOperation>(operation.what);
@@ -65,7 +67,7 @@ Ballot RecordedRun::record_set_up(const CaseSpec& what) {
       if (!lack.empty()) return {Status::skipped, lack};
     }
   }
-  if (const auto& loop = rank_.method().perf) keep_data_in(loop->memory);
+  adjust_buffers(variant_.declarations.buffers);
   for (const DeclaredBuffer& buffer : declarations().buffers) {
     if (!is_librarys(buffer.kind)) continue;
     // The run's own library allocates for its rivals too.
@@ -76,21 +78,13 @@ Ballot RecordedRun::record_set_up(const CaseSpec& what) {
   return {Status::ok, variant_.signature()};
 }
 
-void RecordedRun::keep_data_in(MemoryKind kind) {
-  // As nccl-tests does where the library has no allocator.
-  if (kind == MemoryKind::library && !rank_.library().why_unsupported(kind).empty()) return;
-  for (DeclaredBuffer& buffer : variant_.declarations.buffers) {
-    if (rotates(buffer.role)) buffer.kind = kind;
-  }
-}
-
 void RecordedRun::connect() {
   enter(Phase::connection);
   set_status(run_connection_hook(*this, workload().connect, "connect"));
   is_connected_ = is_alive();
 }
 
-void RecordedRun::tear_down() {
+void RecordedRun::disconnect() {
   if (!is_connected_) return;
   enter(Phase::disconnection);
   rank_.stream().wait();
@@ -107,7 +101,6 @@ Enqueue RecordedRun::bind_calls() {
       calls_[index].push_back(slot(index).bind(operation));
   }
   resources_.prepare_slots(used_slots());
-  if (rank_.method().perf) return [this] { make_perf_calls(*this); };
   return [this] {
     for (std::size_t number = 0; number < batch(); ++number) call(number);
   };
@@ -133,9 +126,7 @@ Graph RecordedRun::record_graph() {
   if (workload().before_capture) workload().before_capture(slot(0));
   Graph graph;
   try {
-    // nccl-tests times a graph's first launch, and so its upload.
-    using enum Stream::Upload;
-    graph = rank_.stream().capture(bind_calls(), rank_.method().perf ? at_first_launch : at_once);
+    graph = rank_.stream().capture(bind_calls(), graph_upload());
   } catch (const std::exception& error) {
     throw Error(
         "the call cannot be captured in a graph ({}); if it must wait for the GPU or "
@@ -152,15 +143,7 @@ Graph RecordedRun::record_graph() {
   return graph;
 }
 
-void RecordedRun::check() {
-  // The calls of nccl-tests' loop may consume each other's results, so it checks one alone.
-  if (rank_.method().perf) {
-    enter(Phase::check);
-    set_batch(1);
-    if (is_captured()) capture();
-  }
-  check_variant(*this);
-}
+void RecordedRun::check() { check_variant(*this, {}); }
 
 void RecordedRun::refresh() {
   for (const DeclaredBuffer& buffer : declarations().buffers) {

@@ -6,19 +6,18 @@
 namespace ranksweep {
 
 /// The run of a C++ variant: recorded operations, on buffers that the worker owns.
-class RecordedRun final : public VariantRun {
+class RecordedRun : public VariantRun {
  public:
   RecordedRun(Rank& rank, const VariantSpec& spec);
   ~RecordedRun() override { end_calls(); }
 
   /// Runs the user's set-up, and makes its groups if the ranks agree on it.
-  void set_up(const CaseSpec& what) override;
-  /// Collective, once the buffers exist.
-  void connect();
+  void set_up(const Variant& variant, const Params& params) override;
+  void connect() override;
   /// Waits after each operation, so that a hang shows which rank never reached a collective.
   void make_first_call() override;
   void check() override;
-  void tear_down() override;
+  void disconnect() override;
 
   void call(std::size_t number) const override {
     for (const Enqueue& operation : calls_[number % calls_.size()]) operation();
@@ -42,12 +41,19 @@ class RecordedRun final : public VariantRun {
   const VariantResources& resources() const { return resources_; }
   Slot slot(std::size_t index) const { return resources_.slot(index); }
 
- private:
-  std::size_t slots() const override { return resources_.slots(); }
+ protected:
+  // The two halves of `set_up`. Both are collective.
+  void record_and_vote(const Variant& variant, const Params& params);
+  void agree_on_resources();
   Enqueue bind_calls() override;
+
+ private:
+  /// May change the declared buffers, before the ranks compare them.
+  virtual void adjust_buffers(std::vector<DeclaredBuffer>& /*buffers*/) {}
+  virtual Stream::Upload graph_upload() const { return Stream::Upload::at_once; }
+  std::size_t slots() const override { return resources_.slots(); }
   Graph record_graph() override;
-  Ballot record_set_up(const CaseSpec& what);
-  void keep_data_in(MemoryKind kind);
+  Ballot record_set_up(const Variant& variant, const Params& params);
 
   RecordedVariant variant_;
   VariantResources resources_;

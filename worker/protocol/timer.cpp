@@ -1,50 +1,76 @@
 #include "worker/protocol/timer.hpp"
 
-#include <atomic>
-#include <chrono>
 #include <limits>
 
 #include "kernels/host/cpu.hpp"
-#include "worker/protocol/perf_loop.hpp"
+#include "worker/protocol/sampling.hpp"
 
 namespace ranksweep {
-namespace {
-
-struct GateFlags {
-  std::atomic<std::uint32_t> open;
-  std::atomic<std::uint32_t> timed_out;
-};
-
-/// The host needs microseconds to open the gate, unless a launch blocks behind it.
-constexpr std::uint64_t gate_timeout_ns = 2'000'000'000;
-
-}  // namespace
 
 Timer::Timer(Rank& rank) : rank_(rank) {
-  if (rank.spec().backend != Backend::cuda || rank.method().perf) return;
-  Device& device = rank.device();
-  if (rank.method().cache == CacheState::cold) {
-    eviction_bytes_ = 2 * device.cache_bytes();
-    eviction_buffer_ = device.allocate(eviction_bytes_);
+  if (!rank.placement().gpu || rank.method().cache == CacheState::warm) return;
+  eviction_bytes_ = 2 * rank.device().cache_bytes();
+  eviction_buffer_ = rank.device().allocate(eviction_bytes_);
+}
+
+void Timer::warm_up(VariantRun& run, const VariantRun* original) {
+  run.enter(Phase::first_call);
+  run.set_batch(1);
+  prepare(run);
+  const auto call_start = std::chrono::steady_clock::now();
+  run.make_first_call();
+  if (!run.is_alive()) return;
+  // A fixed batch of slow calls may outlast the hang timeout. The first call is no measure of them.
+  const auto timed_calls = static_cast<double>(run.max_batch());
+  if (run.rotation().batch_is_fixed && timed_calls > 1 &&
+      rank_.control().max(seconds_since(call_start)) * timed_calls >
+          rank_.spec().hang_seconds / 4) {
+    run.enter(Phase::warm_up);
+    run.note_call_time(rank_.control().max(time_replay(run)));
   }
-  gate_ = device.allocate_mapped(sizeof(GateFlags));
-  if (rank.method().mode == Mode::graph) alignment_.emplace(rank);
+
+  for (std::size_t call = 0; call < rank_.method().warmup.value_or(0); ++call) {
+    run.enter(Phase::warm_up);
+    run.refresh();
+    rank_.stream().wait();
+    rank_.control().barrier();
+    run.replay();
+  }
+  calibrate(run, original);
+
+  if (rank_.method().mode == Mode::graph) {
+    run.enter(Phase::capture);
+    rank_.stream().wait();
+    if (rank_.control().all(!run.capture())) {
+      run.set_status({Status::failed,
+                      "the captured graph is empty, so there is nothing to time; enqueue on the "
+                      "stream that the call is given, or use --mode sync"});
+      return;
+    }
+  }
+  // The first replay of a graph is slower than the rest.
+  run.enter(Phase::warm_up);
+  time_replay(run);
 }
 
-void Timer::begin_case() {
-  if (gate_has_worked_) timeouts_in_a_row_ = 0;
-}
+void Timer::calibrate(VariantRun& run, const VariantRun* original) {
+  if (run.rotation().batch_is_fixed) return run.set_batch(run.max_batch());
+  if (original != nullptr) return run.set_batch(std::min(original->batch(), run.max_batch()));
 
-void Timer::release() {
-  if (alignment_) alignment_->release();
+  // The best of a few, since a disturbance only ever makes an estimate too high.
+  double call_us = std::numeric_limits<double>::infinity();
+  for (int trial = 0; trial < 3; ++trial) {
+    run.enter(Phase::warm_up);
+    const double replay_us = rank_.control().max(time_replay(run));
+    call_us = std::min(call_us, replay_us / static_cast<double>(run.batch()));
+    run.set_batch(batch_for(rank_.spec().backend, call_us, run.max_batch()));
+    const bool far_from_a_batch = batch_for(rank_.spec().backend, call_us / 8, 2) == 1;
+    if (far_from_a_batch) return;
+  }
 }
 
 double Timer::time_replay(VariantRun& run) {
   prepare(run);
-  if (rank_.method().perf) warm_up_perf_loop(run);
-  if (!alignment_ || !run.is_captured()) return replay(run);
-  if (is_gated()) return replay_behind_gate(run);
-  alignment_->enqueue();
   return replay(run);
 }
 
@@ -55,23 +81,13 @@ void Timer::prepare(VariantRun& run) {
   rank_.control().barrier();
 }
 
-double Timer::replay(const VariantRun& run) {
-  if (rank_.method().perf) return time_perf_loop(run);
-  if (rank_.method().mode == Mode::sync) return replay_call_by_call(run);
-  Stream& stream = rank_.stream();
-  stream.start_clock();
-  run.replay();
-  stream.stop_clock();
-  return stream.clock_us();
-}
-
 void Timer::evict(const VariantRun& run) {
   const Rotation& rotation = run.rotation();
   if (rotation.cache == CacheState::warm || rotation.slot_bytes == 0 ||
       rotation.outlasts_cache(1)) {
     return;
   }
-  if (gate_) {
+  if (rank_.placement().gpu) {
     if (eviction_buffer_) rank_.stream().set(eviction_buffer_.get(), 0, eviction_bytes_);
     return;
   }
@@ -80,39 +96,21 @@ void Timer::evict(const VariantRun& run) {
   for (const std::span<const std::byte> range : run.rotating_memory()) evict_from_caches(range);
 }
 
-/// Everything is queued behind a kernel that waits for the host, so no launch delay falls between
-/// the events. The alignment behind the gate then holds each rank until the last one has opened.
-double Timer::replay_behind_gate(const VariantRun& run) {
+double StreamTimer::replay(const VariantRun& run) {
   Stream& stream = rank_.stream();
-  auto& flags = *new (gate_->on_host.get()) GateFlags{};
-  rank_.kernel(harness_kernel::gate)(stream, {}, gate_->on_device, gate_timeout_ns);
-  alignment_->enqueue();
   stream.start_clock();
   run.replay();
   stream.stop_clock();
-  flags.open = 1;
-
-  const double elapsed = stream.clock_us();
-  if (flags.timed_out != 0) {
-    ++timeouts_in_a_row_;
-    return std::numeric_limits<double>::infinity();
-  }
-  timeouts_in_a_row_ = 0;
-  gate_has_worked_ = true;
-  return elapsed;
+  return stream.clock_us();
 }
 
-double Timer::replay_call_by_call(const VariantRun& run) {
-  using Clock = std::chrono::steady_clock;
-  std::chrono::duration<double, std::micro> total{};
+double SyncTimer::replay(const VariantRun& run) {
+  double total_us = 0;
   for (std::size_t number = 0; number < run.batch(); ++number) {
     rank_.control().barrier();
-    const Clock::time_point start = Clock::now();
-    run.call(number);
-    rank_.stream().wait();
-    total += Clock::now() - start;
+    total_us += us_until_idle(rank_.stream(), [&] { run.call(number); });
   }
-  return total.count();
+  return total_us;
 }
 
 }  // namespace ranksweep

@@ -1,48 +1,72 @@
 #pragma once
 
-#include <optional>
-
-#include "worker/protocol/alignment.hpp"
 #include "worker/protocol/variant_run.hpp"
 
 namespace ranksweep {
 
-/// Times replays. What is not const is collective.
+/// Warms variants up and times their replays. Each way of timing is a subclass. Methods that are
+/// not const are collective.
 class Timer {
  public:
   explicit Timer(Rank& rank);
+  virtual ~Timer() = default;
 
-  /// Gives a gate that has failed another chance, unless it has never worked.
-  void begin_case();
-  void release();
-
-  /// This rank's microseconds for one replay, or infinity if the sample is void.
-  double time_replay(VariantRun& run);
+  virtual void begin_case() {}
+  /// Makes the first calls, chooses the batch, and in graph mode captures it. A duplicate of the
+  /// variant `original` takes that one's batch, so that the two can be compared.
+  virtual void warm_up(VariantRun& run, const VariantRun* original);
+  /// Takes a sample: this rank's microseconds for one replay, or infinity if it must be discarded.
+  virtual double time_replay(VariantRun& run);
   /// Brings the buffers, the cache and the ranks to where a timed replay starts.
   void prepare(VariantRun& run);
-  /// A replay as the mode runs it, to its end.
-  double replay(const VariantRun& run);
+  /// Runs one replay to its end, with no preparation, and returns its microseconds.
+  virtual double replay(const VariantRun& run) = 0;
+  /// Frees what it shares with other ranks, which a destructor must not wait for.
+  virtual void release() {}
 
-  bool can_evict() const { return !gate_ || eviction_buffer_ != nullptr; }
-  /// False once the gate has timed out twice in a row: launch delay is then in the samples.
-  bool is_gated() const { return timeouts_in_a_row_ < 2; }
-  bool leaves_skew() const { return alignment_ && alignment_->leaves_skew(); }
+  bool can_evict() const { return !rank_.placement().gpu || eviction_buffer_ != nullptr; }
   std::size_t reserved_bytes() const { return eviction_buffer_ ? eviction_bytes_ : 0; }
+  /// Whether samples include the host's delay in launching a graph.
+  virtual bool includes_launch_delay() const { return false; }
+  /// Whether ranks start a replay some microseconds apart.
+  virtual bool leaves_skew() const { return false; }
+
+ protected:
+  Rank& rank_;
 
  private:
+  void calibrate(VariantRun& run, const VariantRun* original);
   void evict(const VariantRun& run);
-  double replay_behind_gate(const VariantRun& run);
-  double replay_call_by_call(const VariantRun& run);
 
-  Rank& rank_;
-  // CUDA only.
-  std::optional<MappedMemory> gate_;
-  int timeouts_in_a_row_ = 0;
-  bool gate_has_worked_ = false;
-  /// In graph mode alone.
-  std::optional<Alignment> alignment_;
   Memory eviction_buffer_;
   std::size_t eviction_bytes_ = 0;
 };
+
+/// Times a replay by the stream's clock: for eager mode, and for graph mode on host.
+class StreamTimer : public Timer {
+ public:
+  using Timer::Timer;
+  double replay(const VariantRun& run) override;
+};
+
+/// Times each call by the host's clock, from a barrier until the device is idle: for sync mode.
+class SyncTimer final : public Timer {
+ public:
+  using Timer::Timer;
+  double replay(const VariantRun& run) override;
+};
+
+inline double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Microseconds on the host's clock from the start of `enqueue` until the stream is idle.
+template <typename Work>
+double us_until_idle(Stream& stream, const Work& enqueue) {
+  const auto start = std::chrono::steady_clock::now();
+  enqueue();
+  stream.wait();
+  return 1e6 * seconds_since(start);
+}
 
 }  // namespace ranksweep

@@ -11,10 +11,6 @@ VariantRun::VariantRun(Rank& rank, const VariantSpec& spec)
   row.world_size = rank.world().control.size();
 }
 
-const Variant& VariantRun::definition(const CaseSpec& what) const {
-  return find_variant(find_benchmark(what.benchmark), spec_.name, rank_.spec().backend);
-}
-
 std::size_t VariantRun::max_batch() const {
   const bool needs_slot_each = rotation().in_place && !rotation().fixed_slots;
   return needs_slot_each ? std::min(slots(), rotation().max_batch) : rotation().max_batch;

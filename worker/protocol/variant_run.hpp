@@ -13,7 +13,7 @@
 
 namespace ranksweep {
 
-/// What a call is known to do, as far as that bears on the warnings.
+/// What a call is known to do, as far as that bears on the warnings and the time limit.
 struct CallTraits {
   bool waits_for_other_ranks = false;
   bool has_unequal_roles = false;
@@ -21,6 +21,8 @@ struct CallTraits {
   bool uses_windows = false;
   /// All calls of a replay share some argument.
   bool has_bound_arguments = false;
+  /// Its set-up and first calls may compile for minutes, which --max-time must not count.
+  bool may_compile = false;
 };
 
 /// One variant of one case on this rank: its calls, and what they have shown.
@@ -32,7 +34,9 @@ class VariantRun {
   virtual ~VariantRun() = default;
 
   // The steps of the protocol, in their order. All are collective, and may set the status.
-  virtual void set_up(const CaseSpec& what) = 0;
+  virtual void set_up(const Variant& variant, const Params& params) = 0;
+  /// Runs the workload's `connect` hook, once the buffers exist.
+  virtual void connect() {}
   /// Whatever loads, compiles or connects, none of which may happen under capture.
   virtual void make_first_call() = 0;
   /// False if there was nothing to capture.
@@ -40,8 +44,9 @@ class VariantRun {
   /// Replays the very graph that was timed, on new inputs and poisoned outputs, and sets the row's
   /// `check`. The timed data is lost.
   virtual void check() = 0;
-  /// Also of a variant that has failed.
-  virtual void tear_down() = 0;
+  // These two also run for a variant that has failed.
+  virtual void disconnect() {}
+  virtual void tear_down() {}
 
   std::size_t batch() const { return batch_; }
   std::size_t max_batch() const;
@@ -88,6 +93,7 @@ class VariantRun {
   /// Of the samples, once they are in the row.
   double median_us() const;
   bool is_alive() const { return row.status == Status::ok; }
+  virtual bool reports_times() const { return is_alive(); }
   /// Takes over the outcome of a vote.
   void set_status(const Ballot& outcome);
   /// Collective. Ends a check; `weakness` says why a wrong result would have passed it too.
@@ -100,7 +106,6 @@ class VariantRun {
   virtual Enqueue bind_calls() = 0;
   virtual Graph record_graph() = 0;
 
-  const Variant& definition(const CaseSpec& what) const;
   /// What an earlier launch or the user has chosen.
   std::optional<std::size_t> fixed_batch() const {
     return spec_.batch ? spec_.batch : rank_.method().batch;

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
-#include "core/program.hpp"
 #include "kernels/backends.hpp"
 
 namespace ranksweep {
 
-Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
+Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state, NcclSettings nccl)
     : spec_(spec),
       control_(std::move(control)),
       state_(state),
+      nccl_(std::move(nccl)),
       placement_(bind_rank(spec, control_)),
       device_(placement_.gpu ? make_cuda_device(placement_.gpu->ordinal) : make_host_device()),
       // Under MPS, the kernels of ranks that share a GPU are resident together.
@@ -26,8 +26,6 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state)
       pool_(control_, *device_, stream(), library(), placement_) {
   // Now, so that no row is blamed if the library cannot start.
   groups_.communicator(world_, library());
-  // Once, as nccl-tests does: graphs register this memory, and some NCCLs use it after it is freed.
-  if (const auto& loop = method().perf) pool_.expect(loop->memory, 2 * loop->largest_bytes);
   warn_of_hidden_peers(placement_, control_, *device_, stream());
 }
 
@@ -42,16 +40,11 @@ std::unique_ptr<Library> Rank::open_library(const LibraryChoice& choice) {
   for (const KernelSpec& own : harness_kernel::all(spec_.backend)) kernel(own);
   stream();
   if (placement_.gpu) {
-    // Outside a graph, the logging of calls would be timed.
-    const NcclLogging logging = method().perf                  ? NcclLogging::off
-                                : method().mode == Mode::graph ? NcclLogging::calls
-                                                               : NcclLogging::start;
-    const auto [name, value] = method().perf ? nccl_tests_scheduling : nccl_graph_registration;
-    setenv(name, value, 0);
+    setenv(nccl_.default_variable.first, nccl_.default_variable.second, 0);
     return open_nccl(choice.path.empty() ? spec_.nccl_library : choice.path,
-                     placement_.architecture, logging, choice.algorithm);
+                     placement_.architecture, nccl_.logging, choice.algorithm);
   }
-  if (this_program().is_interpreted()) return open_mpi({});
+  if (!harness_kernel::is_needed(harness_kernel::combine)) return open_mpi({});
   return open_mpi({&kernel(harness_kernel::combine), &kernel(harness_kernel::divide)},
                   choice.algorithm);
 }

@@ -13,10 +13,17 @@ namespace ranksweep {
 /// A compiler gives no sign of progress, so code that may start one gets this many hang timeouts.
 constexpr double compile_patience = 10;
 
+/// How a rank opens NCCL.
+struct NcclSettings {
+  NcclLogging logging;
+  /// A variable and its value, which is set unless the user has set it.
+  std::pair<const char*, const char*> default_variable;
+};
+
 /// What one rank holds for the length of a launch. Making and destroying it are collective.
 class Rank {
  public:
-  Rank(const JobSpec& spec, Control control, StatePublisher& state);
+  Rank(const JobSpec& spec, Control control, StatePublisher& state, NcclSettings nccl);
   Rank(const Rank&) = delete;
   Rank& operator=(const Rank&) = delete;
 
@@ -58,6 +65,7 @@ class Rank {
   const JobSpec& spec_;
   Control control_;
   StatePublisher& state_;
+  NcclSettings nccl_;
   double allowed_seconds_ = 0;
   Placement placement_;
   // Destroyed from the bottom up: all that lives on the device goes before it does.

@@ -69,19 +69,13 @@ void VariantResources::agree_on_buffers(std::optional<std::size_t> fixed_batch) 
   rotation_ = agree_on_rotation(rank_, slot_bytes,
                                 std::ranges::count(needs_, Role::in_place, &BufferNeed::role) > 0,
                                 variant_.workload, fixed_batch);
-  if (const auto& loop = rank_.method().perf) lay_out_as_nccl_tests(*loop);
 }
 
-void VariantResources::lay_out_as_nccl_tests(const PerfLoop& loop) {
-  // More would add guards and no realism.
-  constexpr std::size_t most_slots = 256;
-  std::size_t slots = std::min(rotation_.max_batch, most_slots);
-  for (BufferNeed& need : needs_) {
-    if (!rotates(need.role)) continue;
-    need.shift = loop.misalignment * size_of(need.type);
-    if (need.bytes > 0) slots = std::clamp<std::size_t>(loop.largest_bytes / need.bytes, 1, slots);
-  }
+void VariantResources::fix_layout(std::size_t slots, std::size_t misalignment) {
   rotation_.fixed_slots = slots;
+  for (BufferNeed& need : needs_) {
+    if (rotates(need.role)) need.shift = misalignment * size_of(need.type);
+  }
 }
 
 VariantNeed VariantResources::need(std::size_t divisor) const {

@@ -19,6 +19,8 @@ class VariantResources {
   std::string make_groups(Library& library);
   /// Collective. Agrees on the buffers' sizes.
   void agree_on_buffers(std::optional<std::size_t> fixed_batch);
+  /// Gives each rotating buffer `slots` copies, which start `misalignment` elements late.
+  void fix_layout(std::size_t slots, std::size_t misalignment);
   /// With at most `1 / divisor` of the slots that it wants.
   VariantNeed need(std::size_t divisor) const;
   /// Collective. Registers the pool's arenas where the call needs it; returns why that failed.
@@ -42,7 +44,6 @@ class VariantResources {
   void run_hook(std::size_t slot_index, const std::function<void(Step&)>& hook);
 
  private:
-  void lay_out_as_nccl_tests(const PerfLoop& loop);
   void fill_normal(Buffer buffer, std::size_t count, const Inputs& inputs, std::size_t slot_index);
 
   Rank& rank_;

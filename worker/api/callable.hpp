@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,8 +14,6 @@
 // the worker something to replay, refill and read. All of this may communicate by its own means,
 // and throws `Skip` or an error whose message is complete.
 namespace ranksweep {
-
-class Rank;
 
 /// One array that a call has left.
 struct CallResult {
@@ -73,21 +70,5 @@ class Callable {
 
   virtual void close() = 0;
 };
-
-class Interpreter {
- public:
-  virtual ~Interpreter() = default;
-
-  virtual void begin_launch(Rank& rank) = 0;
-  virtual std::unique_ptr<Callable> set_up(const std::string& benchmark, const std::string& variant,
-                                           const Params& params) = 0;
-  virtual void end_launch() = 0;
-};
-
-/// Null in a C++ program. Otherwise all variants are its own.
-inline Interpreter*& interpreter() {
-  static Interpreter* installed = nullptr;
-  return installed;
-}
 
 }  // namespace ranksweep
