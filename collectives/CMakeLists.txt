@@ -1,5 +1,6 @@
 ranksweep_add_library(collectives
-  SOURCES control.cpp host/mpi_algorithm.cpp host/mpi_library.cpp host/shared_window.cpp
+  SOURCES control.cpp mpi_control.cpp
+          host/mpi_algorithm.cpp host/mpi_library.cpp host/shared_window.cpp
   CUDA_SOURCES cuda/cuda_ipc.cpp cuda/nccl_communicator.cpp cuda/nccl_library.cpp cuda/nccl_log.cpp
   HOST_ONLY_SOURCES no_cuda.cpp
   LIBRARIES ranksweep_kernels)

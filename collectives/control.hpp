@@ -11,64 +11,99 @@
 
 namespace ranksweep {
 
-/// How ranks agree on things: always MPI, always host memory. What involves other ranks is
-/// collective.
+/// The collective operations on host memory that a `Control` is built from.
+class Transport {
+ public:
+  enum class Reduction { max, sum };
+
+  virtual ~Transport() = default;
+
+  /// Ranks leave it as nearly together as they can, since timed calls follow.
+  virtual void barrier() = 0;
+  /// A barrier that sleeps while it waits. False on a timeout, after which no call may follow.
+  virtual bool barrier_within(std::chrono::duration<double> timeout) = 0;
+  /// Rank 0's text, on all ranks.
+  virtual std::string broadcast(std::string text) = 0;
+  /// Every rank's text: on all ranks, or else on rank 0 and nothing on the others.
+  virtual std::vector<std::string> gather(const std::string& text, bool to_all) = 0;
+  virtual void all_reduce(std::span<double> values, Reduction reduction) = 0;
+  /// The ranks that pass the same colour, in their order here.
+  virtual std::shared_ptr<Transport> split(int color) = 0;
+  /// The ranks that can share memory with this one, in their order here.
+  virtual std::shared_ptr<Transport> same_host() = 0;
+  /// Moves messages that others may be waiting for. Not collective.
+  virtual void make_progress() {}
+
+  int rank = 0;
+  int size = 1;
+};
+
+/// A handle by which a set of ranks agree on things. What involves other ranks is collective.
 class Control {
  public:
+  /// `job` holds all ranks of the job.
+  explicit Control(std::shared_ptr<Transport> job) : transport_(std::move(job)) {}
+  /// A job of this process only. It does not start MPI.
+  static Control single_process();
   /// Starts MPI and returns all ranks.
-  static Control start();
-  static void finish();
+  static Control start_mpi();
+  static void finish_mpi();
+  /// The name and version of the MPI library, which need not have been started.
   static std::string library_version();
 
-  int rank() const { return rank_; }
-  int size() const { return size_; }
+  int rank() const { return transport_->rank; }
+  int size() const { return transport_->size; }
   int job_rank() const { return job_rank_; }
-  bool is_root() const { return rank_ == 0; }
+  bool is_root() const { return rank() == 0; }
 
-  void barrier() const;
-  /// Sleeps while it waits. After false, this rank can make no further call.
-  bool barrier_within(std::chrono::duration<double> patience = std::chrono::years(1)) const;
-  std::string broadcast(std::string text) const;
+  void barrier() const { enter().barrier(); }
+  bool barrier_within(std::chrono::duration<double> timeout = std::chrono::years(1)) const {
+    return enter().barrier_within(timeout);
+  }
+  std::string broadcast(std::string text) const { return enter().broadcast(std::move(text)); }
   /// Every rank's text on the root; nothing elsewhere.
-  std::vector<std::string> gather(const std::string& text) const;
-  std::vector<std::string> all_gather(const std::string& text) const;
+  std::vector<std::string> gather(const std::string& text) const {
+    return enter().gather(text, false);
+  }
+  std::vector<std::string> all_gather(const std::string& text) const {
+    return enter().gather(text, true);
+  }
   std::vector<int> all_gather(int number) const;
-  /// The first rank's that is not empty.
+  /// The text of the first rank whose text is not empty.
   std::string first_of(const std::string& text) const;
-  void maximize(std::span<double> values) const;
-  void add_up(std::span<double> values) const;
+  void maximize(std::span<double> values) const {
+    enter().all_reduce(values, Transport::Reduction::max);
+  }
+  void add_up(std::span<double> values) const {
+    enter().all_reduce(values, Transport::Reduction::sum);
+  }
   double sum(double value) const;
   double max(double value) const;
   double min(double value) const { return -max(-value); }
   bool all(bool condition) const { return min(condition ? 1 : 0) > 0; }
 
-  /// Nothing on the other ranks.
+  /// The first `count` ranks; nothing on the other ranks.
   std::optional<Control> first_ranks(int count) const;
-  /// The ranks on this host.
-  Control same_host() const;
-  /// The ranks that pass the same colour. Groups go their own ways, so their calls are no sync
-  /// points of the job.
-  Control split(int color) const;
+  Control same_host() const { return subset(enter().same_host(), true); }
+  /// The ranks that pass the same colour. Groups make different calls, so theirs are not counted
+  /// as sync points of the job.
+  Control split(int color) const { return subset(enter().split(color), false); }
 
-  /// Lets MPI move what others may be waiting for. Not collective.
-  void make_progress() const;
-
-  /// Before a call that waits for these ranks by other means than this class.
+  /// Call it before waiting for these ranks by other means than this class.
   void enter_sync_point() const {
     if (counts_sync_points_) sync_position.enter_sync_point();
   }
-
-  /// Points to the MPI_Comm.
-  const void* native() const { return communicator_.get(); }
+  Transport& transport() const { return *transport_; }
 
  private:
-  explicit Control(std::shared_ptr<const void> communicator);
-  std::vector<std::string> collect(const std::string& text, bool on_all_ranks) const;
+  Transport& enter() const {
+    enter_sync_point();
+    return *transport_;
+  }
+  Control subset(std::shared_ptr<Transport> ranks, bool counts_sync_points) const;
 
-  std::shared_ptr<const void> communicator_;
-  int rank_ = 0;
-  int size_ = 0;
-  int job_rank_ = 0;
+  std::shared_ptr<Transport> transport_;
+  int job_rank_ = transport_->rank;
   bool counts_sync_points_ = true;
 };
 

@@ -17,9 +17,8 @@ inline void check_mpi(int result, const char* call) {
   throw Error("{} failed: {}", call, text.data());
 }
 
-inline MPI_Comm mpi_comm(const Control& control) {
-  return *static_cast<const MPI_Comm*>(control.native());
-}
+/// Throws if `control` does not run over MPI.
+MPI_Comm mpi_comm(const Control& control);
 
 }  // namespace ranksweep
 

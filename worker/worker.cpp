@@ -138,7 +138,7 @@ Machine describe_host(bool look_for_gpus, const std::string& nccl_library, bool 
 void serve_jobs(const NextJob& next_job) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   or_abort([&] {
-    const Control job = Control::start();
+    const Control job = Control::start_mpi();
     for (;;) {
       std::string text;
       if (const auto path = job.is_root() ? next_job() : std::nullopt) {
@@ -148,7 +148,7 @@ void serve_jobs(const NextJob& next_job) {
       // Idle ranks leave the cores to those that work.
       job.barrier_within();
       text = job.broadcast(std::move(text));
-      if (text.empty()) return Control::finish();
+      if (text.empty()) return Control::finish_mpi();
       run_job(parse_job_spec(text), job);
     }
   });

@@ -1,4 +1,4 @@
-add_executable(ranks_test large_counts_test.cpp)
+add_executable(ranks_test large_counts_test.cpp mpi_control_test.cpp)
 ranksweep_configure_target(ranks_test)
 target_compile_options(ranks_test PRIVATE -O0)
 target_link_libraries(ranks_test PRIVATE ranksweep_collectives GTest::gtest)

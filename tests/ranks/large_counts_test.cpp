@@ -4,14 +4,10 @@
 #include "collectives/library.hpp"
 #include "core/names.hpp"
 #include "kernels/backends.hpp"
+#include "tests/ranks/world.hpp"
 
 namespace ranksweep {
 namespace {
-
-const Control& world() {
-  static const Control control = Control::start();
-  return control;
-}
 
 Stream& stream() {
   static const std::unique_ptr<Stream> own = make_host_device()->make_stream({});
@@ -84,6 +80,6 @@ int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   ranksweep::world();
   const int status = RUN_ALL_TESTS();
-  ranksweep::Control::finish();
+  ranksweep::Control::finish_mpi();
   return status;
 }

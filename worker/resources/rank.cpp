@@ -56,7 +56,7 @@ Stream& Rank::stream(std::size_t number) {
       groups_.check_health();
       // A peer may be in an MPI call that needs this rank, before it can launch what this waits
       // for.
-      if (seconds > 1e-3) control_.make_progress();
+      if (seconds > 1e-3) control_.transport().make_progress();
       if (seconds > deadline_seconds()) throw Error("the GPU did not finish in {:.0f} s", seconds);
     }));
   }
