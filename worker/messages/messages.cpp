@@ -1,35 +1,36 @@
 // The JSON form of jobs and journal records.
 #include "core/errors.hpp"
 #include "core/hash.hpp"
-#include "core/json.hpp"
 #include "core/program.hpp"
 #include "worker/messages/job_spec.hpp"
 #include "worker/messages/journal.hpp"
+#include "worker/messages/message_fields.hpp"
 
 #include <fmt/format.h>
 
 namespace ranksweep {
 
-RANKSWEEP_JSON_FIELDS(PerfLoop, group, graph_launches, checks, blocking, memory, largest_bytes,
-                      misalignment, is_one_thread)
-RANKSWEEP_JSON_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
-                      samples, batch, warmup, check, output_statistics, busy_time, over_ranks, perf)
-RANKSWEEP_JSON_FIELDS(LibraryChoice, path, algorithm)
-RANKSWEEP_JSON_FIELDS(VariantSpec, row, name, batch, config, kernels, library, is_optional)
-RANKSWEEP_JSON_FIELDS(CaseSpec, benchmark, params, variants)
-RANKSWEEP_JSON_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, colors,
-                      spans_hosts, launcher_is_inside, prints_directly, backend, method,
-                      hang_seconds, share_gpus, job_shares_pci_addresses, nccl_library, variables,
-                      kernels, cases)
+RANKSWEEP_MESSAGE_FIELDS(PerfLoop, group, graph_launches, checks, blocking, memory, largest_bytes,
+                         misalignment, is_one_thread)
+RANKSWEEP_MESSAGE_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
+                         samples, batch, warmup, check, output_statistics, busy_time, over_ranks,
+                         perf)
+RANKSWEEP_MESSAGE_FIELDS(LibraryChoice, path, algorithm)
+RANKSWEEP_MESSAGE_FIELDS(VariantSpec, row, name, batch, config, kernels, library, is_optional)
+RANKSWEEP_MESSAGE_FIELDS(CaseSpec, benchmark, params, variants)
+RANKSWEEP_MESSAGE_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, colors,
+                         spans_hosts, launcher_is_inside, prints_directly, backend, method,
+                         hang_seconds, share_gpus, job_shares_pci_addresses, nccl_library,
+                         variables, kernels, cases)
 
-RANKSWEEP_JSON_FIELDS(Gpu, ordinal, name, architecture, uuid, pci_address, memory_bytes,
-                      reachable_peers)
-RANKSWEEP_JSON_FIELDS(Machine, name, cpu_model, cpu_architecture, cpus, gpus, gpu_problem,
-                      nccl_problem, versions)
-RANKSWEEP_JSON_FIELDS(IndexedRow, index, row)
-RANKSWEEP_JSON_FIELDS(HostsProbed, machines)
-RANKSWEEP_JSON_FIELDS(RanksStarted, placements)
-RANKSWEEP_JSON_FIELDS(CaseEnded, rows)
+RANKSWEEP_MESSAGE_FIELDS(Gpu, ordinal, name, architecture, uuid, pci_address, memory_bytes,
+                         reachable_peers)
+RANKSWEEP_MESSAGE_FIELDS(Machine, name, cpu_model, cpu_architecture, cpus, gpus, gpu_problem,
+                         nccl_problem, versions)
+RANKSWEEP_MESSAGE_FIELDS(IndexedRow, index, row)
+RANKSWEEP_MESSAGE_FIELDS(HostsProbed, machines)
+RANKSWEEP_MESSAGE_FIELDS(RanksStarted, placements)
+RANKSWEEP_MESSAGE_FIELDS(CaseEnded, rows)
 inline void to_json(Json& json, const JobDone& /*record*/) { json = {{"done", true}}; }
 
 fs::path JobSpec::state_file(int rank) const {

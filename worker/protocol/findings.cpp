@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "core/json.hpp"
+#include "worker/messages/message_fields.hpp"
 #include "worker/protocol/vote.hpp"
 
 namespace ranksweep {
 
-RANKSWEEP_JSON_FIELDS(RankFindings, times, group, work, metrics, warnings)
+RANKSWEEP_MESSAGE_FIELDS(RankFindings, times, group, work, metrics, warnings)
 
 namespace {
 

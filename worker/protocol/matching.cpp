@@ -5,14 +5,14 @@
 
 #include <fmt/format.h>
 
-#include "core/json.hpp"
 #include "core/text.hpp"
+#include "worker/messages/message_fields.hpp"
 #include "worker/resources/rank.hpp"
 
 namespace ranksweep {
 
-RANKSWEEP_JSON_FIELDS(SyncPoint, group, what, sender, receiver)
-RANKSWEEP_JSON_FIELDS(Schedule, host, groups, steps)
+RANKSWEEP_MESSAGE_FIELDS(SyncPoint, group, what, sender, receiver)
+RANKSWEEP_MESSAGE_FIELDS(Schedule, host, groups, steps)
 
 namespace {
 
