@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "core/warnings.hpp"
 #include "worker/protocol/checker.hpp"
 #include "worker/protocol/kinds.hpp"
 #include "worker/protocol/observations.hpp"
@@ -222,10 +223,11 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const S
     observe_memory(rank_, timer_, run, used_bytes_before_);
 
     if (!is_precise(shared, variant, method.precision)) {
-      row.warn({"noisy",
-                fmt::format("the median or the speed-up is not known to within {:g}%; "
-                            "raise {}, or quieten the machine",
-                            method.precision * 100, method.samples ? "--samples" : "--max-time")});
+      row.warn(make_warning("noisy",
+                            fmt::format("the median or the speed-up is not known to within {:g}%",
+                                        method.precision * 100),
+                            fmt::format("raise {}, or quieten the machine",
+                                        method.samples ? "--samples" : "--max-time")));
     }
     observe_conditions(rank_, timer_, run);
   }

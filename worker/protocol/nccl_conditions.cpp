@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "core/process.hpp"
+#include "core/warnings.hpp"
 
 namespace ranksweep {
 namespace {
@@ -162,14 +163,11 @@ void check_nccl_conditions(RecordedRun& run) {
   if (const std::string reason = why_ll128_is_unsafe(run); !reason.empty()) {
     if (run.spec().is_optional && !run.spec().library.algorithm.empty())
       return run.set_status({Status::skipped, reason});
-    run.row.warn({"unsafe_ll128", reason + "; leave the protocol to NCCL, or name LL or Simple"});
+    run.row.warn(make_warning("unsafe_ll128", reason));
   }
   if (overlaps_communicators(run.variant().call, run.resources().bindings()) &&
       !orders_its_communicators(run.library())) {
-    run.own.warnings.push_back(
-        {"concurrent_communicators",
-         "parallel branches use two NCCL communicators, which can deadlock; add "
-         "--env NCCL_LAUNCH_ORDER_IMPLICIT=1, which needs NCCL 2.26"});
+    run.own.warnings.push_back(make_warning("concurrent_communicators"));
   }
 }
 
@@ -180,11 +178,11 @@ void warn_unless_symmetric(VariantRun& run) {
   if (ran.find("symmetric") != std::string::npos || ran.find("copy engine") != std::string::npos)
     return;
   if (ran.empty() && cause.empty()) return;
-  run.row.warn(
-      {"not_symmetric",
-       fmt::format("NCCL took the windows but {} no symmetric kernel: {}",
-                   ran.empty() ? "may have run" : "ran",
-                   cause.empty() ? "it has none for this call, or prefers another" : cause)});
+  run.row.warn(make_warning(
+      "not_symmetric",
+      fmt::format("NCCL took the windows but {} no symmetric kernel: {}",
+                  ran.empty() ? "may have run" : "ran",
+                  cause.empty() ? "it has none for this call, or prefers another" : cause)));
 }
 
 }  // namespace ranksweep

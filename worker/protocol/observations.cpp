@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "core/statistics.hpp"
+#include "core/warnings.hpp"
 #include "worker/protocol/nccl_conditions.hpp"
 
 namespace ranksweep {
@@ -32,8 +33,7 @@ void read_outputs(VariantRun& run, bool with_statistics) {
       }
     }
     if (!lost.empty())
-      run.row.warn({"not_finite",
-                    "the metric " + join(lost, " and ") + "; look at the outputs with --stats"});
+      run.row.warn(make_warning("not_finite", "the metric " + join(lost, " and ")));
   }
 }
 
@@ -74,10 +74,7 @@ void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_
                                  (take_turns && run.traits().waits_for_other_ranks);
   if (own_us.size() >= fewest_straggler_samples &&
       slower >= straggler_share * static_cast<double>(own_us.size()) && !unequal_by_nature) {
-    run.own.warnings.push_back(
-        {"straggler",
-         "over 10% slower than the fastest rank in nearly every sample; check the "
-         "clocks, load and links there"});
+    run.own.warnings.push_back(make_warning("straggler"));
   }
 }
 
@@ -90,36 +87,22 @@ void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
   const bool cold_at_start = timer.can_evict() || rotation.outlasts_cache(1);
   if (rank.method().cache == CacheState::cold && rotation.slot_bytes > 0 &&
       !(cold_within && cold_at_start)) {
-    row.warn({"cache_not_cold",
-              "there is too little memory to keep the buffers out of the cache; "
-              "free some, or lower --batch"});
+    row.warn(make_warning("cache_not_cold"));
   }
   if (rank.method().cache == CacheState::cold && run.traits().has_bound_arguments &&
       run.batch() > 1 && !rotation.outlasts_cache(1)) {
-    row.warn({"cache_not_cold",
-              "an argument that is bound to its address is cold in the first call of a replay "
-              "alone; give it an allocator, or use --batch 1 or --cache warm"});
+    row.warn(make_warning(
+        "cache_not_cold",
+        "an argument that is bound to its address is cold in the first call of a replay alone",
+        "give it an allocator, or use --batch 1 or --cache warm"));
   }
-  if (run.traits().has_branches && !rank.placement().gpu) {
-    run.own.warnings.push_back({"branches_in_order",
-                                "on host, parallel branches run one after the other, so nothing "
-                                "overlaps; use --backend cuda"});
-  }
-  if (timer.includes_launch_delay()) {
-    run.own.warnings.push_back({"launch_delay",
-                                "launches block, so samples include their delay; run without a "
-                                "profiler and without CUDA_LAUNCH_BLOCKING, or lower --batch"});
-  }
-  if (run.has_host_nodes()) {
-    run.own.warnings.push_back({"host_nodes",
-                                "the graph calls back to the host, as NCCL's do across a network, "
-                                "so samples include the host's delays; compare with --mode eager"});
-  }
+  if (run.traits().has_branches && !rank.placement().gpu)
+    run.own.warnings.push_back(make_warning("branches_in_order"));
+  if (timer.includes_launch_delay()) run.own.warnings.push_back(make_warning("launch_delay"));
+  if (run.has_host_nodes()) run.own.warnings.push_back(make_warning("host_nodes"));
   if (timer.leaves_skew() && run.traits().waits_for_other_ranks &&
       run.median_us() * run.operations_per_replay() < shortest_unskewed_us) {
-    row.warn(
-        {"skew",
-         "ranks start some microseconds apart, which shows in so short a replay; raise --batch"});
+    row.warn(make_warning("skew"));
   }
   warn_unless_symmetric(run);
 }
@@ -145,8 +128,7 @@ void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {
         : rank.method().mode == Mode::graph
             ? "the gaps between kernels dominate, so fuse them or use a larger size"
             : "launching dominates, so use --mode graph";
-    run.row.warn({"host_bound",
-                  fmt::format("the device was idle for over a third of the time; {}", remedy)});
+    run.row.warn(make_warning("host_bound", "", remedy));
   }
 }
 

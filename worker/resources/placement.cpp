@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/process.hpp"
 #include "core/text.hpp"
+#include "core/warnings.hpp"
 #include "kernels/host/cpu.hpp"
 #include "kernels/host/limits.hpp"
 
@@ -76,15 +77,9 @@ void disguise_if_needed(Placement& placement, const JobSpec& spec, const Control
     setenv("NCCL_SOCKET_IFNAME", "lo", 0);
 
   if (!control.all(placement.ranks_on_gpu == 1)) {
-    placement.warnings.push_back(
-        {"gpu_shared",
-         "ranks take turns on a GPU, so only the checks mean anything; for times, "
-         "drop --share-gpus"});
+    placement.warnings.push_back(make_warning("gpu_shared"));
   } else if (control.size() > 1) {
-    placement.warnings.push_back(
-        {"nccl_over_network",
-         "some ranks of this job are on one GPU or on MIG slices of one, so NCCL goes through the "
-         "network between all; for its usual times, give each rank a whole GPU"});
+    placement.warnings.push_back(make_warning("nccl_over_network"));
   }
 }
 
@@ -123,19 +118,11 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
   const std::vector<int> all_cpus = parse_ranges(join(grants, ","));
   const bool has_cpu_each =
       control.all(std::set(all_cpus.begin(), all_cpus.end()).size() >= grants.size());
-  if (!has_cpu_each) {
-    placement.warnings.push_back(
-        {"oversubscribed",
-         "there are more ranks than cores, so times include waiting for one; use fewer ranks"});
-  }
+  if (!has_cpu_each) placement.warnings.push_back(make_warning("oversubscribed"));
 
   const CpuQuota quota = cpu_quota();
-  if (has_cpu_each && !control.all(quota.cores >= ranks_with(quota.group, host))) {
-    placement.warnings.push_back(
-        {"cpu_quota",
-         "a cgroup's CPU quota is less than a core for each rank, so times include pauses; raise "
-         "the container's or the job's limit"});
-  }
+  if (has_cpu_each && !control.all(quota.cores >= ranks_with(quota.group, host)))
+    placement.warnings.push_back(make_warning("cpu_quota"));
 
   if (spec.backend == Backend::host) {
     take_core(placement, host, grants);
@@ -145,10 +132,7 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
   disguise_if_needed(placement, spec, control, host);
   if (has_cpu_each && host.size() < control.size() &&
       !control.all(has_cpus_for_network(placement, host))) {
-    placement.warnings.push_back(
-        {"few_cpus",
-         "between hosts a rank keeps three threads busy, but it has fewer CPUs, so times may "
-         "include waiting for one; grant more, as with Slurm's --cpus-per-task=3"});
+    placement.warnings.push_back(make_warning("few_cpus"));
   }
   return placement;
 }
@@ -164,10 +148,7 @@ void warn_of_hidden_peers(Placement& placement, const Control& control, Device& 
     if (!trial.lacked_space) problem = trial.problem;
   }
   if (control.all(problem.empty())) return;
-  placement.warnings.push_back(
-      {"gpus_isolated",
-       "each rank sees one GPU and cannot reach the others of its host, so NCCL may not use "
-       "NVLink; under Slurm, ask for --gpus-per-node in place of --gpus-per-task or --gpu-bind"});
+  placement.warnings.push_back(make_warning("gpus_isolated"));
 }
 
 }  // namespace ranksweep
