@@ -56,7 +56,7 @@ std::vector<CallResult> results_of(nb::handle list) {
   return results;
 }
 
-/// Stands for a `ranksweep._calls.Calls`.
+/// Stands for a `ranksweep._check.CheckedCalls`.
 class PythonCallable final : public Callable {
  public:
   explicit PythonCallable(nb::object calls)
@@ -189,7 +189,7 @@ std::unique_ptr<Callable> PythonInterpreter::set_up(const std::string& benchmark
   std::unique_ptr<Callable> callable;
   in_python([&] {
     callable = std::make_unique<PythonCallable>(
-        launch_.attr("set_up")(benchmark, variant, labels_of(params)));
+        program_.attr("set_up")(launch_, benchmark, variant, labels_of(params)));
   });
   return callable;
 }

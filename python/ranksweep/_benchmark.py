@@ -1,28 +1,13 @@
-"""What a file declares."""
+"""The public way to declare a benchmark."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from ranksweep import _engine
-from ranksweep._axis import Axis, Label
-from ranksweep._case import Case, PlannedCase
-from ranksweep._errors import MisuseError
-from ranksweep._workload import Workload
+from ranksweep._axis import Axis
+from ranksweep._registry import Declaration, SetUp, SkipRule, Variant, benchmarks
 
-SetUp = Callable[[Case], Workload | Iterator[Workload]]
-SkipRule = Callable[[PlannedCase], str | None]
 S = TypeVar("S", bound=SetUp)
-
-benchmarks: dict[str, "Benchmark"] = {}
-
-
-@dataclass(frozen=True)
-class Variant:
-    set_up: SetUp
-    skip_if: SkipRule | None
-    alone: bool
-    tunables: Mapping[str, Axis]
 
 
 class Benchmark:
@@ -40,29 +25,25 @@ class Benchmark:
         world_sizes: Iterable[int] = (2, 4, 8),
         process_group: bool = True,
     ) -> None:
-        if any(other._process_group != process_group for other in benchmarks.values()):
+        if any(other.process_group != process_group for other in benchmarks.values()):
             raise ValueError("the benchmarks of a file share a launch, and so one `process_group`")
         self.name = name
         self._definition = _engine.Definition.add(name, description, list(world_sizes))
-        self._process_group: bool = process_group
-        self._axes: dict[str, Axis] = {}
-        self._variants: dict[str, Variant] = {}
-        self._skip_rules: list[SkipRule] = []
-        self._launch_hooks: list[Callable[[list[int]], object]] = []
-        benchmarks[name] = self
+        self._declared = benchmarks[name] = Declaration(process_group)
 
     def axis(self, name: str, full: Iterable[Any], ci: Iterable[Any] | None = None) -> "Benchmark":
         """Sweeps `case[name]` over the values `full`, or with --ci over `ci`."""
         axis = Axis(name, full, ci)
         axis.add_to(self._definition)
-        self._axes[name] = axis
+        self._declared.axes[name] = axis
         return self
 
     def scenario(self, **values: Any) -> "Benchmark":
         """Narrows the full range to the combinations that agree with one of the scenarios."""
-        for name in values.keys() - self._axes.keys():
-            raise ValueError(f"{self.name} has no axis {name}; valid: {', '.join(self._axes)}")
-        self._definition.add_scenario({n: self._axes[n].label(v) for n, v in values.items()})
+        axes = self._declared.axes
+        for name in values.keys() - axes.keys():
+            raise ValueError(f"{self.name} has no axis {name}; valid: {', '.join(axes)}")
+        self._definition.add_scenario({n: axes[n].label(v) for n, v in values.items()})
         return self
 
     def variant(
@@ -86,40 +67,22 @@ class Benchmark:
         if not isinstance(name, str):
             raise TypeError('a variant needs a name, as in @bench.variant("torch")')
         self._definition.add_variant(name, alone, part)
-        own = {key: Axis(key, values, None) for key, values in (tunables or {}).items()}
-        for key, axis in own.items():
+        axes = {key: Axis(key, values, None) for key, values in (tunables or {}).items()}
+        for key, axis in axes.items():
             self._definition.add_tunable(key, axis.full)
 
         def register(set_up: S) -> S:
-            self._variants[name] = Variant(set_up, skip_if, alone, own)
+            self._declared.variants[name] = Variant(set_up, skip_if, alone, axes)
             return set_up
 
         return register
 
     def skip_if(self, rule: SkipRule) -> SkipRule:
         """Decorates a function that returns why a case cannot run, or None. The launcher asks."""
-        self._skip_rules.append(rule)
+        self._declared.skip_rules.append(rule)
         return rule
 
     def before_launch(self, hook: Callable[[list[int]], object]) -> Callable[[list[int]], object]:
         """Decorates a function that the launcher calls once, with the world sizes that will run."""
-        self._launch_hooks.append(hook)
+        self._declared.launch_hooks.append(hook)
         return hook
-
-    def _params(self, variant: str, labels: Mapping[str, Label]) -> dict[str, Any]:
-        axes = {**self._axes, **self._variants[variant].tunables}
-        return {
-            name: axes[name].value(own) if name in axes else own for name, own in labels.items()
-        }
-
-    def _defaults(self, variant: str) -> dict[str, Any]:
-        tunables = self._variants[variant].tunables
-        return {name: axis.value(axis.full[0]) for name, axis in tunables.items()}
-
-    def _skip_reason(self, variant: str, case: PlannedCase) -> str:
-        for rule in filter(None, [*self._skip_rules, self._variants[variant].skip_if]):
-            if reason := rule(case):
-                if not isinstance(reason, str):
-                    raise MisuseError(rule, f"returned {reason!r}; return the reason, or None")
-                return reason
-        return ""

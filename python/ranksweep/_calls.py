@@ -1,39 +1,32 @@
-"""One variant, set up for one case: what the engine's `Callable` stands for."""
+"""One variant, set up for one case: its arguments, and the calls that are timed."""
 
 import gc
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ranksweep import _engine
-from ranksweep._arguments import Argument, SharedCopies, arguments_of, arrays_in
+from ranksweep._arguments import SharedCopies, arguments_of, arrays_in
 from ranksweep._arrays import Array
-from ranksweep._benchmark import Benchmark
 from ranksweep._case import Case, enter
-from ranksweep._check import Check, Inspection, Result
 from ranksweep._errors import MisuseError
+from ranksweep._launch import Launch
+from ranksweep._registry import Declaration
 from ranksweep._workload import Workload
-
-if TYPE_CHECKING:
-    from ranksweep._launch import Launch
 
 
 class Calls:
-    workload: Workload
-    arguments: list[Argument]
-    last_slot: int
-
     def __init__(
         self,
-        launch: "Launch",
-        benchmark: Benchmark,
+        launch: Launch,
+        benchmark: Declaration,
         variant: str,
         params: Mapping[str, Any],
         shared: SharedCopies,
     ) -> None:
         self.launch = launch
         self.benchmark = benchmark
-        self.variant = benchmark._variants[variant]
+        self.variant = benchmark.variants[variant]
         self.case = Case(launch, params)
         self._framework = launch.framework
         self._slots: list[list[Any]] = []
@@ -42,17 +35,17 @@ class Calls:
 
         launch.switch_context(None)
         launch.seed()
-        before = self._own_bytes()
+        before = self._unshared_bytes()
         with ExitStack() as teardown:
-            self.workload = enter(self.variant.set_up, self.case, teardown)
+            self.workload: Workload = enter(self.variant.set_up, self.case, teardown)
             if not isinstance(self.workload, Workload):
                 kind = type(self.workload).__name__
-                raise MisuseError(self.variant.set_up, f"returned a {kind}, not a Workload")
-            self._held_bytes = self._own_bytes() - before
+                raise self._misuse(f"returned a {kind}, not a Workload")
+            self._held_bytes = self._unshared_bytes() - before
             self.arguments = arguments_of(
                 self.workload.inputs, self._framework, self.variant.set_up, shared
             )
-            self._check = Check(self)
+            self._validate_reference()
             self._teardown = teardown.pop_all()
 
         self.slot_bytes = sum(own.original.extent()[1] for own in self.arguments)
@@ -66,7 +59,22 @@ class Calls:
             f"warmup: {self.workload.warmup}, reference: {self.workload.reference is not None}"
         )
 
-    def _own_bytes(self) -> int:
+    def _misuse(self, error: str) -> MisuseError:
+        return MisuseError(self.variant.set_up, error)
+
+    def _validate_reference(self) -> None:
+        name, variants = self.workload.reference, self.benchmark.variants
+        if not isinstance(name, str):
+            return
+        others = [other for other, variant in variants.items() if variant is not self.variant]
+        if name not in others:
+            raise self._misuse(
+                f"has the reference {name!r}; valid: a function, {', '.join(others)}"
+            )
+        if self.variant.alone or variants[name].alone:
+            raise self._misuse(f"cannot be alive together with {name}, so give it a function")
+
+    def _unshared_bytes(self) -> int:
         return self._framework.allocated_bytes() - self.launch.shared_bytes
 
     def bind(self, batch: int, slots: int) -> Callable[[], None]:
@@ -95,12 +103,12 @@ class Calls:
 
     def warm_up(self) -> int | None:
         """Memory is measured in the last call, since the first may have tuned kernels."""
-        before = self._own_bytes()
+        before = self._unshared_bytes()
         with self.launch.patiently():
             for _ in range(self.workload.warmup):
                 self._restore()
                 self._returned[0] = None
-                held = self._held_bytes + self._own_bytes() - before
+                held = self._held_bytes + self._unshared_bytes() - before
                 peak = self._framework.peak_bytes_of(self._replay)
                 self.results()
         return None if peak is None else max(0, held + peak)
@@ -145,25 +153,13 @@ class Calls:
         written = [own for own in self.arguments if own.is_written]
         return returned or [own.in_slot(self.last_slot) for own in written]
 
-    def read_results(self) -> list[Result]:
-        return [Result.of(array) for array in self.results()]
-
     def metrics(self, latency_us: float) -> dict[str, float]:
         assert self.workload.metrics is not None
         return {name: float(value) for name, value in self.workload.metrics(latency_us).items()}
 
-    def prepare_check(self, round_number: int) -> None:
-        with self.launch.patiently():
-            self._check.prepare(round_number)
-
-    def inspect(self) -> Inspection:
-        with self.launch.patiently():
-            return self._check.inspect()
-
     def close(self) -> None:
         with self.launch.patiently():
             self.launch.switch_context(None)
-            self._check.close()
             for argument in self.arguments:
                 if argument.declared.bound:
                     argument.restore(1)

@@ -79,6 +79,7 @@ def per_launch(make: Callable[[Case], Any]) -> Callable[[Case], Any]:
 
     @wraps(make)
     def get(case: Case) -> Any:
-        return case._launch.shared(make)
+        launch = case._launch
+        return launch.shared(make, lambda teardown: enter(make, Case(launch, {}), teardown))
 
     return get

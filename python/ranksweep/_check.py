@@ -1,19 +1,18 @@
 """New inputs, and what the last call of a replay should make of them. The engine judges."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ranksweep._arguments import arrays_in
 from ranksweep._arrays import Array, Values
+from ranksweep._calls import Calls
 from ranksweep._case import PlannedCase
-from ranksweep._errors import MisuseError, Skip
+from ranksweep._errors import Skip
 from ranksweep._workload import Input, Tolerance
-
-if TYPE_CHECKING:
-    from ranksweep._calls import Calls
 
 
 @dataclass
@@ -40,40 +39,39 @@ class Inspection:
     excuse: str = ""
 
 
-class Check:
-    def __init__(self, calls: "Calls") -> None:
-        self._calls = calls
-        self._workload = calls.workload
-        self._framework = calls.launch.framework
-        self._inputs: list[Array] = []
-        """Copies of the arguments, from before the replay."""
-        self._is_first_round = True
-        self._rival: Calls | None = None
+class CheckedCalls(Calls):
+    """What the engine's `Callable` stands for."""
 
-        name, variants = self._workload.reference, calls.benchmark._variants
-        if isinstance(name, str) and (name not in variants or variants[name] is calls.variant):
-            others = ", ".join(other for other, own in variants.items() if own is not calls.variant)
-            raise self._misuse(f"has the reference {name!r}; valid: a function, {others}")
-        if isinstance(name, str) and (calls.variant.alone or variants[name].alone):
-            raise self._misuse(f"cannot be alive together with {name}, so give it a function")
+    _inputs: Sequence[Array] = ()
+    """Copies of the arguments, from before the replay."""
+    _is_first_round = True
+    _reference: Calls | None = None
+    """The variant that the workload names as its reference."""
 
-    def _misuse(self, problem: str) -> MisuseError:
-        return MisuseError(self._calls.variant.set_up, problem)
+    def read_results(self) -> list[Result]:
+        return [Result.of(array) for array in self.results()]
 
-    def prepare(self, round_number: int) -> None:
-        calls = self._calls
+    def prepare_check(self, round_number: int) -> None:
+        with self.launch.patiently():
+            self._prepare(round_number)
+
+    def inspect(self) -> Inspection:
+        with self.launch.patiently():
+            return self._inspect()
+
+    def _prepare(self, round_number: int) -> None:
         self._is_first_round = round_number == 1
-        calls.refresh()
-        arrays = [own.in_slot(calls.last_slot) for own in calls.arguments]
-        inputs = [own.in_slot(calls.last_slot) for own in calls.arguments if not own.is_output]
-        for result in calls.results() if self._workload.reference is not None else []:
+        self.refresh()
+        arrays = [own.in_slot(self.last_slot) for own in self.arguments]
+        inputs = [own.in_slot(self.last_slot) for own in self.arguments if not own.is_output]
+        for result in self.results() if self.workload.reference is not None else []:
             if not any(map(result.overlaps, inputs)):
                 # Any integer may be a right answer, but not another one in each round.
                 result.write(math.nan if result.is_floating else 101 + round_number)
 
-        calls.launch.seed(round_number)
+        self.launch.seed(round_number)
         generator = np.random.default_rng(np.random.randint(1 << 62))
-        for argument, array in zip(calls.arguments, arrays, strict=True):
+        for argument, array in zip(self.arguments, arrays, strict=True):
             if not isinstance(argument.declared, Input):
                 continue
             if argument.declared.fill is not None:
@@ -83,16 +81,16 @@ class Check:
                 array.write(generator.standard_normal(array.shape, wide))
         self._inputs = [array.clone() for array in arrays]
 
-    def inspect(self) -> Inspection:
+    def _inspect(self) -> Inspection:
         complaint = self._changed_input() if self._is_first_round else ""
-        if self._workload.reference is None:
+        if self.workload.reference is None:
             return Inspection(complaint=complaint)
         # Before the reference runs, which may use the same memory.
-        arrays = self._calls.results()
-        if (decode := self._workload.decode) is not None:
+        arrays = self.results()
+        if (decode := self.workload.decode) is not None:
             arrays = arrays_in(decode(*(own.raw for own in arrays)), self._framework, decode)
         results = [Result.of(array) for array in arrays]
-        self._calls.launch.switch_context(None)
+        self.launch.switch_context(None)
         try:
             expected = self._expected()
         except Skip as skip:
@@ -110,11 +108,10 @@ class Check:
         return Inspection(results, complaint)
 
     def _changed_input(self) -> str:
-        calls = self._calls
-        for argument, before in zip(calls.arguments, self._inputs, strict=True):
+        for argument, before in zip(self.arguments, self._inputs, strict=True):
             if argument.is_written:
                 continue
-            now = argument.in_slot(calls.last_slot).read()
+            now = argument.in_slot(self.last_slot).read()
             if not np.array_equal(now, before.read(), equal_nan=True):
                 return (
                     f"the call changed input {argument.position} ({before}); if that is meant, "
@@ -123,7 +120,7 @@ class Check:
         return ""
 
     def _tolerances(self, results: list[Result]) -> list[Tolerance | None]:
-        given = self._workload.tolerance
+        given = self.workload.tolerance
         if isinstance(given, Tolerance | None):
             return [given] * len(results)
         if len(given) != len(results):
@@ -131,40 +128,40 @@ class Check:
         return list(given)
 
     def _expected(self) -> list[Array]:
-        reference = self._workload.reference
+        reference = self.workload.reference
         assert reference is not None
         if isinstance(reference, str):
-            return self._results_of_rival(reference)
-        arguments: list[Any] = list(self._workload.inputs)
+            return self._results_of_variant(reference)
+        arguments: list[Any] = list(self.workload.inputs)
         written = []
-        for argument, copy in zip(self._calls.arguments, self._inputs, strict=True):
+        for argument, copy in zip(self.arguments, self._inputs, strict=True):
             arguments[argument.position] = copy.raw
             if argument.is_written:
                 written.append(copy)
         return arrays_in(reference(*arguments), self._framework, reference) or written
 
-    def _results_of_rival(self, name: str) -> list[Array]:
+    def _results_of_variant(self, name: str) -> list[Array]:
         """It is set up afresh, so it need not be among the variants that run."""
-        calls = self._calls
-        if self._rival is None:
-            params = {**calls.case.params, **calls.benchmark._defaults(name)}
-            case = PlannedCase(calls.case.backend, calls.case.world_size, params)
-            if reason := calls.benchmark._skip_reason(name, case):
+        if self._reference is None:
+            params = {**self.case.params, **self.benchmark.variants[name].default_tunables()}
+            case = PlannedCase(self.case.backend, self.case.world_size, params)
+            if reason := self.benchmark.skip_reason(name, case):
                 raise Skip(reason)
-            self._rival = type(calls)(calls.launch, calls.benchmark, name, params, {})
-            self._rival.bind(1, 1)
-        rival = self._rival
-        rival.refresh()
-        ours = [c for a, c in zip(calls.arguments, self._inputs, strict=True) if not a.is_output]
-        theirs = [own.in_slot(0) for own in rival.arguments if not own.is_output]
+            self._reference = Calls(self.launch, self.benchmark, name, params, {})
+            self._reference.bind(1, 1)
+        reference = self._reference
+        reference.refresh()
+        ours = [c for a, c in zip(self.arguments, self._inputs, strict=True) if not a.is_output]
+        theirs = [own.in_slot(0) for own in reference.arguments if not own.is_output]
         if [own.shape for own in ours] != [own.shape for own in theirs]:
             raise self._misuse(f"and its reference {name} must have inputs of the same shapes")
         for own, their in zip(ours, theirs, strict=True):
             their.copy_from(own)
-        rival.call(0)
-        return rival.results()
+        reference.call(0)
+        return reference.results()
 
     def close(self) -> None:
-        self._inputs = []
-        if self._rival is not None:
-            self._rival.close()
+        self._inputs = ()
+        if self._reference is not None:
+            self._reference.close()
+        super().close()

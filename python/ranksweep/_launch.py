@@ -7,17 +7,13 @@ import random
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
 
 from ranksweep import _engine
 from ranksweep._arguments import SharedCopies
-from ranksweep._axis import Label
-from ranksweep._benchmark import benchmarks
-from ranksweep._calls import Calls
-from ranksweep._case import Case, enter
 from ranksweep._framework import Framework
 
 
@@ -54,13 +50,13 @@ def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
 
 
 class Launch:
-    def __init__(self, rank: _engine.Rank) -> None:
+    def __init__(self, rank: _engine.Rank, make_process_group: bool) -> None:
         self.rank = rank
         self._watched_since = 0.0
-        self._shared: dict[Callable[[Case], Any], Any] = {}
+        self._shared: dict[object, Any] = {}
         self.shared_bytes = 0
         """What those objects took from torch's allocator."""
-        self._copies: SharedCopies = WeakValueDictionary()
+        self.copies: SharedCopies = WeakValueDictionary()
         self._teardown = ExitStack()
         self._context = ExitStack()
         self._context_owner: object = None
@@ -72,7 +68,7 @@ class Launch:
             self.framework: Framework = _choose_framework(rank)
             _set_job_variables(rank, self.framework)
             self._keep_gloo_local()
-            self.framework.join(all(own._process_group for own in benchmarks.values()))
+            self.framework.join(make_process_group)
         # Or each collection would go through all of torch.
         gc.freeze()
 
@@ -82,23 +78,19 @@ class Launch:
             os.environ["GLOO_SOCKET_IFNAME"] = "lo"
             self._teardown.callback(os.environ.pop, "GLOO_SOCKET_IFNAME", None)
 
-    def set_up(self, benchmark: str, variant: str, labels: Mapping[str, Label]) -> Calls:
-        own = benchmarks[benchmark]
-        with self.patiently():
-            return Calls(self, own, variant, own._params(variant, labels), self._copies)
-
     def seed(self, *key: int) -> None:
         """Rivals draw the same data, whatever has run before them."""
         key = (self.rank.seed, self.rank.job_rank, *key)
         random.seed(repr(key))
         self.framework.seed(*key)
 
-    def shared(self, make: Callable[[Case], Any]) -> Any:
-        if make not in self._shared:
+    def shared(self, key: object, make: Callable[[ExitStack], Any]) -> Any:
+        """Calls `make` once for each key, with the teardown that runs when the launch ends."""
+        if key not in self._shared:
             before = self.framework.allocated_bytes() - self.shared_bytes
-            self._shared[make] = enter(make, Case(self, {}), self._teardown)
+            self._shared[key] = make(self._teardown)
             self.shared_bytes = self.framework.allocated_bytes() - before
-        return self._shared[make]
+        return self._shared[key]
 
     def switch_context(
         self, owner: object, make: Callable[[], AbstractContextManager[Any]] = ExitStack

@@ -6,8 +6,8 @@ import sys
 from typing import NoReturn
 
 from ranksweep import _engine
-from ranksweep._benchmark import benchmarks
 from ranksweep._program import Program
+from ranksweep._registry import benchmarks
 
 EXECUTABLE = os.path.join(os.path.dirname(_engine.__file__), "ranksweep")
 _OWN_FLAGS = ("-h", "--help", "--version")

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 from ranksweep import _engine
 from ranksweep._axis import Label
-from ranksweep._benchmark import benchmarks
 from ranksweep._case import PlannedCase
 from ranksweep._errors import is_users_file
+from ranksweep._registry import benchmarks
 
+# These import NumPy, which only ranks should take the time for.
 if TYPE_CHECKING:
+    from ranksweep._check import CheckedCalls
     from ranksweep._launch import Launch
 
 
@@ -50,15 +52,25 @@ class Program:
     def skip_reason(
         self, benchmark: str, variant: str, backend: str, size: int, labels: Mapping[str, Label]
     ) -> str:
-        own = benchmarks[benchmark]
-        return own._skip_reason(variant, PlannedCase(backend, size, own._params(variant, labels)))
+        declared = benchmarks[benchmark]
+        case = PlannedCase(backend, size, declared.params(variant, labels))
+        return declared.skip_reason(variant, case)
 
     def before_launch(self, benchmark: str, world_sizes: list[int]) -> None:
-        for hook in benchmarks[benchmark]._launch_hooks:
+        for hook in benchmarks[benchmark].launch_hooks:
             hook(world_sizes)
 
     def begin_launch(self, rank: _engine.Rank) -> "Launch":
-        # Here, so that only ranks take the time to import NumPy.
         from ranksweep._launch import Launch
 
-        return Launch(rank)
+        return Launch(rank, all(declared.process_group for declared in benchmarks.values()))
+
+    def set_up(
+        self, launch: "Launch", benchmark: str, variant: str, labels: Mapping[str, Label]
+    ) -> "CheckedCalls":
+        from ranksweep._check import CheckedCalls
+
+        declared = benchmarks[benchmark]
+        with launch.patiently():
+            params = declared.params(variant, labels)
+            return CheckedCalls(launch, declared, variant, params, launch.copies)
