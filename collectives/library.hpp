@@ -26,7 +26,7 @@ class Library {
   virtual std::string why_unsupported(const CollectiveCall& call) const = 0;
   /// The same for one of the kinds of memory that come from it.
   virtual std::string why_unsupported(MemoryKind kind) const = 0;
-  /// Null when there is not enough.
+  /// Allocates with the library's allocator. Null when there is not enough memory.
   virtual Memory allocate(std::size_t bytes) = 0;
 
   /// Whether a communicator obeys the user's choice of algorithm and protocol.
@@ -36,7 +36,7 @@ class Library {
 
   /// What it chose for the collectives that `calls` makes; empty where it does not say.
   virtual std::string algorithms_of(const std::function<void()>& calls) = 0;
-  /// Throws if the library lacks it.
+  /// Looks up a function of the library, and throws if there is none.
   virtual void* symbol(const char* name) const = 0;
 };
 
@@ -52,7 +52,7 @@ struct MpiOperators {
 std::unique_ptr<Library> open_mpi(MpiOperators operators, const std::string& algorithm = "",
                                   std::size_t max_count = std::numeric_limits<int>::max());
 
-/// `path` names the library; empty for the one that the system has. Throws if it is not usable.
+/// The version of the NCCL at `path`, or with no path of the system's. Throws if it is not usable.
 std::string nccl_version(const std::string& path);
 /// Makes a communicator of one rank on the current GPU, and returns NCCL's version and file.
 std::string try_nccl(const std::string& path);
@@ -62,11 +62,11 @@ std::unique_ptr<Library> open_nccl(const std::string& path, const std::string& a
                                    NcclLogging logging = NcclLogging::off,
                                    const std::string& algorithm = "");
 
-/// What ranks have unless the user sets it. A graph would otherwise register the whole allocation
+/// Ranks set this unless the user has. A graph would otherwise register the whole allocation
 /// behind each buffer, which some versions leak, and others still use once it is freed.
 inline const std::pair<const char*, const char*> nccl_graph_registration{"NCCL_GRAPH_REGISTER",
                                                                          "0"};
-/// In its place, where ranksweep stands in for nccl-tests, which configures NCCL so.
+/// The nccl-tests programs set this instead, as nccl-tests does.
 inline const std::pair<const char*, const char*> nccl_tests_scheduling{
     "NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1"};
 

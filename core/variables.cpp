@@ -28,8 +28,8 @@ Variables without_per_job_variables(Variables variables) {
   constexpr auto words = name_list("visible", "debug", "log", "dir", "directory", "path", "id",
                                    "hostid", "torchelastic");
   std::erase_if(variables, [&](const auto& entry) {
-    const std::vector<std::string> own = split(lower_case(entry.first), '_');
-    return std::ranges::find_first_of(own, words) != own.end();
+    const std::vector<std::string> parts = split(lower_case(entry.first), '_');
+    return std::ranges::find_first_of(parts, words) != parts.end();
   });
   return variables;
 }

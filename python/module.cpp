@@ -45,46 +45,49 @@ void bind_definition(nb::module_& module) {
       .def_static(
           "add",
           [](const std::string& name, std::string description, std::vector<int> world_sizes) {
-            Definition& own = add_benchmark(name);
-            own.description = std::move(description);
-            own.world_sizes = std::move(world_sizes);
-            own.before_launch = [name](const auto& sizes) { python->before_launch(name, sizes); };
+            Definition& definition = add_benchmark(name);
+            definition.description = std::move(description);
+            definition.world_sizes = std::move(world_sizes);
+            definition.before_launch = [name](const auto& sizes) {
+              python->before_launch(name, sizes);
+            };
             validate_so_far();
-            return &own;
+            return &definition;
           },
           nb::rv_policy::reference)
       .def("add_axis",
-           [](Definition& own, std::string name, const Labels& full, const Labels& ci,
+           [](Definition& definition, std::string name, const Labels& full, const Labels& ci,
               const Labels& allowed, double minimum) {
-             own.axes.push_back({std::move(name), axis_values(full), axis_values(ci),
-                                 axis_values(allowed), minimum});
+             definition.axes.push_back({std::move(name), axis_values(full), axis_values(ci),
+                                        axis_values(allowed), minimum});
              validate_so_far();
            })
       .def("add_scenario",
-           [](Definition& own, const std::map<std::string, Value::Storage>& labels) {
-             Params& scenario = own.scenarios.emplace_back();
+           [](Definition& definition, const std::map<std::string, Value::Storage>& labels) {
+             Params& scenario = definition.scenarios.emplace_back();
              for (const auto& [name, label] : labels) scenario.set(name, value_of(label));
              validate_so_far();
            })
-      .def(
-          "add_variant",
-          [](Definition& own, const std::string& name, bool alone, bool part) {
-            if (name == library_variant) throw Error("'{}' is reserved; choose another name", name);
-            const auto skip_if = [benchmark = own.name, name](const Case& what) {
-              return python->skip_reason(benchmark, name, what);
-            };
-            const auto set_up = [benchmark = own.name, name](const Params& params) {
-              return python->set_up(benchmark, name, params);
-            };
-            const auto make_run = [set_up](Rank& rank, const VariantSpec& spec) {
-              return std::make_unique<CallableRun>(rank, spec, set_up);
-            };
-            own.variants.push_back({{.name = name, .skip_if = skip_if, .is_part = part}, make_run});
-            if (alone) own.lone_variants.insert(name);
-            validate_so_far();
-          })
-      .def("add_tunable", [](Definition& own, std::string name, const Labels& values) {
-        own.variants.back().tunables.push_back({std::move(name), axis_values(values)});
+      .def("add_variant",
+           [](Definition& definition, const std::string& name, bool alone, bool part) {
+             if (name == library_variant)
+               throw Error("'{}' is reserved; choose another name", name);
+             const auto skip_if = [benchmark = definition.name, name](const Case& what) {
+               return python->skip_reason(benchmark, name, what);
+             };
+             const auto set_up = [benchmark = definition.name, name](const Params& params) {
+               return python->set_up(benchmark, name, params);
+             };
+             const auto make_run = [set_up](Rank& rank, const VariantSpec& spec) {
+               return std::make_unique<CallableRun>(rank, spec, set_up);
+             };
+             definition.variants.push_back(
+                 {{.name = name, .skip_if = skip_if, .is_part = part}, make_run});
+             if (alone) definition.lone_variants.insert(name);
+             validate_so_far();
+           })
+      .def("add_tunable", [](Definition& definition, std::string name, const Labels& values) {
+        definition.variants.back().tunables.push_back({std::move(name), axis_values(values)});
         validate_so_far();
       });
 }
@@ -105,11 +108,7 @@ void bind_resources(nb::module_& module) {
                      for (const Place& place : places(rank)) hosts.push_back(place.host_index);
                      return hosts;
                    })
-      .def_prop_ro("gpu",
-                   [](Rank& rank) {
-                     const Placement& own = rank.placement();
-                     return own.record.gpu;
-                   })
+      .def_prop_ro("gpu", [](Rank& rank) { return rank.placement().record.gpu; })
       .def_prop_ro("stream",
                    [](Rank& rank) { return std::bit_cast<std::uintptr_t>(rank.stream().native()); })
       .def_prop_ro("seed", [](Rank& rank) { return rank.method().seed; })

@@ -19,9 +19,9 @@ namespace {
 using SharedObject = std::shared_ptr<const nb::object>;
 
 SharedObject shared(nb::object object) {
-  return {new nb::object(std::move(object)), [](const nb::object* own) {
+  return {new nb::object(std::move(object)), [](const nb::object* held) {
             const nb::gil_scoped_acquire lock;
-            delete own;
+            delete held;
           }};
 }
 
@@ -50,8 +50,9 @@ std::vector<CallResult> results_of(nb::handle list) {
                    parse_data_type(field<std::string>(item, "rounds_as")),
                    field<std::vector<std::size_t>>(item, "shape"), values_of(item.attr("values")),
                    values_of(item.attr("expected"))});
-    if (const nb::object own = item.attr("tolerance"); !own.is_none())
-      result.tolerance = {field<double>(own, "absolute"), field<double>(own, "relative")};
+    if (const nb::object tolerance = item.attr("tolerance"); !tolerance.is_none())
+      result.tolerance = {field<double>(tolerance, "absolute"),
+                          field<double>(tolerance, "relative")};
   }
   return results;
 }
@@ -65,21 +66,21 @@ class PythonCallable final : public Callable {
   CallableFacts facts() const override {
     CallableFacts facts;
     in_python([&] {
-      const nb::object own = calls_->attr("workload");
-      facts = {.workload = {.work = {.bytes = field<std::size_t>(own, "bytes"),
-                                     .bus_factor = field<double>(own, "bus_factor"),
-                                     .memory_bytes = field<std::size_t>(own, "memory_bytes"),
-                                     .flops = field<double>(own, "flops"),
-                                     .tokens = field<std::size_t>(own, "tokens"),
-                                     .elements = field<std::size_t>(own, "elements")},
-                            .operations = field<int>(own, "operations"),
+      const nb::object workload = calls_->attr("workload");
+      facts = {.workload = {.work = {.bytes = field<std::size_t>(workload, "bytes"),
+                                     .bus_factor = field<double>(workload, "bus_factor"),
+                                     .memory_bytes = field<std::size_t>(workload, "memory_bytes"),
+                                     .flops = field<double>(workload, "flops"),
+                                     .tokens = field<std::size_t>(workload, "tokens"),
+                                     .elements = field<std::size_t>(workload, "elements")},
+                            .operations = field<int>(workload, "operations"),
                             .max_batch = field<int>(*calls_, "max_batch")},
                .slot_bytes = field<std::size_t>(*calls_, "slot_bytes"),
                .overwrites_inputs = field<bool>(*calls_, "overwrites_inputs"),
                .has_bound_arguments = field<bool>(*calls_, "has_bound_arguments"),
-               .has_reference = !own.attr("reference").is_none(),
+               .has_reference = !workload.attr("reference").is_none(),
                .signature = field<std::string>(*calls_, "signature")};
-      if (own.attr("metrics").is_none()) return;
+      if (workload.attr("metrics").is_none()) return;
       facts.workload.metrics = [this](const Measured& measured) {
         return ask<std::map<std::string, double>>("metrics", measured.latency_us);
       };
@@ -119,8 +120,8 @@ class PythonCallable final : public Callable {
     Inspection inspection;
     in_python([&] {
       const nb::object found = calls_->attr("inspect")();
-      inspection = {results_of(found.attr("results")), field<std::string>(found, "complaint"),
-                    field<std::string>(found, "excuse")};
+      inspection = {results_of(found.attr("results")), field<std::string>(found, "error"),
+                    field<std::string>(found, "why_unchecked")};
     });
     return inspection;
   }
@@ -158,7 +159,7 @@ void in_python(const std::function<void()>& work) {
 }
 
 Enqueue as_enqueue(nb::object function) {
-  return [own = shared(std::move(function))] { in_python([&] { (*own)(); }); };
+  return [held = shared(std::move(function))] { in_python([&] { (*held)(); }); };
 }
 
 std::string PythonInterpreter::skip_reason(const std::string& benchmark, const std::string& variant,

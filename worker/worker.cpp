@@ -50,11 +50,11 @@ void append_to_journal(const JobSpec& spec, const Control& control, const Journa
     append_to_file(spec.journal_file(), serialize(record), Durability::buffered);
 }
 
-/// On rank 0, a record whose `list` has the `own` item of each rank.
+/// On rank 0, a record whose `list` has the `item` of each rank.
 template <typename Record, typename Item>
-Record gather_record(const Control& control, std::vector<Item> Record::*list, const Item& own) {
+Record gather_record(const Control& control, std::vector<Item> Record::*list, const Item& item) {
   Record all;
-  for (const std::string& line : control.gather(serialize(Record{{own}})))
+  for (const std::string& line : control.gather(serialize(Record{{item}})))
     (all.*list).push_back((parse_record<Record>(line).*list).at(0));
   return all;
 }

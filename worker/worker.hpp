@@ -8,13 +8,13 @@
 
 namespace ranksweep {
 
-/// This host, with the NCCL that ranks would use on it.
+/// Probes this host's CPUs and GPUs, and the version of the NCCL that ranks would use.
 Machine describe_host(bool look_for_gpus, const std::string& nccl_library, bool is_in_job = false);
 
 /// The file of the next job, or nothing when there is none. Only rank 0 is asked.
 using NextJob = std::function<std::optional<fs::path>()>;
 
-/// The life of a rank: starts MPI, and carries out jobs until there are no more. Any fault that
+/// A rank's main loop: starts MPI, and carries out jobs until there are no more. Any error that
 /// the ranks cannot vote on ends the process.
 void serve_jobs(const NextJob& next_job);
 

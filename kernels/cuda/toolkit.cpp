@@ -39,8 +39,8 @@ Paths library_directories() {
 
 }  // namespace
 
-SharedLibrary open_toolkit_library(const std::string& stem, std::optional<int> own_major) {
-  const int major = own_major.value_or(CUDA_VERSION / 1000);
+SharedLibrary open_toolkit_library(const std::string& stem, std::optional<int> loaded_major) {
+  const int major = loaded_major.value_or(CUDA_VERSION / 1000);
   return {fmt::format("lib{}.so.{}", stem, major),
           fmt::format("install the CUDA {} toolkit, and set CUDA_HOME to it", major),
           library_directories()};

@@ -21,11 +21,11 @@ def _items(container: Any) -> Iterable[Any] | None:
 
 @dataclass
 class Copies:
-    """Where memory lies is worth some percent of a call's time, so rivals use the same."""
+    """All variants use the same copies, since the address can change a time by some percent."""
 
     by_slot: list[Array]
     holder: object = None
-    """Stands for the argument whose data they hold."""
+    """The token of the argument whose data they hold."""
 
 
 SharedCopies = MutableMapping[Hashable, Copies]
@@ -42,7 +42,7 @@ class Argument:
         self.is_output = isinstance(declared, Output)
         self.is_overwritten = isinstance(declared, Input) and declared.overwritten
         self.is_written = self.is_output or self.is_overwritten
-        # A check must leave the user's own data as it was: a rival or a later case may use it.
+        # A check must leave the user's own data as it was: another variant or case may use it.
         self.original = array.clone() if declared.bound else array
         self._token = object()
         self._copies = Copies([array], self._token) if declared.bound else Copies([])

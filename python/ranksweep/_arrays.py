@@ -63,7 +63,7 @@ def extent_of(address: int, shape: Any, strides: Any, item_bytes: int) -> tuple[
     if 0 in shape:
         return address, 0
     reaches = [(count - 1) * stride for count, stride in zip(shape, strides, strict=True)]
-    return address + sum(min(0, own) for own in reaches), sum(map(abs, reaches)) + item_bytes
+    return address + sum(min(0, reach) for reach in reaches), sum(map(abs, reaches)) + item_bytes
 
 
 class NumpyArray(Array):

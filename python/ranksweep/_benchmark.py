@@ -11,7 +11,7 @@ S = TypeVar("S", bound=SetUp)
 
 
 class Benchmark:
-    """Rival ways to do one thing, and the cases to try them on.
+    """Variants that do the same thing, and the cases to compare them on.
 
     `world_sizes` run unless --num-gpu is given. With `process_group=False`, the file makes torch's
     default process group itself.
@@ -59,7 +59,7 @@ class Benchmark:
 
         It returns a `Workload`; or yields one, and then tears down. The first variant is the
         reference for speed-ups. One that is `alone` is never alive together with another, and so is
-        not sampled in turn with them. A `part` is a piece of what the others do, and no rival.
+        not sampled in turn with them. A `part` is a piece of what the others do, and is not ranked.
 
         `tunables` are this variant's own parameters, for `tune` to choose; the first value of each
         is its default. The function and `skip_if` read them as they read an axis.

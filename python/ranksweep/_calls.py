@@ -48,11 +48,11 @@ class Calls:
             self._validate_reference()
             self._teardown = teardown.pop_all()
 
-        self.slot_bytes = sum(own.original.extent()[1] for own in self.arguments)
-        self.overwrites_inputs = any(own.is_overwritten for own in self.arguments)
-        self.has_bound_arguments = any(own.declared.bound for own in self.arguments)
+        self.slot_bytes = sum(arg.original.extent()[1] for arg in self.arguments)
+        self.overwrites_inputs = any(arg.is_overwritten for arg in self.arguments)
+        self.has_bound_arguments = any(arg.declared.bound for arg in self.arguments)
         # A second call would find its input used up.
-        is_single = any(own.is_overwritten and own.declared.bound for own in self.arguments)
+        is_single = any(arg.is_overwritten and arg.declared.bound for arg in self.arguments)
         self.max_batch = 1 if is_single else self.workload.max_batch or 0
         self.signature = (
             f"operations: {self.workload.operations}, max_batch: {self.max_batch}, "
@@ -104,7 +104,7 @@ class Calls:
     def warm_up(self) -> int | None:
         """Memory is measured in the last call, since the first may have tuned kernels."""
         before = self._unshared_bytes()
-        with self.launch.patiently():
+        with self.launch.allow_compiling():
             for _ in range(self.workload.warmup):
                 self._restore()
                 self._returned[0] = None
@@ -123,7 +123,7 @@ class Calls:
                 causes.append(cause)
                 raise
 
-        with self.launch.patiently():
+        with self.launch.allow_compiling():
             self._restore()
             self._returned[:] = [None] * self._used_slots
             try:
@@ -145,20 +145,20 @@ class Calls:
             self.workload.reset()
 
     def argument_memory(self) -> list[tuple[int, int]]:
-        return [copy.extent() for own in self.arguments for copy in own.used(self._used_slots)]
+        return [copy.extent() for arg in self.arguments for copy in arg.used(self._used_slots)]
 
     def results(self) -> list[Array]:
         """Of the last call."""
         returned = arrays_in(self._returned[self.last_slot], self._framework, self.workload.call)
-        written = [own for own in self.arguments if own.is_written]
-        return returned or [own.in_slot(self.last_slot) for own in written]
+        written = [arg for arg in self.arguments if arg.is_written]
+        return returned or [arg.in_slot(self.last_slot) for arg in written]
 
     def metrics(self, latency_us: float) -> dict[str, float]:
         assert self.workload.metrics is not None
         return {name: float(value) for name, value in self.workload.metrics(latency_us).items()}
 
     def close(self) -> None:
-        with self.launch.patiently():
+        with self.launch.allow_compiling():
             self.launch.switch_context(None)
             for argument in self.arguments:
                 if argument.declared.bound:

@@ -1,4 +1,4 @@
-"""New inputs, and what the last call of a replay should make of them. The engine judges."""
+"""Draws new inputs, and reads the results and the expected values for the engine to compare."""
 
 import math
 from collections.abc import Sequence
@@ -35,8 +35,8 @@ class Result:
 @dataclass
 class Inspection:
     results: list[Result] = field(default_factory=list)
-    complaint: str = ""
-    excuse: str = ""
+    error: str = ""
+    why_unchecked: str = ""
 
 
 class CheckedCalls(Calls):
@@ -52,18 +52,18 @@ class CheckedCalls(Calls):
         return [Result.of(array) for array in self.results()]
 
     def prepare_check(self, round_number: int) -> None:
-        with self.launch.patiently():
+        with self.launch.allow_compiling():
             self._prepare(round_number)
 
     def inspect(self) -> Inspection:
-        with self.launch.patiently():
+        with self.launch.allow_compiling():
             return self._inspect()
 
     def _prepare(self, round_number: int) -> None:
         self._is_first_round = round_number == 1
         self.refresh()
-        arrays = [own.in_slot(self.last_slot) for own in self.arguments]
-        inputs = [own.in_slot(self.last_slot) for own in self.arguments if not own.is_output]
+        arrays = [arg.in_slot(self.last_slot) for arg in self.arguments]
+        inputs = [arg.in_slot(self.last_slot) for arg in self.arguments if not arg.is_output]
         for result in self.results() if self.workload.reference is not None else []:
             if not any(map(result.overlaps, inputs)):
                 # Any integer may be a right answer, but not another one in each round.
@@ -82,30 +82,30 @@ class CheckedCalls(Calls):
         self._inputs = [array.clone() for array in arrays]
 
     def _inspect(self) -> Inspection:
-        complaint = self._changed_input() if self._is_first_round else ""
+        error = self._changed_input() if self._is_first_round else ""
         if self.workload.reference is None:
-            return Inspection(complaint=complaint)
+            return Inspection(error=error)
         # Before the reference runs, which may use the same memory.
         arrays = self.results()
         if (decode := self.workload.decode) is not None:
-            arrays = arrays_in(decode(*(own.raw for own in arrays)), self._framework, decode)
+            arrays = arrays_in(decode(*(array.raw for array in arrays)), self._framework, decode)
         results = [Result.of(array) for array in arrays]
         self.launch.switch_context(None)
         try:
             expected = self._expected()
         except Skip as skip:
-            return Inspection(complaint=complaint, excuse=f"its reference skips this case: {skip}")
+            return Inspection(error=error, why_unchecked=f"its reference skips this case: {skip}")
 
-        if [own.shape for own in arrays] != [own.shape for own in expected]:
-            got, wanted = (", ".join(map(str, own)) or "nothing" for own in (arrays, expected))
-            return Inspection(complaint=f"the call gives {got}, and the reference {wanted}")
+        if [array.shape for array in arrays] != [array.shape for array in expected]:
+            got, wanted = (", ".join(map(str, side)) or "nothing" for side in (arrays, expected))
+            return Inspection(error=f"the call gives {got}, and the reference {wanted}")
         for result, array, tolerance in zip(
             results, expected, self._tolerances(results), strict=True
         ):
             result.expected, result.tolerance = array.read(), tolerance
             if result.expected.size != result.values.size:
-                return Inspection(complaint="only one of the call and the reference is complex")
-        return Inspection(results, complaint)
+                return Inspection(error="only one of the call and the reference is complex")
+        return Inspection(results, error)
 
     def _changed_input(self) -> str:
         for argument, before in zip(self.arguments, self._inputs, strict=True):
@@ -152,11 +152,11 @@ class CheckedCalls(Calls):
         reference = self._reference
         reference.refresh()
         ours = [c for a, c in zip(self.arguments, self._inputs, strict=True) if not a.is_output]
-        theirs = [own.in_slot(0) for own in reference.arguments if not own.is_output]
-        if [own.shape for own in ours] != [own.shape for own in theirs]:
+        theirs = [arg.in_slot(0) for arg in reference.arguments if not arg.is_output]
+        if [array.shape for array in ours] != [array.shape for array in theirs]:
             raise self._misuse(f"and its reference {name} must have inputs of the same shapes")
-        for own, their in zip(ours, theirs, strict=True):
-            their.copy_from(own)
+        for source, target in zip(ours, theirs, strict=True):
+            target.copy_from(source)
         reference.call(0)
         return reference.results()
 

@@ -21,17 +21,17 @@ _OUTER_FRAMES, _INNER_FRAMES = 4, 3
 
 
 class Skip(BaseException):
-    """No Exception, so that a user's own `except` lets it by."""
+    """Not an Exception, so that a user's `except Exception` does not catch it."""
 
 
 class MisuseError(Exception):
     """A user's function gave something of no use. It has returned, so no traceback shows it."""
 
-    def __init__(self, function: Callable[..., object], problem: str) -> None:
-        own = inspect.unwrap(function)
-        code = getattr(own, "__code__", None)
+    def __init__(self, function: Callable[..., object], error: str) -> None:
+        inner = inspect.unwrap(function)
+        code = getattr(inner, "__code__", None)
         place = f" ({_place(code.co_filename, code.co_firstlineno)})" if code else ""
-        super().__init__(f"{getattr(own, '__name__', type(own).__name__)}{place} {problem}")
+        super().__init__(f"{getattr(inner, '__name__', type(inner).__name__)}{place} {error}")
 
 
 def is_users_file(path: str) -> bool:
@@ -48,9 +48,9 @@ def describe(error: BaseException) -> str:
         return str(error)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if _PACKAGE not in f.filename]
     headline, *details = f"{type(error).__name__}: {error}".strip(": \n").splitlines()
-    if own := [frame for frame in frames if is_users_file(frame.filename)]:
-        headline += f" ({_place(own[-1].filename, own[-1].lineno)})"
-        del frames[: frames.index(own[0])]
+    if user_frames := [frame for frame in frames if is_users_file(frame.filename)]:
+        headline += f" ({_place(user_frames[-1].filename, user_frames[-1].lineno)})"
+        del frames[: frames.index(user_frames[0])]
     lines = [f'  File "{f.filename}", line {f.lineno}, in {f.name}\n    {f.line}' for f in frames]
     if len(lines) > _OUTER_FRAMES + _INNER_FRAMES:
         lines[_OUTER_FRAMES:-_INNER_FRAMES] = ["  ..."]

@@ -26,7 +26,7 @@ def _choose_framework(rank: _engine.Rank) -> Framework:
 
 
 def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
-    """Those of torchrun."""
+    """Sets the variables that torchrun would set. Collective."""
     hosts = rank.hosts
     is_local = max(hosts) == 0
     address = ""
@@ -37,13 +37,13 @@ def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
         address = f"{'127.0.0.1' if is_local else socket.gethostname()} {listener.getsockname()[1]}"
         framework.serve_store(listener)
     name, port = rank.broadcast(address).split()
-    own_host = hosts[rank.rank]
+    this_host = hosts[rank.rank]
     os.environ.update(
         RANK=str(rank.rank),
         WORLD_SIZE=str(len(hosts)),
         # Code takes it for the number of its GPU, also where a rank sees only one.
-        LOCAL_RANK=str(hosts[: rank.rank].count(own_host) if rank.gpu is None else rank.gpu),
-        LOCAL_WORLD_SIZE=str(hosts.count(own_host)),
+        LOCAL_RANK=str(hosts[: rank.rank].count(this_host) if rank.gpu is None else rank.gpu),
+        LOCAL_WORLD_SIZE=str(hosts.count(this_host)),
         MASTER_ADDR=name,
         MASTER_PORT=port,
     )
@@ -64,7 +64,7 @@ class Launch:
         # After the engine's handlers, which then see the traceback as the rank's last output.
         faulthandler.enable(sys.__stderr__ or sys.stderr, all_threads=False)
         os.environ.update(rank.variables)
-        with self.patiently():
+        with self.allow_compiling():
             self.framework: Framework = _choose_framework(rank)
             _set_job_variables(rank, self.framework)
             self._keep_gloo_local()
@@ -79,7 +79,7 @@ class Launch:
             self._teardown.callback(os.environ.pop, "GLOO_SOCKET_IFNAME", None)
 
     def seed(self, *key: int) -> None:
-        """Rivals draw the same data, whatever has run before them."""
+        """Seeds all generators, so that variants draw the same data whatever ran before them."""
         key = (self.rank.seed, self.rank.job_rank, *key)
         random.seed(repr(key))
         self.framework.seed(*key)
@@ -108,8 +108,8 @@ class Launch:
             self._watch(self.rank.hang_seconds)
 
     @contextmanager
-    def patiently(self) -> Iterator[None]:
-        """For what the engine allows the time to compile."""
+    def allow_compiling(self) -> Iterator[None]:
+        """Gives code that may compile as long as the engine does, before stacks are printed."""
         self._watch(_engine.compile_patience * self.rank.hang_seconds)
         try:
             yield
@@ -121,7 +121,7 @@ class Launch:
         faulthandler.dump_traceback_later(0.8 * seconds, file=sys.__stderr__ or sys.stderr)
 
     def close(self) -> None:
-        with self.patiently():
+        with self.allow_compiling():
             self._teardown.close()
             self._shared.clear()
             gc.collect()

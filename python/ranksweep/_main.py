@@ -10,10 +10,10 @@ from ranksweep._program import Program
 from ranksweep._registry import benchmarks
 
 EXECUTABLE = os.path.join(os.path.dirname(_engine.__file__), "ranksweep")
-_OWN_FLAGS = ("-h", "--help", "--version")
+_TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
 
 
-def _hand_over() -> None:
+def _prepare_process() -> None:
     """Leaves signals and streams as a C++ program expects them."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -45,14 +45,14 @@ def main() -> NoReturn:
 
     name, *arguments = sys.argv
     first = arguments[0] if arguments else "-"
-    if first in benchmarks or (first.startswith("-") and first not in _OWN_FLAGS):
+    if first in benchmarks or (first.startswith("-") and first not in _TOP_LEVEL_FLAGS):
         arguments.insert(0, "run")
-    _hand_over()
+    _prepare_process()
     sys.exit(_engine.main([name, *arguments], Program(EXECUTABLE)))
 
 
 def run_executable() -> NoReturn:
-    _hand_over()
+    _prepare_process()
     # Under a link such as all_reduce_perf, the name says what to run.
     name = os.path.basename(sys.argv[0])
     os.execv(EXECUTABLE, [name if "_perf" in name else "ranksweep", *sys.argv[1:]])

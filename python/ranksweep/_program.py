@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from ranksweep._launch import Launch
 
 
-def _own_files() -> list[str]:
+def _user_files() -> list[str]:
     """What has been imported and is not installed, in an order that is the same on every rank."""
     modules = sorted(sys.modules.items())
     # Not getattr, which would make a lazy module load.
     files = [
-        object.__getattribute__(own, "__dict__").get("__file__")
-        for _, own in modules
-        if isinstance(own, type(sys))
+        object.__getattribute__(module, "__dict__").get("__file__")
+        for _, module in modules
+        if isinstance(module, type(sys))
     ]
     return [os.path.abspath(f) for f in files if f and is_users_file(f) and os.path.isfile(f)]
 
@@ -40,7 +40,7 @@ class Program:
         main = sys.modules["__main__"]
         is_module = main.__spec__ is not None
         self.words = [sys.executable, *options, script if is_module else str(main.__file__)]
-        self.files = [_engine.__file__, str(main.__file__), *_own_files()]
+        self.files = [_engine.__file__, str(main.__file__), *_user_files()]
         self.versions = {"python": platform.python_version()} | {
             name: str(sys.modules[name].__version__)
             for name in ("torch", "triton", "numpy")
@@ -71,6 +71,6 @@ class Program:
         from ranksweep._check import CheckedCalls
 
         declared = benchmarks[benchmark]
-        with launch.patiently():
+        with launch.allow_compiling():
             params = declared.params(variant, labels)
             return CheckedCalls(launch, declared, variant, params, launch.copies)

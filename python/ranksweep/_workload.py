@@ -80,7 +80,7 @@ class Workload:
     """Turns the call's results into those to compare, by dequantising them, say."""
 
     context: Callable[[], AbstractContextManager[Any]] = nullcontext
-    """Makes a context that is in force for this variant's calls, and for no rival's."""
+    """Makes a context that is in force only during this variant's calls."""
     capture_context: Callable[[], AbstractContextManager[Any]] = nullcontext
     """Makes a context that is entered before a capture, and left before the first replay."""
     reset: Callable[[], object] | None = None
@@ -102,7 +102,7 @@ class Workload:
     tokens: int = 0
     elements: int = 0
     metrics: Callable[[float], Mapping[str, float]] | None = None
-    """Further figures for the row, from its median in microseconds. It runs on rank 0 alone."""
+    """Further metrics for the row, from its median in microseconds. It runs on rank 0 only."""
 
     def __post_init__(self) -> None:
         for name in ("call", "context", "capture_context", "decode", "reset", "metrics"):
@@ -114,7 +114,7 @@ class Workload:
         if not isinstance(self.inputs, list | tuple):
             raise TypeError("`inputs` takes a list, as in inputs=[x]")
         each = self.tolerance if isinstance(self.tolerance, list | tuple) else [self.tolerance]
-        if not all(isinstance(own, Tolerance | None) for own in each):
+        if not all(isinstance(item, Tolerance | None) for item in each):
             raise TypeError("`tolerance` takes a Tolerance(absolute, relative), or a list of them")
         if self.reference is None and not (self.tolerance is None and self.decode is None):
             raise ValueError("`tolerance` and `decode` need a `reference`")

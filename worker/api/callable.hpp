@@ -17,12 +17,12 @@ namespace ranksweep {
 
 /// One array that a call has left.
 struct CallResult {
-  /// As the user knows it, and the type that rounds like it.
+  /// The user's name for its type, and the `DataType` that rounds like that type.
   std::string type_name;
   DataType type;
   std::vector<std::size_t> shape;
   std::vector<double> values;
-  /// In a check.
+  /// These two are set only in a check.
   std::vector<double> expected = {};
   std::optional<Tolerance> tolerance = {};
 };
@@ -30,15 +30,15 @@ struct CallResult {
 struct Inspection {
   std::vector<CallResult> results;
   /// What is wrong besides their values.
-  std::string complaint;
+  std::string error;
   /// Why there is nothing to compare them with, though there should be.
-  std::string excuse;
+  std::string why_unchecked;
 };
 
 struct CallableFacts {
-  /// Without steps and hooks.
+  /// Its steps and hooks are empty.
   Workload workload;
-  /// Of one call's arguments.
+  /// The bytes of one call's arguments.
   std::size_t slot_bytes = 0;
   bool overwrites_inputs = false;
   bool has_bound_arguments = false;
@@ -64,7 +64,7 @@ class Callable {
 
   // These three are about the last call of a replay.
   virtual std::vector<CallResult> results() = 0;
-  /// Gives it new inputs, and poisons its results.
+  /// Gives that call new inputs, and poisons its results.
   virtual void prepare_check(int round) = 0;
   virtual Inspection inspect() = 0;
 

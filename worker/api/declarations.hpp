@@ -29,7 +29,7 @@ struct Names<Role> {
                                         "persistent buffer", "barrier");
 };
 
-constexpr bool is_librarys(MemoryKind kind) { return kind >= MemoryKind::library; }
+constexpr bool comes_from_library(MemoryKind kind) { return kind >= MemoryKind::library; }
 constexpr bool rotates(Role role) { return role <= Role::in_place; }
 constexpr bool is_filled(Role role) { return role == Role::input || role == Role::in_place; }
 constexpr bool is_result(Role role) { return role == Role::output || role == Role::in_place; }
@@ -46,7 +46,7 @@ struct DeclaredBuffer {
   Setup::Fill check_fill = {};
   /// A fill asks for its key, so what it holds may follow from the seeded data.
   bool is_keyed = false;
-  /// Over the ranks.
+  /// The most elements that any rank declares for it.
   std::size_t largest_count = 0;
 
   bool is_peer_visible() const { return kind == MemoryKind::peer; }
@@ -108,7 +108,8 @@ struct Declarations {
   Group declare_group(const std::vector<int>& colors);
   std::size_t index_of(Group group) const;
   Inputs inputs(int round, std::size_t slot) const;
-  /// For before the ranks have agreed on the buffers. `keyed` gets those whose keys are asked for.
+  /// Inputs for recording hooks before the ranks have agreed on the buffers. `keyed` receives the
+  /// buffers whose keys are asked for.
   Inputs rehearsal_inputs(int round, std::vector<std::size_t>* keyed = nullptr) const;
 
   bool is_checked(Buffer buffer) const;

@@ -17,15 +17,15 @@ int Group::index() const { return declared_->index; }
 int Group::count() const { return declared_->count; }
 
 Group Declarations::declare_group(const std::vector<int>& colors) {
-  const int own = colors.at(static_cast<std::size_t>(rank));
+  const int color = colors.at(static_cast<std::size_t>(rank));
   const std::set distinct(colors.begin(), colors.end());
-  DeclaredGroup& group = groups.emplace_back(
-      DeclaredGroup{.split = groups.size(),
-                    .index = static_cast<int>(std::distance(distinct.begin(), distinct.find(own))),
-                    .count = static_cast<int>(distinct.size())});
+  DeclaredGroup& group = groups.emplace_back(DeclaredGroup{
+      .split = groups.size(),
+      .index = static_cast<int>(std::distance(distinct.begin(), distinct.find(color))),
+      .count = static_cast<int>(distinct.size())});
   for (int other = 0; other < world_size; ++other) {
     if (other == rank) group.rank = static_cast<int>(group.ranks.size());
-    if (colors[static_cast<std::size_t>(other)] == own) group.ranks.push_back(other);
+    if (colors[static_cast<std::size_t>(other)] == color) group.ranks.push_back(other);
   }
   return Group(group);
 }

@@ -60,7 +60,7 @@ struct Operation {
   What what;
   std::size_t group = 0;
   std::size_t stream = 0;
-  /// They may come about in any order.
+  /// These may complete in any order.
   std::vector<SyncPoint> sync_points = {};
 };
 

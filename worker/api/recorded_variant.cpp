@@ -58,7 +58,7 @@ std::string RecordedVariant::signature() const {
   for (const DeclaredBuffer& buffer : declarations.buffers) {
     parts.push_back(fmt::format("{} {}{}", to_string(buffer.whole.type()), name_of(buffer.role),
                                 buffer.timed_fill ? " with a fill" : ""));
-    if (is_librarys(buffer.kind))
+    if (comes_from_library(buffer.kind))
       parts.back() += fmt::format(" in {} memory", name_of(buffer.kind));
   }
   for (const IdenticalBuffer& identical : declarations.identical) {

@@ -24,7 +24,7 @@ struct BenchmarkDefinition {
   std::vector<Params> scenarios;
   std::vector<int> world_sizes{2, 4, 8};
   std::vector<RegisteredVariant> variants;
-  /// Those of the variants that run with no other alive.
+  /// The variants that run in isolation, with no other one set up.
   std::set<std::string> lone_variants;
   std::vector<KernelChoice> kernels;
   std::vector<SkipReason> skip_reasons;
@@ -40,16 +40,16 @@ struct LaunchHooks {
 inline std::vector<LaunchHooks> launch_hooks;
 
 BenchmarkDefinition& add_benchmark(std::string name);
-/// Throws with the cause if what has been registered so far is at fault.
+/// Throws if a definition is invalid, apart from having no variant yet.
 void validate_so_far();
-/// Throws with the cause if the definition is at fault.
+/// Throws if the definition is invalid.
 void validate(const BenchmarkDefinition& benchmark);
 
-/// In the order of registration. Throws if a definition is at fault: registration itself runs
+/// In the order of registration. Throws if a definition is invalid: registration itself runs
 /// before main, where nothing can report an error.
 const std::deque<BenchmarkDefinition>& benchmarks();
 
-// These throw with the valid names.
+// For an unknown name, these throw an error that lists the valid names.
 const BenchmarkDefinition& find_benchmark(std::string_view name);
 const RegisteredVariant& find_variant(const BenchmarkDefinition& benchmark, std::string_view name,
                                       Backend backend);

@@ -66,7 +66,7 @@ std::optional<std::size_t> share(Recording& recording, const PeerBuffers& shared
   Declarations& declarations = recording.declarations;
   const std::size_t group = shared.group ? declarations.index_of(*shared.group) : step_group;
   DeclaredBuffer& declared = declarations.buffers.at(shared.buffer.index());
-  if (is_librarys(declared.kind)) {
+  if (comes_from_library(declared.kind)) {
     throw Error("{} is in {} memory, where peer kernels cannot reach it",
                 declarations.describe(shared.buffer), name_of(declared.kind));
   }
@@ -93,12 +93,12 @@ std::vector<Transfer> without_empty(std::vector<Transfer> transfers, const Decla
   return transfers;
 }
 
-std::string describe_own(const std::vector<Transfer>& transfers, int rank) {
-  std::vector<std::string> own;
+std::string describe_transfers_to_self(const std::vector<Transfer>& transfers, int rank) {
+  std::vector<std::string> parts;
   for (const Transfer& transfer : transfers) {
-    if (transfer.peer == rank) own.push_back(describe_elements(transfer.buffer));
+    if (transfer.peer == rank) parts.push_back(describe_elements(transfer.buffer));
   }
-  return own.empty() ? "nothing" : join(own, " and ");
+  return parts.empty() ? "nothing" : join(parts, " and ");
 }
 
 }  // namespace
@@ -130,11 +130,11 @@ void Step::parallel(const std::vector<std::function<void(Step&)>>& branches) {
     const std::size_t first_barrier = recording_.barriers.size();
     recording_.stream = streams[i];
     branches[i](*this);
-    const auto own = std::span(recording_.barriers).subspan(first_barrier);
-    if (std::ranges::any_of(own, [&](auto barrier) { return taken_barriers.contains(barrier); })) {
+    const auto used = std::span(recording_.barriers).subspan(first_barrier);
+    if (std::ranges::any_of(used, [&](auto barrier) { return taken_barriers.contains(barrier); })) {
       throw Error("two parallel branches use one barrier; declare one for each");
     }
-    taken_barriers.insert(own.begin(), own.end());
+    taken_barriers.insert(used.begin(), used.end());
   }
   recording_.stream = trunk;
   for (const std::size_t stream : std::span(streams).subspan(1)) {
@@ -158,8 +158,9 @@ void Step::record_launch(const Kernel& kernel, const Grid& grid,
     }
     barriers.push_back({*group, fmt::format("a barrier kernel of {} blocks", grid.blocks.x)});
   }
-  if (const auto lack = kernel.loaded_->why_unsupported(grid, !barriers.empty()); !lack.empty()) {
-    throw Skip{fmt::format("the kernel {} cannot run: {}", kernel.entry_, lack)};
+  if (const auto reason = kernel.loaded_->why_unsupported(grid, !barriers.empty());
+      !reason.empty()) {
+    throw Skip{fmt::format("the kernel {} cannot run: {}", kernel.entry_, reason)};
   }
   recording_.add(LaunchOperation{kernel.loaded_, grid, std::move(arguments)}, group_,
                  std::move(barriers));
@@ -198,8 +199,9 @@ void Step::exchange(const std::vector<Transfer>& sends, const std::vector<Transf
   const DeclaredGroup& group = recording_.declarations.groups[group_];
   ExchangeOperation exchange{without_empty(sends, group), without_empty(receives, group)};
   if (exchange.sends.empty() && exchange.receives.empty()) return;
-  const std::string sent = describe_own(exchange.sends, group.rank);
-  if (const std::string wanted = describe_own(exchange.receives, group.rank); sent != wanted) {
+  const std::string sent = describe_transfers_to_self(exchange.sends, group.rank);
+  if (const std::string wanted = describe_transfers_to_self(exchange.receives, group.rank);
+      sent != wanted) {
     throw Error("in an exchange, this rank sends {} to itself, and expects {}", sent, wanted);
   }
   std::vector<SyncPoint> transfers;
@@ -234,11 +236,5 @@ void Step::native(NativeHook hook, const std::vector<PeerBuffers>& shared) {
   }
   recording_.add(std::move(hook), group_, std::move(barriers));
 }
-
-void Native::find_peers(const PeerBuffers& /*shared*/, void* /*all*/) const {
-  throw Error("this Native knows no peers");
-}
-
-void* Native::find_symbol(const char* name) const { throw Error("this Native has no {}", name); }
 
 }  // namespace ranksweep

@@ -48,13 +48,13 @@ struct PerfLoop {
   std::size_t group = 1;
   /// How often the batch runs, if it is a graph.
   std::size_t graph_launches = 1;
-  /// Each is one call.
+  /// The rounds of the check, each of one call.
   int checks = 1;
   Blocking blocking = Blocking::none;
   MemoryKind memory = MemoryKind::library;
   /// Calls move through buffers of this size, so the largest size reuses its memory.
   std::size_t largest_bytes = 0;
-  /// In elements.
+  /// How many elements each buffer starts after an aligned address.
   std::size_t misalignment = 0;
   /// The ranks stand for the GPUs of one thread, which waits for all of them whenever it waits.
   bool is_one_thread = false;
@@ -86,10 +86,10 @@ struct VariantSpec {
   /// The row's place in the results.
   std::size_t row = 0;
   std::string name;
-  /// What an earlier launch chose.
+  /// The batch that an earlier launch chose.
   std::optional<std::size_t> batch;
   Params config;
-  /// The label of the rival whose kernels it runs; empty for the run's own.
+  /// The label of the build whose kernels it runs; empty for the default build.
   std::string kernels;
   LibraryChoice library;
   /// The user has not asked for this very row, so it is skipped where it would need a warning: for

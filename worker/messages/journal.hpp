@@ -28,12 +28,12 @@ struct CaseEnded {
   std::vector<IndexedRow> rows;
 };
 
-/// The job's resources are free too.
+/// The last record, written once the ranks have freed their resources.
 struct JobDone {};
 
 using JournalRecord = std::variant<HostsProbed, RanksStarted, CaseEnded, JobDone>;
 
-/// With the line's end.
+/// One line of JSON, with its newline.
 std::string serialize(const JournalRecord& record);
 JournalRecord parse_journal_record(const std::string& line);
 

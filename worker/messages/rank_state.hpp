@@ -47,7 +47,7 @@ struct RankState {
   int pid = 0;
   std::int64_t row = no_row;
   Phase phase = Phase::start_up;
-  /// How many it has entered.
+  /// How many phases it has entered.
   std::uint64_t phases = 0;
   /// See `SyncPosition`.
   std::uint64_t sync_points = 0;
@@ -73,7 +73,7 @@ struct RankState {
 /// Begins the line that a rank prints for an error before it has a state.
 constexpr std::string_view start_error_prefix = "ranksweep on ";
 
-/// Nothing before the rank has started.
+/// Reads a rank's state file. Returns nothing if the rank has not started yet.
 std::optional<RankState> read_rank_state(const fs::path& path);
 
 /// Publishes this rank's state while it exists, crashes and calls of exit() included.
@@ -86,7 +86,7 @@ class StatePublisher {
 
   void enter(Phase phase, std::int64_t row);
   void note_progress();
-  /// What comes next is known to be slow: the time until then counts as progress.
+  /// Counts the next `seconds` as progress, for a step that is known to be slow.
   void allow(double seconds);
 
   /// Records the error and ends the process at once: unwinding could wait for ranks that will

@@ -16,7 +16,7 @@ struct ErrorLimits {
   double rms = std::numeric_limits<double>::infinity();
 };
 
-/// Of the finite values; 0 if there is none.
+/// Takes only the finite values, and is 0 if there is none.
 double root_mean_square(std::span<const double> values);
 
 /// What rounding to `type` does to `count` results of a reduction over `world_size` ranks, whose

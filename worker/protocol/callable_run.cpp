@@ -24,7 +24,7 @@ Enqueue counted_as_call(Enqueue calls) {
 
 /// Ranks go on only if all came through, or none did: otherwise their groups may be out of step. A
 /// rank that ends the launch gives the row the status that the vote would have.
-Ballot CallableRun::together(const std::function<Ballot()>& work) {
+Ballot CallableRun::run_and_vote(const std::function<Ballot()>& work) {
   const Control& control = rank_.control();
   rank_.allow_compiling();
   const Ballot ballot = attempt(work);
@@ -43,7 +43,7 @@ Ballot CallableRun::together(const std::function<Ballot()>& work) {
 }
 
 void CallableRun::set_up(const Variant& /*variant*/, const Params& params) {
-  set_status(together([&] {
+  set_status(run_and_vote([&] {
     callable_ = make_callable_(params);
     facts_ = callable_->facts();
     return Ballot{Status::ok, facts_.signature};
@@ -61,7 +61,7 @@ Enqueue CallableRun::bind_calls() {
 }
 
 void CallableRun::make_first_call() {
-  set_status(together([&] {
+  set_status(run_and_vote([&] {
     peak_bytes_ = callable_->warm_up();
     return Ballot{};
   }));
@@ -88,7 +88,7 @@ Graph CallableRun::record_graph() {
 
 Inspection CallableRun::run_check_round(int round, bool is_one_call) {
   enter(Phase::check);
-  set_status(together([&] {
+  set_status(run_and_vote([&] {
     callable_->prepare_check(round);
     return Ballot{};
   }));
@@ -99,7 +99,7 @@ Inspection CallableRun::run_check_round(int round, bool is_one_call) {
   rank_.stream().wait();
   rank_.control().barrier();
   Inspection inspection;
-  set_status(together([&] {
+  set_status(run_and_vote([&] {
     inspection = callable_->inspect();
     return Ballot{};
   }));
@@ -134,7 +134,7 @@ void CallableRun::check() {
   Scorecard scorecard(control);
   std::map<std::size_t, std::vector<CallResult>> small_results;
   bool has_compared = false;
-  std::string excuse;
+  std::string why_unchecked;
   // Without a reference, there are still the inputs to look at.
   for (int round = 1, rounds = facts_.has_reference ? replay_rounds : 1; round <= rounds; ++round) {
     // In a replay, a result that lags one call behind may come from the same inputs. This comes
@@ -143,7 +143,7 @@ void CallableRun::check() {
     Inspection inspection = run_check_round(round, is_one_call);
     if (!is_alive()) break;
 
-    Ballot first{inspection.complaint.empty() ? Status::ok : Status::wrong, inspection.complaint};
+    Ballot first{inspection.error.empty() ? Status::ok : Status::wrong, inspection.error};
     for (std::size_t number = 0; number < inspection.results.size(); ++number) {
       CallResult& result = inspection.results[number];
       has_compared = true;
@@ -154,8 +154,8 @@ void CallableRun::check() {
       }
     }
     set_status(vote(rank_, first));
-    excuse = control.first_of(inspection.excuse);
-    if (!is_alive() || !excuse.empty()) break;
+    why_unchecked = control.first_of(inspection.why_unchecked);
+    if (!is_alive() || !why_unchecked.empty()) break;
     if (facts_.has_reference && !control.all(small_results.empty())) rounds = rounds_for_few_values;
   }
 
@@ -168,9 +168,10 @@ void CallableRun::check() {
   }
   if (is_alive()) set_status(vote(rank_, first));
   record_verdict(scorecard, facts_.has_reference, [&]() -> std::string {
-    if (!excuse.empty()) return excuse;
+    if (!why_unchecked.empty()) return why_unchecked;
     if (control.all(!has_compared)) return "the call returns nothing and overwrites no argument";
-    return scorecard.weakness([](std::size_t number) { return fmt::format("result {}", number); });
+    return scorecard.why_inconclusive(
+        [](std::size_t number) { return fmt::format("result {}", number); });
   });
 }
 
@@ -181,7 +182,7 @@ void CallableRun::tear_down() {
   // A peer may still be reading what this rank is about to free.
   rank_.control().barrier();
   end_calls();
-  Ballot outcome = together([&] {
+  Ballot outcome = run_and_vote([&] {
     std::exchange(callable_, nullptr)->close();
     return Ballot{};
   });

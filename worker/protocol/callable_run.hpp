@@ -36,7 +36,7 @@ class CallableRun final : public VariantRun {
   Graph record_graph() override;
 
   /// Collective. Runs code that may communicate, and votes on how it went.
-  Ballot together(const std::function<Ballot()>& work);
+  Ballot run_and_vote(const std::function<Ballot()>& work);
   Inspection run_check_round(int round, bool is_one_call);
   Ballot judge(Scorecard& scorecard, std::size_t number, CallResult& result, double least_scale);
 

@@ -22,9 +22,9 @@ std::size_t least_bytes(std::span<RecordedRun* const> variants,
   return total(lay_out(needs).bytes);
 }
 
-/// The one to give up so that it takes no other with it: it needs the most, and shares the least.
-/// Of equals, the last.
-RecordedRun& hungriest(const std::vector<RecordedRun*>& variants, bool for_peer_memory) {
+/// The variant whose removal helps most: it needs the most memory, and shares the least. Among
+/// equals, it is the last.
+RecordedRun& variant_to_drop(const std::vector<RecordedRun*>& variants, bool for_peer_memory) {
   std::vector<RecordedRun*> candidates(variants.rbegin(), variants.rend());
   std::erase_if(candidates,
                 [&](auto* run) { return for_peer_memory && !run->variant().uses_peers(); });
@@ -123,7 +123,8 @@ void CaseRun::allocate() {
       divisor *= 2;
       continue;
     }
-    hungriest(variants, shortfall->of_peer_memory).set_status({Status::skipped, shortfall->reason});
+    variant_to_drop(variants, shortfall->of_peer_memory)
+        .set_status({Status::skipped, shortfall->reason});
     divisor = 1;
     keeps_check_slots = true;
   }
@@ -132,8 +133,8 @@ void CaseRun::allocate() {
 void CaseRun::enroll_memory() {
   for (RecordedRun* run : alive<RecordedRun>()) {
     run->enter(Phase::allocation);
-    if (std::string problem = run->resources().enroll_memory(); !problem.empty()) {
-      run->set_status({Status::skipped, std::move(problem)});
+    if (std::string error = run->resources().enroll_memory(); !error.empty()) {
+      run->set_status({Status::skipped, std::move(error)});
     }
   }
 }
@@ -159,14 +160,15 @@ void CaseRun::sample() {
       default_max_seconds(rank_.spec().backend, variants.size()));
   if (std::ranges::any_of(variants, &CallTraits::may_compile, &VariantRun::traits))
     start_ = sampling_start;
-  SampleTable own(variants.size());
-  SampleTable shared(variants.size());
+  SampleTable local(variants.size());
+  SampleTable combined(variants.size());
   for (std::size_t round = 0;;) {
     // Only rank 0's clock counts.
     const SamplingClock clock{max_seconds - seconds_since(start_),
                               seconds_since(sampling_start) / static_cast<double>(round)};
     const auto rounds = static_cast<std::size_t>(control.max(
-        control.is_root() ? static_cast<double>(rounds_to_add(rank_.method(), shared, clock)) : 0));
+        control.is_root() ? static_cast<double>(rounds_to_add(rank_.method(), combined, clock))
+                          : 0));
     if (rounds == 0) break;
 
     std::vector<double> times;
@@ -177,22 +179,22 @@ void CaseRun::sample() {
     const std::vector<double> chosen =
         choice == OverRanks::most ? longest : over_ranks(choice, control, times);
     for (std::size_t first = 0; first < times.size(); first += variants.size()) {
-      // One void sample voids its round, so that the others stay paired.
+      // A discarded sample takes its whole round with it, so that the others stay paired.
       const std::span all_ranks(&longest[first], variants.size());
       if (std::isinf(std::ranges::max(all_ranks))) continue;
       for (std::size_t variant = 0; variant < variants.size(); ++variant) {
-        own[variant].push_back(times[first + variant]);
-        shared[variant].push_back(chosen[first + variant]);
+        local[variant].push_back(times[first + variant]);
+        combined[variant].push_back(chosen[first + variant]);
       }
     }
   }
 
   const Telemetry health_after = rank_.monitor().health();
   for (VariantRun* run : variants) {
-    run->own.add(health_before);
-    run->own.add(health_after);
+    run->findings.add(health_before);
+    run->findings.add(health_after);
   }
-  describe_samples(variants, shared, own);
+  describe_samples(variants, combined, local);
 }
 
 void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
@@ -202,7 +204,7 @@ void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t
   for (const std::size_t variant : turn_order(variants.size(), round)) {
     VariantRun& run = *variants[variant];
     run.enter(Phase::timing);
-    // A rival may have pushed this variant's buffers out of a cache that should be warm.
+    // Another variant may have pushed this variant's buffers out of a cache that should be warm.
     if (variants.size() > 1 && rank_.method().cache == CacheState::warm) {
       timer_.prepare(run);
       timer_.replay(run);
@@ -211,18 +213,18 @@ void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t
   }
 }
 
-void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& shared,
-                               const SampleTable& own) {
+void CaseRun::describe_samples(const std::vector<VariantRun*>& variants,
+                               const SampleTable& combined, const SampleTable& local) {
   const Method& method = rank_.method();
   for (std::size_t variant = 0; variant < variants.size(); ++variant) {
     VariantRun& run = *variants[variant];
     Row& row = run.row;
-    row.launches = {{static_cast<std::int64_t>(run.batch()), shared[variant]}};
-    run.own.work = run.workload().work;
-    observe_own_times(rank_, run, own[variant]);
+    row.launches = {{static_cast<std::int64_t>(run.batch()), combined[variant]}};
+    run.findings.work = run.workload().work;
+    observe_rank_times(rank_, run, local[variant]);
     observe_memory(rank_, timer_, run, used_bytes_before_);
 
-    if (!is_precise(shared, variant, method.precision)) {
+    if (!is_precise(combined, variant, method.precision)) {
       row.warn(make_warning("noisy",
                             fmt::format("the median or the speed-up is not known to within {:g}%",
                                         method.precision * 100),
@@ -248,7 +250,7 @@ std::vector<IndexedRow> CaseRun::gather_rows() {
   std::vector<IndexedRow> rows;
   for (const auto& run : runs_) {
     if (run->reports_times()) {
-      gather_findings(rank_.control(), run->own, run->row);
+      gather_findings(rank_.control(), run->findings, run->row);
     } else {
       run->row.launches.clear();
     }

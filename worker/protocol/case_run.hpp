@@ -28,8 +28,8 @@ class CaseRun {
   void sample();
   void sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
                     std::vector<double>& times);
-  void describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& shared,
-                        const SampleTable& own);
+  void describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& combined,
+                        const SampleTable& local);
   void inspect();
   void tear_down();
   std::vector<IndexedRow> gather_rows();
@@ -38,7 +38,8 @@ class CaseRun {
   std::vector<Kind*> alive() {
     std::vector<Kind*> found;
     for (const auto& run : runs_) {
-      if (auto* own = dynamic_cast<Kind*>(run.get()); own && own->is_alive()) found.push_back(own);
+      if (auto* kind = dynamic_cast<Kind*>(run.get()); kind && kind->is_alive())
+        found.push_back(kind);
     }
     return found;
   }

@@ -219,7 +219,7 @@ void check_variant(RecordedRun& run, const CheckPlan& plan) {
       return "a race on the scratch buffers would pass: testing for one takes a second copy of the "
              "inputs and outputs, which does not fit; free some memory, or use a smaller size";
     }
-    return inspector.weakness(rounds, 0);
+    return inspector.why_inconclusive(rounds, 0);
   });
 }
 

@@ -8,7 +8,7 @@ namespace ranksweep {
 namespace {
 
 /// Ends a hook that another rank has left. No std::exception, so that a user's `catch` lets it by.
-struct Deserted {};
+struct PeerLeft {};
 
 /// A rank that has left its hook goes on answering, so that no other waits for it.
 class HookConnection final : public Connection {
@@ -28,8 +28,8 @@ class HookConnection final : public Connection {
     run_.rank().note_progress();
     const std::vector<std::string> all =
         run_.rank().control().all_gather(present + std::string(bytes));
-    was_deserted_ = std::ranges::any_of(all, &std::string::empty);
-    if (was_deserted_) throw Deserted{};
+    has_peer_left_ = std::ranges::any_of(all, &std::string::empty);
+    if (has_peer_left_) throw PeerLeft{};
     std::vector<std::string> in_world;
     for (const int rank : run_.rank().world().ranks)
       in_world.push_back(all[std::size_t(rank)].substr(1));
@@ -40,22 +40,22 @@ class HookConnection final : public Connection {
     while (!run_.rank().control().first_of("").empty()) {
     }
   }
-  bool was_deserted() const { return was_deserted_; }
+  bool has_peer_left() const { return has_peer_left_; }
 
  private:
   static constexpr char present = '+';
 
   RecordedRun& run_;
   std::vector<Slot> natives_;
-  mutable bool was_deserted_ = false;
+  mutable bool has_peer_left_ = false;
 };
 
 }  // namespace
 
 void Connection::skip(const std::string& reason) { throw Skip{reason}; }
 
-void Connection::refuse_size(std::size_t own, std::size_t other) {
-  throw Error("all_gather was given {} bytes here, and {} on another rank", own, other);
+void Connection::refuse_size(std::size_t local, std::size_t other) {
+  throw Error("all_gather was given {} bytes here, and {} on another rank", local, other);
 }
 
 Ballot run_connection_hook(RecordedRun& run, const ConnectionHook& hook, std::string_view name) {
@@ -64,16 +64,16 @@ Ballot run_connection_hook(RecordedRun& run, const ConnectionHook& hook, std::st
   rank.stream().wait();
   rank.control().barrier();
   const HookConnection connection(run);
-  const Ballot own = attempt([&] {
+  const Ballot local = attempt([&] {
     hook(connection);
     return Ballot{};
   });
   connection.leave();
 
-  Ballot outcome = vote(rank, connection.was_deserted() ? Ballot{} : own);
-  if (outcome.status == Status::ok && !rank.control().all(!connection.was_deserted())) {
+  Ballot outcome = vote(rank, connection.has_peer_left() ? Ballot{} : local);
+  if (outcome.status == Status::ok && !rank.control().all(!connection.has_peer_left())) {
     const Ballot early{Status::failed, "returned while other ranks still called all_gather"};
-    outcome = vote(rank, connection.was_deserted() ? Ballot{} : early);
+    outcome = vote(rank, connection.has_peer_left() ? Ballot{} : early);
   }
   if (outcome.status == Status::failed) outcome.text = fmt::format("in {}, {}", name, outcome.text);
   return outcome;

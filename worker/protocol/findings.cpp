@@ -47,10 +47,10 @@ void RankFindings::add(const Telemetry& telemetry) {
   warnings.insert(warnings.end(), telemetry.warnings.begin(), telemetry.warnings.end());
 }
 
-void gather_findings(const Control& job, const RankFindings& own, Row& row) {
+void gather_findings(const Control& job, const RankFindings& local, Row& row) {
   std::vector<RankFindings> by_rank;
-  for (const std::string& text : job.gather(dump(own))) by_rank.push_back(Json::parse(text));
-  row.work = own.work;
+  for (const std::string& text : job.gather(dump(local))) by_rank.push_back(Json::parse(text));
+  row.work = local.work;
   for (const RankFindings& found : by_rank) {
     row.ranks.push_back(found.times);
     if (found.group) row.groups.push_back(*found.group);

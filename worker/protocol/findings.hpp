@@ -9,7 +9,7 @@
 
 namespace ranksweep {
 
-/// What one rank alone knows of a row.
+/// One rank's times, metrics and warnings for a row.
 struct RankFindings {
   RankTimes times;
   /// On the first rank of each group.
@@ -18,11 +18,11 @@ struct RankFindings {
   Metrics metrics;
   std::vector<Warning> warnings;
 
-  /// Of two figures of one name, the worse stays.
+  /// Adds its metrics and warnings. Of two values of one metric, the worse stays.
   void add(const Telemetry& telemetry);
 };
 
 /// Collective. Adds every rank's findings to rank 0's row.
-void gather_findings(const Control& job, const RankFindings& own, Row& row);
+void gather_findings(const Control& job, const RankFindings& local, Row& row);
 
 }  // namespace ranksweep

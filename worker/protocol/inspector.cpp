@@ -149,9 +149,9 @@ Ballot Inspector::compare_with_first_rank(const IdenticalBuffer& identical, int 
   const RankGroup& group = *run_.resources().bindings().groups[identical.group];
   std::vector<std::string> digests;
   in_parts(buffer, [&](Buffer part) { digests.push_back(run_.slot(slot).digest(part)); });
-  const std::string own = digest_of_parts(digests);
-  const bool is_identical = group.control.broadcast(own) == own;
-  identical_has_company_ = identical_has_company_ || group.ranks.size() > 1;
+  const std::string local_digest = digest_of_parts(digests);
+  const bool is_identical = group.control.broadcast(local_digest) == local_digest;
+  identical_has_peers_ = identical_has_peers_ || group.ranks.size() > 1;
   identical_has_content_ = identical_has_content_ || !holds_only(run_.slot(slot), buffer, 0);
 
   Ballot first = find_unwritten(buffer, round, slot);
@@ -220,8 +220,8 @@ bool Inspector::kernels_accept_zeros(int round, std::size_t slot) {
   return !control_.all(!had_content);
 }
 
-std::string Inspector::weakness(int round, std::size_t slot) {
-  std::string text = scorecard_.weakness([&](std::size_t buffer) {
+std::string Inspector::why_inconclusive(int round, std::size_t slot) {
+  std::string text = scorecard_.why_inconclusive([&](std::size_t buffer) {
     return declarations_.describe(declarations_.buffers[buffer].whole);
   });
   if (!text.empty()) return text;
@@ -231,7 +231,7 @@ std::string Inspector::weakness(int round, std::size_t slot) {
                ? "the check kernels would pass outputs of zeros; narrow their tolerance"
                : "";
   }
-  if (control_.all(!identical_has_company_))
+  if (control_.all(!identical_has_peers_))
     return "expect_identical has no other rank to compare with";
   return control_.all(!identical_has_content_)
              ? "the buffers that should be identical hold only zeros; add an `expect`"

@@ -7,18 +7,18 @@
 
 namespace ranksweep {
 
-/// Holds a variant's results against the checks that it declared. All methods are collective.
+/// Compares a variant's results with the checks that it declared. All methods are collective.
 class Inspector {
  public:
   explicit Inspector(RecordedRun& run);
 
-  /// This rank's first complaint. Every check runs regardless, since some are collective.
+  /// This rank's first error. Every check runs regardless, since some are collective.
   Ballot inspect(int round, std::size_t slot);
   /// By buffer; a check kernel counts as its `mismatches`.
   const Scorecard& scorecard() const { return scorecard_; }
   /// Why a kernel that writes zeros would have passed too; empty if it would not. It overwrites the
   /// results of the last inspection, which `round` and `slot` name.
-  std::string weakness(int round, std::size_t slot);
+  std::string why_inconclusive(int round, std::size_t slot);
 
  private:
   Ballot compare(const Expectation& expectation, int round, std::size_t slot);
@@ -37,7 +37,7 @@ class Inspector {
   const Declarations& declarations_;
   Scorecard scorecard_;
   std::map<const Expectation*, double> scales_of_few_;
-  bool identical_has_company_ = false;
+  bool identical_has_peers_ = false;
   bool identical_has_content_ = false;
 };
 

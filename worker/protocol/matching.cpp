@@ -23,7 +23,7 @@ class Rehearsal {
   }
 
   std::string run() {
-    if (std::string problem = find_overlap(); !problem.empty()) return problem;
+    if (std::string error = find_overlap(); !error.empty()) return error;
     for (int rank = 0; rank < std::ssize(by_rank_); ++rank) advance(rank);
     for (bool has_moved = true; std::exchange(has_moved, false);) {
       for (int rank = 0; rank < std::ssize(by_rank_); ++rank) has_moved |= meet_all_led_by(rank);
@@ -57,15 +57,15 @@ class Rehearsal {
   std::string find_overlap() {
     for (int rank = 0; rank < std::ssize(by_rank_); ++rank) {
       for (std::size_t split = 1; split < schedule(rank).groups.size(); ++split) {
-        const std::string& own = schedule(rank).groups[split];
+        const std::string& group = schedule(rank).groups[split];
         const std::vector<int>& members = parties(rank, {split});
         // The first rank asks all the others, and each of those asks it.
         for (const int other :
              std::span(members).first(members.front() == rank ? members.size() : 1)) {
-          if (schedule(other).groups[split] == own) continue;
+          if (schedule(other).groups[split] == group) continue;
           return fmt::format(
               "the groups do not partition the ranks: {} is in [{}], but {} is in [{}]", name(rank),
-              own, name(other), schedule(other).groups[split]);
+              group, name(other), schedule(other).groups[split]);
         }
       }
     }
@@ -88,8 +88,8 @@ class Rehearsal {
   }
 
   bool agrees(int rank, const SyncPoint& point) {
-    const SyncPoint* own = open_on(rank, point);
-    return own != nullptr && own->what == point.what;
+    const SyncPoint* open = open_on(rank, point);
+    return open != nullptr && open->what == point.what;
   }
 
   bool meet_all_led_by(int leader) {
@@ -172,13 +172,14 @@ std::string find_mismatch(const std::vector<Schedule>& by_rank) { return Rehears
 
 Ballot vote_on_schedules(Rank& rank, const RecordedVariant& variant) {
   const Control& job = rank.control();
-  const Schedule own = schedule_of(rank, variant);
+  const Schedule local = schedule_of(rank, variant);
   // Where all ranks do the same, their signatures have settled it.
   const auto has_transfer = [](const auto& step) { return step.front().is_transfer(); };
-  if (job.all(own.groups.size() == 1 && std::ranges::none_of(own.steps, has_transfer))) return {};
+  if (job.all(local.groups.size() == 1 && std::ranges::none_of(local.steps, has_transfer)))
+    return {};
 
   std::vector<Schedule> by_rank;
-  for (const std::string& text : job.gather(dump(own))) by_rank.push_back(Json::parse(text));
+  for (const std::string& text : job.gather(dump(local))) by_rank.push_back(Json::parse(text));
   const std::string mismatch = job.broadcast(find_mismatch(by_rank));
   return {mismatch.empty() ? Status::ok : Status::failed, mismatch};
 }

@@ -21,7 +21,7 @@ struct Schedule {
 /// Plays the schedules through, and says why they would hang or mix up data. Empty if they fit.
 std::string find_mismatch(const std::vector<Schedule>& by_rank);
 
-/// Collective: the same outcome on all ranks.
+/// Collective. Gathers the schedules, and fails on all ranks if they do not fit together.
 Ballot vote_on_schedules(Rank& rank, const RecordedVariant& variant);
 
 }  // namespace ranksweep

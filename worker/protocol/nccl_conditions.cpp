@@ -167,7 +167,7 @@ void check_nccl_conditions(RecordedRun& run) {
   }
   if (overlaps_communicators(run.variant().call, run.resources().bindings()) &&
       !orders_its_communicators(run.library())) {
-    run.own.warnings.push_back(make_warning("concurrent_communicators"));
+    run.findings.warnings.push_back(make_warning("concurrent_communicators"));
   }
 }
 

@@ -25,11 +25,11 @@ void read_outputs(VariantRun& run, bool with_statistics) {
   if (with_statistics) run.row.outputs = run.output_statistics();
   if (const auto& metrics = run.workload().metrics) {
     std::vector<std::string> lost;
-    for (const auto& [name, figure] : metrics(run.measured())) {
-      if (std::isfinite(figure)) {
-        run.row.metrics.emplace(name, figure);
+    for (const auto& [name, value] : metrics(run.measured())) {
+      if (std::isfinite(value)) {
+        run.row.metrics.emplace(name, value);
       } else {
-        lost.push_back(fmt::format("{} is {}", name, std::isnan(figure) ? "NaN" : "infinite"));
+        lost.push_back(fmt::format("{} is {}", name, std::isnan(value) ? "NaN" : "infinite"));
       }
     }
     if (!lost.empty())
@@ -41,7 +41,7 @@ void observe_group_times(const RankGroup& group, VariantRun& run, std::vector<do
   if (group.is_whole_job()) return;
   group.control.maximize(times_us);
   const auto [least, most] = std::ranges::minmax(times_us);
-  if (group.control.is_root()) run.own.group = {0, group.ranks, median(times_us), least, most};
+  if (group.control.is_root()) run.findings.group = {0, group.ranks, median(times_us), least, most};
 }
 
 void observe_nccl_nodes(Rank& rank, VariantRun& run, const RankGroup& group) {
@@ -53,28 +53,28 @@ void observe_nccl_nodes(Rank& rank, VariantRun& run, const RankGroup& group) {
 
 }  // namespace
 
-void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_us) {
-  const auto [least, most] = std::ranges::minmax(own_us);
-  run.own.times = {rank.control().rank(), rank.placement().record.host,
-                   median({own_us.begin(), own_us.end()}), least, most};
+void observe_rank_times(Rank& rank, VariantRun& run, std::span<const double> local_us) {
+  const auto [least, most] = std::ranges::minmax(local_us);
+  run.findings.times = {rank.control().rank(), rank.placement().record.host,
+                        median({local_us.begin(), local_us.end()}), least, most};
   const RankGroup& group = run.timed_group();
-  observe_group_times(group, run, {own_us.begin(), own_us.end()});
+  observe_group_times(group, run, {local_us.begin(), local_us.end()});
   observe_nccl_nodes(rank, run, group);
 
   std::vector<double> negated_fastest;
-  for (const double time : own_us) negated_fastest.push_back(-time);
+  for (const double time : local_us) negated_fastest.push_back(-time);
   rank.control().maximize(negated_fastest);
   double slower = 0;
-  for (std::size_t i = 0; i < own_us.size(); ++i) {
-    slower += own_us[i] > straggler_factor * -negated_fastest[i] ? 1 : 0;
+  for (std::size_t i = 0; i < local_us.size(); ++i) {
+    slower += local_us[i] > straggler_factor * -negated_fastest[i] ? 1 : 0;
   }
   // A root has more to do than the others, and ranks that take turns wait unequally long.
   const bool take_turns = !rank.placement().warnings.empty();
   const bool unequal_by_nature = !rank.control().all(!run.traits().has_unequal_roles) ||
                                  (take_turns && run.traits().waits_for_other_ranks);
-  if (own_us.size() >= fewest_straggler_samples &&
-      slower >= straggler_share * static_cast<double>(own_us.size()) && !unequal_by_nature) {
-    run.own.warnings.push_back(make_warning("straggler"));
+  if (local_us.size() >= fewest_straggler_samples &&
+      slower >= straggler_share * static_cast<double>(local_us.size()) && !unequal_by_nature) {
+    run.findings.warnings.push_back(make_warning("straggler"));
   }
 }
 
@@ -97,9 +97,9 @@ void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
         "give it an allocator, or use --batch 1 or --cache warm"));
   }
   if (run.traits().has_branches && !rank.placement().gpu)
-    run.own.warnings.push_back(make_warning("branches_in_order"));
-  if (timer.includes_launch_delay()) run.own.warnings.push_back(make_warning("launch_delay"));
-  if (run.has_host_nodes()) run.own.warnings.push_back(make_warning("host_nodes"));
+    run.findings.warnings.push_back(make_warning("branches_in_order"));
+  if (timer.includes_launch_delay()) run.findings.warnings.push_back(make_warning("launch_delay"));
+  if (run.has_host_nodes()) run.findings.warnings.push_back(make_warning("host_nodes"));
   if (timer.leaves_skew() && run.traits().waits_for_other_ranks &&
       run.median_us() * run.operations_per_replay() < shortest_unskewed_us) {
     row.warn(make_warning("skew"));
@@ -118,10 +118,10 @@ void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {
   for (auto& [name, total] : telemetry.metrics) {
     total /= name == metric::busy.name ? run.operations_per_replay() : calls;
   }
-  run.own.add(telemetry);
+  run.findings.add(telemetry);
 
-  const auto own = telemetry.metrics.find(metric::busy.name);
-  const double busy_us = rank.control().max(own != telemetry.metrics.end() ? own->second : 0);
+  const auto local = telemetry.metrics.find(metric::busy.name);
+  const double busy_us = rank.control().max(local != telemetry.metrics.end() ? local->second : 0);
   if (busy_us > 0 && run.median_us() > host_bound_factor * busy_us) {
     const char* remedy =
         !rank.placement().gpu ? "give each rank a core, and do not sleep in a call"
@@ -134,20 +134,20 @@ void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {
 
 void observe_outputs(Rank& rank, Timer& timer, VariantRun& run) {
   if (rank.control().all(!rank.method().output_statistics && !run.workload().metrics)) return;
-  // A rival has used these buffers since.
+  // Another variant has used these buffers since.
   timer.prepare(run);
   timer.replay(run);
 
-  const Ballot own = attempt([&] {
+  const Ballot local = attempt([&] {
     if (rank.control().is_root()) read_outputs(run, rank.method().output_statistics);
     return Ballot{};
   });
-  run.set_status(vote(rank, own));
+  run.set_status(vote(rank, local));
 }
 
 void observe_memory(Rank& rank, const Timer& timer, VariantRun& run, std::size_t used_before) {
   const std::size_t used = std::max(rank.device().used_bytes(), used_before);
-  Metrics& metrics = run.own.metrics;
+  Metrics& metrics = run.findings.metrics;
   metrics.merge(run.memory());
   metrics[metric::harness_memory.name] += static_cast<double>(timer.reserved_bytes());
   metrics[metric::memory_increase.name] = static_cast<double>(used - used_before);

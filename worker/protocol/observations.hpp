@@ -4,12 +4,12 @@
 
 #include "worker/protocol/timer.hpp"
 
-// What a row says besides its times.
+// Adds to a row what it holds besides its samples: times by rank, metrics and warnings.
 namespace ranksweep {
 
 // These are collective, and write to the run's row and findings.
-void observe_own_times(Rank& rank, VariantRun& run, std::span<const double> own_us);
-/// What makes the samples less than they seem.
+void observe_rank_times(Rank& rank, VariantRun& run, std::span<const double> local_us);
+/// Warns of conditions that distort the samples.
 void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run);
 void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run);
 void observe_outputs(Rank& rank, Timer& timer, VariantRun& run);

@@ -45,8 +45,8 @@ void RecordedRun::record_and_vote(const Variant& variant, const Params& params) 
 }
 
 void RecordedRun::agree_on_resources() {
-  if (std::string lack = resources_.make_groups(library()); !lack.empty()) {
-    return set_status({Status::skipped, std::move(lack)});
+  if (std::string reason = resources_.make_groups(library()); !reason.empty()) {
+    return set_status({Status::skipped, std::move(reason)});
   }
   check_nccl_conditions(*this);
   if (is_alive()) resources_.agree_on_buffers(fixed_batch());
@@ -54,7 +54,7 @@ void RecordedRun::agree_on_resources() {
 
 Ballot RecordedRun::record_set_up(const Variant& variant, const Params& params) {
   variant_.set_up(variant.setup, {rank_.spec().backend, declarations().world_size, params});
-  const Library& own_library = library();
+  const Library& chosen_library = library();
   const auto is_collective = [](const Operation& operation) {
     return std::holds_alternative<CollectiveOperation>(operation.what);
   };
@@ -63,17 +63,17 @@ Ballot RecordedRun::record_set_up(const Variant& variant, const Params& params) 
   for (const auto* operations : variant_.sequences()) {
     for (const Operation& operation : *operations) {
       const auto* collective = std::get_if<CollectiveOperation>(&operation.what);
-      const std::string lack = collective ? own_library.why_unsupported(collective->call) : "";
-      if (!lack.empty()) return {Status::skipped, lack};
+      const std::string reason = collective ? chosen_library.why_unsupported(collective->call) : "";
+      if (!reason.empty()) return {Status::skipped, reason};
     }
   }
   adjust_buffers(variant_.declarations.buffers);
   for (const DeclaredBuffer& buffer : declarations().buffers) {
-    if (!is_librarys(buffer.kind)) continue;
-    // The run's own library allocates for its rivals too.
-    std::string lack = own_library.why_unsupported(buffer.kind);
-    if (lack.empty()) lack = rank_.library().why_unsupported(MemoryKind::library);
-    if (!lack.empty()) return {Status::skipped, lack};
+    if (!comes_from_library(buffer.kind)) continue;
+    // The default library allocates for all variants, whichever library they call.
+    std::string reason = chosen_library.why_unsupported(buffer.kind);
+    if (reason.empty()) reason = rank_.library().why_unsupported(MemoryKind::library);
+    if (!reason.empty()) return {Status::skipped, reason};
   }
   return {Status::ok, variant_.signature()};
 }

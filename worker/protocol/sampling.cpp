@@ -35,8 +35,8 @@ double default_max_seconds(Backend backend, std::size_t variants) {
 
 std::size_t rounds_to_add(const Method& method, const SampleTable& samples, SamplingClock clock) {
   const std::size_t taken = samples.front().size();
-  const std::size_t floor = method.samples.value_or(method.min_samples);
-  if (taken < floor) return floor - taken;
+  const std::size_t minimum = method.samples.value_or(method.min_samples);
+  if (taken < minimum) return minimum - taken;
   if (method.samples || taken >= max_adaptive_samples) return 0;
 
   bool precise = true;

@@ -22,7 +22,7 @@ std::vector<Scorecard::Findings> Scorecard::aligned_findings() const {
 
 device::Mismatches Scorecard::compare(std::size_t result, std::span<const double> expected,
                                       std::span<double> got, const ErrorLimits& limits,
-                                      bool are_own) {
+                                      bool are_from_user) {
   const device::Mismatches found = compare_values(expected, got, limits.each);
   add(result, found);
   Sharpness& sharpness = findings_of(result).sharpness;
@@ -33,9 +33,9 @@ device::Mismatches Scorecard::compare(std::size_t result, std::span<const double
     return is_within(compare_values(expected, got, limits.each), limits);
   };
   // A dropped rank halves a sum of two. Whoever gives a tolerance may mean to allow that much.
-  sharpness = std::max(sharpness, passes(0)                 ? Sharpness::passes_zeros
-                                  : !are_own && passes(0.5) ? Sharpness::passes_halves
-                                                            : Sharpness::sharp);
+  sharpness = std::max(sharpness, passes(0)                       ? Sharpness::passes_zeros
+                                  : !are_from_user && passes(0.5) ? Sharpness::passes_halves
+                                                                  : Sharpness::sharp);
   return found;
 }
 
@@ -59,10 +59,10 @@ Metrics Scorecard::errors() const {
   std::vector<double> worst;
   std::vector<double> sums;
   for (const Findings& findings : aligned_findings()) {
-    const device::Mismatches& own = findings.errors;
-    worst.push_back(own.worst_error);
-    sums.insert(sums.end(),
-                {static_cast<double>(own.compared), own.error_squares, own.expected_squares});
+    const device::Mismatches& errors = findings.errors;
+    worst.push_back(errors.worst_error);
+    sums.insert(sums.end(), {static_cast<double>(errors.compared), errors.error_squares,
+                             errors.expected_squares});
   }
   control_.maximize(worst);
   control_.add_up(sums);
@@ -80,9 +80,11 @@ Metrics Scorecard::errors() const {
   return metrics;
 }
 
-std::string Scorecard::weakness(const std::function<std::string(std::size_t)>& describe) const {
+std::string Scorecard::why_inconclusive(
+    const std::function<std::string(std::size_t)>& describe) const {
   std::vector<double> levels;
-  for (const Findings& own : aligned_findings()) levels.push_back(static_cast<int>(own.sharpness));
+  for (const Findings& findings : aligned_findings())
+    levels.push_back(static_cast<int>(findings.sharpness));
   control_.maximize(levels);
   for (std::size_t result = 0; result < levels.size(); ++result) {
     const auto level = static_cast<Sharpness>(static_cast<int>(levels[result]));

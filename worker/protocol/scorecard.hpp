@@ -13,24 +13,25 @@ namespace ranksweep {
 /// With fewer values than this, chance decides how large they are.
 constexpr std::size_t enough_for_a_scale = 64;
 
-/// What all comparisons have shown of a variant's results, which go by their numbers.
+/// Collects the errors of a variant's numbered results over all comparisons.
 class Scorecard {
  public:
-  /// What is const is collective.
+  /// The const methods are collective.
   explicit Scorecard(const Control& control) : control_(control) {}
 
-  /// `got` is used up. The limits are the user's own, or the default.
+  /// Compares a result with its expected values and records the errors. It overwrites `got`.
   device::Mismatches compare(std::size_t result, std::span<const double> expected,
-                             std::span<double> got, const ErrorLimits& limits, bool are_own);
+                             std::span<double> got, const ErrorLimits& limits, bool are_from_user);
   void add(std::size_t result, const device::Mismatches& found);
-  /// The first count stands.
+  /// Records a count of wrong elements, unless one has been recorded before.
   void note_wrong(std::uint64_t elements);
 
   std::uint64_t wrong_elements() const;
   /// `max_error` and `rms_error`, each of the result where it is largest.
   Metrics errors() const;
   /// Why zeros or halves would have passed too; empty if they would not.
-  std::string weakness(const std::function<std::string(std::size_t result)>& describe) const;
+  std::string why_inconclusive(
+      const std::function<std::string(std::size_t result)>& describe) const;
 
  private:
   /// What a tolerance lets through, where values other than zeros are expected.
@@ -42,7 +43,7 @@ class Scorecard {
   };
 
   Findings& findings_of(std::size_t result);
-  /// As many on each rank.
+  /// The findings, padded to the same number on each rank.
   std::vector<Findings> aligned_findings() const;
 
   const Control& control_;
@@ -56,7 +57,7 @@ inline constexpr const char* poison_explained =
 /// "3 wrong elements; the first is at index ...", where `index` is that of `found.first_index`.
 std::string describe_mismatches(const device::Mismatches& found, const std::string& index,
                                 bool is_poison);
-/// For errors that are each within the limits, and too large together.
+/// Describes errors that are each within the limits, and too large together.
 std::string describe_drift(const device::Mismatches& found, const ErrorLimits& limits);
 
 }  // namespace ranksweep

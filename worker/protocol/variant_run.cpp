@@ -45,7 +45,7 @@ void VariantRun::set_status(const Ballot& outcome) {
 }
 
 void VariantRun::record_verdict(const Scorecard& scorecard, bool has_compared,
-                                const std::function<std::string()>& weakness) {
+                                const std::function<std::string()>& why_inconclusive) {
   if (row.status == Status::wrong) {
     row.check = Check::failed;
     if (const std::uint64_t count = scorecard.wrong_elements(); count > 0)
@@ -53,10 +53,10 @@ void VariantRun::record_verdict(const Scorecard& scorecard, bool has_compared,
   }
   if (!is_alive() || !has_compared) return;
 
-  // A benchmark's own figure of one of these names stands.
+  // A benchmark's metric of the same name takes precedence.
   Metrics errors = scorecard.errors();
   if (rank_.control().is_root()) row.metrics.merge(errors);
-  row.message = weakness();
+  row.message = why_inconclusive();
   if (row.message.empty()) row.check = Check::passed;
 }
 

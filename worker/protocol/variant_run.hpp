@@ -37,9 +37,9 @@ class VariantRun {
   virtual void set_up(const Variant& variant, const Params& params) = 0;
   /// Runs the workload's `connect` hook, once the buffers exist.
   virtual void connect() {}
-  /// Whatever loads, compiles or connects, none of which may happen under capture.
+  /// An untimed call that loads, compiles and connects, none of which may happen under capture.
   virtual void make_first_call() = 0;
-  /// False if there was nothing to capture.
+  /// Captures the batch in a graph. Returns false if the graph is empty.
   bool capture();
   /// Replays the very graph that was timed, on new inputs and poisoned outputs, and sets the row's
   /// `check`. The timed data is lost.
@@ -60,7 +60,7 @@ class VariantRun {
   virtual void call(std::size_t number) const = 0;
   bool is_captured() const { return is_captured_; }
   bool has_host_nodes() const { return has_host_nodes_; }
-  /// The graph once it is captured, and a loop of calls before that.
+  /// Launches the graph, or before the capture makes the calls in a loop.
   void replay() const { replay_(); }
   /// Undoes what the last replay did to its inputs and its state.
   virtual void refresh() = 0;
@@ -75,7 +75,7 @@ class VariantRun {
   virtual const Workload& workload() const = 0;
   virtual CallTraits traits() const = 0;
   virtual const Rotation& rotation() const = 0;
-  /// What a cold cache must not hold.
+  /// The memory to evict for a cold cache.
   virtual std::vector<std::span<const std::byte>> rotating_memory() const = 0;
   /// Collective. The ranks whose slowest gives a group's time.
   virtual const RankGroup& timed_group() const { return rank_.world(); }
@@ -89,16 +89,16 @@ class VariantRun {
   const std::size_t row_index;
   /// What the ranks have found together. Rank 0's is the one that is kept.
   Row row;
-  RankFindings own;
-  /// Of the samples, once they are in the row.
+  RankFindings findings;
+  /// The median of the samples, once they are in the row.
   double median_us() const;
   bool is_alive() const { return row.status == Status::ok; }
   virtual bool reports_times() const { return is_alive(); }
-  /// Takes over the outcome of a vote.
+  /// Sets the row's status and message to the outcome of a vote.
   void set_status(const Ballot& outcome);
-  /// Collective. Ends a check; `weakness` says why a wrong result would have passed it too.
+  /// Collective. Ends a check; `why_inconclusive` says why a wrong result would have passed it too.
   void record_verdict(const Scorecard& scorecard, bool has_compared,
-                      const std::function<std::string()>& weakness);
+                      const std::function<std::string()>& why_inconclusive);
 
  protected:
   virtual std::size_t slots() const = 0;
@@ -106,7 +106,7 @@ class VariantRun {
   virtual Enqueue bind_calls() = 0;
   virtual Graph record_graph() = 0;
 
-  /// What an earlier launch or the user has chosen.
+  /// The batch that an earlier launch or the user has chosen, if any.
   std::optional<std::size_t> fixed_batch() const {
     return spec_.batch ? spec_.batch : rank_.method().batch;
   }

@@ -48,9 +48,9 @@ Ballot tally(const std::vector<Ballot>& by_rank) {
   return {worst->status, text};
 }
 
-Ballot vote(Rank& rank, const Ballot& own) {
-  const std::string packed =
-      fmt::format("{}{}\n{}", static_cast<int>(own.status), rank.placement().record.host, own.text);
+Ballot vote(Rank& rank, const Ballot& local) {
+  const std::string packed = fmt::format("{}{}\n{}", static_cast<int>(local.status),
+                                         rank.placement().record.host, local.text);
   std::vector<Ballot> by_rank;
   for (const std::string& ballot : rank.control().all_gather(packed)) {
     const auto text = ballot.find('\n') + 1;

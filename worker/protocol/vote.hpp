@@ -12,7 +12,7 @@ class Rank;
 
 struct Ballot {
   Status status = Status::ok;
-  /// Why not; or, with `ok`, something that must be the same on all ranks.
+  /// The reason; or, with `ok`, a text that must be the same on all ranks.
   std::string text = {};
   std::string host = {};
 };
@@ -28,8 +28,8 @@ inline void keep_first(Ballot& first, Ballot next) {
 /// Failure beats wrong beats skip beats ok, and ranks that are ok but differ are a failure.
 Ballot tally(const std::vector<Ballot>& by_rank);
 
-/// Collective: the same outcome on all ranks.
-Ballot vote(Rank& rank, const Ballot& own);
+/// Collective. Gathers the ballots, and returns their `tally` on all ranks.
+Ballot vote(Rank& rank, const Ballot& local);
 
 /// "rank 3 on gpu07", "ranks 0-2 on a and rank 4 on b". `hosts` is by rank.
 std::string name_ranks(const std::vector<int>& ranks, const std::vector<std::string>& hosts);

@@ -38,12 +38,12 @@ class RankGroups {
 
   /// The ranks that pass the same colour.
   RankGroup& of_color(int color);
-  /// Collective over the job too.
+  /// Makes the communicator on first use. Collective over the job.
   Communicator& communicator(const RankGroup& group, Library& library,
                              Library::Tuning tuning = Library::Tuning::users);
   /// The smallest groups that each of `parts` lies within.
   RankGroup& spanning(std::span<RankGroup* const> parts);
-  /// Of the whole job, for calls that are not measured: no setting of the user's can refuse them.
+  /// A communicator of the whole job for untimed calls, which ignores the user's NCCL settings.
   Communicator& harness_communicator();
 
   /// Throws if an operation has failed in the background.
@@ -68,7 +68,7 @@ class RankGroups {
 
 /// Ranks of one colour make a group.
 Partition partition_by(std::span<const int> colors);
-/// Ranks are together if they are in either.
+/// The partition in which two ranks share a group if they do in `a` or in `b`.
 Partition joined(const Partition& a, const Partition& b);
 /// Where each of `ranks` runs, were they the whole world. `hosts` is the job's partition by host.
 std::vector<Place> places_of(std::span<const int> ranks, const Partition& hosts);

@@ -31,7 +31,7 @@ Layout lay_out(const std::vector<VariantNeed>& variants) {
       std::size_t region = layout.regions.size();
       if (rotates(need.role) && !need.has_own_fill) {
         const std::tuple key(regions.size(), need.role, need.type, need.bytes,
-                             is_librarys(need.kind) ? need.kind : MemoryKind::local);
+                             comes_from_library(need.kind) ? need.kind : MemoryKind::local);
         region = shared.try_emplace(key, region).first->second;
       }
       if (region == layout.regions.size()) {

@@ -67,7 +67,7 @@ struct Rotation {
   bool in_place;
   std::size_t max_batch;
   bool batch_is_fixed;
-  /// Whatever the cache, and even if calls then consume the results of earlier ones.
+  /// Overrides the number of copies, even if calls then consume the results of earlier ones.
   std::optional<std::size_t> fixed_slots = {};
 
   std::size_t wanted_slots() const;

@@ -28,9 +28,9 @@ int ranks_with(const std::string& text, const Control& host) {
 
 void take_core(Placement& placement, const Control& host, const std::vector<std::string>& grants) {
   // Ranks that the launcher bound to the same CPUs, or to none, share them out.
-  const auto own = grants.begin() + host.rank();
-  const auto earlier = static_cast<std::size_t>(std::count(grants.begin(), own, *own));
-  const auto sharers = static_cast<std::size_t>(std::count(grants.begin(), grants.end(), *own));
+  const auto grant = grants.begin() + host.rank();
+  const auto earlier = static_cast<std::size_t>(std::count(grants.begin(), grant, *grant));
+  const auto sharers = static_cast<std::size_t>(std::count(grants.begin(), grants.end(), *grant));
   const bool enough = sharers <= granted_cpus().size();
   const auto cpus =
       enough ? std::vector{whole_cores_first(granted_cpus())[earlier]} : granted_cpus();
@@ -67,8 +67,8 @@ void take_gpu(Placement& placement, const JobSpec& spec, const Control& host, Ma
 
 /// NCCL refuses two ranks at one PCI address, be they on one GPU or on MIG slices of one, unless
 /// they seem to be on different hosts.
-void disguise_if_needed(Placement& placement, const JobSpec& spec, const Control& control,
-                        const Control& host) {
+void fake_hosts_if_needed(Placement& placement, const JobSpec& spec, const Control& control,
+                          const Control& host) {
   const bool needed = !control.all(ranks_with(placement.record.pci_address, host) == 1);
   // NCCL reads its variables once, and a larger world may follow in this process.
   if (!needed && !spec.job_shares_pci_addresses) return;
@@ -129,7 +129,7 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
     return placement;
   }
   take_gpu(placement, spec, host, machine);
-  disguise_if_needed(placement, spec, control, host);
+  fake_hosts_if_needed(placement, spec, control, host);
   if (has_cpu_each && host.size() < control.size() &&
       !control.all(has_cpus_for_network(placement, host))) {
     placement.warnings.push_back(make_warning("few_cpus"));
@@ -141,13 +141,13 @@ void warn_of_hidden_peers(Placement& placement, const Control& control, Device& 
                           Stream& stream) {
   if (!placement.gpu || !control.all(placement.visible_gpus == 1)) return;
   const Control host = control.split(placement.hosts[std::size_t(control.rank())]);
-  std::string problem;
+  std::string error;
   if (host.all(ranks_with(placement.record.pci_address, host) == 1) && host.size() > 1) {
     const Arena trial = allocate_cuda_ipc(host, device, stream, std::size_t(host.size()));
     if (!trial.blocks.empty()) trial.release();
-    if (!trial.lacked_space) problem = trial.problem;
+    if (!trial.lacked_space) error = trial.problem;
   }
-  if (control.all(problem.empty())) return;
+  if (control.all(error.empty())) return;
   placement.warnings.push_back(make_warning("gpus_isolated"));
 }
 

@@ -21,12 +21,12 @@ struct Placement {
   int ranks_on_host = 0;
   /// For each rank of the job, the first rank on its host.
   std::vector<int> hosts;
-  /// What this placement does to every row; the same on all ranks.
+  /// The warnings that it adds to every row; the same on all ranks.
   std::vector<Warning> warnings;
 };
 
-/// Leaves the GPUs that NCCL_TESTS_DEVICE allows: that one in someone else's job, and else it and
-/// those after it.
+/// Applies NCCL_TESTS_DEVICE. Inside a job that the user has started, only that GPU is kept.
+/// Otherwise the GPUs after it are kept too.
 void keep_chosen_gpus(Machine& machine, bool is_in_job);
 
 /// Picks this rank's GPU or core, and binds the process. Collective.

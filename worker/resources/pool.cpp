@@ -77,23 +77,23 @@ Arena Pool::allocate(MemoryKind kind, std::size_t bytes) {
                ? allocate_cuda_ipc(peers_->control, device_, stream_, bytes)
                : allocate_shared_window(peers_->control, bytes, placement_.ranks_on_host);
   }
-  Memory own = is_librarys(kind) ? library_.allocate(bytes) : device_.allocate(bytes);
-  if (!own) return {};
-  return {.blocks = {own.get()}, .release = [own]() mutable { own.reset(); }};
+  Memory block = comes_from_library(kind) ? library_.allocate(bytes) : device_.allocate(bytes);
+  if (!block) return {};
+  return {.blocks = {block.get()}, .release = [block]() mutable { block.reset(); }};
 }
 
 std::string Pool::enroll(MemoryKind kind, Communicator& communicator) {
   for (const Enrollment& known : enrollments_) {
-    if (known.kind == kind && known.communicator == &communicator) return known.problem;
+    if (known.kind == kind && known.communicator == &communicator) return known.error;
   }
   Enrollment& enrollment = enrollments_.emplace_back(Enrollment{kind, &communicator});
   try {
     job_.enter_sync_point();
     enrollment.undo = communicator.enroll(kind, arenas_.at(kind).blocks.front(), bytes_.at(kind));
   } catch (const Error& error) {
-    enrollment.problem = error.what();
+    enrollment.error = error.what();
   }
-  return enrollment.problem = job_.first_of(enrollment.problem);
+  return enrollment.error = job_.first_of(enrollment.error);
 }
 
 void Pool::release() {
@@ -101,7 +101,7 @@ void Pool::release() {
   for (Enrollment& enrollment : enrollments_) std::exchange(enrollment.undo, [] {})();
   // NCCL marks its state for windows as made before it makes it, so a second try may succeed and
   // launch kernels on state that does not exist.
-  std::erase_if(enrollments_, [](const Enrollment& known) { return known.problem.empty(); });
+  std::erase_if(enrollments_, [](const Enrollment& known) { return known.error.empty(); });
   for (auto& [kind, arena] : arenas_) arena.release();
   arenas_.clear();
   bytes_.clear();

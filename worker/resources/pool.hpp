@@ -28,13 +28,13 @@ class Pool {
 
   /// Buffers of this many bytes will come, so an arena that must grow is made large enough.
   void expect(MemoryKind kind, std::size_t bytes) { expected_[kind] = bytes; }
-  /// Collective. It may move all arenas. Peer memory is mapped within `peers`, which share a host;
-  /// null if the layout has none.
+  /// Collective. Makes room for the layout, which may move all arenas. Peer memory is mapped within
+  /// `peers`, which share a host; null if the layout has none.
   std::optional<Shortfall> reserve(const Layout& layout, RankGroup* peers);
   /// Collective. Registers an arena with a communicator, until it moves. Returns why that failed;
   /// what has failed once is not tried again.
   std::string enroll(MemoryKind kind, Communicator& communicator);
-  /// Collective.
+  /// Collective. Frees all arenas.
   void release();
 
   /// `rank` is by its number in the job.
@@ -45,7 +45,7 @@ class Pool {
   struct Enrollment {
     MemoryKind kind;
     const Communicator* communicator;
-    std::string problem = {};
+    std::string error = {};
     std::function<void()> undo = [] {};
   };
 

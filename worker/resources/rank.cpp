@@ -37,7 +37,7 @@ Library& Rank::library(const LibraryChoice& choice) {
 
 std::unique_ptr<Library> Rank::open_library(const LibraryChoice& choice) {
   // Before there is a communicator, for which a throw would have to wait.
-  for (const KernelSpec& own : harness_kernel::all(spec_.backend)) kernel(own);
+  for (const KernelSpec& needed : harness_kernel::all(spec_.backend)) kernel(needed);
   stream();
   if (placement_.gpu) {
     setenv(nccl_.default_variable.first, nccl_.default_variable.second, 0);
@@ -63,8 +63,8 @@ Stream& Rank::stream(std::size_t number) {
   return *streams_[number];
 }
 
-LoadedKernel& Rank::kernel(const KernelSpec& spec, const std::string& rival) {
-  const std::string id = kernel_id(spec, rival);
+LoadedKernel& Rank::kernel(const KernelSpec& spec, const std::string& label) {
+  const std::string id = kernel_id(spec, label);
   std::unique_ptr<LoadedKernel>& loaded = kernels_[id];
   if (loaded) return *loaded;
 

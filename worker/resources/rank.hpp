@@ -32,20 +32,20 @@ class Rank {
   const Control& control() const { return control_; }
   const Placement& placement() const { return placement_; }
   Device& device() { return *device_; }
-  /// The least that any rank has to itself.
+  /// The fewest SMs that any rank has to itself.
   unsigned sm_count() const { return sm_count_; }
   Monitor& monitor() { return *monitor_; }
   /// Number 0 is the main stream; the others are for branches.
   Stream& stream(std::size_t number = 0);
-  /// Opened when first asked for, which involves no other rank.
+  /// Opens the library on first use, which involves no other rank.
   Library& library(const LibraryChoice& choice = {});
   RankGroups& groups() { return groups_; }
   /// What a benchmark takes for the world: all ranks, or with --split this rank's group.
   RankGroup& world() { return world_; }
   Pool& pool() { return pool_; }
 
-  /// From the cache; workers never compile.
-  LoadedKernel& kernel(const KernelSpec& spec, const std::string& rival = "");
+  /// Loads a kernel of the build `label` from the cache, once. Ranks never compile.
+  LoadedKernel& kernel(const KernelSpec& spec, const std::string& label = "");
   /// Tells the launcher and any profiler what comes next. Never inside a timed region.
   void enter(Phase phase, std::size_t row);
   void note_progress() { state_.note_progress(); }

@@ -40,7 +40,7 @@ class Slot final : public Native {
   Enqueue bind(const Operation& operation) const;
   void run(const std::vector<Operation>& operations) const;
 
-  /// Waits for the device.
+  // These three download a buffer, and so wait for the device.
   std::vector<std::byte> bytes(Buffer buffer) const;
   std::string digest(Buffer buffer) const;
   std::vector<double> values(Buffer buffer) const;

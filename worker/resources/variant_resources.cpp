@@ -86,8 +86,8 @@ std::string VariantResources::enroll_memory() {
   for (const MemoryKind kind : {MemoryKind::registered, MemoryKind::window}) {
     for (std::size_t split = 0; variant_.uses(kind) && split < bindings_.groups.size(); ++split) {
       if (rank_.control().all(!variant_.works_within(split))) continue;
-      std::string problem = rank_.pool().enroll(kind, *bindings_.communicators[split]);
-      if (!problem.empty()) return problem;
+      std::string error = rank_.pool().enroll(kind, *bindings_.communicators[split]);
+      if (!error.empty()) return error;
     }
   }
   return "";
@@ -109,12 +109,12 @@ void VariantResources::assign_regions(std::vector<Region*> regions, std::size_t 
 
 void VariantResources::prepare_slots(std::size_t slots) {
   for (const DeclaredBuffer& buffer : declarations_.buffers) {
-    Region& own = *bindings_.regions[buffer.whole.index()];
-    if (!rotates(buffer.role) || own.ready_slots >= slots) continue;
+    Region& copies = *bindings_.regions[buffer.whole.index()];
+    if (!rotates(buffer.role) || copies.ready_slots >= slots) continue;
     if (buffer.role == Role::input) fill_timed(buffer, slots);
     // On host, the first touch of a page is a fault that no sample should pay for.
-    for (; own.ready_slots < slots; ++own.ready_slots) {
-      if (buffer.role == Role::output) poison(buffer.whole, 0, own.ready_slots);
+    for (; copies.ready_slots < slots; ++copies.ready_slots) {
+      if (buffer.role == Role::output) poison(buffer.whole, 0, copies.ready_slots);
     }
   }
 }

@@ -5,7 +5,7 @@
 
 namespace ranksweep {
 
-/// Collective. `slot_bytes` is this rank's own.
+/// Collective. Agrees on the cache size and the batch limit, given this rank's `slot_bytes`.
 Rotation agree_on_rotation(Rank& rank, double slot_bytes, bool in_place, const Workload& workload,
                            std::optional<std::size_t> fixed_batch);
 
@@ -15,13 +15,13 @@ class VariantResources {
   VariantResources(Rank& rank, RecordedVariant& variant)
       : rank_(rank), variant_(variant), declarations_(variant.declarations) {}
 
-  /// Collective. Returns why the groups cannot serve, alike on all ranks; empty if they can.
+  /// Collective. Makes the declared groups. Returns why they cannot be used, or empty text.
   std::string make_groups(Library& library);
   /// Collective. Agrees on the buffers' sizes.
   void agree_on_buffers(std::optional<std::size_t> fixed_batch);
   /// Gives each rotating buffer `slots` copies, which start `misalignment` elements late.
   void fix_layout(std::size_t slots, std::size_t misalignment);
-  /// With at most `1 / divisor` of the slots that it wants.
+  /// The memory that it needs, with `1 / divisor` of the slots that it wants.
   VariantNeed need(std::size_t divisor) const;
   /// Collective. Registers the pool's arenas where the call needs it; returns why that failed.
   std::string enroll_memory();
@@ -34,11 +34,11 @@ class VariantResources {
   std::size_t slots() const { return slots_; }
   Slot slot(std::size_t index) const { return {rank_, declarations_, bindings_, index}; }
 
-  /// Makes the first `slots` ready for timed calls, where no rival has.
+  /// Makes the first `slots` ready for timed calls, unless another variant already has.
   void prepare_slots(std::size_t slots);
   void fill_timed(const DeclaredBuffer& buffer, std::size_t slots);
   void fill_for_check(const DeclaredBuffer& buffer, int round, std::size_t slot_index);
-  /// Each byte of an element that holds no value.
+  /// The byte that fills an element which has not been written.
   std::uint8_t poison_for(Buffer buffer, int round) const;
   void poison(Buffer buffer, int round, std::size_t slot_index) const;
   void run_hook(std::size_t slot_index, const std::function<void(Step&)>& hook);

@@ -25,21 +25,21 @@ struct Tunable {
   std::string name;
   /// The first is the default.
   Values values;
-  /// Elsewhere it makes no difference, and keeps its default.
+  /// On other back ends it makes no difference, and keeps its default.
   std::vector<Backend> matters_on = {Backend::cuda, Backend::host};
 };
 
-/// One of a benchmark's rival implementations.
+/// One of the implementations that a benchmark compares.
 struct Variant {
   std::string name;
   SetupFunction setup;
-  /// Besides those of the benchmark.
+  /// The kernels that it needs besides the benchmark's.
   std::vector<KernelChoice> kernels = {};
   SkipReason skip_if = {};
-  /// A piece of what the other variants do, measured alone. It is no rival of theirs; with two
-  /// parts or more, they get a `hidden_fraction`.
+  /// A piece of what the other variants do, measured in isolation and not ranked with them. With
+  /// two parts or more, they get a `hidden_fraction`.
   bool is_part = false;
-  /// Elsewhere it runs only if --variant names it.
+  /// On other back ends it runs only if --variant names it.
   std::vector<Backend> default_on = {Backend::cuda, Backend::host};
   /// `skip_if` rules out the combinations that are invalid.
   std::vector<Tunable> tunables = {};
@@ -48,7 +48,7 @@ struct Variant {
 /// Describes a benchmark to the launcher.
 class Benchmark {
  public:
-  /// Registers it.
+  /// Registers a benchmark of this name.
   explicit Benchmark(std::string name);
 
   /// One line for `list`.
@@ -60,7 +60,7 @@ class Benchmark {
   Benchmark& scenarios(std::vector<Params> scenarios);
   /// The sizes to run without --num-gpu: 2, 4 and 8 unless given.
   Benchmark& world_sizes(std::vector<int> sizes);
-  /// The first that is no part is the reference for speed-ups.
+  /// The first variant that is not a part is the reference for speed-ups.
   Benchmark& variant(std::string name, SetupFunction setup, std::vector<KernelChoice> kernels = {});
   Benchmark& variant(Variant variant);
   /// A kernel that all variants use.

@@ -22,12 +22,12 @@ class Connection {
   /// if one has left its hook instead, this ends the others' hooks too.
   virtual std::vector<std::string> all_gather_bytes(std::string_view bytes) const = 0;
   template <typename T>
-  std::vector<T> all_gather(const T& own) const {
+  std::vector<T> all_gather(const T& local) const {
     static_assert(std::is_trivially_copyable_v<T>, "for anything else, use all_gather_bytes");
     std::vector<T> all;
-    T value = own;
+    T value = local;
     for (const std::string& bytes :
-         all_gather_bytes({reinterpret_cast<const char*>(&own), sizeof own})) {
+         all_gather_bytes({reinterpret_cast<const char*>(&local), sizeof local})) {
       if (bytes.size() != sizeof value) refuse_size(sizeof value, bytes.size());
       std::memcpy(&value, bytes.data(), sizeof value);
       all.push_back(value);
@@ -41,7 +41,7 @@ class Connection {
   ~Connection() = default;
 
  private:
-  [[noreturn]] static void refuse_size(std::size_t own, std::size_t other);
+  [[noreturn]] static void refuse_size(std::size_t local, std::size_t other);
 };
 
 using ConnectionHook = std::function<void(const Connection&)>;

@@ -71,9 +71,8 @@ class Native {
   ~Native() = default;
 
  private:
-  // Not pure, so that a user's own stand-in need not have them.
-  virtual void find_peers(const PeerBuffers& shared, void* all) const;
-  virtual void* find_symbol(const char* name) const;
+  virtual void find_peers(const PeerBuffers& shared, void* all) const = 0;
+  virtual void* find_symbol(const char* name) const = 0;
 };
 
 using NativeHook = std::function<void(const Native&)>;

@@ -31,7 +31,7 @@ struct Workload {
   std::function<void(Step&)> reset = {};
   /// The most calls that may follow each other without a reset; 0 for any number.
   int max_batch = 0;
-  /// Further figures for the row's `metrics`.
+  /// Further values for the row's `metrics`.
   std::function<std::map<std::string, double>(const Measured&)> metrics = {};
   /// In graph mode, these run just before and after the capture.
   NativeHook before_capture = {};
