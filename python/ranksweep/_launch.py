@@ -7,17 +7,13 @@ import random
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
 
 from ranksweep import _engine
 from ranksweep._arguments import SharedCopies
-from ranksweep._axis import Label
-from ranksweep._benchmark import benchmarks
-from ranksweep._calls import Calls
-from ranksweep._case import Case, enter
 from ranksweep._framework import Framework
 
 
@@ -30,7 +26,7 @@ def _choose_framework(rank: _engine.Rank) -> Framework:
 
 
 def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
-    """Those of torchrun."""
+    """Sets the variables that torchrun would set. Collective."""
     hosts = rank.hosts
     is_local = max(hosts) == 0
     address = ""
@@ -41,26 +37,26 @@ def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
         address = f"{'127.0.0.1' if is_local else socket.gethostname()} {listener.getsockname()[1]}"
         framework.serve_store(listener)
     name, port = rank.broadcast(address).split()
-    own_host = hosts[rank.rank]
+    this_host = hosts[rank.rank]
     os.environ.update(
         RANK=str(rank.rank),
         WORLD_SIZE=str(len(hosts)),
         # Code takes it for the number of its GPU, also where a rank sees only one.
-        LOCAL_RANK=str(hosts[: rank.rank].count(own_host) if rank.gpu is None else rank.gpu),
-        LOCAL_WORLD_SIZE=str(hosts.count(own_host)),
+        LOCAL_RANK=str(hosts[: rank.rank].count(this_host) if rank.gpu is None else rank.gpu),
+        LOCAL_WORLD_SIZE=str(hosts.count(this_host)),
         MASTER_ADDR=name,
         MASTER_PORT=port,
     )
 
 
 class Launch:
-    def __init__(self, rank: _engine.Rank) -> None:
+    def __init__(self, rank: _engine.Rank, make_process_group: bool) -> None:
         self.rank = rank
         self._watched_since = 0.0
-        self._shared: dict[Callable[[Case], Any], Any] = {}
+        self._shared: dict[object, Any] = {}
         self.shared_bytes = 0
         """What those objects took from torch's allocator."""
-        self._copies: SharedCopies = WeakValueDictionary()
+        self.copies: SharedCopies = WeakValueDictionary()
         self._teardown = ExitStack()
         self._context = ExitStack()
         self._context_owner: object = None
@@ -68,11 +64,11 @@ class Launch:
         # After the engine's handlers, which then see the traceback as the rank's last output.
         faulthandler.enable(sys.__stderr__ or sys.stderr, all_threads=False)
         os.environ.update(rank.variables)
-        with self.patiently():
+        with self.allow_compiling():
             self.framework: Framework = _choose_framework(rank)
             _set_job_variables(rank, self.framework)
             self._keep_gloo_local()
-            self.framework.join(all(own._process_group for own in benchmarks.values()))
+            self.framework.join(make_process_group)
         # Or each collection would go through all of torch.
         gc.freeze()
 
@@ -82,23 +78,19 @@ class Launch:
             os.environ["GLOO_SOCKET_IFNAME"] = "lo"
             self._teardown.callback(os.environ.pop, "GLOO_SOCKET_IFNAME", None)
 
-    def set_up(self, benchmark: str, variant: str, labels: Mapping[str, Label]) -> Calls:
-        own = benchmarks[benchmark]
-        with self.patiently():
-            return Calls(self, own, variant, own._params(variant, labels), self._copies)
-
     def seed(self, *key: int) -> None:
-        """Rivals draw the same data, whatever has run before them."""
+        """Seeds all generators, so that variants draw the same data whatever ran before them."""
         key = (self.rank.seed, self.rank.job_rank, *key)
         random.seed(repr(key))
         self.framework.seed(*key)
 
-    def shared(self, make: Callable[[Case], Any]) -> Any:
-        if make not in self._shared:
+    def shared(self, key: object, make: Callable[[ExitStack], Any]) -> Any:
+        """Calls `make` once for each key, with the teardown that runs when the launch ends."""
+        if key not in self._shared:
             before = self.framework.allocated_bytes() - self.shared_bytes
-            self._shared[make] = enter(make, Case(self, {}), self._teardown)
+            self._shared[key] = make(self._teardown)
             self.shared_bytes = self.framework.allocated_bytes() - before
-        return self._shared[make]
+        return self._shared[key]
 
     def switch_context(
         self, owner: object, make: Callable[[], AbstractContextManager[Any]] = ExitStack
@@ -116,8 +108,8 @@ class Launch:
             self._watch(self.rank.hang_seconds)
 
     @contextmanager
-    def patiently(self) -> Iterator[None]:
-        """For what the engine allows the time to compile."""
+    def allow_compiling(self) -> Iterator[None]:
+        """Gives code that may compile as long as the engine does, before stacks are printed."""
         self._watch(_engine.compile_patience * self.rank.hang_seconds)
         try:
             yield
@@ -129,7 +121,7 @@ class Launch:
         faulthandler.dump_traceback_later(0.8 * seconds, file=sys.__stderr__ or sys.stderr)
 
     def close(self) -> None:
-        with self.patiently():
+        with self.allow_compiling():
             self._teardown.close()
             self._shared.clear()
             gc.collect()

@@ -1,11 +1,21 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <set>
 
 #include <ranksweep/benchmark.hpp>
 
 namespace ranksweep {
+
+class Rank;
+class VariantRun;
+struct VariantSpec;
+
+struct RegisteredVariant : Variant {
+  /// Makes its run for one case. Empty for a C++ variant, whose `setup` is recorded.
+  std::function<std::unique_ptr<VariantRun>(Rank&, const VariantSpec&)> make_run = {};
+};
 
 struct BenchmarkDefinition {
   std::string name;
@@ -13,8 +23,8 @@ struct BenchmarkDefinition {
   std::vector<Axis> axes;
   std::vector<Params> scenarios;
   std::vector<int> world_sizes{2, 4, 8};
-  std::vector<Variant> variants;
-  /// Those of the variants that run with no other alive.
+  std::vector<RegisteredVariant> variants;
+  /// The variants that run in isolation, with no other one set up.
   std::set<std::string> lone_variants;
   std::vector<KernelChoice> kernels;
   std::vector<SkipReason> skip_reasons;
@@ -22,20 +32,27 @@ struct BenchmarkDefinition {
   std::function<void(const std::vector<int>&)> before_launch;
 };
 
+/// Code that each rank runs before the first case of a launch, and after the last.
+struct LaunchHooks {
+  std::function<void(Rank&)> begin;
+  std::function<void()> end;
+};
+inline std::vector<LaunchHooks> launch_hooks;
+
 BenchmarkDefinition& add_benchmark(std::string name);
-/// Throws with the cause if what has been registered so far is at fault.
+/// Throws if a definition is invalid, apart from having no variant yet.
 void validate_so_far();
-/// Throws with the cause if the definition is at fault.
+/// Throws if the definition is invalid.
 void validate(const BenchmarkDefinition& benchmark);
 
-/// In the order of registration. Throws if a definition is at fault: registration itself runs
+/// In the order of registration. Throws if a definition is invalid: registration itself runs
 /// before main, where nothing can report an error.
 const std::deque<BenchmarkDefinition>& benchmarks();
 
-// These throw with the valid names.
+// For an unknown name, these throw an error that lists the valid names.
 const BenchmarkDefinition& find_benchmark(std::string_view name);
-const Variant& find_variant(const BenchmarkDefinition& benchmark, std::string_view name,
-                            Backend backend);
+const RegisteredVariant& find_variant(const BenchmarkDefinition& benchmark, std::string_view name,
+                                      Backend backend);
 
 std::string variant_name(const Variant& variant, Backend backend);
 /// What a variant's code sees: the case's parameters, and its tunables as `config` sets them.

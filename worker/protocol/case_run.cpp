@@ -2,20 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <fmt/format.h>
 
-#include "worker/protocol/callable_run.hpp"
+#include "core/warnings.hpp"
 #include "worker/protocol/checker.hpp"
+#include "worker/protocol/kinds.hpp"
 #include "worker/protocol/observations.hpp"
 
 namespace ranksweep {
 namespace {
-
-double seconds_since(std::chrono::steady_clock::time_point start) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 std::size_t least_bytes(std::span<RecordedRun* const> variants,
                         const RecordedRun* without = nullptr) {
@@ -26,9 +22,9 @@ std::size_t least_bytes(std::span<RecordedRun* const> variants,
   return total(lay_out(needs).bytes);
 }
 
-/// The one to give up so that it takes no other with it: it needs the most, and shares the least.
-/// Of equals, the last.
-RecordedRun& hungriest(const std::vector<RecordedRun*>& variants, bool for_peer_memory) {
+/// The variant whose removal helps most: it needs the most memory, and shares the least. Among
+/// equals, it is the last.
+RecordedRun& variant_to_drop(const std::vector<RecordedRun*>& variants, bool for_peer_memory) {
   std::vector<RecordedRun*> candidates(variants.rbegin(), variants.rend());
   std::erase_if(candidates,
                 [&](auto* run) { return for_peer_memory && !run->variant().uses_peers(); });
@@ -66,8 +62,8 @@ std::vector<IndexedRow> CaseRun::run() {
   set_up();
   allocate();
   enroll_memory();
-  for (RecordedRun* run : alive<RecordedRun>()) run->connect();
-  for (VariantRun* run : alive()) warm_up(*run);
+  for (VariantRun* run : alive()) run->connect();
+  for (VariantRun* run : alive()) timer_.warm_up(*run, original_of(*run));
   sample();
   inspect();
   tear_down();
@@ -77,24 +73,19 @@ std::vector<IndexedRow> CaseRun::run() {
 }
 
 void CaseRun::set_up() {
-  for (const VariantSpec& variant : spec_.variants) {
-    rank_.enter(Phase::set_up, variant.row);
-    if (interpreter() != nullptr) {
-      runs_.push_back(std::make_unique<CallableRun>(rank_, variant));
-    } else {
-      runs_.push_back(std::make_unique<RecordedRun>(rank_, variant));
-    }
-    runs_.back()->set_up(spec_);
+  for (const VariantSpec& spec : spec_.variants) {
+    rank_.enter(Phase::set_up, spec.row);
+    const RegisteredVariant& variant =
+        find_variant(find_benchmark(spec_.benchmark), spec.name, rank_.spec().backend);
+    runs_.push_back(make_run(rank_, variant, spec));
+    runs_.back()->set_up(variant, with_tunables(spec_.params, variant, spec.config));
   }
 }
 
 void CaseRun::tear_down() {
-  // A later callable may have wrapped what an earlier one made.
-  if (interpreter() != nullptr) {
-    for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) (*run)->tear_down();
-  } else {
-    for (const auto& run : runs_) run->tear_down();
-  }
+  for (const auto& run : runs_) run->disconnect();
+  // Backwards, since a later variant may have wrapped what an earlier one made.
+  for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) (*run)->tear_down();
 }
 
 /// Gives up rotation first, then the checks' second slot, and then variants, until the rest fits.
@@ -132,7 +123,8 @@ void CaseRun::allocate() {
       divisor *= 2;
       continue;
     }
-    hungriest(variants, shortfall->of_peer_memory).set_status({Status::skipped, shortfall->reason});
+    variant_to_drop(variants, shortfall->of_peer_memory)
+        .set_status({Status::skipped, shortfall->reason});
     divisor = 1;
     keeps_check_slots = true;
   }
@@ -141,74 +133,20 @@ void CaseRun::allocate() {
 void CaseRun::enroll_memory() {
   for (RecordedRun* run : alive<RecordedRun>()) {
     run->enter(Phase::allocation);
-    if (std::string problem = run->resources().enroll_memory(); !problem.empty()) {
-      run->set_status({Status::skipped, std::move(problem)});
+    if (std::string error = run->resources().enroll_memory(); !error.empty()) {
+      run->set_status({Status::skipped, std::move(error)});
     }
   }
 }
 
-void CaseRun::warm_up(VariantRun& run) {
-  run.enter(Phase::first_call);
-  // nccl-tests' loop makes its own untimed calls, just before the timed ones.
-  if (rank_.method().perf) return run.set_batch(run.max_batch());
-  run.set_batch(1);
-  timer_.prepare(run);
-  const auto call_start = std::chrono::steady_clock::now();
-  run.make_first_call();
-  if (!run.is_alive()) return;
-  // A fixed batch of slow calls may outlast the hang timeout. The first call is no measure of them.
-  const auto timed_calls = static_cast<double>(run.max_batch());
-  if (run.rotation().batch_is_fixed && timed_calls > 1 &&
-      rank_.control().max(seconds_since(call_start)) * timed_calls >
-          rank_.spec().hang_seconds / 4) {
-    run.enter(Phase::warm_up);
-    run.note_call_time(rank_.control().max(timer_.time_replay(run)));
-  }
-
-  for (std::size_t call = 0; call < rank_.method().warmup.value_or(0); ++call) {
-    run.enter(Phase::warm_up);
-    run.refresh();
-    rank_.stream().wait();
-    rank_.control().barrier();
-    run.replay();
-  }
-  calibrate(run);
-
-  if (rank_.method().mode == Mode::graph) {
-    run.enter(Phase::capture);
-    rank_.stream().wait();
-    if (rank_.control().all(!run.capture())) {
-      run.set_status({Status::failed,
-                      "the captured graph is empty, so there is nothing to time; enqueue on the "
-                      "stream that the call is given, or use --mode sync"});
-      return;
-    }
-  }
-  // The first replay of a graph is slower than the rest.
-  run.enter(Phase::warm_up);
-  timer_.time_replay(run);
-}
-
-void CaseRun::calibrate(VariantRun& run) {
-  if (run.rotation().batch_is_fixed) return run.set_batch(run.max_batch());
-  // Neither a control row nor a rival is to differ from its twin in this.
+/// The first variant with the name and tunables of `run`, if that is not `run` itself.
+const VariantRun* CaseRun::original_of(const VariantRun& run) {
   const std::vector<VariantRun*> variants = alive();
-  const VariantRun* twin = *std::ranges::find_if(variants, [&](const VariantRun* other) {
+  const VariantRun* first = *std::ranges::find_if(variants, [&](const VariantRun* other) {
     return other->spec().name == run.spec().name &&
            std::ranges::equal(other->spec().config, run.spec().config);
   });
-  if (twin != &run) return run.set_batch(std::min(twin->batch(), run.max_batch()));
-
-  // The best of a few, since a disturbance only ever makes an estimate too high.
-  double call_us = std::numeric_limits<double>::infinity();
-  for (int trial = 0; trial < 3; ++trial) {
-    run.enter(Phase::warm_up);
-    const double replay_us = rank_.control().max(timer_.time_replay(run));
-    call_us = std::min(call_us, replay_us / static_cast<double>(run.batch()));
-    run.set_batch(batch_for(rank_.spec().backend, call_us, run.max_batch()));
-    const bool far_from_a_batch = batch_for(rank_.spec().backend, call_us / 8, 2) == 1;
-    if (far_from_a_batch) return;
-  }
+  return first == &run ? nullptr : first;
 }
 
 void CaseRun::sample() {
@@ -220,16 +158,17 @@ void CaseRun::sample() {
 
   const double max_seconds = rank_.method().max_seconds.value_or(
       default_max_seconds(rank_.spec().backend, variants.size()));
-  // An interpreter's set-up and first calls may have compiled for minutes.
-  if (interpreter() != nullptr) start_ = sampling_start;
-  SampleTable own(variants.size());
-  SampleTable shared(variants.size());
+  if (std::ranges::any_of(variants, &CallTraits::may_compile, &VariantRun::traits))
+    start_ = sampling_start;
+  SampleTable local(variants.size());
+  SampleTable combined(variants.size());
   for (std::size_t round = 0;;) {
     // Only rank 0's clock counts.
     const SamplingClock clock{max_seconds - seconds_since(start_),
                               seconds_since(sampling_start) / static_cast<double>(round)};
     const auto rounds = static_cast<std::size_t>(control.max(
-        control.is_root() ? static_cast<double>(rounds_to_add(rank_.method(), shared, clock)) : 0));
+        control.is_root() ? static_cast<double>(rounds_to_add(rank_.method(), combined, clock))
+                          : 0));
     if (rounds == 0) break;
 
     std::vector<double> times;
@@ -240,22 +179,22 @@ void CaseRun::sample() {
     const std::vector<double> chosen =
         choice == OverRanks::most ? longest : over_ranks(choice, control, times);
     for (std::size_t first = 0; first < times.size(); first += variants.size()) {
-      // One void sample voids its round, so that the others stay paired.
+      // A discarded sample takes its whole round with it, so that the others stay paired.
       const std::span all_ranks(&longest[first], variants.size());
       if (std::isinf(std::ranges::max(all_ranks))) continue;
       for (std::size_t variant = 0; variant < variants.size(); ++variant) {
-        own[variant].push_back(times[first + variant]);
-        shared[variant].push_back(chosen[first + variant]);
+        local[variant].push_back(times[first + variant]);
+        combined[variant].push_back(chosen[first + variant]);
       }
     }
   }
 
   const Telemetry health_after = rank_.monitor().health();
   for (VariantRun* run : variants) {
-    run->own.add(health_before);
-    run->own.add(health_after);
+    run->findings.add(health_before);
+    run->findings.add(health_after);
   }
-  describe_samples(variants, shared, own);
+  describe_samples(variants, combined, local);
 }
 
 void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
@@ -265,7 +204,7 @@ void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t
   for (const std::size_t variant : turn_order(variants.size(), round)) {
     VariantRun& run = *variants[variant];
     run.enter(Phase::timing);
-    // A rival may have pushed this variant's buffers out of a cache that should be warm.
+    // Another variant may have pushed this variant's buffers out of a cache that should be warm.
     if (variants.size() > 1 && rank_.method().cache == CacheState::warm) {
       timer_.prepare(run);
       timer_.replay(run);
@@ -274,22 +213,23 @@ void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t
   }
 }
 
-void CaseRun::describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& shared,
-                               const SampleTable& own) {
+void CaseRun::describe_samples(const std::vector<VariantRun*>& variants,
+                               const SampleTable& combined, const SampleTable& local) {
   const Method& method = rank_.method();
   for (std::size_t variant = 0; variant < variants.size(); ++variant) {
     VariantRun& run = *variants[variant];
     Row& row = run.row;
-    row.launches = {{static_cast<std::int64_t>(run.batch()), shared[variant]}};
-    run.own.work = run.workload().work;
-    observe_own_times(rank_, run, own[variant]);
+    row.launches = {{static_cast<std::int64_t>(run.batch()), combined[variant]}};
+    run.findings.work = run.workload().work;
+    observe_rank_times(rank_, run, local[variant]);
     observe_memory(rank_, timer_, run, used_bytes_before_);
 
-    if (!is_precise(shared, variant, method.precision)) {
-      row.warn({"noisy",
-                fmt::format("the median or the speed-up is not known to within {:g}%; "
-                            "raise {}, or quieten the machine",
-                            method.precision * 100, method.samples ? "--samples" : "--max-time")});
+    if (!is_precise(combined, variant, method.precision)) {
+      row.warn(make_warning("noisy",
+                            fmt::format("the median or the speed-up is not known to within {:g}%",
+                                        method.precision * 100),
+                            fmt::format("raise {}, or quieten the machine",
+                                        method.samples ? "--samples" : "--max-time")));
     }
     observe_conditions(rank_, timer_, run);
   }
@@ -309,9 +249,8 @@ void CaseRun::inspect() {
 std::vector<IndexedRow> CaseRun::gather_rows() {
   std::vector<IndexedRow> rows;
   for (const auto& run : runs_) {
-    // nccl-tests prints a time beside its count of wrong elements.
-    if (run->is_alive() || (rank_.method().perf && run->row.status == Status::wrong)) {
-      gather_findings(rank_.control(), run->own, run->row);
+    if (run->reports_times()) {
+      gather_findings(rank_.control(), run->findings, run->row);
     } else {
       run->row.launches.clear();
     }

@@ -13,10 +13,17 @@ namespace ranksweep {
 /// A compiler gives no sign of progress, so code that may start one gets this many hang timeouts.
 constexpr double compile_patience = 10;
 
+/// How a rank opens NCCL.
+struct NcclSettings {
+  NcclLogging logging;
+  /// A variable and its value, which is set unless the user has set it.
+  std::pair<const char*, const char*> default_variable;
+};
+
 /// What one rank holds for the length of a launch. Making and destroying it are collective.
 class Rank {
  public:
-  Rank(const JobSpec& spec, Control control, StatePublisher& state);
+  Rank(const JobSpec& spec, Control control, StatePublisher& state, NcclSettings nccl);
   Rank(const Rank&) = delete;
   Rank& operator=(const Rank&) = delete;
 
@@ -25,20 +32,20 @@ class Rank {
   const Control& control() const { return control_; }
   const Placement& placement() const { return placement_; }
   Device& device() { return *device_; }
-  /// The least that any rank has to itself.
+  /// The fewest SMs that any rank has to itself.
   unsigned sm_count() const { return sm_count_; }
   Monitor& monitor() { return *monitor_; }
   /// Number 0 is the main stream; the others are for branches.
   Stream& stream(std::size_t number = 0);
-  /// Opened when first asked for, which involves no other rank.
+  /// Opens the library on first use, which involves no other rank.
   Library& library(const LibraryChoice& choice = {});
   RankGroups& groups() { return groups_; }
   /// What a benchmark takes for the world: all ranks, or with --split this rank's group.
   RankGroup& world() { return world_; }
   Pool& pool() { return pool_; }
 
-  /// From the cache; workers never compile.
-  LoadedKernel& kernel(const KernelSpec& spec, const std::string& rival = "");
+  /// Loads a kernel of the build `label` from the cache, once. Ranks never compile.
+  LoadedKernel& kernel(const KernelSpec& spec, const std::string& label = "");
   /// Tells the launcher and any profiler what comes next. Never inside a timed region.
   void enter(Phase phase, std::size_t row);
   void note_progress() { state_.note_progress(); }
@@ -58,6 +65,7 @@ class Rank {
   const JobSpec& spec_;
   Control control_;
   StatePublisher& state_;
+  NcclSettings nccl_;
   double allowed_seconds_ = 0;
   Placement placement_;
   // Destroyed from the bottom up: all that lives on the device goes before it does.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,16 +15,14 @@
 // and throws `Skip` or an error whose message is complete.
 namespace ranksweep {
 
-class Rank;
-
 /// One array that a call has left.
 struct CallResult {
-  /// As the user knows it, and the type that rounds like it.
+  /// The user's name for its type, and the `DataType` that rounds like that type.
   std::string type_name;
   DataType type;
   std::vector<std::size_t> shape;
   std::vector<double> values;
-  /// In a check.
+  /// These two are set only in a check.
   std::vector<double> expected = {};
   std::optional<Tolerance> tolerance = {};
 };
@@ -33,15 +30,15 @@ struct CallResult {
 struct Inspection {
   std::vector<CallResult> results;
   /// What is wrong besides their values.
-  std::string complaint;
+  std::string error;
   /// Why there is nothing to compare them with, though there should be.
-  std::string excuse;
+  std::string why_unchecked;
 };
 
 struct CallableFacts {
-  /// Without steps and hooks.
+  /// Its steps and hooks are empty.
   Workload workload;
-  /// Of one call's arguments.
+  /// The bytes of one call's arguments.
   std::size_t slot_bytes = 0;
   bool overwrites_inputs = false;
   bool has_bound_arguments = false;
@@ -67,27 +64,11 @@ class Callable {
 
   // These three are about the last call of a replay.
   virtual std::vector<CallResult> results() = 0;
-  /// Gives it new inputs, and poisons its results.
+  /// Gives that call new inputs, and poisons its results.
   virtual void prepare_check(int round) = 0;
   virtual Inspection inspect() = 0;
 
   virtual void close() = 0;
 };
-
-class Interpreter {
- public:
-  virtual ~Interpreter() = default;
-
-  virtual void begin_launch(Rank& rank) = 0;
-  virtual std::unique_ptr<Callable> set_up(const std::string& benchmark, const std::string& variant,
-                                           const Params& params) = 0;
-  virtual void end_launch() = 0;
-};
-
-/// Null in a C++ program. Otherwise all variants are its own.
-inline Interpreter*& interpreter() {
-  static Interpreter* installed = nullptr;
-  return installed;
-}
 
 }  // namespace ranksweep
