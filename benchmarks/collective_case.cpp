@@ -89,7 +89,8 @@ rs::Variant symmetric_variant(rs::Collective collective) {
   using enum rs::Collective;
   rs::Variant variant{.name = "nccl_symmetric",
                       .setup = library_call(collective, rs::MemoryKind::window),
-                      .default_on = {}};
+                      .default_on = {},
+                      .is_library = true};
   if (collective != all_reduce && collective != all_gather && collective != reduce_scatter)
     return variant;
   variant.default_on = {rs::Backend::cuda};
@@ -190,7 +191,8 @@ rs::Benchmark register_collective(rs::Collective collective, std::string descrip
       .variant(symmetric_variant(collective))
       .variant({.name = "nccl_registered",
                 .setup = library_call(collective, rs::MemoryKind::registered),
-                .default_on = {}});
+                .default_on = {},
+                .is_library = true});
 }
 
 rs::Workload library_workload(rs::Setup& setup, rs::Collective collective, rs::MemoryKind memory) {

@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/warnings.hpp"
 
 namespace ranksweep {
 namespace {
 
 Warning shortfall(std::string_view what, double busbw, double floor, std::string_view source) {
-  return {below_floor, fmt::format("{} is {:.4g} GB/s, {:.3g}% below the floor of {:g} GB/s ({})",
-                                   what, busbw, 100 * (1 - busbw / floor), floor, source)};
+  return make_warning("below_floor",
+                      fmt::format("{} is {:.4g} GB/s, {:.3g}% below the floor of {:g} GB/s ({})",
+                                  what, busbw, 100 * (1 - busbw / floor), floor, source));
 }
 
 }  // namespace

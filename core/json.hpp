@@ -73,6 +73,14 @@ void read_field(const Json& json, const char* name, T& value) {
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, __VA_ARGS__))  \
   }
 
+/// `RANKSWEEP_JSON_FIELDS` for a struct that is sent to another process, where a field that is not
+/// listed would silently get its default. Here the structured binding then fails to compile.
+#define RANKSWEEP_MESSAGE_FIELDS(Type, ...)             \
+  RANKSWEEP_JSON_FIELDS(Type, __VA_ARGS__)              \
+  inline void every_field_must_be_listed(Type& value) { \
+    [[maybe_unused]] auto& [__VA_ARGS__] = value;       \
+  }
+
 namespace ranksweep {
 
 RANKSWEEP_JSON_FIELDS(RankPlacement, world_size, rank, host, device, pci_address, cpus, pid, gpu)

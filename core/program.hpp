@@ -36,7 +36,6 @@ struct Program {
   std::vector<std::string> command() const {
     return words.empty() ? std::vector{own_executable().string()} : words;
   }
-  bool is_interpreted() const { return !words.empty(); }
 };
 
 inline Program& this_program() {

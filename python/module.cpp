@@ -68,24 +68,25 @@ void bind_definition(nb::module_& module) {
              for (const auto& [name, label] : labels) scenario.set(name, value_of(label));
              validate_so_far();
            })
-      .def("add_variant",
-           [](Definition& definition, const std::string& name, bool alone, bool part) {
-             if (name == library_variant)
-               throw Error("'{}' is reserved; choose another name", name);
-             const auto skip_if = [benchmark = definition.name, name](const Case& what) {
-               return python->skip_reason(benchmark, name, what);
-             };
-             const auto set_up = [benchmark = definition.name, name](const Params& params) {
-               return python->set_up(benchmark, name, params);
-             };
-             const auto make_run = [set_up](Rank& rank, const VariantSpec& spec) {
-               return std::make_unique<CallableRun>(rank, spec, set_up);
-             };
-             definition.variants.push_back(
-                 {{.name = name, .skip_if = skip_if, .is_part = part}, make_run});
-             if (alone) definition.lone_variants.insert(name);
-             validate_so_far();
-           })
+      .def(
+          "add_variant",
+          [](Definition& definition, const std::string& name, bool alone, bool part, bool library) {
+            if (name == library_variant) throw Error("'{}' is reserved; choose another name", name);
+            const auto skip_if = [benchmark = definition.name, name](const Case& what) {
+              return python->skip_reason(benchmark, name, what);
+            };
+            const auto set_up = [benchmark = definition.name, name](const Params& params) {
+              return python->set_up(benchmark, name, params);
+            };
+            const auto make_run = [set_up](Rank& rank, const VariantSpec& spec) {
+              return std::make_unique<CallableRun>(rank, spec, set_up);
+            };
+            definition.variants.push_back(
+                {{.name = name, .skip_if = skip_if, .is_part = part, .is_library = library},
+                 make_run});
+            if (alone) definition.lone_variants.insert(name);
+            validate_so_far();
+          })
       .def("add_tunable", [](Definition& definition, std::string name, const Labels& values) {
         definition.variants.back().tunables.push_back({std::move(name), axis_values(values)});
         validate_so_far();

@@ -22,7 +22,7 @@ constexpr double paired_case_seconds = 0.2;
 bool is_this_program(const std::string& executable) {
   if (executable.empty()) return true;
   std::error_code absent;
-  return !this_program().is_interpreted() &&
+  return this_program().words.empty() &&
          fs::equivalent(find_program(executable).value_or(""), own_executable(), absent);
 }
 

@@ -5,6 +5,7 @@
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
 #include "core/interruption.hpp"
+#include "core/program.hpp"
 #include "launcher/ab/ab.hpp"
 #include "launcher/jobs/child_sweeps.hpp"
 
@@ -12,7 +13,7 @@ namespace ranksweep {
 namespace {
 
 std::vector<std::string> command_for(const std::string& program) {
-  if (program.empty()) return own_command();
+  if (program.empty()) return this_program().command();
   if (!program.ends_with(".py")) return {program};
   if (!fs::is_regular_file(program)) throw Error("cannot run {}: no such file", program);
   return {variable("RANKSWEEP_PYTHON").value_or("python3"), program};

@@ -33,11 +33,6 @@ SweepOutcome run_and_save(const SweepSpec& spec, const fs::path& result_file) {
 
 }  // namespace
 
-Arguments own_command() {
-  const Program& program = this_program();
-  return program.is_interpreted() ? program.words : std::vector{own_executable().string()};
-}
-
 int run_child_sweep(const Arguments& arguments) {
   if (arguments.size() != 1) throw Error("{} is not for use by hand", child_sweep_command);
   fs::path file = arguments.front();
@@ -68,7 +63,7 @@ fs::path ChildSweeps::file(std::size_t number, const char* extension) const {
 
 void ChildSweeps::start(std::size_t number, const SweepSpec& spec) {
   append_to_file(file(number, "spec"), serialize(spec), Durability::buffered);
-  Arguments words = own_command();
+  Arguments words = this_program().command();
   words.insert(words.end(), {child_sweep_command, file(number, "spec")});
   spawn_child(number, std::move(words));
 }

@@ -9,9 +9,6 @@
 
 namespace ranksweep {
 
-/// The words that start this program again.
-Arguments own_command();
-
 /// The hidden subcommand that runs one sweep for a `ChildSweeps`.
 constexpr const char* child_sweep_command = "_sweep";
 /// Returns the exit status.

@@ -8,7 +8,7 @@
 
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
-#include "launcher/jobs/child_sweeps.hpp"
+#include "core/program.hpp"
 #include "launcher/jobs/slurm.hpp"
 #include "worker/worker.hpp"
 
@@ -71,7 +71,7 @@ bool has_started_others(const ForeignLauncher& launcher, const std::optional<Ran
 }
 
 std::vector<std::string> own_worker_command() {
-  std::vector<std::string> words = own_command();
+  std::vector<std::string> words = this_program().command();
   words.emplace_back(worker_command);
   return words;
 }

@@ -17,24 +17,24 @@ void append(Arguments& words, const Arguments& more) {
   words.insert(words.end(), more.begin(), more.end());
 }
 
-Variables variables_starting_with(std::initializer_list<std::string_view> prefixes) {
+Variables variables_starting_with(const std::vector<std::string>& prefixes) {
   Variables variables = all_variables();
   std::erase_if(variables, [&](const auto& entry) {
-    return std::ranges::none_of(prefixes,
-                                [&](auto prefix) { return entry.first.starts_with(prefix); });
+    return std::ranges::none_of(
+        prefixes, [&](const auto& prefix) { return entry.first.starts_with(prefix); });
   });
   return variables;
 }
 
-Arguments forwarding_arguments(const Variables& own) {
+Arguments forwarding_arguments(const Variables& wanted) {
   Variables forwarded =
       variables_starting_with({"NCCL_", "CUDA_", "UCX_", "FI_", "OMP_", "OPENBLAS_", "RANKSWEEP_",
                                "LD_LIBRARY_PATH", "LD_PRELOAD"});
-  if (this_program().is_interpreted())
-    forwarded.merge(variables_starting_with({"PYTHON", "PYTORCH_", "TORCH", "TRITON_", "GLOO_"}));
-  // Slurm gives each node its own.
+  forwarded.merge(variables_starting_with(this_program().variable_prefixes));
+  if (!this_program().words.empty()) forwarded.merge(variables_starting_with({"PYTHON"}));
+  // Slurm gives each node its wanted.
   if (variable("SLURM_JOB_ID")) forwarded.erase("CUDA_VISIBLE_DEVICES");
-  forwarded.insert(own.begin(), own.end());
+  forwarded.insert(wanted.begin(), wanted.end());
   Arguments words;
   for (const auto& [name, value] : forwarded) append(words, {"-x", name});
   return words;
@@ -123,10 +123,10 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
   }
   append(command.words, options.launcher_arguments);
   const Program& program = this_program();
-  const fs::path executable = program.is_interpreted() ? program.helper : worker_executable(spread);
+  const fs::path executable = program.words.empty() ? worker_executable(spread) : program.helper;
   if (!options.wrapper.empty())
     append(command.words, {executable, wrapper_command, options.wrapper});
-  append(command.words, program.is_interpreted() ? program.words : Arguments{executable});
+  append(command.words, program.words.empty() ? Arguments{executable} : program.words);
   append(command.words, {worker_command, spec});
   return command;
 }

@@ -1,7 +1,5 @@
 #include "launcher/sweep/spec.hpp"
 
-#include "core/json.hpp"
-
 template <>
 struct nlohmann::adl_serializer<const ranksweep::BenchmarkDefinition*> {
   using Pointer = const ranksweep::BenchmarkDefinition*;
@@ -13,39 +11,31 @@ struct nlohmann::adl_serializer<const ranksweep::BenchmarkDefinition*> {
 
 namespace ranksweep {
 
-RANKSWEEP_JSON_FIELDS(LibraryChoice, path, algorithm)
-RANKSWEEP_JSON_FIELDS(VariantId, name, tunables, label, copy, is_library)
-RANKSWEEP_JSON_FIELDS(SweptAxis, name, values)
-RANKSWEEP_JSON_FIELDS(ListedCase, axis_values, variants)
-RANKSWEEP_JSON_FIELDS(SelectedBenchmark, definition, axes, scenarios, variants, listed_cases)
-RANKSWEEP_JSON_FIELDS(Build, label, kernel_directories, library)
-RANKSWEEP_JSON_FIELDS(Split, operation, number)
-RANKSWEEP_JSON_FIELDS(Selection, benchmarks, world_sizes, job_size, split, tunables, variables,
-                      variable_axes, backend, cache_directory, kernel_directories, builds,
-                      algorithms, skips_unsafe_algorithms)
-RANKSWEEP_JSON_FIELDS(HostSlots, name, slots)
-RANKSWEEP_JSON_FIELDS(JobOptions, launcher, hosts, hostfile, ranks_per_host, launcher_arguments,
-                      wrapper, share_gpus, nccl_library, timeout_seconds, hang_seconds, verbose)
-RANKSWEEP_JSON_FIELDS(SummaryOptions, statistic, quantiles)
-RANKSWEEP_JSON_FIELDS(Floors, by_size, of_mean)
-RANKSWEEP_JSON_FIELDS(SweepSpec, selection, launches, order, summary, floors, job, on_failure,
-                      command, settings)
+RANKSWEEP_MESSAGE_FIELDS(VariantId, name, tunables, label, copy, is_library)
+RANKSWEEP_MESSAGE_FIELDS(SweptAxis, name, values)
+RANKSWEEP_MESSAGE_FIELDS(ListedCase, axis_values, variants)
+RANKSWEEP_MESSAGE_FIELDS(SelectedBenchmark, definition, axes, scenarios, variants, listed_cases)
+RANKSWEEP_MESSAGE_FIELDS(Build, label, kernel_directories, library)
+RANKSWEEP_MESSAGE_FIELDS(Split, operation, number)
+RANKSWEEP_MESSAGE_FIELDS(Selection, benchmarks, world_sizes, job_size, split, tunables, variables,
+                         variable_axes, backend, cache_directory, kernel_directories, builds,
+                         algorithms, skips_unsafe_algorithms)
+RANKSWEEP_MESSAGE_FIELDS(HostSlots, name, slots)
+RANKSWEEP_MESSAGE_FIELDS(JobOptions, launcher, hosts, hostfile, ranks_per_host, launcher_arguments,
+                         wrapper, share_gpus, nccl_library, timeout_seconds, hang_seconds, verbose)
+RANKSWEEP_MESSAGE_FIELDS(SummaryOptions, statistic, quantiles)
+RANKSWEEP_MESSAGE_FIELDS(Floors, by_size, of_mean)
+RANKSWEEP_MESSAGE_FIELDS(SweepSpec, selection, method, launches, order, summary, floors, job,
+                         on_failure, command, settings)
 
 // CBOR, since a path or a variable need not be UTF-8.
 std::string serialize(const SweepSpec& spec) {
-  Json json = spec;
-  json["method"] = serialize(JobSpec{.method = spec.method});
   std::string bytes;
-  Json::to_cbor(json, bytes);
+  Json::to_cbor(spec, bytes);
   return bytes;
 }
 
-SweepSpec parse_sweep_spec(const std::string& bytes) {
-  const Json json = Json::from_cbor(bytes);
-  SweepSpec spec = json;
-  spec.method = parse_job_spec(json.at("method")).method;
-  return spec;
-}
+SweepSpec parse_sweep_spec(const std::string& bytes) { return Json::from_cbor(bytes); }
 
 SelectedBenchmark select_benchmark(const BenchmarkDefinition& benchmark, Range range,
                                    const std::map<std::string, Values>& values) {

@@ -13,10 +13,6 @@ bool has_library_variant(const BenchmarkDefinition& benchmark) {
   return std::ranges::count(benchmark.variants, library_variant, &Variant::name) > 0;
 }
 
-bool is_call_of_library(const Variant& variant) {
-  return variant.name == library_variant || variant.name.starts_with("nccl_");
-}
-
 /// The selected variants that this benchmark has, under their names on this back end.
 std::vector<VariantId> requested_variants(const SelectedBenchmark& selected, Backend backend) {
   const BenchmarkDefinition& benchmark = *selected.definition;
@@ -70,7 +66,7 @@ std::vector<ChosenVariant> configurations(const VariantId& id, const BenchmarkDe
   std::vector<ChosenVariant> all;
   for (Params& config : combinations(tunables)) {
     VariantId exact{.name = variant_name(variant, backend),
-                    .is_library = is_call_of_library(variant)};
+                    .is_library = variant.is_library || variant.name == library_variant};
     for (const auto& [tunable, value] : config) {
       if (value != defaults.at(tunable)) exact.tunables.set(tunable, value);
     }
@@ -165,7 +161,7 @@ ChosenVariant choose_variant(const VariantId& id, const BenchmarkDefinition& ben
 }
 
 void refuse_library_choice_in_python() {
-  if (!this_program().is_interpreted()) return;
+  if (!this_program().loads_nccl) return;
   throw Error(
       "a Python benchmark calls the NCCL that it loads; for another, set LD_PRELOAD, and for an "
       "algorithm, --env NCCL_ALGO");

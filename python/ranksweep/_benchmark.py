@@ -53,6 +53,7 @@ class Benchmark:
         skip_if: SkipRule | None = None,
         alone: bool = False,
         part: bool = False,
+        library: bool = False,
         tunables: Mapping[str, Iterable[Any]] | None = None,
     ) -> Callable[[S], S]:
         """Decorates a function that sets up a case, on all ranks at once, and may communicate.
@@ -60,13 +61,14 @@ class Benchmark:
         It returns a `Workload`; or yields one, and then tears down. The first variant is the
         reference for speed-ups. One that is `alone` is never alive together with another, and so is
         not sampled in turn with them. A `part` is a piece of what the others do, and is not ranked.
+        If several are calls of the `library`, the others also get a speed-up over the best of them.
 
         `tunables` are this variant's own parameters, for `tune` to choose; the first value of each
         is its default. The function and `skip_if` read them as they read an axis.
         """
         if not isinstance(name, str):
             raise TypeError('a variant needs a name, as in @bench.variant("torch")')
-        self._definition.add_variant(name, alone, part)
+        self._definition.add_variant(name, alone, part, library)
         axes = {key: Axis(key, values, None) for key, values in (tunables or {}).items()}
         for key, axis in axes.items():
             self._definition.add_tunable(key, axis.full)

@@ -10,7 +10,7 @@
 
 #include "core/algorithms.hpp"
 #include "core/files.hpp"
-#include "core/names.hpp"
+#include "core/json.hpp"
 
 // What the launcher asks of the ranks.
 namespace ranksweep {
@@ -60,6 +60,9 @@ struct PerfLoop {
   bool is_one_thread = false;
 };
 
+RANKSWEEP_MESSAGE_FIELDS(PerfLoop, group, graph_launches, checks, blocking, memory, largest_bytes,
+                         misalignment, is_one_thread)
+
 /// How cases are measured.
 struct Method {
   Mode mode = Mode::graph;
@@ -81,6 +84,11 @@ struct Method {
   /// Absent unless ranksweep stands in for nccl-tests.
   std::optional<PerfLoop> perf;
 };
+
+RANKSWEEP_MESSAGE_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
+                         samples, batch, warmup, check, output_statistics, busy_time, over_ranks,
+                         perf)
+RANKSWEEP_MESSAGE_FIELDS(LibraryChoice, path, algorithm)
 
 struct VariantSpec {
   /// The row's place in the results.

@@ -4,18 +4,11 @@
 #include "core/program.hpp"
 #include "worker/messages/job_spec.hpp"
 #include "worker/messages/journal.hpp"
-#include "worker/messages/message_fields.hpp"
 
 #include <fmt/format.h>
 
 namespace ranksweep {
 
-RANKSWEEP_MESSAGE_FIELDS(PerfLoop, group, graph_launches, checks, blocking, memory, largest_bytes,
-                         misalignment, is_one_thread)
-RANKSWEEP_MESSAGE_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
-                         samples, batch, warmup, check, output_statistics, busy_time, over_ranks,
-                         perf)
-RANKSWEEP_MESSAGE_FIELDS(LibraryChoice, path, algorithm)
 RANKSWEEP_MESSAGE_FIELDS(VariantSpec, row, name, batch, config, kernels, library, is_optional)
 RANKSWEEP_MESSAGE_FIELDS(CaseSpec, benchmark, params, variants)
 RANKSWEEP_MESSAGE_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, colors,

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "worker/messages/message_fields.hpp"
+#include "core/json.hpp"
 #include "worker/protocol/vote.hpp"
 
 namespace ranksweep {

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "core/json.hpp"
 #include "core/text.hpp"
-#include "worker/messages/message_fields.hpp"
 #include "worker/resources/rank.hpp"
 
 namespace ranksweep {

@@ -43,6 +43,9 @@ struct Variant {
   std::vector<Backend> default_on = {Backend::cuda, Backend::host};
   /// `skip_if` rules out the combinations that are invalid.
   std::vector<Tunable> tunables = {};
+  /// A plain call of NCCL or MPI, as `library_variant` always is. Where a case has several, the
+  /// other variants also get a speed-up over the fastest of them.
+  bool is_library = false;
 };
 
 /// Describes a benchmark to the launcher.

@@ -1,6 +1,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include "core/errors.hpp"
+#include "core/warnings.hpp"
 #include "worker/resources/cuda/cupti.hpp"
 #include "worker/resources/cuda/nvml.hpp"
 #include "worker/resources/monitor.hpp"
@@ -33,7 +34,8 @@ class CudaMonitor final : public Monitor {
       calls();
     }
     if (telemetry.metrics.empty()) {
-      telemetry.warnings.push_back({"busy_unavailable", "no busy time: " + why_untraced_});
+      telemetry.warnings.push_back(
+          make_warning("busy_unavailable", "no busy time: " + why_untraced_));
     }
     return telemetry;
   }

@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "core/warnings.hpp"
 
 namespace ranksweep {
 namespace {
@@ -68,9 +69,7 @@ Telemetry Nvml::read(int own_processes) const {
   }
   if (const auto causes = throttle_causes(reasons); !causes.empty()) {
     telemetry.warnings.push_back(
-        {"throttled", fmt::format("the GPU's clock was held down by {}; check its cooling and "
-                                  "power limit, or lock its clocks lower",
-                                  join(causes, " and "))});
+        make_warning("throttled", "the GPU's clock was held down by " + join(causes, " and ")));
   }
 
   // Entries have 24 bytes, but some drivers wrote more. They are only counted: in a container
@@ -80,8 +79,8 @@ Telemetry Nvml::read(int own_processes) const {
   if (own_part_ != nullptr &&
       ask("nvmlDeviceGetComputeRunningProcesses_v3", own_part_, &processes, entries.data()) &&
       static_cast<int>(processes) > own_processes) {
-    telemetry.warnings.push_back(
-        {"gpu_shared", "another process uses the GPU; find it with nvidia-smi and wait for it"});
+    telemetry.warnings.push_back(make_warning("gpu_shared", "another process uses the GPU",
+                                              "find it with nvidia-smi and wait for it"));
   }
   return telemetry;
 }
