@@ -1,18 +1,25 @@
-add_subdirectory(report)
+ranksweep_add_library(report
+  SOURCES text.cpp report/columns.cpp report/csv.cpp report/display.cpp report/formats.cpp
+          report/google_benchmark.cpp report/markdown.cpp report/metadata.cpp report/nccl_table.cpp
+          report/nccl_tests.cpp report/notes.cpp report/results_document.cpp report/sections.cpp
+          report/terminal.cpp report/terminal_layout.cpp report/terminal_report.cpp
+          report/winners.cpp report/html/chart.cpp report/html/heat_map.cpp report/html/page.cpp
+          report/html/plots.cpp report/html/scale.cpp report/html/style.cpp
+  LIBRARIES ranksweep_core)
 
 ranksweep_add_library(analysis
-  SOURCES input/document.cpp input/identify.cpp input/input.cpp input/json_input.cpp
+  SOURCES input/identify.cpp input/input.cpp input/json_input.cpp
           input/line_cleaner.cpp input/log_import.cpp input/log_table.cpp input/nccl_json.cpp
           input/nccl_log.cpp input/nccl_preamble.cpp input/nccl_row.cpp input/osu_log.cpp
           input/rccl_json.cpp input/source.cpp input/timing_json.cpp
-          compare/caveats.cpp compare/change.cpp compare/comparison.cpp compare/comparison_html.cpp
-          compare/comparison_output.cpp compare/comparison_tables.cpp compare/differences.cpp
+          compare/caveats.cpp compare/change.cpp compare/comparison.cpp
+          compare/comparison_document.cpp compare/comparison_file.cpp compare/differences.cpp
           compare/unpaired.cpp compare/verdicts.cpp
           tune/bands.cpp tune/exports.cpp tune/functions.cpp tune/identifiers.cpp
           tune/nccl_plugin.cpp tune/open_mpi_rules.cpp tune/scoreboard.cpp tune/search.cpp
-          tune/tuning.cpp tune/tuning_report.cpp
-          diagnose/causes.cpp diagnose/diagnosis.cpp diagnose/diagnosis_html.cpp
-          diagnose/diagnosis_output.cpp diagnose/exclusion.cpp diagnose/islands.cpp
-          diagnose/observation.cpp diagnose/published.cpp diagnose/rounds.cpp diagnose/sites.cpp
-          diagnose/suspects.cpp
+          tune/tuning.cpp tune/tuning_document.cpp
+          diagnose/causes.cpp diagnose/diagnosis.cpp diagnose/diagnosis_document.cpp
+          diagnose/diagnosis_file.cpp diagnose/exclusion.cpp diagnose/islands.cpp
+          diagnose/observation.cpp diagnose/pair_matrix.cpp diagnose/published.cpp
+          diagnose/rounds.cpp diagnose/sites.cpp diagnose/suspects.cpp
   LIBRARIES ranksweep_report ZLIB::ZLIB)

@@ -1,6 +1,6 @@
 #include "core/json_parser.hpp"
 
-#include <sstream>
+#include <istream>
 
 #include "core/errors.hpp"
 #include "core/process.hpp"
@@ -17,21 +17,40 @@ constexpr std::int64_t max_token_bytes = 16 << 20;
 constexpr std::size_t bytes_of_number = 64;
 constexpr std::size_t bytes_of_other_value = 192;
 
+/// Python writes NaN and Infinity bare, as for a loss that diverged, and only the parser knows what
+/// stands outside a string. So it gets a number that nobody writes for each word, wherever that
+/// stands, and the word is put back into what it returns.
+constexpr std::pair<const char*, const char*> stand_ins[]{{"NaN", "0.0e-7041001"},
+                                                          {"Infinity", "0.0e-7041002"}};
+
 /// Builds the tree from the parser's events, and counts the text that it hands to the parser. The
 /// library's own builder has no limits, and ends the process if it is out of memory as it frees.
 class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::streambuf {
  public:
-  BoundedJsonBuilder(std::streambuf& text, const RowTaker& take_row, Json& document)
-      : text_(text), take_row_(take_row), document_(document) {}
+  BoundedJsonBuilder(std::streambuf& text, RowTaker take_row, Json& document)
+      : text_(text), take_row_(std::move(take_row)), document_(document) {}
+
+  void parse(bool has_stand_ins = false) {
+    has_stand_ins_ = has_stand_ins;
+    std::istream in(this);
+    Json::sax_parse(in, this);
+  }
+
+  /// Whether the text ended within a list or an object.
+  bool is_cut() const { return is_at_end_ && !open_.empty(); }
 
   bool null() override { return add(nullptr, bytes_of_number); }
   bool boolean(bool value) override { return add(value, bytes_of_number); }
   bool number_integer(std::int64_t value) override { return add(value, bytes_of_number); }
   bool number_unsigned(std::uint64_t value) override { return add(value, bytes_of_number); }
-  bool number_float(double value, const std::string& /*text*/) override {
+  bool number_float(double value, const std::string& text) override {
+    if (has_stand_ins_ && with_words(text) != text)
+      return add(with_words(text), bytes_of_other_value);
     return add(value, bytes_of_number);
   }
-  bool string(std::string& value) override { return add(std::move(value), bytes_of_other_value); }
+  bool string(std::string& value) override {
+    return add(with_words(std::move(value)), bytes_of_other_value);
+  }
   bool binary(binary_t& /*value*/) override { return false; }
   bool start_object(std::size_t /*size*/) override { return open(Json::object()); }
   bool start_array(std::size_t /*size*/) override { return open(Json::array()); }
@@ -42,7 +61,7 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
     if (open_.size() != 2 && fields.size() == max_json_fields)
       throw Error("an object has more than {} fields", max_json_fields);
     if (open_.size() == 1) is_in_results_ = name == "results";
-    fields.emplace_back(std::move(name), nullptr);
+    fields.emplace_back(with_words(std::move(name)), nullptr);
     count(bytes_of_other_value);
     return true;
   }
@@ -77,8 +96,16 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
       throw Error("a value is too long: the limit is {}", format_size(max_token_bytes));
     count(2 * static_cast<std::size_t>(size));
     token_bytes_ = token_bytes;
+    is_at_end_ = size == 0;
     setg(block_.data(), block_.data(), block_.data() + size);
     return size == 0 ? traits_type::eof() : traits_type::to_int_type(block_[0]);
+  }
+
+  std::string with_words(std::string text) const {
+    for (const auto& [word, number] : stand_ins) {
+      if (has_stand_ins_) text = replace_all(text, number, word);
+    }
+    return text;
   }
 
   void count(std::size_t bytes) {
@@ -110,31 +137,59 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
   }
 
   std::streambuf& text_;
-  const RowTaker& take_row_;
+  RowTaker take_row_;
   Json& document_;
   std::vector<char> block_ = std::vector<char>(1 << 12);
   /// The lists and objects that are not closed yet, the outermost first.
   std::vector<Json*> open_;
   bool is_in_results_ = false;
+  bool is_at_end_ = false;
+  bool has_stand_ins_ = false;
   std::int64_t token_bytes_ = 0;
   std::size_t used_ = 0;
   std::size_t used_before_row_ = 0;
   std::size_t most_bytes_ = memory_limit() / 2;
 };
 
+/// Text in memory, with the stand-ins for Python's words. It is copied only if it has any.
+struct PythonText : std::streambuf {
+  explicit PythonText(std::string_view text) {
+    for (const auto& [word, number] : stand_ins) {
+      if (text.find(word) != std::string_view::npos) text = copy = replace_all(text, word, number);
+    }
+    char* const start = const_cast<char*>(text.data());
+    setg(start, start, start + text.size());
+  }
+
+  std::string copy;
+};
+
 }  // namespace
 
 Json parse_json(std::streambuf& text, const RowTaker& take_row) {
   Json document;
-  BoundedJsonBuilder builder(text, take_row, document);
-  std::istream in(&builder);
-  Json::sax_parse(in, &builder);
+  BoundedJsonBuilder(text, take_row, document).parse();
   return document;
 }
 
-Json parse_json(std::string text) {
-  std::stringbuf buffer(std::move(text));
-  return parse_json(buffer);
+Json parse_json(std::string_view text) {
+  Json document;
+  PythonText buffer(text);
+  BoundedJsonBuilder(buffer, nullptr, document).parse(!buffer.copy.empty());
+  return document;
+}
+
+JsonStart parse_json_start(std::string_view text) {
+  JsonStart start;
+  PythonText buffer(text);
+  BoundedJsonBuilder builder(
+      buffer, [](const Json&, const Json&) {}, start.value);
+  try {
+    builder.parse(!buffer.copy.empty());
+  } catch (const Error&) {
+    start.is_cut = builder.is_cut();
+  }
+  return start;
 }
 
 std::string plain_json_error(std::string_view what) {

@@ -13,9 +13,20 @@ using RowTaker = std::function<void(const Json& document, const Json& row)>;
 /// Parses one JSON value. Throws for bad syntax and, naming the limit, for a value that is too
 /// deep, too wide or too large for the memory. Rows that go to `take_row` are not kept.
 Json parse_json(std::streambuf& text, const RowTaker& take_row = nullptr);
-Json parse_json(std::string text);
+/// The same for the text of other programs, in which a bare NaN or Infinity becomes a string.
+Json parse_json(std::string_view text);
 
-/// Without the library's error code, and without a quotation that may be the rest of the file.
+struct JsonStart {
+  /// What came before the first error or the end of the text, without the rows of "results".
+  Json value = Json::object();
+  /// The text was JSON up to its end, which came within a list or an object.
+  bool is_cut = false;
+};
+
+/// Parses as much of the beginning of a file as is JSON, to learn what kind of file it is.
+JsonStart parse_json_start(std::string_view text);
+
+/// Removes the library's error code, and its quotation, which may be the rest of the file.
 std::string plain_json_error(std::string_view what);
 
 }  // namespace ranksweep

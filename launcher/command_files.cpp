@@ -5,8 +5,7 @@
 #include <sstream>
 #include <utility>
 
-#include "analysis/input/document.hpp"
-#include "analysis/input/source.hpp"
+#include "analysis/report/html/page.hpp"
 #include "core/errors.hpp"
 #include "core/program.hpp"
 #include "launcher/console.hpp"
@@ -17,19 +16,19 @@ namespace {
 
 /// Whether the file is one of ours of that kind, which its command can make again.
 bool is_replaceable(const fs::path& path, OutputKind kind) {
-  std::string head(512, '\0');
-  std::ifstream(path).read(head.data(), std::ssize(head));
-  switch (kind) {
-    case OutputKind::page:
-      return head.starts_with("<!DOCTYPE html>") && contains(head, "<title>ranksweep: ");
-    // Those of `ab` and of a live diagnosis are all that is left of their measurements.
-    case OutputKind::comparison:
-      return is_document(path, comparison_format) && !contains(read_file(path), "\"paired\":");
-    case OutputKind::diagnosis:
-      return is_document(path, diagnosis_format) && !contains(read_file(path), "\"runs\":");
-    // An export may have been edited, and may be all that is left of a tuning.
-    default: return false;
+  if (kind == OutputKind::page) {
+    std::string head(page_opening.size(), '\0');
+    std::ifstream(path).read(head.data(), std::ssize(head));
+    return head == page_opening;
   }
+  // An export may have been edited, and may be all that is left of a tuning.
+  if (kind != OutputKind::comparison && kind != OutputKind::diagnosis) return false;
+  const auto file = try_load_json_file(path);
+  if (!file) return false;
+  // Those of `ab` and of a live diagnosis are all that is left of their measurements.
+  return kind == OutputKind::comparison
+             ? file->format == FileFormat::comparison && !file->fields.contains("paired")
+             : file->format == FileFormat::diagnosis && !file->fields.contains("runs");
 }
 
 /// Also for a file that does not exist yet.
@@ -118,6 +117,11 @@ void write_with_backup(const fs::path& path, OutputKind kind,
   Console().note(file.back_up());
   file.clear_journal();
   replace_file(path, text.view());
+}
+
+void write_page(const fs::path& path, const Document& document) {
+  write_with_backup(path, OutputKind::page,
+                    [&](std::ostream& out) { out << render_html(document); });
 }
 
 std::ostream& stream_beside(const std::vector<OptionalText>& outputs) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/input/input.hpp"
+#include "analysis/report/document.hpp"
 #include "core/files.hpp"
 
 // The one rule for the files that commands write: an input is never an output, no two outputs are
@@ -30,9 +31,11 @@ void require_outputs(const std::vector<OptionalText>& outputs,
 /// Backs up what the file holds, unless that is of the same kind and has no measurements.
 void write_with_backup(const fs::path& path, OutputKind kind,
                        const std::function<void(std::ostream&)>& write);
+void write_page(const fs::path& path, const Document& document);
 
-/// For the text: standard output, unless one of `outputs` takes that.
+/// Where the text goes: standard output, or standard error if one of `outputs` takes that.
 std::ostream& stream_beside(const std::vector<OptionalText>& outputs);
+/// Flushes standard output, and throws if that fails.
 void require_printed();
 
 }  // namespace ranksweep

@@ -10,15 +10,15 @@
 namespace ranksweep {
 
 /// What `compare` and `ab` share.
-struct GateOptions {
+struct CompareOptions {
   Criteria criteria;
-  bool markdown = false;
+  Renderer render = render_terminal;
   OptionalText json;
   OptionalText html;
 };
 
 int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
-                const GateOptions& options);
-int run_ab(AbPlan plan, const GateOptions& options);
+                const CompareOptions& options);
+int run_ab(AbPlan plan, const CompareOptions& options);
 
 }  // namespace ranksweep

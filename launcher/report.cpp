@@ -1,16 +1,14 @@
 #include "launcher/report.hpp"
 
+#include <deque>
 #include <iostream>
 #include <set>
 
 #include "analysis/diagnose/diagnosis_output.hpp"
-#include "analysis/report/display.hpp"
 #include "analysis/report/formats.hpp"
-#include "analysis/report/html/report.hpp"
 #include "analysis/report/notes.hpp"
+#include "analysis/report/results_document.hpp"
 #include "core/errors.hpp"
-#include "core/files.hpp"
-#include "core/results_file.hpp"
 #include "launcher/tune/tune.hpp"
 
 namespace ranksweep {
@@ -24,55 +22,64 @@ std::vector<std::string> short_names(const std::vector<std::string>& paths) {
   return std::set(names.begin(), names.end()).size() == names.size() ? names : paths;
 }
 
-/// A file that was named must be read. A folder may hold others too.
-std::vector<NamedResults> load_each(const std::vector<std::string>& files,
-                                    const ReportOptions& options) {
-  HintUse use;
-  std::vector<NamedResults> all;
-  for (auto file = files.begin(); const std::string& name : short_names(files)) {
-    try {
-      all.push_back({name, with_remarks(load_one_of_many(*file, options.hints, use))});
-    } catch (const Error& error) {
-      if (std::ranges::count(options.files, *file) > 0) throw;
-      std::cerr << printable(fmt::format("warning: left out: {}", error.what())) << '\n';
-    }
-    ++file;
-  }
-  use.require_some_use();
-  if (all.empty()) throw Error("none of the files could be read");
-  return all;
+bool prints_report(const ReportOptions& options) {
+  return options.format || (!options.html && options.exports.empty());
 }
 
-int report_tuning(const ReportOptions& options, Format format) {
-  if (options.files.size() > 1) throw Error("the file of a tuning is reported alone");
-  if (format > Format::markdown || options.columns)
-    throw Error("the file of a tuning takes --format table or markdown, and no --columns");
-  const bool prints = options.format || (!options.html && options.exports.empty());
-  std::vector<OptionalText> outputs{options.html, prints ? OptionalText("-") : std::nullopt};
-  std::vector<Export> exports;
-  for (const std::string& text : options.exports)
-    outputs.emplace_back(exports.emplace_back(Export::parse(text)).path);
-  require_outputs(outputs, options.files);
-  const Tuning tuning = load_tuning(options.files.front());
+void require_no_exports(const ReportOptions& options) {
+  if (!options.exports.empty()) throw Error("--export takes the file that `tune --json` writes");
+}
+
+void report_tuning_or_diagnosis(const JsonFile& file, const ReportOptions& options,
+                                const std::vector<Export>& exports) {
+  const Renderer render = parse_renderer(options.format);
+  if (options.columns || options.hints.collective || options.hints.world_size)
+    throw Error("--columns, --collective and --num-gpu are for result files and logs");
+  const auto show = [&](const auto& document_for) {
+    if (options.html) write_page(*options.html, document_for(Medium::page));
+    if (prints_report(options)) std::cout << render(document_for(Medium::text));
+  };
+  if (file.format == FileFormat::diagnosis) {
+    require_no_exports(options);
+    const ClusterDiagnosis diagnosis = diagnosis_from(file);
+    return show([&](Medium medium) { return diagnosis_document(diagnosis, medium); });
+  }
+  const Tuning tuning = tuning_from(file);
   write_exports(exports, tuning);
-  if (options.html) {
-    write_with_backup(*options.html, OutputKind::page, [&](std::ostream& out) {
-      write_tuning_html(out, tuning, short_names(options.files).front());
-    });
-  }
-  if (prints) write_tuning_text(std::cout, tuning, format == Format::markdown);
-  return exit_status::ok;
+  const std::string title = fs::path(file.name).filename();
+  show([&](Medium medium) { return tuning_document(tuning, title, medium); });
 }
 
-int report_diagnosis(const ReportOptions& options, Format format) {
-  if (format != Format::table || options.columns || options.html) {
+void report_results(const std::vector<NamedResults>& files, const ReportOptions& options,
+                    const ReportStyle& style) {
+  if (files.empty()) throw Error("none of the files could be read");
+  require_no_exports(options);
+  const Format format = style.format;
+  const bool prints = prints_report(options);
+  if (prints && files.size() > 1 && (format == Format::csv || format == Format::google_benchmark)) {
     throw Error(
-        "the file of a diagnosis is shown as text alone; for a page, give `diagnose --html` its "
-        "logs, or "
-        "the file of a live run");
+        "--format {} takes one file: its rows have no place for a file's name. `import` makes one "
+        "file of many logs",
+        name_of(format));
   }
-  write_diagnosis_text(std::cout, load_diagnosis(options.files.front()));
-  return exit_status::ok;
+  ColumnChooser chooser(files.front().results, style.columns);
+  for (const NamedResults& file : files) {
+    for (const Row& row : file.results.rows) chooser.consider(row);
+  }
+  if (const std::string why = chooser.complaint(); !why.empty()) throw Error("{}", why);
+
+  if (options.html) write_page(*options.html, results_document(files, style.columns, Medium::page));
+  if (!prints) return;
+  const Renderer render = renderer_of(format) != nullptr ? renderer_of(format) : render_terminal;
+  for (const NamedResults& file : files) {
+    if (files.size() > 1)
+      std::cout << (&file == files.data() ? "" : "\n") << render({.body = {Heading{file.name}}})
+                << '\n';
+    write_report(std::cout, file.results, style);
+    if (const std::string notes = problems_beside(file.results, format); !notes.empty()) {
+      std::cerr << (files.size() > 1 ? printable(file.name) + ":\n" : "") << notes << '\n';
+    }
+  }
 }
 
 }  // namespace
@@ -91,43 +98,37 @@ int run_import(const std::vector<std::string>& paths, const LogHints& hints,
 
 int run_report(const ReportOptions& options) {
   const ReportStyle style = parse_report_style(options.format, options.columns);
-  const Format format = style.format;
-  if (std::ranges::any_of(options.files, is_tuning_file)) return report_tuning(options, format);
-  if (!options.exports.empty()) throw Error("--export takes the file that `tune --json` writes");
-  if (options.files.size() == 1 && is_diagnosis_file(options.files.front()))
-    return report_diagnosis(options, format);
-  const bool prints = options.format || !options.html;
-  const std::vector<std::string> inputs = input_files(options.files, options.html);
-  require_outputs({options.html, prints ? OptionalText("-") : std::nullopt}, inputs);
-  const std::vector<NamedResults> files = load_each(inputs, options);
-  if (prints && files.size() > 1 && (format == Format::csv || format == Format::google_benchmark)) {
-    throw Error(
-        "--format {} takes one file: its rows have no place for a file's name. `import` makes one "
-        "file of many logs",
-        name_of(format));
-  }
-  ColumnChooser chooser(files.front().results, style.columns);
-  for (const NamedResults& file : files) {
-    for (const Row& row : file.results.rows) chooser.consider(row);
-  }
-  if (const std::string why = chooser.complaint(); !why.empty()) throw Error("{}", why);
+  std::vector<OptionalText> outputs{options.html};
+  if (prints_report(options)) outputs.emplace_back("-");
+  std::vector<Export> exports;
+  for (const std::string& text : options.exports)
+    outputs.emplace_back(exports.emplace_back(Export::parse(text)).path);
+  const std::vector<std::string> paths = input_files(options.files, options.html);
+  require_outputs(outputs, paths);
 
-  if (options.html) {
-    write_with_backup(*options.html, OutputKind::page,
-                      [&](std::ostream& out) { write_html_report(out, files, style.columns); });
-  }
-  if (!prints) return exit_status::ok;
-  for (const NamedResults& file : files) {
-    if (files.size() > 1) {
-      const bool is_markdown = format == Format::markdown;
-      std::cout << (&file == &files.front() ? "" : "\n") << "## "
-                << (is_markdown ? markdown_text(file.name) : printable(file.name)) << "\n\n";
+  HintUse use;
+  std::deque<Results> loaded;
+  std::vector<NamedResults> files;
+  for (auto path = paths.begin(); const std::string& name : short_names(paths)) {
+    try {
+      AnyInput input = open_input(*path, options.hints, use);
+      const auto* file = std::get_if<JsonFile>(&input);
+      if (file != nullptr && file->format != FileFormat::comparison &&
+          options.files == std::vector{*path}) {
+        report_tuning_or_diagnosis(*file, options, exports);
+        require_printed();
+        return exit_status::ok;
+      }
+      files.push_back({name, loaded.emplace_back(with_remarks(require_rows(std::move(input))))});
+    } catch (const Error& error) {
+      // A file that was named must be read. A folder may hold others too.
+      if (std::ranges::count(options.files, *path) > 0) throw;
+      std::cerr << printable(fmt::format("warning: left out: {}", error.what())) << '\n';
     }
-    write_report(std::cout, file.results, style);
-    if (const std::string notes = problems_beside(file.results, format); !notes.empty()) {
-      std::cerr << (files.size() > 1 ? printable(file.name) + ":\n" : "") << notes << '\n';
-    }
+    ++path;
   }
+  use.require_some_use();
+  report_results(files, options, style);
   require_printed();
   return exit_status::ok;
 }

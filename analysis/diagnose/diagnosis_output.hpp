@@ -1,6 +1,8 @@
 #pragma once
 
 #include "analysis/diagnose/diagnosis.hpp"
+#include "analysis/report/document.hpp"
+#include "core/results_file.hpp"
 
 namespace ranksweep {
 
@@ -18,14 +20,16 @@ struct LiveRecord {
 void write_diagnosis_json(std::ostream& out, const ClusterDiagnosis& diagnosis,
                           const LiveRecord* record);
 bool is_diagnosis_file(const std::string& path);
+/// Both throw unless a live diagnosis wrote the file.
+LiveRecord live_record_from(const JsonFile& file);
 LiveRecord load_live_record(const std::string& path);
-/// As it was written, and so without its pairs.
-ClusterDiagnosis load_diagnosis(const std::string& path);
+/// Reads the findings as they were written. The file does not have the pairs.
+ClusterDiagnosis diagnosis_from(const JsonFile& file);
 
-/// "2 faults among 17 hosts: ..."
-std::string diagnosis_headline(const ClusterDiagnosis& diagnosis);
-/// For a shell. They are only ever printed.
-std::vector<std::string> drain_commands(const ClusterDiagnosis& diagnosis);
+/// Builds the report of `diagnose`.
+Document diagnosis_document(const ClusterDiagnosis& diagnosis, Medium medium);
+/// Draws a <figure> with a cell for each pair of hosts.
+std::string draw_pair_matrix(const ClusterDiagnosis& diagnosis);
 void write_diagnosis_text(std::ostream& out, const ClusterDiagnosis& diagnosis);
 void write_diagnosis_html(std::ostream& out, const ClusterDiagnosis& diagnosis);
 

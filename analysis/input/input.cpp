@@ -10,7 +10,7 @@
 #include "analysis/input/nccl_log.hpp"
 #include "analysis/input/osu_log.hpp"
 #include "analysis/input/source.hpp"
-#include "analysis/report/display.hpp"
+#include "analysis/text.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/pairing.hpp"
@@ -85,7 +85,7 @@ void read_log(Source& source, LogImport& log) {
 }
 
 /// Absent if the file is a log, whose tables `log` then has.
-std::optional<Input> read_any(Source& source, LogImport& log) {
+std::optional<AnyInput> read_any(Source& source, LogImport& log) {
   if (starts_as_json(source.head())) return read_json(source, log);
   read_log(source, log);
   return std::nullopt;
@@ -118,13 +118,14 @@ Input checked(Input input, const std::string& name) {
   return input;
 }
 
-Input read_one(std::istream& in, const std::string& name, std::uintmax_t size,
-               const LogHints& hints, HintUse& use) {
+AnyInput read_one(std::istream& in, const std::string& name, std::uintmax_t size,
+                  const LogHints& hints, HintUse& use) {
   Source source(in, name, size);
   LogImport log(hints, use);
   log.begin_file(name);
-  std::optional<Input> other = read_any(source, log);
-  return checked(other ? std::move(*other) : log.finish(name), name);
+  std::optional<AnyInput> other = read_any(source, log);
+  if (other && std::holds_alternative<JsonFile>(*other)) return std::move(*other);
+  return checked(other ? std::get<Input>(std::move(*other)) : log.finish(name), name);
 }
 
 /// Collects the files in and below folders. It follows links, and takes each file once.
@@ -171,10 +172,16 @@ void HintUse::require_some_use() const {
   if (!is_borne_out && !first_contradiction.empty()) throw Error("{}", first_contradiction);
 }
 
+Input require_rows(AnyInput input) {
+  if (const auto* file = std::get_if<JsonFile>(&input))
+    throw Error("{}: {}", file->name, why_wrong_format(file->format, FileFormat::results));
+  return std::get<Input>(std::move(input));
+}
+
 Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
                  const LogHints& hints) {
   HintUse use;
-  Input input = read_one(in, name, size, hints, use);
+  Input input = require_rows(read_one(in, name, size, hints, use));
   use.require_some_use();
   return input;
 }
@@ -184,9 +191,13 @@ Input load_input(const std::string& path, const LogHints& hints) {
   return read_input(file.stream, path, file.size(), hints);
 }
 
-Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use) {
+AnyInput open_input(const std::string& path, const LogHints& hints, HintUse& use) {
   UnzippedFile file(path);
   return read_one(file.stream, path, file.size(), hints, use);
+}
+
+Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use) {
+  return require_rows(open_input(path, hints, use));
 }
 
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints) {

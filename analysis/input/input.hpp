@@ -3,9 +3,10 @@
 #include <istream>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
-#include "core/results.hpp"
+#include "core/results_file.hpp"
 
 namespace ranksweep {
 
@@ -31,11 +32,17 @@ struct Input {
   std::vector<std::string> remarks;
 };
 
-/// Reads a result file, a log of nccl-tests or OSU, or a timing script's JSON, gzipped or
-/// not; the content says which. Throws with the file, the place and the cause unless there is at
-/// least one row. Secrets are hidden.
+/// The rows of a result file or a log, or else a tuning, a diagnosis or a comparison.
+using AnyInput = std::variant<Input, JsonFile>;
+
+/// Reads one of our files, a log of nccl-tests or OSU, or a timing script's JSON, gzipped or not;
+/// the content says which. Errors name the file, the place and the cause. Secrets are hidden.
+/// The caller checks `use` after the last file.
+AnyInput open_input(const std::string& path, const LogHints& hints, HintUse& use);
+/// Throws for a file that holds no rows, and says which command takes it.
+Input require_rows(AnyInput input);
+/// Opens a file that must hold rows.
 Input load_input(const std::string& path, const LogHints& hints);
-/// The same, but the caller asks `use` after the last file.
 Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use);
 /// The logs of nccl-tests and OSU among `paths`, as one. Another file is left out with a warning.
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints);

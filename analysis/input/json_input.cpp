@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "analysis/input/log_table.hpp"
-#include "analysis/report/display.hpp"
+#include "analysis/text.hpp"
 #include "core/errors.hpp"
-#include "core/results_file.hpp"
 
 namespace ranksweep {
 namespace {
@@ -29,37 +28,10 @@ class SourceBlocks : public std::streambuf {
   std::string block_;
 };
 
-/// Python writes NaN and Infinity bare, as for a loss that diverged. As strings they are JSON, and
-/// are refused only where a figure is needed.
-std::string with_non_finite_quoted(std::string_view text) {
-  constexpr auto words = name_list("NaN", "Infinity", "-Infinity");
-  std::string quoted;
-  for (bool in_string = false; !text.empty();) {
-    const auto is_next = [&](std::string_view word) { return text.starts_with(word); };
-    const auto* word = in_string ? words.end() : std::find_if(words.begin(), words.end(), is_next);
-    if (word != words.end()) {
-      quoted += fmt::format("\"{}\"", *word);
-      text.remove_prefix(word->size());
-      continue;
-    }
-    if (text[0] == '"') in_string = !in_string;
-    const std::string_view step = text.substr(0, text[0] == '\\' ? 2 : 1);
-    quoted += step;
-    text.remove_prefix(step.size());
-  }
-  return quoted;
-}
-
-bool names_our_format(std::string_view text) {
-  constexpr auto formats =
-      name_list("ranksweep", tuning_format, diagnosis_format, comparison_format);
-  return contains(text, "\"format\"") && std::ranges::any_of(formats, [&](auto format) {
-           return contains(text, fmt::format("\"{}\"", format));
-         });
-}
-
-bool is_from_rccl_tests(std::string_view head) {
-  return contains(head, "\"inPlace\"") && contains(head, "\"algBw\"");
+/// Whether it is an entry of rccl-tests, or a list of them.
+bool is_from_rccl_tests(const Json& json) {
+  const Json& entry = json.is_array() && !json.empty() ? json.front() : json;
+  return entry.contains("inPlace") && entry.contains("algBw");
 }
 
 /// The first release kept this count only in the message, as "N wrong elements".
@@ -71,41 +43,42 @@ void recover_wrong_count(Row& row) {
   if (count) row.wrong_elements = static_cast<std::uint64_t>(*count);
 }
 
-Input read_result_file(Source& source, const std::string& name) {
+AnyInput read_our_file(Source& source, const std::string& name) {
   SourceBlocks blocks(source);
-  Input input{read_results(blocks, name)};
-  std::ranges::for_each(input.results.rows, recover_wrong_count);
-  return input;
+  JsonFile file = read_json_file(blocks, name);
+  if (file.format != FileFormat::results) return file;
+  std::ranges::for_each(file.rows, recover_wrong_count);
+  return Input{results_from(std::move(file))};
 }
 
 }  // namespace
 
 bool starts_as_json(std::string_view head) {
   head = trim(head);
-  if (head.starts_with('['))
-    return trim(head.substr(1)).starts_with('{') && is_from_rccl_tests(head);
+  if (head.starts_with('[')) return is_from_rccl_tests(parse_json_start(head).value);
+  if (!head.starts_with('{')) return false;
   // A log may open with another program's object, but then that is closed and more lines follow.
-  const std::string_view first = head.substr(0, head.find_first_of("\r\n"));
-  const auto count = [&](char c) { return std::count(first.begin(), first.end(), c); };
-  return head.starts_with('{') &&
-         (first == head || count('{') > count('}') || is_from_rccl_tests(first));
+  const std::string_view line = head.substr(0, head.find_first_of("\r\n"));
+  const JsonStart start = parse_json_start(line);
+  return line == head || start.is_cut || format_of(start.value) || is_from_rccl_tests(start.value);
 }
 
-std::optional<Input> read_json(Source& source, LogImport& log) {
+std::optional<AnyInput> read_json(Source& source, LogImport& log) {
   const std::string& name = log.name();
+  const Json start = parse_json_start(source.head()).value;
+  if (format_of(start)) return read_our_file(source, name);
   // A tool that sorts the keys moves the format behind the list of ranks.
-  if (!names_our_format(source.head())) source.extend_head(max_other_json_bytes);
-  if (names_our_format(source.head())) return read_result_file(source, name);
+  source.extend_head(max_other_json_bytes);
+  if (format_of(parse_json_start(source.head()).value)) return read_our_file(source, name);
 
   source.require_size(max_other_json_bytes);
-  const std::string text = with_non_finite_quoted(source.head());
-  if (is_from_rccl_tests(text)) {
-    read_rccl_json(text, log);
+  if (is_from_rccl_tests(start)) {
+    read_rccl_json(source.head(), log);
     return std::nullopt;
   }
   Json document;
   try {
-    document = parse_json(text);
+    document = parse_json(source.head());
   } catch (const Error& error) {
     throw Error("{}: {}", name, error.what());
   }
@@ -117,7 +90,7 @@ std::optional<Input> read_json(Source& source, LogImport& log) {
     return read_timing_json(document, name, log.hints());
   // Release 0.2 wrote comparisons without a format.
   if (document.contains("geomean_pct_change"))
-    throw Error("{}: {}", name, why_no_result_file(comparison_format));
+    throw Error("{}: {}", name, why_wrong_format(FileFormat::comparison, FileFormat::results));
   throw Error(
       "{} is JSON, but neither a result file, nor from nccl-tests, nor an object with "
       "tokens_per_sec or avg_time_ms. Other tools' formats are not read",

@@ -6,7 +6,7 @@
 
 #include "analysis/input/identify.hpp"
 #include "analysis/input/source.hpp"
-#include "analysis/report/display.hpp"
+#include "analysis/text.hpp"
 #include "core/axes.hpp"
 #include "core/errors.hpp"
 #include "core/floors.hpp"

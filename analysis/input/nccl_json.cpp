@@ -1,7 +1,6 @@
 #include "analysis/input/json_input.hpp"
 #include "analysis/input/log_import.hpp"
 #include "analysis/input/nccl_preamble.hpp"
-#include "analysis/report/display.hpp"
 #include "core/errors.hpp"
 #include "core/nccl_programs.hpp"
 

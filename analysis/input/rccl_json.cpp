@@ -52,7 +52,7 @@ void add_rccl_cell(LogTable& table, const Json& entry) {
 
 }  // namespace
 
-void read_rccl_json(const std::string& text, LogImport& log) {
+void read_rccl_json(std::string_view text, LogImport& log) {
   Groups<LogTable> tables;
   std::size_t number = 1;
   const auto add = [&](const Json& entry) {
@@ -71,7 +71,7 @@ void read_rccl_json(const std::string& text, LogImport& log) {
     if (trim(text).starts_with('[')) {
       std::ranges::for_each(parse_json(text), add);
     } else {
-      std::istringstream lines(text);
+      std::istringstream lines{std::string(text)};
       for (std::string line; std::getline(lines, line);) {
         if (!trim(line).empty()) add(parse_json(line));
       }

@@ -4,22 +4,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/format.h>
 
-#include "core/json.hpp"
 #include "core/process.hpp"
 
 namespace ranksweep {
 namespace {
 
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
-
-std::string valid_utf8(std::string_view text) {
-  const bool ascii = std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 128; });
-  return ascii ? std::string(text) : Json::parse(dump(text)).get<std::string>();
-}
 
 /// The last space that keeps `line` within `width`. A longer word stays whole, so that a path can
 /// still be copied.
@@ -31,13 +24,6 @@ std::size_t break_point(std::string_view line, std::size_t width) {
   return std::min(line.find(' ', first_word), line.size());
 }
 
-/// "1.23e6": shorter than the exponent that printf writes.
-std::string short_scientific(double figure, int decimals) {
-  const std::string text = fmt::format("{:.{}e}", figure, decimals);
-  const std::size_t exponent = text.find('e') + 1;
-  return text.substr(0, exponent) + std::to_string(std::stoi(text.substr(exponent)));
-}
-
 }  // namespace
 
 std::size_t page_width() {
@@ -47,25 +33,6 @@ std::size_t page_width() {
   }
   // A narrower page has no room for a name and a figure.
   return width <= 0 ? 100 : static_cast<std::size_t>(std::clamp<std::int64_t>(width, 40, 10'000));
-}
-
-std::string printable(std::string_view text) {
-  const std::string valid = valid_utf8(text);
-  std::string shown;
-  for (std::size_t i = 0; i < valid.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(valid[i]);
-    if (byte == '\t' || byte == '\n') {
-      shown += ' ';
-    } else if (byte < 0x20 || byte == 0x7f) {
-      shown += fmt::format("\\x{:02x}", byte);
-    } else if (byte == 0xc2 && static_cast<unsigned char>(valid[i + 1]) < 0xa0) {
-      // Terminals also obey U+0080 to U+009F.
-      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(valid[++i]));
-    } else {
-      shown += valid[i];
-    }
-  }
-  return shown;
 }
 
 std::vector<std::string> printable_lines(std::string_view text) {
@@ -97,38 +64,8 @@ std::string wrapped(std::string_view text, std::size_t indent) {
   return page;
 }
 
-std::string markdown_text(std::string_view text) {
-  const std::string plain = printable(text);
-  const auto in_word = [&](std::size_t i) {
-    return i < plain.size() && std::isalnum(static_cast<unsigned char>(plain[i])) != 0;
-  };
-  std::string escaped;
-  for (std::size_t i = 0; i < plain.size(); ++i) {
-    const char c = plain[i];
-    if (c == '<' || c == '>' || c == '&') {
-      escaped += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
-      continue;
-    }
-    const bool is_markup = std::string_view("\\`*[]|~#$").find(c) != std::string_view::npos;
-    if (is_markup || (c == '_' && !(in_word(i - 1) && in_word(i + 1)))) escaped += '\\';
-    escaped += c;
-    // GitHub finds mentions after it has undone escapes; a word joiner keeps it from notifying.
-    if (c == '@') escaped += "&#8288;";
-  }
-  return escaped;
-}
-
 std::string with_unit(const std::string& name, const std::string& unit) {
   return unit.empty() || unit.starts_with('/') ? name + unit : name + " (" + unit + ")";
-}
-
-std::string format_figure(double figure) {
-  const double size = std::abs(figure);
-  if (size == 0 || !std::isfinite(size)) return fmt::format("{}", size == 0 ? 0 : figure);
-  if (size < 0.001 || size >= 9.995e9) return short_scientific(figure, 1);
-  if (size >= 999'999.5) return short_scientific(figure, 2);
-  const int decimals = size < 0.1 ? 4 : size < 1 ? 3 : size < 100 ? 2 : size < 1000 ? 1 : 0;
-  return fmt::format("{:.{}f}", figure, decimals);
 }
 
 std::string counted_names(const std::vector<std::string>& names) {

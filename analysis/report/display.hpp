@@ -5,31 +5,23 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/text.hpp"
 #include "core/results.hpp"
 
 // How figures and other people's text are put before a reader.
 namespace ranksweep {
 
-constexpr std::size_t figure_width = 6;
-
 /// COLUMNS, else the width of the terminal at standard output, else 100.
 std::size_t page_width();
 
-/// One line of valid UTF-8 with no control characters: they are spelled out, as in "\x1b".
-std::string printable(std::string_view text);
 /// The lines of `text`, each printable, with their indentation.
 std::vector<std::string> printable_lines(std::string_view text);
 std::size_t width_of(std::string_view text);
 /// Printable lines within the page, broken at spaces. Each ends in a newline.
 std::string wrapped(std::string_view text, std::size_t indent = 0);
 
-/// Text that Markdown shows as it is, also in a table's cell.
-std::string markdown_text(std::string_view text);
-
 /// "busbw (GB/s)", "tokens/s"
 std::string with_unit(const std::string& name, const std::string& unit);
-/// Three to six significant digits in at most `figure_width` characters, a sign apart.
-std::string format_figure(double figure);
 /// "8 x NVIDIA H100, NVIDIA A100"
 std::string counted_names(const std::vector<std::string>& names);
 

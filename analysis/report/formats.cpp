@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/report/terminal_report.hpp"
+#include "analysis/report/notes.hpp"
+#include "analysis/report/results_document.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {
@@ -13,6 +14,21 @@ bool is_another_tools(Format format) {
 }
 
 }  // namespace
+
+Renderer renderer_of(Format format) {
+  switch (format) {
+    case Format::table: return render_terminal;
+    case Format::markdown: return render_markdown;
+    default: return nullptr;
+  }
+}
+
+Renderer parse_renderer(const std::optional<std::string>& format) {
+  std::vector<std::string_view> names(Names<Format>::all.begin(), Names<Format>::all.end());
+  std::erase_if(names, [](auto name) { return renderer_of(parse_name<Format>(name)) == nullptr; });
+  const std::size_t index = index_of_name("format", format.value_or("table"), names);
+  return renderer_of(parse_name<Format>(names[index]));
+}
 
 ReportStyle parse_report_style(const std::optional<std::string>& format,
                                const std::optional<std::string>& columns) {
@@ -31,18 +47,19 @@ ReportStyle parse_report_style(const std::optional<std::string>& format,
 
 void write_report(std::ostream& out, const Results& results, const ReportStyle& style) {
   switch (style.format) {
-    case Format::markdown: return write_markdown(out, results, style.columns);
     case Format::csv: return write_csv(out, results, style.columns);
     case Format::nccl_tests: return write_nccl_tests(out, results);
     case Format::google_benchmark: return write_google_benchmark(out, results);
-    case Format::table: break;
+    default:
+      out << renderer_of(style.format)(
+          results_document({{"", results}}, style.columns, Medium::text));
   }
-  TerminalReport table(results, style.columns);
-  out << banner(results) << table.all_lines() << table.summary();
 }
 
 std::string problems_beside(const Results& results, Format format) {
-  return is_another_tools(format) ? std::string(trim(problems_text(results))) : "";
+  if (!is_another_tools(format)) return "";
+  const std::vector<Notes> all = problems(results);
+  return std::string(trim(render_terminal({.findings = {all.begin(), all.end()}})));
 }
 
 }  // namespace ranksweep

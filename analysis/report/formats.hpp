@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "analysis/report/columns.hpp"
+#include "analysis/report/document.hpp"
 
 namespace ranksweep {
 
@@ -20,6 +21,10 @@ struct ReportStyle {
   ColumnNames columns = {};
 };
 
+/// Null for the formats that hold rows alone, and so cannot show a document.
+Renderer renderer_of(Format format);
+/// Reads the --format of a command whose output is not rows. Throws unless it has a renderer.
+Renderer parse_renderer(const std::optional<std::string>& format);
 /// Reads --format and --columns.
 ReportStyle parse_report_style(const std::optional<std::string>& format,
                                const std::optional<std::string>& columns);
@@ -28,7 +33,6 @@ void write_report(std::ostream& out, const Results& results, const ReportStyle& 
 /// The warnings and other problems, for standard error, if the format has no room for them.
 std::string problems_beside(const Results& results, Format format);
 
-void write_markdown(std::ostream& out, const Results& results, const ColumnNames& columns);
 void write_csv(std::ostream& out, const Results& results, const ColumnNames& picked);
 void write_nccl_tests(std::ostream& out, const Results& results);
 void write_google_benchmark(std::ostream& out, const Results& results);

@@ -17,7 +17,7 @@ std::vector<std::string> values_in_use(const Results& results, std::string Row::
 
 }  // namespace
 
-std::vector<MetadataEntry> main_metadata(const Results& results) {
+Metadata main_metadata(const Results& results) {
   const Environment& environment = results.environment;
   std::vector<std::string> backends = values_in_use(results, &Row::backend);
   for (std::string& backend : backends) {
@@ -38,21 +38,21 @@ std::vector<MetadataEntry> main_metadata(const Results& results) {
     method.push_back(launches->second + " launches");
   }
 
-  std::vector<MetadataEntry> metadata{{"back end", join(backends)},
-                                      {"devices", devices},
-                                      {"versions", join(versions)},
-                                      {"timing", join(method)}};
+  Metadata metadata{{"back end", join(backends)},
+                    {"devices", devices},
+                    {"versions", join(versions)},
+                    {"timing", join(method)}};
   std::erase_if(metadata, [](const MetadataEntry& entry) { return entry.value.empty(); });
   return metadata;
 }
 
-std::vector<MetadataEntry> all_metadata(const Results& results) {
+Metadata all_metadata(const Results& results) {
   const Environment& environment = results.environment;
-  std::vector<MetadataEntry> metadata{{"back end", join(values_in_use(results, &Row::backend))},
-                                      {"devices", counted_names(environment.devices)},
-                                      {"hosts", counted_names(environment.hosts)},
-                                      {"mode", join(values_in_use(results, &Row::mode))},
-                                      {"cache", join(values_in_use(results, &Row::cache))}};
+  Metadata metadata{{"back end", join(values_in_use(results, &Row::backend))},
+                    {"devices", counted_names(environment.devices)},
+                    {"hosts", counted_names(environment.hosts)},
+                    {"mode", join(values_in_use(results, &Row::mode))},
+                    {"cache", join(values_in_use(results, &Row::cache))}};
   std::erase_if(metadata, [](const MetadataEntry& entry) { return entry.value.empty(); });
   for (const auto& [name, version] : environment.versions) {
     metadata.push_back({name + " version", version});

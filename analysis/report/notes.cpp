@@ -23,7 +23,7 @@ Notes broken_rows(const Results& results) {
     }
     by_message[row.message].push_back(std::move(subject));
   }
-  Notes notes{broken_title};
+  Notes notes{.title = "Broken", .is_bad = true};
   for (const auto& [message, rows] : by_message) notes.entries.push_back({rows, message});
   return notes;
 }

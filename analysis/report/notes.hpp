@@ -3,34 +3,16 @@
 #include <string>
 #include <vector>
 
+#include "analysis/report/document.hpp"
 #include "analysis/report/sections.hpp"
 
 // What a report says in words, whatever its format. None of this text is escaped yet.
 namespace ranksweep {
 
-struct MetadataEntry {
-  std::string name;
-  std::string value;
-};
-
 /// The back end, devices, versions and way of timing, as far as they are known.
-std::vector<MetadataEntry> main_metadata(const Results& results);
+Metadata main_metadata(const Results& results);
 /// Everything known that bears on the figures, one thing to a name.
-std::vector<MetadataEntry> all_metadata(const Results& results);
-
-struct Note {
-  /// What the text is about, a line each.
-  std::vector<std::string> subjects;
-  /// May have several lines.
-  std::string text;
-};
-
-constexpr const char* broken_title = "Broken";
-
-struct Notes {
-  std::string title;
-  std::vector<Note> entries;
-};
+Metadata all_metadata(const Results& results);
 
 /// "copy/memcpy, 2 ranks, bytes=4 KiB" for one row, "5 rows of all_reduce/push" for several.
 std::string name_rows(const Rows& rows);

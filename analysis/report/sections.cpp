@@ -96,4 +96,12 @@ std::string axis_label(const Row& row, const std::string& axis) {
   return format_param(axis, row.params.at(axis));
 }
 
+std::vector<std::string> identity_cells(const Section& section, const Row& row) {
+  std::vector<std::string> cells;
+  cells.reserve(section.axes.size() + 1);
+  for (const std::string& axis : section.axes) cells.push_back(axis_label(row, axis));
+  cells.push_back(row.variant);
+  return cells;
+}
+
 }  // namespace ranksweep

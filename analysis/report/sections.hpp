@@ -32,5 +32,7 @@ std::vector<Section> curves_of(const Section& section);
 bool is_numeric(const Value& value);
 /// The value of one of a section's axes, for people.
 std::string axis_label(const Row& row, const std::string& axis);
+/// What tells a row from the others of its section: its axes, then its variant.
+std::vector<std::string> identity_cells(const Section& section, const Row& row);
 
 }  // namespace ranksweep

@@ -1,24 +1,12 @@
 #include "analysis/report/terminal_report.hpp"
 
-#include <fmt/format.h>
-
-#include "analysis/report/display.hpp"
-#include "analysis/report/table.hpp"
+#include "analysis/report/notes.hpp"
+#include "analysis/report/results_document.hpp"
 
 namespace ranksweep {
 
 std::string banner(const Results& results) {
-  std::string text;
-  for (const MetadataEntry& entry : main_metadata(results)) {
-    text += wrapped(fmt::format("{:<9} {}", entry.name, printable(entry.value)));
-  }
-  return text;
-}
-
-std::string problems_text(const Results& results) {
-  std::string text;
-  for (const Notes& notes : problems(results)) text.insert(0, as_text(notes));
-  return text;
+  return render_terminal({.context = {main_metadata(results)}});
 }
 
 TerminalReport::TerminalReport(const Results& results, ColumnNames columns)
@@ -68,12 +56,10 @@ std::string TerminalReport::lines_of(const Section& section, const Rows& variant
 }
 
 std::string TerminalReport::summary() const {
-  std::string text;
-  if (const std::string marks = legend(rows_of(results_)); !marks.empty())
-    text = '\n' + wrapped(marks);
-  text += as_text(algorithms(sections_)) + as_text(winners(sections_)) +
-          as_text(unpaired_speedups(sections_));
-  return text + problems_text(results_) + '\n' + wrapped(totals(results_));
+  Document rest = results_document({{"", results_}}, columns_, Medium::text);
+  rest.context.clear();
+  std::erase_if(rest.body, [](auto& block) { return std::holds_alternative<ResultTables>(block); });
+  return '\n' + render_terminal(rest);
 }
 
 }  // namespace ranksweep

@@ -11,8 +11,6 @@ namespace ranksweep {
 
 /// A few lines on what the figures were measured with.
 std::string banner(const Results& results);
-/// The worst comes last, where a terminal leaves it in view.
-std::string problems_text(const Results& results);
 
 /// The table for a terminal, made a case at a time while a sweep runs. `results` must outlive it,
 /// and its rows may change in all but their number and identity.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/input/document.hpp"
 #include "analysis/report/groups.hpp"
 #include "core/errors.hpp"
 
@@ -69,18 +68,15 @@ Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier) {
 }
 
 void write_tuning(std::ostream& out, const Tuning& tuning) {
-  write_document(out, tuning_format, tuning);
+  write_json_file(out, FileFormat::tuning, tuning);
 }
 
-bool is_tuning_file(const std::string& path) { return is_document(path, tuning_format); }
-
-Tuning load_tuning(const std::string& path) {
+Tuning tuning_from(const JsonFile& file) {
   Tuning tuning;
-  read_document(path, tuning_format, [&](const Json& json) {
-    tuning = json.get<Tuning>();
-    require_sound(tuning);
-  });
+  file.read_as(FileFormat::tuning, [&](const Json& json) { require_sound(json.get_to(tuning)); });
   return tuning;
 }
+
+Tuning load_tuning(const std::string& path) { return tuning_from(load_json_file(path)); }
 
 }  // namespace ranksweep

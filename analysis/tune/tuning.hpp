@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/results.hpp"
+#include "analysis/report/document.hpp"
+#include "core/results_file.hpp"
 
 // What `tune` finds, and its file.
 namespace ranksweep {
@@ -91,11 +92,12 @@ struct Tuning {
 Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier);
 
 void write_tuning(std::ostream& out, const Tuning& tuning);
-/// Whether it is a regular file that says that it is one.
-bool is_tuning_file(const std::string& path);
+/// Both throw unless the file is a sound tuning.
+Tuning tuning_from(const JsonFile& file);
 Tuning load_tuning(const std::string& path);
 
+/// Builds the report of `tune`: its rules, and on a page the measured curves.
+Document tuning_document(const Tuning& tuning, const std::string& title, Medium medium);
 void write_tuning_text(std::ostream& out, const Tuning& tuning, bool is_markdown);
-void write_tuning_html(std::ostream& out, const Tuning& tuning, const std::string& title);
 
 }  // namespace ranksweep

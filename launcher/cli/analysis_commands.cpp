@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "analysis/report/formats.hpp"
 #include "launcher/cli/ab_flags.hpp"
 #include "launcher/cli/add_flag.hpp"
 #include "launcher/cli/diagnose_flags.hpp"
@@ -16,7 +17,7 @@ constexpr Flag hint_flags[]{
     {"--collective", "NAME", "What a log measured, where it does not say"},
     {"--num-gpu,--num-gpus", "N", "How many ranks a log had, where it does not say"}};
 
-constexpr Flag gate_flags[]{
+constexpr Flag compare_flags[]{
     {"--threshold", "PERCENT", "The smallest change that matters (default 5)"},
     {"--no-stats", nullptr, "Judge by the threshold alone"},
     {"--strict", nullptr, "Fail for an inconclusive row too"},
@@ -52,11 +53,10 @@ double threshold_from(const FlagValue& value) {
   value.refuse("a percentage such as 5 or 2.5");
 }
 
-GateOptions gate_from(const TypedFlags& typed) {
-  const std::string format = typed.value_or("--format", "table").text;
+CompareOptions compare_options_from(const TypedFlags& typed) {
   return {.criteria = {threshold_from(typed.value_or("--threshold", "5")), typed.has("--no-stats"),
                        typed.has("--strict")},
-          .markdown = index_of_name("format", format, name_list("table", "markdown")) == 1,
+          .render = parse_renderer(typed.text("--format")),
           .json = typed.text("--json"),
           .html = typed.text("--html")};
 }
@@ -68,10 +68,10 @@ void add_compare_command(CLI::App& app, TypedFlags& typed, int& status) {
   const auto files = std::make_shared<std::array<std::string, 2>>();
   command.add_option("BEFORE", files->front(), "A result file or a log")->required();
   command.add_option("AFTER", files->back(), "The same, after the change")->required();
-  add_flags(command, gate_flags, typed);
+  add_flags(command, compare_flags, typed);
   add_flags(command, hint_flags, typed);
   command.callback(
-      [&, files] { status = run_compare(*files, hints_from(typed), gate_from(typed)); });
+      [&, files] { status = run_compare(*files, hints_from(typed), compare_options_from(typed)); });
 }
 
 void add_import_command(CLI::App& app, TypedFlags& typed, int& status) {
@@ -125,11 +125,11 @@ void add_ab_command(CLI::App& app, TypedFlags& typed, int& status,
   const auto operands = std::make_shared<std::vector<std::string>>();
   command.add_option("OPERANDS", *operands, "[OLD_EXE NEW_EXE] -- RUN_ARGS");
   add_flags(command, ab_flags(), typed);
-  add_flags(command, gate_flags, typed);
+  add_flags(command, compare_flags, typed);
   command.callback([&, operands, read_run = std::move(read_run)] {
     AbPlan plan = ab_plan_from(typed, *operands, run_arguments);
     plan.read_run = read_run;
-    status = run_ab(std::move(plan), gate_from(typed));
+    status = run_ab(std::move(plan), compare_options_from(typed));
   });
 }
 

@@ -3,10 +3,10 @@
 
 #include <gtest/gtest.h>
 
-#include "analysis/compare/comparison_tables.hpp"
+#include "analysis/compare/comparison_output.hpp"
 #include "analysis/input/input.hpp"
 #include "analysis/report/formats.hpp"
-#include "analysis/report/html/report.hpp"
+#include "analysis/report/results_document.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/results_file.hpp"
@@ -167,8 +167,10 @@ TEST(Readers, ADamagedFileIsRefusedOrGivesRowsThatEveryWriterTakes) {
       for (std::size_t i = 0; i < Names<Format>::all.size(); ++i) {
         write_report(out, *results, {static_cast<Format>(i)});
       }
-      write_html_report(out, {{"clean", clean}, {"damaged", *results}});
-      if (has_baseline) write_comparison_html(out, compare(clean, *results, {}), "");
+      out << render_html(
+          results_document({{"clean", clean}, {"damaged", *results}}, {}, Medium::page));
+      if (has_baseline)
+        out << render_html(comparison_document(compare(clean, *results, {}), "", Medium::page));
       EXPECT_EQ(out.str().find("-nan"), std::string::npos) << text;
     }
   }

@@ -25,7 +25,7 @@ constexpr std::string_view version_1 = R"({"format": "ranksweep",
 std::string rewritten(std::string_view text) {
   std::istringstream in{std::string(text)};
   std::ostringstream out;
-  write_results(out, read_results(*in.rdbuf(), "file"));
+  write_results(out, results_from(read_json_file(*in.rdbuf(), "file")));
   return out.str();
 }
 

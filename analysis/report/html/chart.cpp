@@ -20,6 +20,11 @@ constexpr double plot_bottom = chart_height - 34;
 constexpr double letter_width = 6.2;
 constexpr std::size_t most_tip_lines = 17;
 
+std::string pen_classes(Pen pen) {
+  if (pen.is_faint) return fmt::format("faint d{}", pen.dash % 4);
+  return fmt::format("s{} d{}", pen.colour % colour_count, pen.dash % 4);
+}
+
 std::string band_text(const std::optional<Interval>& band) {
   return band ? fmt::format(" ({} to {})", format_figure(band->low), format_figure(band->high))
               : "";
@@ -128,7 +133,7 @@ struct Plot {
     return svg + "</g>";
   }
 
-  std::string monitor() const {
+  std::string hover_areas() const {
     std::string svg;
     double left = plot_left;
     for (auto at = chart.x_labels.begin(); at != chart.x_labels.end(); ++at) {
@@ -145,15 +150,6 @@ struct Plot {
 };
 
 }  // namespace
-
-std::string pen_classes(Pen pen) {
-  if (pen.is_faint) return fmt::format("faint d{}", pen.dash % 4);
-  return fmt::format("s{} d{}", pen.colour % colour_count, pen.dash % 4);
-}
-
-std::string point_text(const Point& point) {
-  return format_figure(point.y) + band_text(point.band);
-}
 
 std::string svg_text(double x, double y, std::string_view text, std::string_view anchor) {
   const std::string classes = anchor.empty() ? "" : fmt::format(R"( class="{}")", anchor);
@@ -202,7 +198,33 @@ std::string draw_chart(Chart chart) {
     if (!trace.pen.is_faint) key += key_entry(trace.pen, trace.name);
   }
   if (faint > 0) key += key_entry({.is_faint = true}, fmt::format("{} more: hover for all", faint));
-  return figure_html(chart.title, chart_height, behind + in_front + plot.monitor(), key);
+  return figure_html(chart.title, chart_height, behind + in_front + plot.hover_areas(), key);
+}
+
+std::string draw_bars(const std::string& title, std::vector<Bar> bars) {
+  constexpr std::size_t most_bars = 40;
+  constexpr double left = 6;
+  constexpr double right = drawing_width - 6;
+  constexpr double pitch = 23;
+  if (bars.empty()) return "";
+  std::ranges::stable_sort(bars, {}, [](const Bar& bar) { return bar.point.y; });
+  const std::size_t left_out = bars.size() - std::min(bars.size(), most_bars);
+  bars.resize(bars.size() - left_out);
+  const double longest = bars.back().point.y;
+
+  std::string drawing;
+  double y = 0;
+  for (const Bar& bar : bars) {
+    const double length = longest > 0 ? (right - left) * bar.point.y / longest : 0;
+    drawing +=
+        svg_text(left, y + 13, bar.name) +
+        svg_text(right, y + 13, format_figure(bar.point.y) + band_text(bar.point.band), "end") +
+        fmt::format(R"(<rect class="dots {}" x="{}" y="{}" width="{:.1f}" height="5"/>)",
+                    pen_classes(bar.pen), left, y + 16, length);
+    y += pitch;
+  }
+  return figure_html(title, y + 2, drawing,
+                     left_out == 0 ? "" : fmt::format("and {} slower ones", left_out));
 }
 
 }  // namespace ranksweep

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/statistics.hpp"
+#include "analysis/groups.hpp"
+#include "core/results.hpp"
 
 namespace ranksweep {
 
@@ -49,15 +50,28 @@ struct Chart {
   std::vector<Zone> zones;
 };
 
-/// A <figure> that shows its values on hover; nothing when no trace has a point.
-std::string draw_chart(Chart chart);
+struct Bar {
+  std::string name;
+  Pen pen;
+  Point point;
+};
 
-/// A <figure> around a drawing of the usual width.
+/// A row, and the number of its case.
+using HeatColumn = std::pair<const Row*, std::size_t>;
+
+// Each of these takes plain text, and returns a <figure>, or nothing if it has no point to draw.
+
+/// Draws lines, which show their values on hover.
+std::string draw_chart(Chart chart);
+/// Draws labelled bars, the shortest first.
+std::string draw_bars(const std::string& title, std::vector<Bar> bars);
+/// Draws how much slower than the fastest rank each rank is, with a block for each series.
+std::string draw_heat_map(const Groups<std::vector<HeatColumn>>& series,
+                          const std::vector<std::string>& case_names);
+
+/// Puts a <figure> around SVG that is `drawing_width` wide. `key` is HTML.
 std::string figure_html(const std::string& caption, double height, const std::string& drawing,
                         const std::string& key);
-std::string pen_classes(Pen pen);
-/// "5.12 (5.01 to 5.30)"
-std::string point_text(const Point& point);
 std::string svg_text(double x, double y, std::string_view text, std::string_view anchor = "");
 
 constexpr double drawing_width = 360;

@@ -1,5 +1,3 @@
-#include "analysis/report/html/heat_map.hpp"
-
 #include <algorithm>
 #include <cmath>
 

@@ -2,27 +2,22 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "analysis/report/table.hpp"
-
-// Pages have no script and load nothing, so they work offline and in a CI server's sandbox.
-// Every function here takes plain text and returns HTML.
 namespace ranksweep {
 
-/// Safe between tags and in a quoted attribute.
-std::string html_text(std::string_view text);
-std::string html_element(std::string_view tag, std::string_view text,
-                         std::string_view classes = "");
+/// Every page of ours begins with this.
+constexpr std::string_view page_opening = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>ranksweep: )";
 
-std::string page_start(std::string_view title);
-constexpr std::string_view page_end = "</main></body></html>\n";
 std::string_view page_style();
 
-std::vector<std::string> html_cells(const Table& table, const std::vector<std::string>& line,
-                                    std::string_view tag);
-/// Without the title.
-std::string html_table(const Table& table);
-std::string html_notes(const Notes& notes, std::string_view classes = "");
+/// Escapes plain text for use between tags or in a quoted attribute.
+std::string html_text(std::string_view text);
+/// Escapes plain text and puts it between tags.
+std::string html_element(std::string_view tag, std::string_view text,
+                         std::string_view classes = "");
 
 }  // namespace ranksweep

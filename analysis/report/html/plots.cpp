@@ -10,8 +10,6 @@
 #include "analysis/report/columns.hpp"
 #include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
-#include "analysis/report/html/bars.hpp"
-#include "analysis/report/html/heat_map.hpp"
 
 namespace ranksweep {
 namespace {

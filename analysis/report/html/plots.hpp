@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/report/html/chart.hpp"
-#include "analysis/report/html/report.hpp"
+#include "analysis/report/results_document.hpp"
 #include "analysis/report/sections.hpp"
 
 namespace ranksweep {

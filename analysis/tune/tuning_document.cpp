@@ -1,13 +1,10 @@
 // A tuning for people to read.
 #include <algorithm>
-#include <ostream>
 
 #include <fmt/format.h>
 
-#include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
 #include "analysis/report/html/chart.hpp"
-#include "analysis/report/html/page.hpp"
 #include "analysis/tune/exports.hpp"
 
 namespace ranksweep {
@@ -41,20 +38,16 @@ Table table_of_rules(const RuleTable& rules) {
   return table;
 }
 
-Notes losses(const Tuning& tuning) {
+Notes broken_candidates(const Tuning& tuning) {
   Groups<std::vector<std::string>> by_message;
   for (const LostCandidate& lost : tuning.lost) {
     by_message[fmt::format("{} {}", name_of(lost.status), lost.message)].push_back(
         fmt::format("{} ({})", lost.name, lost.title()));
   }
-  Notes notes{"Candidates that broke, and were left out"};
+  Notes notes{.title = "Candidates that broke, and were left out", .is_bad = true};
   for (const auto& [message, names] : by_message) notes.entries.push_back({names, message});
   return notes;
 }
-
-constexpr const char* rule_legend =
-    "A speed-up is the geometric mean over the rule's sizes, in the launches that confirmed it. A "
-    "rule gives away this much, at worst, to the fastest candidate.";
 
 std::string chart_of_rules(const Tuning& tuning, const RuleTable& rules, bool is_relative) {
   const TuningRule& first = *rules.front();
@@ -88,31 +81,33 @@ std::string chart_of_rules(const Tuning& tuning, const RuleTable& rules, bool is
 
 }  // namespace
 
-void write_tuning_text(std::ostream& out, const Tuning& tuning, bool is_markdown) {
-  const auto paragraph = [&](const std::string& text) {
-    return is_markdown ? markdown_text(text) + '\n' : wrapped(printable(text));
-  };
-  out << paragraph(tuned_on(tuning));
-  for (const RuleTable& rules : tuning.tables())
-    out << (is_markdown ? as_markdown(table_of_rules(rules)) : as_text(table_of_rules(rules)));
-  if (!tuning.rules.empty()) out << '\n' << paragraph(rule_legend);
-  out << (is_markdown ? as_markdown(losses(tuning)) : as_text(losses(tuning)));
-  for (const std::string& note : tuning.notes) out << '\n' << paragraph(note);
+Document tuning_document(const Tuning& tuning, const std::string& title, Medium medium) {
+  const std::string legend =
+      "A speed-up is the geometric mean over the rule's sizes, in the launches that confirmed it. "
+      "A rule gives away this much, at worst, to the fastest candidate.";
+  Document document{.title = title, .context = {Paragraph{{tuned_on(tuning)}}}};
+  std::vector<Document::Block>& body = document.body;
+  for (const RuleTable& rules : tuning.tables()) {
+    body.emplace_back(table_of_rules(rules));
+    if (medium == Medium::page)
+      body.emplace_back(
+          Figures{chart_of_rules(tuning, rules, false) + chart_of_rules(tuning, rules, true)});
+  }
+  if (medium == Medium::page) {
+    // Below the charts, nobody would see these.
+    document.findings = {Paragraph{{legend + " Each rule's range has its curve's colour."}, true},
+                         Paragraph{tuning.notes}, broken_candidates(tuning)};
+    return document;
+  }
+  if (!tuning.rules.empty()) body.emplace_back(Paragraph{{legend}});
+  body.emplace_back(broken_candidates(tuning));
+  for (const std::string& note : tuning.notes) body.emplace_back(Paragraph{{note}});
+  return document;
 }
 
-void write_tuning_html(std::ostream& out, const Tuning& tuning, const std::string& title) {
-  out << page_start(title) << html_element("p", tuned_on(tuning))
-      << html_element("p", rule_legend + std::string(" Each rule's range has its curve's colour."),
-                      "muted");
-  for (const std::string& note : tuning.notes) out << html_element("p", note);
-  out << html_notes(losses(tuning), "bad");
-  for (const RuleTable& rules : tuning.tables()) {
-    const Table table = table_of_rules(rules);
-    out << html_element("h3", table.title) << html_table(table) << "<div class=\"charts\">"
-        << chart_of_rules(tuning, rules, false) << chart_of_rules(tuning, rules, true)
-        << "</div>\n";
-  }
-  out << page_end;
+void write_tuning_text(std::ostream& out, const Tuning& tuning, bool is_markdown) {
+  out << (is_markdown ? render_markdown
+                      : render_terminal)(tuning_document(tuning, "", Medium::text));
 }
 
 }  // namespace ranksweep

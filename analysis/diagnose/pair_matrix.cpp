@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <ostream>
 
 #include <fmt/format.h>
 
@@ -31,7 +30,9 @@ std::vector<std::size_t> matrix_lines(const ClusterDiagnosis& diagnosis) {
   return by_host;
 }
 
-std::string pair_matrix(const ClusterDiagnosis& diagnosis) {
+}  // namespace
+
+std::string draw_pair_matrix(const ClusterDiagnosis& diagnosis) {
   const std::vector<std::string>& hosts = diagnosis.hosts;
   const std::vector<std::size_t> lines = matrix_lines(diagnosis);
   const bool has_names = hosts.size() <= most_named_hosts;
@@ -75,32 +76,7 @@ std::string pair_matrix(const ClusterDiagnosis& diagnosis) {
         name_of(health), health == Health::ok ? 0.25 : 1);
   }
   key += html_element("span", "Deeper is slower; blank was not measured.", "muted");
-  return "<div class=\"matrix\">" +
-         figure_html("Each pair of hosts, in its worst test", drawing_width, svg, key) + "</div>\n";
-}
-
-}  // namespace
-
-void write_diagnosis_html(std::ostream& out, const ClusterDiagnosis& diagnosis) {
-  out << page_start("Diagnosis of " + count_of(diagnosis.hosts.size(), "host"))
-      << html_element("p", diagnosis_headline(diagnosis),
-                      diagnosis.findings.empty() ? "outcome" : "outcome bad");
-  if (!diagnosis.pairs.empty()) out << pair_matrix(diagnosis);
-  Notes findings{"Findings"};
-  for (const Finding& finding : diagnosis.findings)
-    findings.entries.push_back({{finding.message}, join(finding.evidence, "\n")});
-  out << html_notes(findings, "bad");
-  if (!diagnosis.exclude.empty()) {
-    out << html_notes(
-        {"What to do",
-         {{{"Leave out"}, shell_quoted({"--exclude=" + format_hosts(diagnosis.exclude)})},
-          {{"or drain (not done)"}, join(drain_commands(diagnosis), "\n")}}});
-  }
-  for (const auto& [title, lines] :
-       {std::pair("Healthy levels", &diagnosis.levels), std::pair("Limits", &diagnosis.notes)}) {
-    if (!lines->empty()) out << html_notes({title, {{{}, join(*lines, "\n")}}});
-  }
-  out << page_end;
+  return figure_html("Each pair of hosts, in its worst test", drawing_width, svg, key);
 }
 
 }  // namespace ranksweep

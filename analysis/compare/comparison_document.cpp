@@ -1,11 +1,10 @@
-#include "analysis/compare/comparison_tables.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
 
 #include "analysis/compare/caveats.hpp"
+#include "analysis/compare/comparison_output.hpp"
 #include "analysis/report/display.hpp"
 #include "analysis/report/groups.hpp"
 
@@ -65,39 +64,45 @@ std::string verdict_cell(const Change& change) {
   return verdict + caveat_marks(change.rows);
 }
 
-ChangeTable change_table(const Section& section, std::vector<const Change*> changes) {
+Document::Block change_table(const Section& section, const std::vector<const Change*>& changes,
+                             const ChangePlot& empty_plot) {
   const Metric& metric = *changes[0]->metric;
   // Memory is the same to the byte in most comparisons, and would double their length.
   const auto unchanged = [](const Change* change) { return change->delta() == 0; };
   if (&metric == &metric::peak_memory && changes.size() > 1 &&
       std::ranges::all_of(changes, unchanged)) {
-    return {{fmt::format("Peak memory is unchanged in these {} rows.", changes.size())}};
+    return Paragraph{{fmt::format("Peak memory is unchanged in these {} rows.", changes.size())}};
   }
   Table table = figure_table(section, with_unit(label_of(metric), metric.unit));
   table.heads.insert(table.heads.end(), {"95% interval", "verdict"});
   table.text_columns.insert(table.heads.size() - 1);
+  table.plot = empty_plot;
   for (const Change* change : changes) {
     auto& line = table.lines.emplace_back(figure_cells(section, *change, metric.scale));
     const auto& interval = change->interval;
     line.push_back(interval ? percent_text(interval->low) + " to " + percent_text(interval->high)
                             : "");
     line.push_back(verdict_cell(*change));
+    table.plot.lines.push_back({change->pct_change(), interval,
+                                std::string(name_of(change->verdict)),
+                                join({line.end() - 3, line.end()}, "  ")});
   }
-  return {std::move(table), std::move(changes)};
+  return table;
 }
 
-ChangeTable shown_table(const Section& section, const std::vector<const ShownMetric*>& figures) {
+Document::Block shown_table(const Section& section,
+                            const std::vector<const ShownMetric*>& figures) {
   const std::string& name = figures[0]->name;
   // Most results are exact, and tables of zeros would bury the rest.
   const auto is_zero = [](const ShownMetric* shown) {
     return shown->before == 0 && shown->after == 0;
   };
   if (figures.size() > 1 && std::ranges::all_of(figures, is_zero)) {
-    return {{fmt::format("{} is 0 on both sides in {} rows.", name, figures.size())}};
+    return Paragraph{{fmt::format("{} is 0 on both sides in {} rows.", name, figures.size())}};
   }
   Table table = figure_table(section, name);
   for (const ShownMetric* shown : figures) table.lines.push_back(figure_cells(section, *shown, 1));
-  return {std::move(table)};
+  return table;
 }
 
 std::string verdict_counts(const Comparison& comparison) {
@@ -131,9 +136,19 @@ std::string way_to_settle(const Comparison& comparison) {
   return fmt::format("measure both sides with --launches {} or more", needed[needed.size() / 2]);
 }
 
-}  // namespace
+/// The change at either edge of every picture. One wild row must not flatten all others.
+double plot_range(const Comparison& comparison) {
+  const double threshold = comparison.criteria.threshold_pct;
+  double range = std::max(2 * threshold, 1.0);
+  for (const Change& change : comparison.changes) {
+    range = std::max(range, std::abs(change.pct_change().value_or(0)));
+    if (change.interval) range = std::max({range, -change.interval->low, change.interval->high});
+  }
+  return std::ceil(std::min(range * 1.05, std::max(100.0, 2 * threshold)));
+}
 
-std::vector<ChangeTable> change_tables(const Comparison& comparison) {
+/// A table for each metric of each section.
+void add_change_tables(std::vector<Document::Block>& tables, const Comparison& comparison) {
   Rows rows;
   for (const RowPair& pair : comparison.rows) rows.push_back(&pair.either());
   std::map<const Row*, std::vector<const Change*>> changes_of;
@@ -143,7 +158,7 @@ std::vector<ChangeTable> change_tables(const Comparison& comparison) {
   for (const ShownMetric& shown : comparison.shown)
     shown_of[&shown.rows.either()].push_back(&shown);
 
-  std::vector<ChangeTable> tables;
+  const ChangePlot plot{comparison.criteria.threshold_pct, plot_range(comparison)};
   for (const Section& section : sections_of(rows)) {
     std::map<const Metric*, std::vector<const Change*>> judged;
     Groups<std::vector<const ShownMetric*>> unjudged;
@@ -152,11 +167,10 @@ std::vector<ChangeTable> change_tables(const Comparison& comparison) {
       for (const ShownMetric* shown : shown_of[row]) unjudged[shown->name].push_back(shown);
     }
     for (const Metric* metric : judged_metrics) {
-      if (judged.contains(metric)) tables.push_back(change_table(section, judged[metric]));
+      if (judged.contains(metric)) tables.push_back(change_table(section, judged[metric], plot));
     }
     for (const auto& entry : unjudged) tables.push_back(shown_table(section, entry.second));
   }
-  return tables;
 }
 
 Table difference_table(const Comparison& comparison) {
@@ -198,6 +212,7 @@ Notes verdict_reasons(const Comparison& comparison) {
   return notes;
 }
 
+/// "FAILED: latency 1 worse, 49 same (threshold 5%). Beware: throttled in 2 rows"
 std::string outcome_line(const Comparison& comparison) {
   constexpr auto words = name_list("Passed", "Inconclusive", "FAILED");
   const Outcome outcome = comparison.outcome();
@@ -219,6 +234,26 @@ std::string geometric_mean_line(const Comparison& comparison) {
     }
   }
   return pieces.empty() ? "" : "Geometric mean: " + join(pieces);
+}
+
+}  // namespace
+
+Document comparison_document(const Comparison& comparison, const std::string& title,
+                             Medium medium) {
+  Document document{
+      .title = title,
+      .summary = {Headline{outcome_line(comparison), comparison.outcome() == Outcome::failed},
+                  Paragraph{{geometric_mean_line(comparison)}}},
+      .context = {Paragraph{comparison.notes}},
+      .findings = {caveats(comparison), verdict_reasons(comparison)}};
+  if (!comparison.differences.empty()) document.context.emplace_back(difference_table(comparison));
+  if (medium == Medium::page) {
+    constexpr auto key =
+        "A dot is the change, its line the 95% interval, and the grey band the threshold.";
+    document.body = {Heading{"Changes"}, Paragraph{{key}, true}};
+  }
+  add_change_tables(document.body, comparison);
+  return document;
 }
 
 }  // namespace ranksweep

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "analysis/report/columns.hpp"
+#include "analysis/report/document.hpp"
+
+namespace ranksweep {
+
+struct NamedResults {
+  std::string name;
+  const Results& results;
+};
+
+/// Builds the report of `run` and `report`, which refers to the results. A page has the rows of all
+/// files in the same charts.
+Document results_document(const std::vector<NamedResults>& files, const ColumnNames& columns,
+                          Medium medium);
+
+}  // namespace ranksweep
