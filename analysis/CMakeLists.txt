@@ -1,17 +1,15 @@
 ranksweep_add_library(report
   SOURCES text.cpp report/columns.cpp report/csv.cpp report/display.cpp report/formats.cpp
-          report/google_benchmark.cpp report/markdown.cpp report/metadata.cpp report/nccl_table.cpp
-          report/nccl_tests.cpp report/notes.cpp report/results_document.cpp report/sections.cpp
-          report/terminal.cpp report/terminal_layout.cpp report/terminal_report.cpp
-          report/winners.cpp report/html/chart.cpp report/html/heat_map.cpp report/html/page.cpp
-          report/html/plots.cpp report/html/scale.cpp report/html/style.cpp
+          report/google_benchmark.cpp report/markdown.cpp report/nccl_table.cpp report/notes.cpp
+          report/results_charts.cpp report/results_document.cpp report/terminal.cpp
+          report/terminal_report.cpp report/winners.cpp report/html/chart.cpp
+          report/html/heat_map.cpp report/html/page.cpp
   LIBRARIES ranksweep_core)
 
 ranksweep_add_library(analysis
-  SOURCES input/identify.cpp input/input.cpp input/json_input.cpp
-          input/line_cleaner.cpp input/log_import.cpp input/log_table.cpp input/nccl_json.cpp
-          input/nccl_log.cpp input/nccl_preamble.cpp input/nccl_row.cpp input/osu_log.cpp
-          input/rccl_json.cpp input/source.cpp input/timing_json.cpp
+  SOURCES input/identify.cpp input/input.cpp input/json_input.cpp input/log_import.cpp
+          input/log_table.cpp input/nccl_json.cpp input/nccl_log.cpp input/nccl_row.cpp
+          input/osu_log.cpp input/source.cpp
           compare/caveats.cpp compare/change.cpp compare/comparison.cpp
           compare/comparison_document.cpp compare/comparison_file.cpp compare/differences.cpp
           compare/unpaired.cpp compare/verdicts.cpp

@@ -1,11 +1,15 @@
 #include "analysis/text.hpp"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
 
 #include "core/json.hpp"
+#include "core/process.hpp"
 
 namespace ranksweep {
 namespace {
@@ -16,10 +20,22 @@ std::string valid_utf8(std::string_view text) {
 }
 
 /// "1.23e6": shorter than the exponent that printf writes.
-std::string short_scientific(double figure, int decimals) {
-  const std::string text = fmt::format("{:.{}e}", figure, decimals);
+std::string short_scientific(double value, int decimals) {
+  const std::string text = fmt::format("{:.{}e}", value, decimals);
   const std::size_t exponent = text.find('e') + 1;
   return text.substr(0, exponent) + std::to_string(std::stoi(text.substr(exponent)));
+}
+
+bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+/// The last space that keeps `line` within `width`. A longer word stays whole, so that a path can
+/// still be copied.
+std::size_t break_point(std::string_view line, std::size_t width) {
+  if (line.size() <= width || width_of(line.substr(0, 4 * width + 1)) <= width) return line.size();
+  const std::size_t first_word = std::min(line.find_first_not_of(' '), line.size());
+  const std::size_t space = line.rfind(' ', width);
+  if (space != std::string_view::npos && space > first_word) return space;
+  return std::min(line.find(' ', first_word), line.size());
 }
 
 }  // namespace
@@ -43,13 +59,66 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-std::string format_figure(double figure) {
-  const double size = std::abs(figure);
-  if (size == 0 || !std::isfinite(size)) return fmt::format("{}", size == 0 ? 0 : figure);
-  if (size < 0.001 || size >= 9.995e9) return short_scientific(figure, 1);
-  if (size >= 999'999.5) return short_scientific(figure, 2);
+std::string format_number(double value) {
+  const double size = std::abs(value);
+  if (size == 0 || !std::isfinite(size)) return fmt::format("{}", size == 0 ? 0 : value);
+  if (size < 0.001 || size >= 9.995e9) return short_scientific(value, 1);
+  if (size >= 999'999.5) return short_scientific(value, 2);
   const int decimals = size < 0.1 ? 4 : size < 1 ? 3 : size < 100 ? 2 : size < 1000 ? 1 : 0;
-  return fmt::format("{:.{}f}", figure, decimals);
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
+std::size_t page_width() {
+  std::int64_t width = parse_integer(variable("COLUMNS").value_or("")).value_or(0);
+  if (winsize size{}; width <= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
+    width = size.ws_col;
+  }
+  // A narrower page has no room for a name and a value.
+  return width <= 0 ? 100 : static_cast<std::size_t>(std::clamp<std::int64_t>(width, 40, 10'000));
+}
+
+std::vector<std::string> printable_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    lines.push_back(printable(line));
+  }
+  return lines;
+}
+
+std::size_t width_of(std::string_view text) {
+  return text.size() - std::size_t(std::count_if(text.begin(), text.end(), continues_character));
+}
+
+std::string wrapped(std::string_view text, std::size_t indent) {
+  std::string page;
+  for (const std::string& line : printable_lines(text)) {
+    std::string_view rest = line;
+    if (rest.empty()) page += '\n';
+    for (std::size_t margin = indent; !rest.empty(); margin = indent + 2) {
+      const std::size_t end = break_point(rest, page_width() - margin);
+      page += fmt::format("{:{}}{}\n", "", margin, rest.substr(0, end));
+      rest.remove_prefix(std::min(end + 1, rest.size()));
+    }
+  }
+  return page;
+}
+
+std::string with_unit(const std::string& name, const std::string& unit) {
+  return unit.empty() || unit.starts_with('/') ? name + unit : name + " (" + unit + ")";
+}
+
+std::string counted_names(const std::vector<std::string>& names) {
+  std::map<std::string, int> counts;
+  for (const std::string& name : names) ++counts[name];
+  std::vector<std::string> pieces;
+  pieces.reserve(counts.size());
+  for (const auto& [name, count] : counts) {
+    pieces.push_back(count == 1 ? name : fmt::format("{} x {}", count, name));
+  }
+  return join(pieces);
 }
 
 }  // namespace ranksweep

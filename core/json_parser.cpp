@@ -17,11 +17,18 @@ constexpr std::int64_t max_token_bytes = 16 << 20;
 constexpr std::size_t bytes_of_number = 64;
 constexpr std::size_t bytes_of_other_value = 192;
 
-/// Python writes NaN and Infinity bare, as for a loss that diverged, and only the parser knows what
-/// stands outside a string. So it gets a number that nobody writes for each word, wherever that
-/// stands, and the word is put back into what it returns.
+/// Python writes NaN and Infinity bare, as for a loss that diverged, and the parser refuses them.
+/// Each word is therefore replaced by a number that nobody writes, also within strings, and is put
+/// back into the parsed values.
 constexpr std::pair<const char*, const char*> stand_ins[]{{"NaN", "0.0e-7041001"},
                                                           {"Infinity", "0.0e-7041002"}};
+
+std::string with_words(std::string text) {
+  for (const auto& [word, number] : stand_ins) {
+    if (text.find(number) != std::string::npos) text = replace_all(text, number, word);
+  }
+  return text;
+}
 
 /// Builds the tree from the parser's events, and counts the text that it hands to the parser. The
 /// library's own builder has no limits, and ends the process if it is out of memory as it frees.
@@ -30,8 +37,7 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
   BoundedJsonBuilder(std::streambuf& text, RowTaker take_row, Json& document)
       : text_(text), take_row_(std::move(take_row)), document_(document) {}
 
-  void parse(bool has_stand_ins = false) {
-    has_stand_ins_ = has_stand_ins;
+  void parse() {
     std::istream in(this);
     Json::sax_parse(in, this);
   }
@@ -44,8 +50,7 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
   bool number_integer(std::int64_t value) override { return add(value, bytes_of_number); }
   bool number_unsigned(std::uint64_t value) override { return add(value, bytes_of_number); }
   bool number_float(double value, const std::string& text) override {
-    if (has_stand_ins_ && with_words(text) != text)
-      return add(with_words(text), bytes_of_other_value);
+    if (value == 0 && with_words(text) != text) return add(with_words(text), bytes_of_other_value);
     return add(value, bytes_of_number);
   }
   bool string(std::string& value) override {
@@ -101,13 +106,6 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
     return size == 0 ? traits_type::eof() : traits_type::to_int_type(block_[0]);
   }
 
-  std::string with_words(std::string text) const {
-    for (const auto& [word, number] : stand_ins) {
-      if (has_stand_ins_) text = replace_all(text, number, word);
-    }
-    return text;
-  }
-
   void count(std::size_t bytes) {
     token_bytes_ = 0;
     if ((used_ += bytes) <= most_bytes_) return;
@@ -144,7 +142,6 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
   std::vector<Json*> open_;
   bool is_in_results_ = false;
   bool is_at_end_ = false;
-  bool has_stand_ins_ = false;
   std::int64_t token_bytes_ = 0;
   std::size_t used_ = 0;
   std::size_t used_before_row_ = 0;
@@ -175,7 +172,7 @@ Json parse_json(std::streambuf& text, const RowTaker& take_row) {
 Json parse_json(std::string_view text) {
   Json document;
   PythonText buffer(text);
-  BoundedJsonBuilder(buffer, nullptr, document).parse(!buffer.copy.empty());
+  BoundedJsonBuilder(buffer, nullptr, document).parse();
   return document;
 }
 
@@ -185,7 +182,7 @@ JsonStart parse_json_start(std::string_view text) {
   BoundedJsonBuilder builder(
       buffer, [](const Json&, const Json&) {}, start.value);
   try {
-    builder.parse(!buffer.copy.empty());
+    builder.parse();
   } catch (const Error&) {
     start.is_cut = builder.is_cut();
   }

@@ -19,8 +19,8 @@ enum class OutputKind { results, page, comparison, diagnosis, exported_rules };
 /// Prints the reader's remarks to standard error.
 Results with_remarks(Input input);
 
-/// The files that `paths` name or hold, as `files_in` gives them, but without what an earlier run
-/// of the command wrote into one of those folders.
+/// Lists files as `files_in` does, but leaves out the page or the diagnosis that an earlier run of
+/// the command wrote into one of those folders.
 std::vector<std::string> input_files(const std::vector<std::string>& paths,
                                      const OptionalText& html, const OptionalText& diagnosis = {});
 
@@ -28,7 +28,7 @@ std::vector<std::string> input_files(const std::vector<std::string>& paths,
 /// part of this program. It is called before any work is done.
 void require_outputs(const std::vector<OptionalText>& outputs,
                      const std::vector<std::string>& inputs);
-/// Backs up what the file holds, unless that is of the same kind and has no measurements.
+/// Writes a file. It backs up the old one, unless that is of the same kind and has no measurements.
 void write_with_backup(const fs::path& path, OutputKind kind,
                        const std::function<void(std::ostream&)>& write);
 void write_page(const fs::path& path, const Document& document);

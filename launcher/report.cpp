@@ -66,7 +66,7 @@ void report_results(const std::vector<NamedResults>& files, const ReportOptions&
   for (const NamedResults& file : files) {
     for (const Row& row : file.results.rows) chooser.consider(row);
   }
-  if (const std::string why = chooser.complaint(); !why.empty()) throw Error("{}", why);
+  if (const std::string why = chooser.error(); !why.empty()) throw Error("{}", why);
 
   if (options.html) write_page(*options.html, results_document(files, style.columns, Medium::page));
   if (!prints) return;

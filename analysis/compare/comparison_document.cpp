@@ -5,8 +5,8 @@
 
 #include "analysis/compare/caveats.hpp"
 #include "analysis/compare/comparison_output.hpp"
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
-#include "analysis/report/groups.hpp"
 
 namespace ranksweep {
 namespace {
@@ -26,32 +26,31 @@ std::string percent_text(double pct) {
   return std::abs(pct) < 1e5 ? fmt::format("{:+.1f}%", pct) : fmt::format("{:+.1e}%", pct);
 }
 
-/// With no more decimals than the figure that it is a change of.
+/// With no more decimals than the value that it is a change of.
 std::string delta_text(double delta, const std::string& before) {
   const bool has_few_digits = before == "0" || before.find('e') != std::string::npos;
   if (has_few_digits || std::abs(delta) >= 1e6) {
-    return (delta < 0 ? "" : "+") + format_figure(delta);
+    return (delta < 0 ? "" : "+") + format_number(delta);
   }
   const std::size_t point = before.find('.');
   return fmt::format("{:+.{}f}", delta, point == std::string::npos ? 0 : before.size() - point - 1);
 }
 
-/// A line of `figure_table`.
-std::vector<std::string> figure_cells(const Section& section, const FigurePair& pair,
-                                      double scale) {
-  const auto figure = [&](std::optional<double> value) {
-    return value ? format_figure(*value * scale) : "-";
+/// A line of `value_table`.
+std::vector<std::string> value_cells(const Section& section, const FigurePair& pair, double scale) {
+  const auto text = [&](std::optional<double> value) {
+    return value ? format_number(*value * scale) : "-";
   };
   const auto delta = pair.delta();
   const auto pct = pair.pct_change();
   std::vector<std::string> cells = identity_cells(section, pair.rows.either());
-  cells.insert(cells.end(), {figure(pair.before), figure(pair.after),
-                             delta ? delta_text(*delta * scale, figure(pair.before)) : "-",
+  cells.insert(cells.end(), {text(pair.before), text(pair.after),
+                             delta ? delta_text(*delta * scale, text(pair.before)) : "-",
                              pct ? percent_text(*pct) : "-"});
   return cells;
 }
 
-Table figure_table(const Section& section, const std::string& what) {
+Table value_table(const Section& section, const std::string& what) {
   Table table{fmt::format("{}: {}", section.title, what), section.axes, {section.axes.size()}};
   table.heads.insert(table.heads.end(), {"variant", "before", "after", "delta", "change"});
   return table;
@@ -73,12 +72,12 @@ Document::Block change_table(const Section& section, const std::vector<const Cha
       std::ranges::all_of(changes, unchanged)) {
     return Paragraph{{fmt::format("Peak memory is unchanged in these {} rows.", changes.size())}};
   }
-  Table table = figure_table(section, with_unit(label_of(metric), metric.unit));
+  Table table = value_table(section, with_unit(label_of(metric), metric.unit));
   table.heads.insert(table.heads.end(), {"95% interval", "verdict"});
   table.text_columns.insert(table.heads.size() - 1);
   table.plot = empty_plot;
   for (const Change* change : changes) {
-    auto& line = table.lines.emplace_back(figure_cells(section, *change, metric.scale));
+    auto& line = table.lines.emplace_back(value_cells(section, *change, metric.scale));
     const auto& interval = change->interval;
     line.push_back(interval ? percent_text(interval->low) + " to " + percent_text(interval->high)
                             : "");
@@ -90,18 +89,17 @@ Document::Block change_table(const Section& section, const std::vector<const Cha
   return table;
 }
 
-Document::Block shown_table(const Section& section,
-                            const std::vector<const ShownMetric*>& figures) {
-  const std::string& name = figures[0]->name;
+Document::Block shown_table(const Section& section, const std::vector<const ShownMetric*>& values) {
+  const std::string& name = values[0]->name;
   // Most results are exact, and tables of zeros would bury the rest.
   const auto is_zero = [](const ShownMetric* shown) {
     return shown->before == 0 && shown->after == 0;
   };
-  if (figures.size() > 1 && std::ranges::all_of(figures, is_zero)) {
-    return Paragraph{{fmt::format("{} is 0 on both sides in {} rows.", name, figures.size())}};
+  if (values.size() > 1 && std::ranges::all_of(values, is_zero)) {
+    return Paragraph{{fmt::format("{} is 0 on both sides in {} rows.", name, values.size())}};
   }
-  Table table = figure_table(section, name);
-  for (const ShownMetric* shown : figures) table.lines.push_back(figure_cells(section, *shown, 1));
+  Table table = value_table(section, name);
+  for (const ShownMetric* shown : values) table.lines.push_back(value_cells(section, *shown, 1));
   return table;
 }
 

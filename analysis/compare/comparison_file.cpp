@@ -7,7 +7,7 @@ RANKSWEEP_JSON_FIELDS(Difference, name, before, after)
 
 namespace {
 
-Json figure_json(const FigurePair& pair, std::string_view metric) {
+Json values_json(const FigurePair& pair, std::string_view metric) {
   const Row& row = pair.rows.either();
   Json json;
   json["benchmark"] = row.benchmark;
@@ -24,7 +24,7 @@ Json figure_json(const FigurePair& pair, std::string_view metric) {
 }
 
 Json change_json(const Change& change) {
-  Json json = figure_json(change, change.metric->name);
+  Json json = values_json(change, change.metric->name);
   if (change.interval) {
     json["pct_low"] = change.interval->low;
     json["pct_high"] = change.interval->high;
@@ -56,7 +56,7 @@ void write_comparison_json(std::ostream& out, const Comparison& comparison) {
   fields["geomean_pct_change"] = means;
   const auto change = [&](std::size_t i) { return change_json(comparison.changes[i]); };
   const auto shown = [&](std::size_t i) {
-    return figure_json(comparison.shown[i], comparison.shown[i].name);
+    return values_json(comparison.shown[i], comparison.shown[i].name);
   };
   write_json_file(
       out, FileFormat::comparison, fields,

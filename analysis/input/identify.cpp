@@ -1,7 +1,7 @@
-#include "analysis/input/identify.hpp"
-
+// Works out the collective and the world size of a table.
 #include <algorithm>
 
+#include "analysis/input/log_import.hpp"
 #include "core/axes.hpp"
 #include "core/errors.hpp"
 #include "core/nccl_programs.hpp"

@@ -6,9 +6,7 @@
 #include <deque>
 #include <set>
 
-#include "analysis/input/json_input.hpp"
-#include "analysis/input/nccl_log.hpp"
-#include "analysis/input/osu_log.hpp"
+#include "analysis/input/readers.hpp"
 #include "analysis/input/source.hpp"
 #include "analysis/text.hpp"
 #include "core/errors.hpp"
@@ -103,7 +101,7 @@ void require_sound_rows(const Results& results, const std::string& name) {
     const auto require_time = [&](double time) {
       if (time < 0 || time > longest_time_us) refuse(fmt::format("has the time {}", time));
     };
-    for (const auto& figure : row.latency_us) require_time(figure.second);
+    for (const auto& value : row.latency_us) require_time(value.second);
     for (const LaunchSamples& launch : row.launches) {
       if (launch.samples_us.empty()) refuse("has a launch without samples");
       std::for_each(launch.samples_us.begin(), launch.samples_us.end(), require_time);

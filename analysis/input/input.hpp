@@ -44,12 +44,12 @@ Input require_rows(AnyInput input);
 /// Opens a file that must hold rows.
 Input load_input(const std::string& path, const LogHints& hints);
 Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use);
-/// The logs of nccl-tests and OSU among `paths`, as one. Another file is left out with a warning.
+/// Joins the logs of nccl-tests and OSU among `paths`. Other files are left out with a warning.
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints);
-/// With each folder replaced by the files in and below it, sorted. Hidden ones are left out,
+/// Replaces each folder by the files in and below it, sorted. Hidden ones are left out,
 /// links are followed, and a file that several links lead to counts once.
 std::vector<std::string> files_in(const std::vector<std::string>& paths);
-/// `size` may be 0 where it is unknown, as for a pipe.
+/// Reads rows from a stream. `size` may be 0 where it is unknown, as for a pipe.
 Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
                  const LogHints& hints);
 

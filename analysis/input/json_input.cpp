@@ -1,32 +1,62 @@
-#include "analysis/input/json_input.hpp"
-
+// Tells the kinds of JSON input apart, and reads that of timing scripts.
 #include <algorithm>
 
-#include "analysis/input/log_table.hpp"
+#include "analysis/input/readers.hpp"
 #include "analysis/text.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {
 namespace {
 
+struct TimingField {
+  const char* name;
+  Metrics Row::*values;
+  const char* ours;
+  double scale;
+};
+
+/// Where a file has two fields for one value, the earlier counts.
+constexpr std::array<TimingField, 5> timing_fields{
+    {{"avg_time_ms", &Row::latency_us, "mean", 1e3},
+     {"tokens_per_sec", &Row::metrics, metric::tokens.name, 1},
+     {"throughput_tokens_per_sec", &Row::metrics, metric::tokens.name, 1},
+     {"peak_memory_mb", &Row::metrics, metric::peak_memory.name, 0x1p20},
+     {"memory_allocated_gb", &Row::metrics, metric::peak_memory.name, 0x1p30}}};
+
+/// Reads the one flat object that a PyTorch timing script writes.
+Input read_timing_json(const Json& document, const std::string& name, const LogHints& hints) try {
+  // The file does not say what ran, so any two of them are the same row.
+  Row row{.benchmark = "script",
+          .variant = "default",
+          .backend = "unknown",
+          .world_size = hints.world_size.value_or(1),
+          .status = Status::ok};
+  for (const TimingField& field : timing_fields) {
+    if (const auto value = json_number(document, field.name)) {
+      (row.*field.values).try_emplace(field.ours, *value * field.scale);
+    }
+  }
+  if (row.latency_us.empty() && row.metrics.empty()) throw Error("all of its figures are null");
+
+  // Text, flags and whole numbers describe the run, so a comparison should show their changes.
+  Results results{.complete = true, .rows = {row}};
+  for (const auto& item : document.items()) {
+    const Json& value = item.value();
+    const auto is_item = [&](const TimingField& field) { return item.key() == field.name; };
+    if (value.is_structured() || value.is_number_float() || value.is_null() ||
+        std::any_of(timing_fields.begin(), timing_fields.end(), is_item)) {
+      continue;
+    }
+    results.settings[item.key()] = value.is_string() ? value.get<std::string>() : dump(value);
+  }
+  results.settings["source"] = "timing script";
+  return {results};
+} catch (const Error& error) {
+  throw Error("{}: {}", name, error.what());
+}
+
 /// JSON that is not ours is held as a whole tree, which takes many times the room of its text.
 constexpr std::uintmax_t max_other_json_bytes = 64ULL << 20;
-
-/// Hands a source to the parser a block at a time.
-class SourceBlocks : public std::streambuf {
- public:
-  explicit SourceBlocks(Source& source) : source_(source) {}
-
- private:
-  int_type underflow() override {
-    block_ = source_.next_block();
-    setg(block_.data(), block_.data(), block_.data() + block_.size());
-    return block_.empty() ? traits_type::eof() : traits_type::to_int_type(block_.front());
-  }
-
-  Source& source_;
-  std::string block_;
-};
 
 /// Whether it is an entry of rccl-tests, or a list of them.
 bool is_from_rccl_tests(const Json& json) {
@@ -44,8 +74,7 @@ void recover_wrong_count(Row& row) {
 }
 
 AnyInput read_our_file(Source& source, const std::string& name) {
-  SourceBlocks blocks(source);
-  JsonFile file = read_json_file(blocks, name);
+  JsonFile file = read_json_file(source, name);
   if (file.format != FileFormat::results) return file;
   std::ranges::for_each(file.rows, recover_wrong_count);
   return Input{results_from(std::move(file))};
@@ -68,8 +97,8 @@ std::optional<AnyInput> read_json(Source& source, LogImport& log) {
   const Json start = parse_json_start(source.head()).value;
   if (format_of(start)) return read_our_file(source, name);
   // A tool that sorts the keys moves the format behind the list of ranks.
-  source.extend_head(max_other_json_bytes);
-  if (format_of(parse_json_start(source.head()).value)) return read_our_file(source, name);
+  if (source.extend_head(max_other_json_bytes) && format_of(parse_json_start(source.head()).value))
+    return read_our_file(source, name);
 
   source.require_size(max_other_json_bytes);
   if (is_from_rccl_tests(start)) {
@@ -97,7 +126,7 @@ std::optional<AnyInput> read_json(Source& source, LogImport& log) {
       name);
 }
 
-std::optional<double> json_figure(const Json& object, const char* name) {
+std::optional<double> json_number(const Json& object, const char* name) {
   const auto field = object.find(name);
   if (field == object.end() || field->is_null()) return std::nullopt;
   const auto number = parse_real(field->is_string() ? field->get<std::string>() : dump(*field));

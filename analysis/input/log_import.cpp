@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include "analysis/input/identify.hpp"
 #include "analysis/input/source.hpp"
 #include "analysis/text.hpp"
 #include "core/axes.hpp"
@@ -77,7 +76,7 @@ Row imported_row(Row row, const CellKey& key, const Tally& tally, std::size_t mo
   if (const auto [least, most] = std::ranges::minmax(tally.times_us); most > 1.5 * least) {
     row.warn({"repeats_differ",
               fmt::format("its repeats took from {} to {} us, so their mean says little",
-                          format_figure(least), format_figure(most))});
+                          format_number(least), format_number(most))});
   }
   for (const double time : tally.times_us) {
     if (row.launches.size() < most_launches) row.launches.push_back({1, {time}});
@@ -255,10 +254,10 @@ void LogImport::add_cells(LogTable& table, Series& series) {
   if (table.has_cpu_times)
     warn(table,
          "its times are the CPU's for a launch, so the latency is taken from size and algbw");
-  if (table.mean_below_floor) {
+  if (table.too_low_busbw) {
     series.pattern.warn(
         {below_floor, fmt::format("the log's mean busbw of {:g} GB/s failed its floor, {}",
-                                  *table.mean_below_floor, mean_floor_variable)});
+                                  *table.too_low_busbw, mean_floor_variable)});
   }
 
   const CollectiveCall one_byte{collective, DataType::uint8, 1, world_size};

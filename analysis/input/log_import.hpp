@@ -4,9 +4,9 @@
 #include <set>
 #include <string>
 
+#include "analysis/groups.hpp"
 #include "analysis/input/input.hpp"
 #include "analysis/input/log_table.hpp"
-#include "analysis/report/groups.hpp"
 #include "core/secrets.hpp"
 
 namespace ranksweep {
@@ -19,10 +19,10 @@ class LogImport {
 
   void begin_file(std::string name);
   const std::string& name() const { return name_; }
-  /// The rest of this file cannot be read.
+  /// Warns that the rest of this file cannot be read.
   void leave_out(const std::string& why);
 
-  /// So that a token which a script has echoed is hidden where a later line quotes it.
+  /// Remembers a token that a script has echoed, to hide it where a later line quotes it.
   void learn_secrets_from(std::string_view line);
   /// Logs of several versions give "2.22.3 and 2.28.7".
   void note_version(const std::string& name, std::string_view version);
@@ -32,11 +32,11 @@ class LogImport {
   /// Throws when the table being read has outgrown the limit on rows.
   void require_room(const LogTable& table) const;
   const LogHints& hints() const { return hints_; }
-  /// Of this file.
+  /// Whether the current file has any.
   bool has_tables() const { return has_tables_; }
   /// For the variables and the command.
   Environment& environment() { return input_.results.environment; }
-  /// `name` stands for all the files.
+  /// Returns the rows of all tables. `name` stands for all the files in messages.
   Input finish(const std::string& name);
 
  private:
@@ -75,5 +75,21 @@ class LogImport {
   /// By text: where it first applied, and how often.
   Groups<std::pair<std::string, std::size_t>> warnings_;
 };
+
+// These work out what a table measured: from what the log says, from the one answer that fits its
+// rows, or from the user's options. An error names the option that would settle it.
+
+/// Whether its rows fit only more ranks than it lists, as after a list was shortened without a
+/// mark. If the user gives a number, they must fit that one.
+bool has_cut_rank_list(const LogTable& table, const LogHints& hints);
+int world_size_of(const LogTable& table, const LogHints& hints);
+/// The collective whose sizes a benchmark has. Empty for one that ranksweep does not have.
+std::optional<Collective> shape_named(std::string_view benchmark);
+std::string benchmark_of(const LogTable& table, int world_size, const LogHints& hints);
+
+/// Whether the sizes and bandwidths are what nccl-tests prints for this collective.
+bool rows_fit(const LogTable& table, Collective collective, int world_size);
+/// Until mid-2020, all_gather and reduce_scatter printed the bus bandwidth in both columns.
+bool repeats_busbw(const LogTable& table, Collective collective, int world_size);
 
 }  // namespace ranksweep

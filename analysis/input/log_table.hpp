@@ -25,7 +25,7 @@ struct CellKey {
   bool operator<(const CellKey& other) const { return fields() < other.fields(); }
 };
 
-/// The figures of one size and placement.
+/// The values of one size and placement.
 struct Cell {
   /// Absent where the log has only a count of wrong elements.
   std::optional<double> time_us;
@@ -74,7 +74,7 @@ struct LogTable {
   /// The footer says that a check failed.
   bool failed = false;
   /// The mean busbw, where the footer says that it is too low.
-  std::optional<double> mean_below_floor;
+  std::optional<double> too_low_busbw;
   /// What the log says of why the run ended early.
   std::string failure_line;
   /// The time column is how long the CPU took to launch a call.

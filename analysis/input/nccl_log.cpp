@@ -1,7 +1,8 @@
-#include "analysis/input/nccl_log.hpp"
-
 #include <algorithm>
 
+#include <fmt/format.h>
+
+#include "analysis/input/readers.hpp"
 #include "core/errors.hpp"
 #include "core/nccl_programs.hpp"
 
@@ -28,6 +29,44 @@ bool names_data_type(std::string_view word) try {
 
 }  // namespace
 
+void RankList::add(const RankPlacement& place, std::int64_t group) {
+  if (places_.try_emplace(place.rank, place).second) {
+    ++group_sizes_[group];
+  } else {
+    repeats_ = true;
+  }
+}
+
+std::vector<RankPlacement> RankList::apply_to(LogTable& table) const {
+  if (empty()) return {};
+  // With NCCL_TESTS_SPLIT, several communicators run side by side.
+  const int size = group_sizes_.begin()->second;
+  const auto same_size = [&](const auto& group) { return group.second == size; };
+  if (repeats_) {
+    table.why_no_world_size = "rank numbers are listed twice, so separate jobs wrote to one log";
+    table.damage = "several jobs wrote it at once, and each counts as a launch";
+  } else if (is_cut_ || places_.begin()->first != 0 ||
+             static_cast<std::size_t>(places_.rbegin()->first) + 1 != places_.size()) {
+    table.why_no_world_size = "its list of ranks has gaps";
+  } else if (!std::all_of(group_sizes_.begin(), group_sizes_.end(), same_size)) {
+    table.why_no_world_size = "its groups of ranks differ in size";
+  } else {
+    table.world_size = size;
+  }
+  if (group_sizes_.size() > 1) table.pattern.params.set("groups", group_sizes_.size());
+
+  std::vector<RankPlacement> ranks;
+  ranks.reserve(places_.size());
+  for (const auto& entry : places_) ranks.push_back(entry.second);
+  return ranks;
+}
+
+std::string nccl_version_text(std::int64_t code) {
+  // The minor version got its second digit with 2.9.
+  const std::int64_t major = code < 10'000 ? 1000 : 10'000;
+  return fmt::format("{}.{}.{}", code / major, code % major / 100, code % 100);
+}
+
 void NcclLogReader::read(const Line& line) {
   static const HostNames no_hosts;
   // With NCCL_DEBUG=INFO, it is inside one of NCCL's messages.
@@ -37,7 +76,7 @@ void NcclLogReader::read(const Line& line) {
   const std::string_view text = without_nccl_message(line.text, run_ ? run_->hosts : no_hosts);
   if (run_ && run_->has_footer) {
     const Words mean = words_of(text_after(text_after(text, "Avg bus bandwidth"), ":"));
-    if (mean.size() > 1 && mean[1] == "FAILED") run_->table.mean_below_floor = parse_real(mean[0]);
+    if (mean.size() > 1 && mean[1] == "FAILED") run_->table.too_low_busbw = parse_real(mean[0]);
     if (!mean.empty()) return end_table();
   }
   if (text.empty() || (run_ && run_->table.note_failure(text) && !run_->columns)) return;
@@ -149,7 +188,7 @@ void NcclLogReader::read_row(const Line& line, Words words) {
 
   if (const auto start = nccl_row_start(words)) {
     const Words row(words.begin() + static_cast<std::ptrdiff_t>(*start), words.end());
-    // A type that we do not know still makes a row, to be reported, if figures follow it.
+    // A type that we do not know still makes a row, to be reported, if values follow it.
     const bool whole = is_whole_nccl_row(columns, row);
     if (!(whole && is_nccl_cell(row.back())) && !names_data_type(row[2])) return;
     add_pending_row();
@@ -191,7 +230,7 @@ void NcclLogReader::end_table() {
   }
   if (!run_->has_rows && table.failure_line.empty() && !run_->ranks.empty())
     table.failure_line = "the log stops before its first row";
-  std::vector<RankPlacement> ranks = run_->ranks.settle(run_->table);
+  std::vector<RankPlacement> ranks = run_->ranks.apply_to(run_->table);
   log_.add(std::move(table), std::move(ranks));
   run_.reset();
 }

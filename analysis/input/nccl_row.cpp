@@ -1,9 +1,9 @@
-#include "analysis/input/nccl_row.hpp"
-
+// Reads the words of one row of an nccl-tests table.
 #include <algorithm>
 #include <cmath>
 #include <span>
 
+#include "analysis/input/readers.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {

@@ -1,7 +1,6 @@
-#include "analysis/input/osu_log.hpp"
-
 #include <algorithm>
 
+#include "analysis/input/readers.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {
@@ -25,12 +24,12 @@ const char* osu_p2p_test(std::string_view title) {
   return title.starts_with("Bi-Directional Bandwidth Test") ? "bibw" : nullptr;
 }
 
-/// `figure` is a latency, or a bandwidth in MB/s.
-Cell osu_cell(const Params& params, std::int64_t size, double figure) {
+/// `value` is a latency, or a bandwidth in MB/s.
+Cell osu_cell(const Params& params, std::int64_t size, double value) {
   const Value* test = params.find("test");
-  if (test == nullptr || test->text() == "latency") return {.time_us = figure};
+  if (test == nullptr || test->text() == "latency") return {.time_us = value};
   const double bytes = static_cast<double>(size) * (test->text() == "bibw" ? 2 : 1);
-  return {.time_us = bytes / figure, .algbw = figure / 1e3};
+  return {.time_us = bytes / value, .algbw = value / 1e3};
 }
 
 }  // namespace

@@ -20,23 +20,24 @@ struct Line {
 };
 
 /// A file that is read once, front to back, so that it may be a pipe and larger than the memory.
-class Source {
+/// Its text is taken either line by line, or as a stream buffer.
+class Source final : public std::streambuf {
  public:
   Source(std::istream& in, std::string name, std::uintmax_t size);
 
   /// The first block, without a byte-order mark.
   std::string_view head() const { return buffer_; }
-  /// Makes the head the whole file, or else just over `limit` bytes of it.
-  void extend_head(std::uintmax_t limit);
-  /// Empty at the end of the file.
-  std::string next_block();
-  /// Joins wrapped lines. Leaves out blank ones, colours, and what mpirun and BuildKit add.
+  /// Extends the head to the whole file, or to just over `limit` bytes. Returns whether it grew.
+  bool extend_head(std::uintmax_t limit);
+  /// Calls `take` for each line that is not blank, unwrapped and without colours or the prefixes
+  /// of mpirun and BuildKit.
   void for_each_line(const std::function<void(const Line&)>& take);
 
   /// Throws when the file is known to be larger.
   void require_size(std::uintmax_t limit) const;
 
  private:
+  int_type underflow() override;
   bool read_block();
 
   std::istream& in_;

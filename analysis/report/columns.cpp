@@ -15,10 +15,10 @@ constexpr const char* speedup_key = "speedup";
 std::string latency_key(const std::string& statistic) { return "latency_us." + statistic; }
 std::string metric_key(const std::string& name) { return "metrics." + name; }
 
-auto figure_cell(Metrics Row::*figures, std::string name, double scale = 1) {
-  return [figures, name = std::move(name), scale](const Row& row) {
-    const auto figure = figure_of(row.*figures, name);
-    return figure ? format_figure(*figure * scale) : "";
+auto value_cell(Metrics Row::*values, std::string name, double scale = 1) {
+  return [values, name = std::move(name), scale](const Row& row) {
+    const auto value = find_value(row.*values, name);
+    return value ? format_number(*value * scale) : "";
   };
 }
 
@@ -30,17 +30,17 @@ std::string speedup_cell(const Row& row) {
 }
 
 /// The interval's longer side, rounded up.
-std::string precision_text(double figure, const std::optional<Interval>& interval) {
-  if (!interval || figure <= 0) return unknown_precision;
+std::string precision_text(double value, const std::optional<Interval>& interval) {
+  if (!interval || value <= 0) return unknown_precision;
   const double percent =
-      100 * std::max(interval->high - figure, figure - interval->low) / figure - 1e-6;
+      100 * std::max(interval->high - value, value - interval->low) / value - 1e-6;
   if (percent > 999) return "±>999%";
   if (percent > 9.9) return fmt::format("±{:.0f}%", std::ceil(percent));
   return fmt::format("±{:.1f}%", std::abs(std::ceil(percent * 10)) / 10);
 }
 
 std::string median_precision(const Row& row) {
-  const auto median = figure_of(row.latency_us, "median");
+  const auto median = find_value(row.latency_us, "median");
   return median ? precision_text(*median, row.median_interval_us) : "";
 }
 
@@ -68,8 +68,8 @@ void add_status_and_marks(std::vector<Column>& columns) {
     column.cell = [is_first = &column == columns.data(), cell = column.cell](const Row& row) {
       if (!is_first) return row.status == Status::ok ? cell(row) : "";
       if (row.status != Status::ok) return std::string(status_word(row.status));
-      const std::string figure = cell(row);
-      return (figure.empty() ? "-" : figure) + (has_warning_mark(row) ? warning_mark : ' ');
+      const std::string value = cell(row);
+      return (value.empty() ? "-" : value) + (has_warning_mark(row) ? warning_mark : ' ');
     };
   }
   ++columns.front().width;
@@ -80,7 +80,7 @@ std::string group_text(const GroupTimes& group) {
   std::vector<int> ranks = group.ranks;
   std::ranges::sort(ranks);
   return fmt::format("group {} (rank{} {}) {} us", group.group, ranks.size() == 1 ? "" : "s",
-                     format_ranges(ranks), format_figure(group.median_us));
+                     format_ranges(ranks), format_number(group.median_us));
 }
 
 std::string output_text(const OutputStatistics& output) {
@@ -110,10 +110,10 @@ bool ColumnChooser::consider(const Row& row) {
   const auto before = state();
   bool rose_above_zero = false;
   all_.latency_us.insert(row.latency_us.begin(), row.latency_us.end());
-  for (const auto& [name, figure] : row.metrics) {
+  for (const auto& [name, value] : row.metrics) {
     double& kept = all_.metrics[name];
-    if (kept > 0 || figure <= 0) continue;
-    kept = figure;
+    if (kept > 0 || value <= 0) continue;
+    kept = value;
     rose_above_zero = true;
   }
   if (row.speedup) all_.speedup = row.speedup;
@@ -123,21 +123,21 @@ bool ColumnChooser::consider(const Row& row) {
 
 std::vector<Column> ColumnChooser::available() const {
   std::vector<Column> columns;
-  for (const auto& [name, figure] : all_.latency_us) {
-    columns.push_back({latency_key(name), name, "us", figure_cell(&Row::latency_us, name)});
+  for (const auto& [name, value] : all_.latency_us) {
+    columns.push_back({latency_key(name), name, "us", value_cell(&Row::latency_us, name)});
   }
-  for (const auto& [name, figure] : all_.metrics) {
+  for (const auto& [name, value] : all_.metrics) {
     if (const Metric* known = find_metric(name)) {
       columns.push_back({metric_key(name), known->label, known->unit,
-                         figure_cell(&Row::metrics, name, known->scale)});
+                         value_cell(&Row::metrics, name, known->scale)});
     } else {
       // A benchmark's own may have a sign.
       columns.push_back(
-          {metric_key(name), name, "", figure_cell(&Row::metrics, name), figure_width + 1});
+          {metric_key(name), name, "", value_cell(&Row::metrics, name), number_width + 1});
     }
   }
   if (all_.speedup) {
-    columns.push_back({speedup_key, "speedup", "", speedup_cell, figure_width + 1, true});
+    columns.push_back({speedup_key, "speedup", "", speedup_cell, number_width + 1, true});
   }
   return columns;
 }
@@ -147,13 +147,13 @@ std::vector<std::string> ColumnChooser::default_keys() const {
   std::vector<std::string> later;
   std::set<std::string_view> units;
   for (const Metric* known : metric::all) {
-    const auto figure = figure_of(all_.metrics, known->name);
-    if (!figure) continue;
+    const auto value = find_value(all_.metrics, known->name);
+    if (!value) continue;
     const bool is_first_of_unit = units.insert(known->unit).second;
     // Memory is what limits a model, and says little of a collective.
     const bool is_model_memory =
         known == &metric::peak_memory && all_.metrics.contains(metric::tokens.name);
-    if (known->shown == Shown::above_zero && *figure > 0) {
+    if (known->shown == Shown::above_zero && *value > 0) {
       keys.push_back(metric_key(known->name));
     } else if (known->shown == Shown::always || is_model_memory ||
                (known->shown == Shown::first_of_unit && is_first_of_unit)) {
@@ -166,7 +166,7 @@ std::vector<std::string> ColumnChooser::default_keys() const {
   }
   keys.insert(keys.end(), later.begin(), later.end());
   keys.emplace_back(speedup_key);
-  for (const auto& [name, figure] : all_.metrics) {
+  for (const auto& [name, value] : all_.metrics) {
     if (room_ == Room::ample || find_metric(name) == nullptr) keys.push_back(metric_key(name));
   }
   return keys;
@@ -183,24 +183,24 @@ std::vector<Column> ColumnChooser::columns() const {
     if (column->key == latency_key("median"))
       columns.push_back({"", "95% CI", "", median_precision});
     if (column->key == speedup_key) {
-      columns.push_back({"", "95% CI", "", speedup_precision, figure_width, true});
+      columns.push_back({"", "95% CI", "", speedup_precision, number_width, true});
     }
   }
   if (columns.empty()) {
     const std::string statistic = shown_statistic(*results_, all_);
     columns.push_back(
-        {latency_key(statistic), statistic, "us", figure_cell(&Row::latency_us, statistic)});
+        {latency_key(statistic), statistic, "us", value_cell(&Row::latency_us, statistic)});
   }
   if (all_.check != Check::passed) {
-    const auto is_figure = [](const Column& column) { return !column.key.empty(); };
-    columns.insert(std::find_if(columns.begin() + 1, columns.end(), is_figure),
+    const auto is_value = [](const Column& column) { return !column.key.empty(); };
+    columns.insert(std::find_if(columns.begin() + 1, columns.end(), is_value),
                    {"", "check", "", check_cell, name_of(Check::unchecked).size()});
   }
   add_status_and_marks(columns);
   return columns;
 }
 
-std::string ColumnChooser::complaint() const {
+std::string ColumnChooser::error() const {
   const std::vector<Column> known = available();
   std::vector<std::string> missing = asked_;
   std::erase_if(missing, [&](const auto& name) { return find_column(known, name) != nullptr; });

@@ -18,18 +18,18 @@ using ColumnNames = std::vector<std::string>;
 /// The rate that says most about rows with these metrics. Null when there is none.
 const Metric* main_rate(const Metrics& metrics);
 
-/// One figure of a row, as tables show it.
+/// One value of a row, as tables show it.
 struct Column {
   /// Its place in the JSON, such as "metrics.max_error". Empty for a column that only qualifies
-  /// the figure before it.
+  /// the value before it.
   std::string key;
   std::string name;
   std::string unit;
-  /// Of an `ok` row; empty where the row lacks the figure.
+  /// Of an `ok` row; empty where the row lacks the value.
   std::function<std::string(const Row&)> cell;
-  /// That no cell exceeds.
-  std::size_t width = figure_width;
-  /// The reference has nothing to show in it.
+  /// No cell is wider.
+  std::size_t width = number_width;
+  /// Whether it compares with the reference variant, which therefore has no cell in it.
   bool is_relative = false;
 };
 
@@ -42,11 +42,12 @@ class ColumnChooser {
   ColumnChooser(const Results& results, ColumnNames asked, Room room = Room::scarce)
       : results_(&results), asked_(std::move(asked)), room_(room) {}
 
-  /// Returns whether that may have changed the columns.
+  /// Notes which values the row has, and returns whether that may have changed the columns.
   bool consider(const Row& row);
   std::vector<Column> columns() const;
-  /// Names what was asked for and no row has, and what there is. Empty when nothing is missing.
-  std::string complaint() const;
+  /// Names the columns of --columns that no row has, and the valid ones. Empty if there is none.
+  std::string error() const;
+  std::string complaint() const { return error(); }
 
  private:
   std::vector<Column> available() const;
@@ -55,11 +56,11 @@ class ColumnChooser {
   const Results* results_;
   ColumnNames asked_;
   Room room_;
-  /// Has every figure that any of the rows has: one above 0, if there is one.
+  /// Has every value that any of the rows has: one above 0, if there is one.
   Row all_{.check = Check::passed};
 };
 
-/// What has no column: the slowest and the fastest group, and each output's statistics.
+/// Describes what has no column: the slowest and the fastest group, and each output's statistics.
 std::vector<std::string> detail_lines(const Row& row);
 
 }  // namespace ranksweep

@@ -4,10 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
 #include "analysis/report/formats.hpp"
-#include "analysis/report/groups.hpp"
-#include "analysis/report/sections.hpp"
 
 namespace ranksweep {
 namespace {
@@ -17,9 +16,7 @@ std::string csv_text(std::string_view text) {
   std::string plain = join(printable_lines(text), "\n");
   if (trim(plain).find_first_of("=+-@") == 0) plain.insert(0, "'");
   if (plain.find_first_of(",;\"\n") == std::string::npos) return plain;
-  std::string quoted = "\"";
-  for (const char c : plain) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  return '"' + replace_all(plain, "\"", "\"\"") + '"';
 }
 
 std::string csv_number(std::optional<double> number) {
@@ -41,17 +38,17 @@ void add_params(CsvColumns& columns, const Results& results) {
   }
 }
 
-CsvColumns figure_columns(const Results& results) {
+CsvColumns value_columns(const Results& results) {
   CsvColumns columns;
-  for (const auto& [prefix, figures] :
+  for (const auto& [prefix, values] :
        {std::pair("latency_us.", &Row::latency_us), {"metrics.", &Row::metrics}}) {
     std::set<std::string> names;
     for (const Row& row : results.rows) {
-      for (const auto& figure : row.*figures) names.insert(figure.first);
+      for (const auto& value : row.*values) names.insert(value.first);
     }
     for (const std::string& name : names) {
-      columns[prefix + name] = [name, field = figures](const Row& row) {
-        return csv_number(figure_of(row.*field, name));
+      columns[prefix + name] = [name, field = values](const Row& row) {
+        return csv_number(find_value(row.*field, name));
       };
     }
   }
@@ -79,11 +76,11 @@ void add_median_interval(CsvColumns& columns) {
 }
 
 void add_picked(CsvColumns& columns, const Results& results, const ColumnNames& picked) {
-  const CsvColumns figures = figure_columns(results);
+  const CsvColumns values = value_columns(results);
   ColumnChooser chooser(results, picked);
   for (const Row& row : results.rows) chooser.consider(row);
   for (const Column& column : chooser.columns()) {
-    if (const auto* cell = figures.find(column.key)) columns[column.key] = *cell;
+    if (const auto* cell = values.find(column.key)) columns[column.key] = *cell;
     if (column.key == "latency_us.median") add_median_interval(columns);
     if (column.key == "speedup") add_speedup(columns);
   }
@@ -109,8 +106,8 @@ CsvColumns csv_columns(const Results& results, const ColumnNames& picked) {
   columns["cache"] = text(&Row::cache);
   columns["status"] = [](const Row& row) { return std::string(name_of(row.status)); };
   columns["check"] = [](const Row& row) { return std::string(name_of(row.check)); };
-  const CsvColumns figures = picked.empty() ? figure_columns(results) : CsvColumns();
-  for (const auto& [key, cell] : figures) {
+  const CsvColumns values = picked.empty() ? value_columns(results) : CsvColumns();
+  for (const auto& [key, cell] : values) {
     if (!comes_last(key)) columns[key] = cell;
   }
   if (picked.empty()) {
@@ -134,7 +131,7 @@ CsvColumns csv_columns(const Results& results, const ColumnNames& picked) {
   columns["wrong_elements"] = [](const Row& row) {
     return row.wrong_elements ? std::to_string(*row.wrong_elements) : "";
   };
-  for (const auto& [key, cell] : figures) columns[key] = cell;
+  for (const auto& [key, cell] : values) columns[key] = cell;
   return columns;
 }
 

@@ -1,87 +1,112 @@
 #include "analysis/report/display.hpp"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
-#include "core/process.hpp"
+#include "analysis/groups.hpp"
 
 namespace ranksweep {
 namespace {
 
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+/// The identity of `row`'s case with the numbers that `varies` picks blanked out.
+template <typename Predicate>
+std::string identity_apart_from(const Row& row, Predicate varies) {
+  Row blanked{.benchmark = row.benchmark, .backend = row.backend, .world_size = row.world_size};
+  for (const auto& [name, value] : row.params) {
+    blanked.params.set(name, is_numeric(value) && varies(name) ? Value("\x1f") : value);
+  }
+  return case_identity(blanked);
+}
 
-/// The last space that keeps `line` within `width`. A longer word stays whole, so that a path can
-/// still be copied.
-std::size_t break_point(std::string_view line, std::size_t width) {
-  if (line.size() <= width || width_of(line.substr(0, 4 * width + 1)) <= width) return line.size();
-  const std::size_t first_word = std::min(line.find_first_not_of(' '), line.size());
-  const std::size_t space = line.rfind(' ', width);
-  if (space != std::string_view::npos && space > first_word) return space;
-  return std::min(line.find(' ', first_word), line.size());
+Section section_of(const Rows& rows) {
+  Section section;
+  const Row& first = *rows.front();
+  Params constants;
+  for (const Params::Entry& param : first.params) {
+    const auto differs = [&](const Row* row) {
+      return row->params.at(param.first).text() != param.second.text();
+    };
+    if (is_numeric(param.second) && std::any_of(rows.begin(), rows.end(), differs)) {
+      section.axes.push_back(param.first);
+    } else {
+      constants.set(param.first, param.second);
+    }
+  }
+  section.title = fmt::format("{}, {}{}{}", first.benchmark,
+                              count_of(static_cast<std::size_t>(first.world_size), "rank"),
+                              constants.empty() ? "" : ", ", format_params(constants));
+
+  Groups<Rows> cases;
+  std::set<std::string> seen;
+  for (const Row* row : rows) {
+    cases[case_identity(*row)].push_back(row);
+    if (seen.insert(row->variant).second) section.variants.push_back(row->variant);
+  }
+  for (auto& entry : cases) section.cases.push_back(std::move(entry.second));
+  return section;
+}
+
+template <typename Predicate>
+std::vector<Section> sections_along(const Rows& rows, Predicate varies) {
+  Groups<Rows> groups;
+  for (const Row* row : rows) groups[identity_apart_from(*row, varies)].push_back(row);
+  std::vector<Section> sections;
+  for (const auto& group : groups) sections.push_back(section_of(group.second));
+  return sections;
 }
 
 }  // namespace
 
-std::size_t page_width() {
-  std::int64_t width = parse_integer(variable("COLUMNS").value_or("")).value_or(0);
-  if (winsize size{}; width <= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
-    width = size.ws_col;
-  }
-  // A narrower page has no room for a name and a figure.
-  return width <= 0 ? 100 : static_cast<std::size_t>(std::clamp<std::int64_t>(width, 40, 10'000));
+Rows rows_of(const Results& results) {
+  Rows rows;
+  for (const Row& row : results.rows) rows.push_back(&row);
+  return rows;
 }
 
-std::vector<std::string> printable_lines(std::string_view text) {
-  std::vector<std::string> lines;
-  while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    lines.push_back(printable(line));
-  }
-  return lines;
+Rows rows_of(const Section& section) {
+  Rows rows;
+  for (const Rows& variants : section.cases)
+    rows.insert(rows.end(), variants.begin(), variants.end());
+  return rows;
 }
 
-std::size_t width_of(std::string_view text) {
-  return text.size() - std::size_t(std::count_if(text.begin(), text.end(), continues_character));
+std::vector<Section> sections_of(const Rows& rows) {
+  return sections_along(rows, [](const std::string&) { return true; });
 }
 
-std::string wrapped(std::string_view text, std::size_t indent) {
-  std::string page;
-  for (const std::string& line : printable_lines(text)) {
-    std::string_view rest = line;
-    if (rest.empty()) page += '\n';
-    for (std::size_t margin = indent; !rest.empty(); margin = indent + 2) {
-      const std::size_t end = break_point(rest, page_width() - margin);
-      page += fmt::format("{:{}}{}\n", "", margin, rest.substr(0, end));
-      rest.remove_prefix(std::min(end + 1, rest.size()));
-    }
-  }
-  return page;
+std::vector<Section> curves_of(const Section& section) {
+  if (section.axes.empty()) return {section};
+  const bool has_sizes = std::count(section.axes.begin(), section.axes.end(), "bytes") > 0;
+  const std::string axis = has_sizes ? "bytes" : section.axes.front();
+  std::multimap<double, const Row*> rising;
+  for (const Row* row : rows_of(section)) rising.emplace(row->params.at(axis).as<double>(), row);
+  Rows rows;
+  for (const auto& entry : rising) rows.push_back(entry.second);
+  return sections_along(rows, [&](const std::string& name) { return name == axis; });
 }
 
-std::string with_unit(const std::string& name, const std::string& unit) {
-  return unit.empty() || unit.starts_with('/') ? name + unit : name + " (" + unit + ")";
+bool is_numeric(const Value& value) {
+  return std::holds_alternative<std::int64_t>(value.storage()) ||
+         std::holds_alternative<double>(value.storage());
 }
 
-std::string counted_names(const std::vector<std::string>& names) {
-  std::map<std::string, int> counts;
-  for (const std::string& name : names) ++counts[name];
-  std::vector<std::string> pieces;
-  pieces.reserve(counts.size());
-  for (const auto& [name, count] : counts) {
-    pieces.push_back(count == 1 ? name : fmt::format("{} x {}", count, name));
-  }
-  return join(pieces);
+std::string axis_label(const Row& row, const std::string& axis) {
+  return format_param(axis, row.params.at(axis));
 }
 
-std::optional<double> figure_of(const Metrics& figures, std::string_view name) {
-  const auto found = figures.find(name);
-  return found == figures.end() ? std::nullopt : std::optional(found->second);
+std::vector<std::string> identity_cells(const Section& section, const Row& row) {
+  std::vector<std::string> cells;
+  cells.reserve(section.axes.size() + 1);
+  for (const std::string& axis : section.axes) cells.push_back(axis_label(row, axis));
+  cells.push_back(row.variant);
+  return cells;
+}
+
+std::optional<double> find_value(const Metrics& values, std::string_view name) {
+  const auto found = values.find(name);
+  return found == values.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::string shown_statistic(const Results& results, const Row& row) {
@@ -93,7 +118,7 @@ std::string shown_statistic(const Results& results, const Row& row) {
 
 std::optional<double> shown_latency(const Results& results, const Row& row) {
   if (row.status != Status::ok) return std::nullopt;
-  return figure_of(row.latency_us, shown_statistic(results, row));
+  return find_value(row.latency_us, shown_statistic(results, row));
 }
 
 std::optional<Interval> interval_of(const Speedup& speedup) {

@@ -2,39 +2,57 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "analysis/text.hpp"
 #include "core/results.hpp"
 
-// How figures and other people's text are put before a reader.
+// Groups rows into the sections of a report, and picks what a report shows of a row.
 namespace ranksweep {
 
-/// COLUMNS, else the width of the terminal at standard output, else 100.
-std::size_t page_width();
+using Rows = std::vector<const Row*>;
 
-/// The lines of `text`, each printable, with their indentation.
-std::vector<std::string> printable_lines(std::string_view text);
-std::size_t width_of(std::string_view text);
-/// Printable lines within the page, broken at spaces. Each ends in a newline.
-std::string wrapped(std::string_view text, std::size_t indent = 0);
+Rows rows_of(const Results& results);
 
-/// "busbw (GB/s)", "tokens/s"
-std::string with_unit(const std::string& name, const std::string& unit);
-/// "8 x NVIDIA H100, NVIDIA A100"
-std::string counted_names(const std::vector<std::string>& names);
+/// Cases that belong in one table: they differ only in numbers.
+struct Section {
+  /// "all_reduce, 4 ranks, dtype=bf16 op=sum"
+  std::string title;
+  /// The numeric parameters that vary.
+  std::vector<std::string> axes;
+  std::vector<std::string> variants;
+  /// The rows of each case.
+  std::vector<Rows> cases;
+};
 
-std::optional<double> figure_of(const Metrics& figures, std::string_view name);
-/// The entry of a row's latency_us that stands for it: the run's choice, where the row has that.
+Rows rows_of(const Section& section);
+
+/// Groups rows into sections, in the order they come. It reads only their identities.
+std::vector<Section> sections_of(const Rows& rows);
+/// Splits a section so that one axis varies in each piece: the size, if it can. Cases rise.
+std::vector<Section> curves_of(const Section& section);
+
+bool is_numeric(const Value& value);
+/// The value of one of a section's axes, for people.
+std::string axis_label(const Row& row, const std::string& axis);
+/// What tells a row from the others of its section: its axes, then its variant.
+std::vector<std::string> identity_cells(const Section& section, const Row& row);
+
+/// Returns the entry of that name, if there is one.
+std::optional<double> find_value(const Metrics& values, std::string_view name);
+/// Names the statistic that stands for a row's latency: --statistic, where the row has that one.
 std::string shown_statistic(const Results& results, const Row& row);
 std::optional<double> shown_latency(const Results& results, const Row& row);
 std::optional<Interval> interval_of(const Speedup& speedup);
-/// It has an interval, and that includes 1.
+/// Whether it has an interval that includes 1.
 bool is_unclear(const Speedup& speedup);
-/// It has figures, and nothing shows that its result is right.
+/// Whether the row was measured, and nothing shows that its result is right.
 bool is_unchecked(const Row& row);
 bool has_warning_mark(const Row& row);
 std::string_view status_word(Status status);
+
+// Earlier names, which other folders still use.
+constexpr auto format_figure = format_number;
+constexpr auto figure_of = find_value;
 
 }  // namespace ranksweep

@@ -30,7 +30,7 @@ ReportStyle parse_report_style(const std::optional<std::string>& format,
                                const std::optional<std::string>& columns);
 
 void write_report(std::ostream& out, const Results& results, const ReportStyle& style);
-/// The warnings and other problems, for standard error, if the format has no room for them.
+/// Returns the warnings and failures for standard error, if the format has no room for them.
 std::string problems_beside(const Results& results, Format format);
 
 void write_csv(std::ostream& out, const Results& results, const ColumnNames& picked);

@@ -38,8 +38,8 @@ Json series_point(const Row& row, double latency_us) {
   point["cpu_time"] = latency_us;
   point["time_unit"] = "us";
   if (row.check == Check::unchecked) point["label"] = name_of(row.check);
-  for (const auto& [name, figure] : row.metrics) {
-    point.emplace(printable(name), figure);
+  for (const auto& [name, value] : row.metrics) {
+    point.emplace(printable(name), value);
   }
   return point;
 }

@@ -1,8 +1,8 @@
 // Renders a document as GitHub's Markdown.
 #include <fmt/format.h>
 
-#include "analysis/report/display.hpp"
 #include "analysis/report/document.hpp"
+#include "analysis/text.hpp"
 
 namespace ranksweep {
 namespace {

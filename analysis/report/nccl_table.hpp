@@ -36,7 +36,7 @@ struct NcclCase {
 };
 
 /// The columns of one placement.
-struct NcclFigures {
+struct NcclValues {
   std::optional<double> time_us;
   double algbw = 0;
   double busbw = 0;
@@ -50,19 +50,21 @@ struct NcclSummary {
   std::size_t wrong_cells = 0;
   std::size_t timed_cells = 0;
   double total_busbw = 0;
-  /// Absent without a floor.
+  /// Absent unless a minimum bandwidth was set.
   std::optional<bool> meets_floor;
 
-  void add(const NcclFigures& figures);
+  void add(const NcclValues& values);
   double mean_busbw() const { return total_busbw / static_cast<double>(timed_cells); }
   std::string footer(std::string_view program) const;
 };
 
 /// Absent unless nccl-tests has a program for the row's benchmark.
 std::optional<NcclCase> nccl_case(const Row& row);
-NcclFigures nccl_figures(const Row& row, std::optional<double> time_us);
+NcclValues nccl_values(const Row& row, std::optional<double> time_us);
+using NcclFigures = NcclValues;
+constexpr auto nccl_figures = nccl_values;
 
-/// The table's first line, and what nccl-tests' own cannot say of `row`, for people and `import`.
+/// Writes the table's first line, and comments with the variant and parameters for `import`.
 std::string nccl_title(std::string_view program, const Row& row);
 std::string nccl_parameter_line(const NcclParameters& parameters);
 /// "0000:19:00", without the function's number.

@@ -3,26 +3,26 @@
 #include <string>
 #include <vector>
 
+#include "analysis/report/display.hpp"
 #include "analysis/report/document.hpp"
-#include "analysis/report/sections.hpp"
 
 // What a report says in words, whatever its format. None of this text is escaped yet.
 namespace ranksweep {
 
-/// The back end, devices, versions and way of timing, as far as they are known.
+/// Lists the back end, devices, versions and way of timing, as far as they are known.
 Metadata main_metadata(const Results& results);
-/// Everything known that bears on the figures, one thing to a name.
+/// Lists everything known that may affect the results, with an entry for each thing.
 Metadata all_metadata(const Results& results);
 
 /// "copy/memcpy, 2 ranks, bytes=4 KiB" for one row, "5 rows of all_reduce/push" for several.
 std::string name_rows(const Rows& rows);
-/// Which variant is fastest over which range.
+/// Says which variant is fastest over which range.
 Notes winners(const std::vector<Section>& sections);
-/// The same for the algorithms that the library chose.
+/// Says which algorithm the library chose over which range.
 Notes algorithms(const std::vector<Section>& sections);
-/// How each value of an --env axis fares against the first.
+/// Says how each value of an --env axis fares against the first.
 Notes unpaired_speedups(const std::vector<Section>& sections);
-/// For each benchmark whose variants competed, who won most often.
+/// Says for each benchmark with several variants which one was fastest most often.
 std::vector<std::string> headlines(const Results& results);
 /// Broken rows, warnings that call for action, unchecked rows, skips and rows that did not run, in
 /// that order, where there are any.

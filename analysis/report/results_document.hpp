@@ -14,5 +14,10 @@ struct NamedResults {
 /// files in the same charts.
 Document results_document(const std::vector<NamedResults>& files, const ColumnNames& columns,
                           Medium medium);
+/// Builds the body of a page: for each benchmark a heading, charts, and the tables behind them.
+std::vector<Document::Block> result_charts(const std::vector<NamedResults>& files,
+                                           const ColumnNames& columns);
+/// Builds a table with a line for each row of the section.
+Table section_table(const Section& section, ColumnChooser chooser);
 
 }  // namespace ranksweep

@@ -5,11 +5,41 @@
 #include <string>
 #include <vector>
 
-#include "analysis/report/terminal_layout.hpp"
+#include "analysis/report/columns.hpp"
+#include "analysis/report/display.hpp"
 
 namespace ranksweep {
 
-/// A few lines on what the figures were measured with.
+/// Where the values of a section go, within the page. Variants stand side by side if all their
+/// columns fit; otherwise each has a line. Widths do not depend on values, because a line is
+/// printed before the next is measured.
+class TerminalLayout {
+ public:
+  TerminalLayout(const Section& section, std::vector<Column> columns);
+
+  std::string header() const;
+  /// Lays out the rows of one case.
+  std::string lines(const Rows& rows) const;
+
+ private:
+  template <typename Text>
+  std::string axis_cells(Text text) const;
+  template <typename Text>
+  std::string variant_cells(const std::string& variant, Text text) const;
+  std::string name_cell(const std::string& name) const;
+  std::string details(const Row& row) const;
+  bool fits() const;
+
+  const Section* section_;
+  std::vector<Column> columns_;
+  /// Columns that found no room; they follow on a line below.
+  std::vector<Column> overflow_;
+  std::vector<std::size_t> axis_widths_;
+  std::size_t name_width_ = 0;
+  bool side_by_side_ = true;
+};
+
+/// Writes the lines above the table: the back end, devices, versions and way of timing.
 std::string banner(const Results& results);
 
 /// The table for a terminal, made a case at a time while a sweep runs. `results` must outlive it,
@@ -21,7 +51,8 @@ class TerminalReport {
   /// The lines of one case, after a heading where its section or columns are new.
   std::string case_lines(std::size_t first_row, std::size_t row_count);
   std::string all_lines();
-  /// What the marks mean, the winners, warnings, skips and failures, and the totals.
+  /// Writes what follows the table: its legend, the winners, warnings, skips and failures, and the
+  /// totals.
   std::string summary() const;
 
  private:

@@ -3,8 +3,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
-#include "analysis/report/groups.hpp"
 #include "analysis/report/notes.hpp"
 #include "core/pairing.hpp"
 
@@ -23,17 +23,17 @@ bool lacks_check(const Row* row) { return row->check != Check::passed; }
 /// The winner of a case, or why it has none. Empty where nothing was there to compete.
 std::string winner_of(const Rows& rows) {
   std::vector<std::string> tied;
-  const Rows rivals = rivals_among(rows);
-  for (const Row* row : rivals) {
+  const Rows competitors = rivals_among(rows);
+  for (const Row* row : competitors) {
     if (row->standing == Standing::fastest) return row->variant;
     if (row->standing == Standing::ahead) return row->variant + ", on too few samples to be sure";
     if (row->standing == Standing::tied) tied.push_back(row->variant);
   }
   if (!tied.empty()) return "tie of " + listed(tied);
-  if (rivals.size() < 2) return "";
-  const auto unchecked = static_cast<std::size_t>(std::ranges::count_if(rivals, lacks_check));
-  return rivals.size() - unchecked < 2 ? "no winner, as that takes two checked variants"
-                                       : "no winner, as there are no samples to pair";
+  if (competitors.size() < 2) return "";
+  const auto unchecked = static_cast<std::size_t>(std::ranges::count_if(competitors, lacks_check));
+  return competitors.size() - unchecked < 2 ? "no winner, as that takes two checked variants"
+                                            : "no winner, as there are no samples to pair";
 }
 
 /// A line for each name that some cases of the curve have, with the ranges that have it.
@@ -69,6 +69,11 @@ std::string left_out_line(const Section& curve) {
   return left_out.size() == 0 ? "" : "\nleft out where unchecked: " + join(left_out.keys());
 }
 
+std::string ratio_range(const std::vector<double>& ratios) {
+  const auto [least, most] = std::ranges::minmax(ratios);
+  return fmt::format("{:.2f}x{}", least, ratios.size() > 1 ? fmt::format(" to {:.2f}x", most) : "");
+}
+
 /// The table's own speed-ups are over the library as most programs call it, which is not its best.
 std::string lines_against_library(const Section& curve) {
   Groups<std::vector<double>> ratios;
@@ -79,11 +84,8 @@ std::string lines_against_library(const Section& curve) {
     }
   }
   std::string lines;
-  for (const auto& [variant, all] : ratios) {
-    const auto [least, most] = std::ranges::minmax(all);
-    lines += fmt::format("\n{} over the library's best: {:.2f}x{}", variant, least,
-                         all.size() > 1 ? fmt::format(" to {:.2f}x", most) : "");
-  }
+  for (const auto& [variant, all] : ratios)
+    lines += fmt::format("\n{} over the library's best: {}", variant, ratio_range(all));
   return lines;
 }
 
@@ -100,9 +102,20 @@ std::string unpaired_lines(const Section& curve, const std::string& variant) {
     return is_unclear(speedup) ? "  no clear change" : speedup.ratio > 1 ? "  faster" : "  slower";
   });
   if (ratios.empty()) return "";
-  const auto [least, most] = std::ranges::minmax(ratios);
-  return fmt::format("{} over {}: {:.2f}x{}\n{}", variant, over, least,
-                     ratios.size() > 1 ? fmt::format(" to {:.2f}x", most) : "", verdicts);
+  return fmt::format("{} over {}: {}\n{}", variant, over, ratio_range(ratios), verdicts);
+}
+
+/// Leaves out the curves whose text is empty.
+Notes note_for_each_curve(const char* title, const std::vector<Section>& sections,
+                          std::string (*text_of)(const Section&)) {
+  Notes notes{title};
+  for (const Section& section : sections) {
+    for (const Section& curve : curves_of(section)) {
+      if (std::string text = text_of(curve); !text.empty())
+        notes.entries.push_back({{curve.title}, std::move(text)});
+    }
+  }
+  return notes;
 }
 
 struct Wins {
@@ -153,56 +166,38 @@ std::string headline_of(const Groups<Rows>& cases) {
 }  // namespace
 
 Notes winners(const std::vector<Section>& sections) {
-  Notes notes{"Fastest"};
-  for (const Section& section : sections) {
-    if (section.variants.size() < 2) continue;
-    for (const Section& curve : curves_of(section)) {
-      const std::string ranges = ranges_by(curve, winner_of);
-      if (!ranges.empty())
-        notes.entries.push_back(
-            {{curve.title}, ranges + left_out_line(curve) + lines_against_library(curve)});
-    }
-  }
-  return notes;
+  return note_for_each_curve("Fastest", sections, [](const Section& curve) {
+    const std::string ranges = curve.variants.size() < 2 ? "" : ranges_by(curve, winner_of);
+    return ranges.empty() ? "" : ranges + left_out_line(curve) + lines_against_library(curve);
+  });
 }
 
 Notes algorithms(const std::vector<Section>& sections) {
-  Notes notes{"What the library ran"};
-  for (const Section& section : sections) {
-    for (const Section& curve : curves_of(section)) {
-      Groups<bool> known;
-      for (const Rows& rows : curve.cases) {
-        for (const Row* row : rows) {
-          if (!row->algorithm.empty()) known[row->variant] = true;
-        }
-      }
-      std::vector<std::string> lines;
-      for (const std::string& variant : known.keys()) {
-        lines.push_back(ranges_by(curve, [&](const Rows& rows) {
-          const auto row = std::ranges::find(rows, variant, &Row::variant);
-          const bool is_known = row != rows.end() && !(*row)->algorithm.empty();
-          return is_known ? variant + ", " + (*row)->algorithm : "";
-        }));
-      }
-      if (!lines.empty()) notes.entries.push_back({{curve.title}, join(lines, "\n")});
+  return note_for_each_curve("What the library ran", sections, [](const Section& curve) {
+    Groups<bool> known;
+    for (const Row* row : rows_of(curve)) {
+      if (!row->algorithm.empty()) known[row->variant] = true;
     }
-  }
-  return notes;
+    std::vector<std::string> lines;
+    for (const std::string& variant : known.keys()) {
+      lines.push_back(ranges_by(curve, [&](const Rows& rows) {
+        const auto row = std::ranges::find(rows, variant, &Row::variant);
+        const bool is_known = row != rows.end() && !(*row)->algorithm.empty();
+        return is_known ? variant + ", " + (*row)->algorithm : "";
+      }));
+    }
+    return join(lines, "\n");
+  });
 }
 
 Notes unpaired_speedups(const std::vector<Section>& sections) {
-  Notes notes{"Across --env values (unpaired: each had launches of its own)"};
-  for (const Section& section : sections) {
-    for (const Section& curve : curves_of(section)) {
-      std::vector<std::string> lines;
-      for (const std::string& variant : curve.variants) {
-        if (std::string text = unpaired_lines(curve, variant); !text.empty())
-          lines.push_back(std::move(text));
-      }
-      if (!lines.empty()) notes.entries.push_back({{curve.title}, join(lines, "\n")});
-    }
-  }
-  return notes;
+  constexpr auto title = "Across --env values (unpaired: each had launches of its own)";
+  return note_for_each_curve(title, sections, [](const Section& curve) {
+    std::vector<std::string> lines = curve.variants;
+    for (std::string& line : lines) line = unpaired_lines(curve, line);
+    std::erase(lines, "");
+    return join(lines, "\n");
+  });
 }
 
 std::vector<std::string> headlines(const Results& results) {

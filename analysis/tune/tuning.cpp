@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/report/groups.hpp"
+#include "analysis/groups.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {
@@ -14,7 +14,7 @@ RANKSWEEP_JSON_FIELDS(TuningCurve, benchmark, backend, world_size, params, axis,
                       latency_us)
 RANKSWEEP_JSON_FIELDS(LostCandidate, benchmark, backend, world_size, params, axis, name, status,
                       message)
-RANKSWEEP_JSON_FIELDS(Lap, status, check, message, latency_us, nccl_nodes)
+RANKSWEEP_JSON_FIELDS(Timing, status, check, message, latency_us, nccl_nodes)
 RANKSWEEP_JSON_FIELDS(Tuning, complete, environment, settings, rules, lost, notes, curves, steps)
 
 namespace {
@@ -54,7 +54,7 @@ Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier) {
   std::set<std::string> titles;
   for (const TuningRule& rule : earlier.rules) titles.insert(rule.title());
   for (const TuningRule& rule : tuning.rules) titles.erase(rule.title());
-  const auto is_kept = [&](const TuningSubject& own) { return titles.contains(own.title()); };
+  const auto is_kept = [&](const TuningSubject& item) { return titles.contains(item.title()); };
   std::ranges::copy_if(earlier.rules, std::back_inserter(tuning.rules), is_kept);
   std::ranges::copy_if(earlier.curves, std::back_inserter(tuning.curves), is_kept);
   std::ranges::copy_if(earlier.lost, std::back_inserter(tuning.lost), is_kept);

@@ -12,7 +12,7 @@
 // What `tune` finds, and its file.
 namespace ranksweep {
 
-/// What one table of rules is for: cases that differ in one axis alone.
+/// The cases that one table of rules covers. They differ in only one axis.
 struct TuningSubject {
   std::string benchmark;
   std::string backend;
@@ -29,7 +29,7 @@ struct TuningRule : TuningSubject {
   /// Both are included.
   std::int64_t from = 0;
   std::int64_t to = 0;
-  /// With its rival's label, if it has one.
+  /// With its build's label, if it has one.
   std::string variant;
   Params config;
   /// Both together, as --variant takes them.
@@ -60,18 +60,20 @@ struct LostCandidate : TuningSubject {
   std::string message;
 };
 
-/// How one candidate did in one heat.
-struct Lap {
+/// How one candidate did in one trial, which measures several at one size.
+struct Timing {
   Status status = Status::skipped;
   Check check = Check::unchecked;
   std::string message;
-  /// For each launch. Those of one heat are in the proportions that their paired samples show.
+  /// For each launch. Those of one trial are in the proportions that their paired samples show.
   std::vector<double> latency_us;
   std::optional<int> nccl_nodes = {};
 };
 
-/// By heat, and then by candidate.
-using Laps = std::vector<std::vector<Lap>>;
+/// By trial, and then by candidate.
+using TrialTimings = std::vector<std::vector<Timing>>;
+using Lap = Timing;
+using Laps = TrialTimings;
 
 struct Tuning {
   bool complete = false;
@@ -82,13 +84,13 @@ struct Tuning {
   std::vector<LostCandidate> lost;
   std::vector<std::string> notes;
   /// For --resume: what was measured, by a digest of what was asked.
-  std::map<std::string, Laps> steps;
+  std::map<std::string, TrialTimings> steps;
 
   std::vector<RuleTable> tables() const;
 };
 
-/// Adds the tables of `earlier` for which `tuning` has no rules, with their curves, losses and
-/// notes.
+/// Adds the tables of `earlier` for which `tuning` has no rules, with their curves, notes and
+/// broken candidates.
 Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier);
 
 void write_tuning(std::ostream& out, const Tuning& tuning);

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "analysis/report/groups.hpp"
+#include "analysis/groups.hpp"
 #include "analysis/report/html/chart.hpp"
 #include "analysis/tune/exports.hpp"
 

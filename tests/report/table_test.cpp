@@ -142,9 +142,9 @@ TEST(Table, StaysOnThePageAndLosesNoFigure) {
     const std::string text = table.all_lines() + table.summary();
     for (const std::string& line : printable_lines(text)) ASSERT_LE(width_of(line), width) << text;
     for (const Row& row : results.rows) {
-      ASSERT_THAT(text, HasSubstr(format_figure(row.latency_us.at("median"))));
-      ASSERT_THAT(text, HasSubstr(format_figure(row.latency_us.at("max"))));
-      ASSERT_THAT(text, HasSubstr(format_figure(row.metrics.at("busbw_gb_per_s"))));
+      ASSERT_THAT(text, HasSubstr(format_number(row.latency_us.at("median"))));
+      ASSERT_THAT(text, HasSubstr(format_number(row.latency_us.at("max"))));
+      ASSERT_THAT(text, HasSubstr(format_number(row.metrics.at("busbw_gb_per_s"))));
     }
   }
 }
@@ -168,10 +168,10 @@ TEST(Banner, SaysWhenFiguresAreNotOfAGpu) {
 TEST(Display, FiguresFitTheirColumnAndReadBack) {
   for (int step = -800; step < 1500; ++step) {
     for (const double nudge : {1.0, 0.99999, 0.9996}) {
-      const double figure = std::pow(10, step / 100.0) * nudge;
-      const std::string text = format_figure(figure);
-      ASSERT_LE(text.size(), figure_width) << text;
-      ASSERT_NEAR(parse_real(text).value() / figure, 1, 0.05) << text;
+      const double value = std::pow(10, step / 100.0) * nudge;
+      const std::string text = format_number(value);
+      ASSERT_LE(text.size(), number_width) << text;
+      ASSERT_NEAR(parse_real(text).value() / value, 1, 0.05) << text;
     }
   }
 }

@@ -45,7 +45,7 @@ std::string heat_column(const Row& row, const std::string& name, Box box) {
         box.x, box.y, box.width * 0.94, cell_height * 0.9,
         0.06 + 0.94 * std::min(pct / full_heat_pct, 1.0),
         name.empty() ? "" : html_text(name) + ", ", slowest.rank, html_text(slowest.host),
-        format_figure(slowest.median_us), pct);
+        format_number(slowest.median_us), pct);
   }
   return svg;
 }

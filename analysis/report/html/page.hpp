@@ -12,8 +12,6 @@ constexpr std::string_view page_opening = R"(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>ranksweep: )";
 
-std::string_view page_style();
-
 /// Escapes plain text for use between tags or in a quoted attribute.
 std::string html_text(std::string_view text);
 /// Escapes plain text and puts it between tags.
