@@ -92,6 +92,14 @@ def test_a_lone_log_is_not_judged_but_gets_the_published_figure(ranksweep: Tool)
     assert "published" not in diagnosed(ranksweep, "log", status=2).stdout
 
 
+def test_only_a_field_named_runs_makes_a_diagnosis_worth_a_backup(ranksweep: Tool) -> None:
+    write_pairs(ranksweep, table)
+    found = diagnosed(ranksweep, "logs", status=0).document
+    for fields, is_kept in [({"mine": {"runs": 1}}, False), ({"runs": {}}, True)]:
+        ranksweep.result_file.write_text(json.dumps(found | fields, separators=(",", " : ")))
+        assert ("is kept as" in diagnosed(ranksweep, "logs", status=0).stderr) == is_kept
+
+
 def test_a_hosts_name_stays_text(ranksweep: Tool) -> None:
     odd = "$(x)<b>"
     write_pairs(

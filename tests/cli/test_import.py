@@ -203,7 +203,15 @@ def test_python_s_nan_beside_the_figures(ranksweep: Tool) -> None:
     script.write_text(json.dumps(fields))
     outcome = imported(ranksweep, script)
     assert outcome.rows[0]["metrics"] == {"tokens_per_s": 7}
-    assert outcome.document["settings"]["note"] == fields["note"]
+    settings = outcome.document["settings"]
+    assert (settings["note"], settings["loss"], settings["low"]) == ('a "NaN', "NaN", "-Infinity")
+
+
+@pytest.mark.parametrize("first", ['{"loss": NaN}', "{'loss': 1}", "{n1} up", '{"a": "{"}', "[{}]"])
+def test_a_log_may_begin_like_json(ranksweep: Tool, first: str) -> None:
+    log = ranksweep.directory / "log"
+    log.write_text(f"{first}\n{(LOGS / 'current.log').read_text()}")
+    assert len(imported(ranksweep, log).rows) == 6
 
 
 def test_a_log_can_come_through_a_pipe(ranksweep: Tool) -> None:

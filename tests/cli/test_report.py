@@ -1,15 +1,19 @@
 """The formats that `report` prints."""
 
 import csv
+import gzip
 import io
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from documents import HOSTILE, LOGS, imported, measured, save, unmeasured
-from harness import Row, Tool
+from harness import ROOT, Row, Tool
 
+TUNING = ROOT / "tests/release/0.2.0/tunings/planted.json"
+DIAGNOSIS = ROOT / "tests/release/0.2.0/diagnoses/live.json"
 RATES = {"algbw_gb_per_s": 0.4, "busbw_gb_per_s": 0.6}
 SPEEDUP = {"over": "nccl", "ratio": 2, "low": 1.9, "high": 2.1}
 SWEEP = [
@@ -150,3 +154,63 @@ def test_several_files(ranksweep: Tool) -> None:
     text = ranksweep("report", *files).stdout
     assert text.index("a.json") < text.index("median") < text.index("## current.log")
     assert "takes one file" in ranksweep("report", *files, "--format csv", status=2).stderr
+
+
+def hostile_diagnosis() -> dict[str, object]:
+    finding = {"kind": "host", "state": "slow", "hosts": [HOSTILE], "message": HOSTILE}
+    lists = {name: [HOSTILE] for name in ("exclude", "hosts", "levels", "notes")}
+    return lists | {"findings": [finding | {"evidence": [f"{HOSTILE}\n# heading"]}]}
+
+
+def hostile_tuning() -> dict[str, object]:
+    rule = json.loads(TUNING.read_text())["rules"][0] | {"name": HOSTILE, "over": HOSTILE}
+    return {"rules": [rule], "lost": [rule | {"message": HOSTILE}], "notes": [HOSTILE]}
+
+
+@pytest.mark.parametrize("option", ["--format table", "--format markdown", "--html -"])
+@pytest.mark.parametrize("kind", ["tuning", "diagnosis"])
+def test_a_tuning_or_diagnosis_in_every_format(ranksweep: Tool, kind: str, option: str) -> None:
+    fields = hostile_tuning() if kind == "tuning" else hostile_diagnosis()
+    head = {"format": f"ranksweep-{kind}", "version": 1}
+    (ranksweep.directory / "file.json").write_text(json.dumps(head | fields))
+    text = ranksweep("report file.json", option).stdout
+    assert ("gives away" if kind == "tuning" else "state=drain") in text and "alert(1)" in text
+    assert all(line.isprintable() for line in text.split("\n"))
+    if option == "--format markdown":
+        text = re.sub(r"\n\n(    .*\n)+", "\n", text)  # Indented code is never markup.
+    if option != "--format table":
+        assert not re.search(r"<script|^# heading", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("path", [TUNING, DIAGNOSIS], ids=["tuning", "diagnosis"])
+def test_a_file_is_known_by_its_format_however_it_was_saved(ranksweep: Tool, path: Path) -> None:
+    expected = ranksweep("report", path).stdout
+    late = {"padding": ["ranksweep"] * 50_000} | json.loads(path.read_text())
+    (ranksweep.directory / "late.gz").write_bytes(gzip.compress(json.dumps(late).encode()))
+    assert ranksweep("report late.gz").stdout == expected
+    piped = ranksweep.using(prefix=f"""sh -c 'cat "{path}" | "$0" "$@"'""")
+    assert piped("report /dev/stdin").stdout == expected
+
+
+def test_a_format_s_name_in_another_field_means_nothing(ranksweep: Tool) -> None:
+    fields = {"tool": "ranksweep", "next": {"format": "ranksweep-tuning"}, "avg_time_ms": 2}
+    (ranksweep.directory / "script.json").write_text(json.dumps(fields))
+    assert "2000" in ranksweep("report script.json").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--format csv", "valid: table, markdown"),
+        ("--columns median", "are for result files"),
+        ("--num-gpu 2", "are for result files"),
+        ("--export python=rules.py", "--export takes"),
+        (str(TUNING), "if it is the only file"),
+    ],
+    ids=["format", "columns", "hint", "export", "second file"],
+)
+def test_what_a_diagnosis_cannot_honour_is_refused(
+    ranksweep: Tool, options: str, cause: str
+) -> None:
+    assert cause in ranksweep("report", DIAGNOSIS, options, "--html page.html", status=2).stderr
+    assert list(ranksweep.directory.iterdir()) == []
