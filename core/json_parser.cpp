@@ -37,7 +37,9 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
   BoundedJsonBuilder(std::streambuf& text, RowTaker take_row, Json& document)
       : text_(text), take_row_(std::move(take_row)), document_(document) {}
 
-  void parse() {
+  /// An outline needs next to no memory: each field of an object keeps only its latest entry.
+  void parse(bool is_outline = false) {
+    is_outline_ = is_outline;
     std::istream in(this);
     Json::sax_parse(in, this);
   }
@@ -61,7 +63,7 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
   bool start_array(std::size_t /*size*/) override { return open(Json::array()); }
 
   bool key(std::string& name) override {
-    auto& fields = open_.back()->get_ref<Json::object_t&>();
+    auto& fields = open_container().get_ref<Json::object_t&>();
     // The document's own fields may be tables by name, which nobody searches.
     if (open_.size() != 2 && fields.size() == max_json_fields)
       throw Error("an object has more than {} fields", max_json_fields);
@@ -113,9 +115,14 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
                 format_rough_size(static_cast<double>(most_bytes_)));
   }
 
+  Json& open_container() {
+    if (is_outline_ && open_.size() > 1 && document_.is_object()) open_.back()->clear();
+    return *open_.back();
+  }
+
   Json& next_place() {
     if (open_.empty()) return document_;
-    if (open_.back()->is_array()) return open_.back()->emplace_back();
+    if (open_.back()->is_array()) return open_container().emplace_back();
     return open_.back()->get_ref<Json::object_t&>().back().second;
   }
 
@@ -142,6 +149,7 @@ class BoundedJsonBuilder final : public nlohmann::json_sax<Json>, public std::st
   std::vector<Json*> open_;
   bool is_in_results_ = false;
   bool is_at_end_ = false;
+  bool is_outline_ = false;
   std::int64_t token_bytes_ = 0;
   std::size_t used_ = 0;
   std::size_t used_before_row_ = 0;
@@ -182,7 +190,7 @@ JsonStart parse_json_start(std::string_view text) {
   BoundedJsonBuilder builder(
       buffer, [](const Json&, const Json&) {}, start.value);
   try {
-    builder.parse();
+    builder.parse(true);
   } catch (const Error&) {
     start.is_cut = builder.is_cut();
   }

@@ -17,7 +17,7 @@ Json parse_json(std::streambuf& text, const RowTaker& take_row = nullptr);
 Json parse_json(std::string_view text);
 
 struct JsonStart {
-  /// What came before the first error or the end of the text, without the rows of "results".
+  /// What came before the first error or the end. Lists and objects in a field are not kept whole.
   Json value = Json::object();
   /// The text was JSON up to its end, which came within a list or an object.
   bool is_cut = false;

@@ -35,9 +35,9 @@ def test_a_file_that_expands_past_a_limit_is_refused(ranksweep: Tool, kind: str)
         comment = random.Random(0).randbytes(6000).hex().encode() + b"\0"
         member = member[:3] + b"\x10" + member[4:10] + comment + member[10:]
     (ranksweep.directory / "bomb.gz").write_bytes(gzip.compress(head) + member * 4096)
-    message = limited(ranksweep, 2_000_000 if kind == "objects" else 400_000)(
-        "report bomb.gz", status=2
-    ).stderr
+    # Searching foreign JSON for a format must take no room beyond its text.
+    kibibytes = {"objects": 2_000_000, "other JSON": 300_000}.get(kind, 400_000)
+    message = limited(ranksweep, kibibytes)("report bomb.gz", status=2).stderr
     assert "bomb.gz" in message and limit in message
 
 
