@@ -13,6 +13,13 @@ bool is_another_tools(Format format) {
   return format == Format::nccl_tests || format == Format::google_benchmark;
 }
 
+std::vector<std::string_view> format_names(bool has_rows) {
+  std::vector<std::string_view> names(Names<Format>::all.begin(), Names<Format>::all.end());
+  std::erase_if(names,
+                [&](auto name) { return !has_rows && !renderer_of(parse_name<Format>(name)); });
+  return names;
+}
+
 }  // namespace
 
 Renderer renderer_of(Format format) {
@@ -24,10 +31,17 @@ Renderer renderer_of(Format format) {
 }
 
 Renderer parse_renderer(const std::optional<std::string>& format) {
-  std::vector<std::string_view> names(Names<Format>::all.begin(), Names<Format>::all.end());
-  std::erase_if(names, [](auto name) { return renderer_of(parse_name<Format>(name)) == nullptr; });
-  const std::size_t index = index_of_name("format", format.value_or("table"), names);
-  return renderer_of(parse_name<Format>(names[index]));
+  const std::vector<std::string_view> names = format_names(false);
+  return renderer_of(
+      parse_name<Format>(names[index_of_name("format", format.value_or("table"), names)]));
+}
+
+std::string format_help(bool has_rows) {
+  const std::vector<std::string_view> names = format_names(has_rows);
+  std::string help = fmt::format("{} (default)", names.front());
+  for (std::size_t i = 1; i < names.size(); ++i)
+    help += fmt::format("{} {}", i + 1 < names.size() ? "," : " or", names[i]);
+  return help;
 }
 
 ReportStyle parse_report_style(const std::optional<std::string>& format,

@@ -7,6 +7,7 @@
 
 namespace ranksweep {
 
+/// A new format for documents needs a name here, and its renderer in `renderer_of`.
 enum class Format { table, markdown, csv, nccl_tests, google_benchmark };
 
 template <>
@@ -25,6 +26,8 @@ struct ReportStyle {
 Renderer renderer_of(Format format);
 /// Reads the --format of a command whose output is not rows. Throws unless it has a renderer.
 Renderer parse_renderer(const std::optional<std::string>& format);
+/// Lists the formats for --help: all for a command that prints rows, else those with a renderer.
+std::string format_help(bool has_rows);
 /// Reads --format and --columns.
 ReportStyle parse_report_style(const std::optional<std::string>& format,
                                const std::optional<std::string>& columns);

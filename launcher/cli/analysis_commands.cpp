@@ -17,18 +17,19 @@ constexpr Flag hint_flags[]{
     {"--collective", "NAME", "What a log measured, where it does not say"},
     {"--num-gpu,--num-gpus", "N", "How many ranks a log had, where it does not say"}};
 
-constexpr Flag compare_flags[]{
+const std::string compare_formats = format_help(false);
+const Flag compare_flags[]{
     {"--threshold", "PERCENT", "The smallest change that matters (default 5)"},
     {"--no-stats", nullptr, "Judge by the threshold alone"},
     {"--strict", nullptr, "Fail for an inconclusive row too"},
-    {"--format", "FORMAT", "table (default) or markdown"},
+    {"--format", "FORMAT", compare_formats.c_str()},
     {"--json", "FILE", "Write the changes and verdicts"},
     {"--html", "FILE", "Draw the changes with their intervals"}};
 
-constexpr Flag report_flags[]{
-    {"--html", "FILE", "Write one page, with the files overlaid"},
-    {"--format", "FORMAT", "table (default), markdown, csv, nccl-tests or google-benchmark"},
-    {"--columns", "LIST", "The figures to show: median,busbw,max_error"}};
+const std::string report_formats = format_help(true);
+const Flag report_flags[]{{"--html", "FILE", "Write one page, with the files overlaid"},
+                          {"--format", "FORMAT", report_formats.c_str()},
+                          {"--columns", "LIST", "The figures to show: median,busbw,max_error"}};
 
 void add_flags(CLI::App& command, std::span<const Flag> flags, TypedFlags& typed) {
   for (Flag flag : flags) {
