@@ -6,11 +6,9 @@
 #include <deque>
 #include <set>
 
-#include "analysis/input/json_input.hpp"
-#include "analysis/input/nccl_log.hpp"
-#include "analysis/input/osu_log.hpp"
+#include "analysis/input/readers.hpp"
 #include "analysis/input/source.hpp"
-#include "analysis/report/display.hpp"
+#include "analysis/text.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/pairing.hpp"
@@ -85,7 +83,7 @@ void read_log(Source& source, LogImport& log) {
 }
 
 /// Absent if the file is a log, whose tables `log` then has.
-std::optional<Input> read_any(Source& source, LogImport& log) {
+std::optional<AnyInput> read_any(Source& source, LogImport& log) {
   if (starts_as_json(source.head())) return read_json(source, log);
   read_log(source, log);
   return std::nullopt;
@@ -103,7 +101,7 @@ void require_sound_rows(const Results& results, const std::string& name) {
     const auto require_time = [&](double time) {
       if (time < 0 || time > longest_time_us) refuse(fmt::format("has the time {}", time));
     };
-    for (const auto& figure : row.latency_us) require_time(figure.second);
+    for (const auto& value : row.latency_us) require_time(value.second);
     for (const LaunchSamples& launch : row.launches) {
       if (launch.samples_us.empty()) refuse("has a launch without samples");
       std::for_each(launch.samples_us.begin(), launch.samples_us.end(), require_time);
@@ -118,13 +116,14 @@ Input checked(Input input, const std::string& name) {
   return input;
 }
 
-Input read_one(std::istream& in, const std::string& name, std::uintmax_t size,
-               const LogHints& hints, HintUse& use) {
+AnyInput read_one(std::istream& in, const std::string& name, std::uintmax_t size,
+                  const LogHints& hints, HintUse& use) {
   Source source(in, name, size);
   LogImport log(hints, use);
   log.begin_file(name);
-  std::optional<Input> other = read_any(source, log);
-  return checked(other ? std::move(*other) : log.finish(name), name);
+  std::optional<AnyInput> other = read_any(source, log);
+  if (other && std::holds_alternative<JsonFile>(*other)) return std::move(*other);
+  return checked(other ? std::get<Input>(std::move(*other)) : log.finish(name), name);
 }
 
 /// Collects the files in and below folders. It follows links, and takes each file once.
@@ -171,10 +170,16 @@ void HintUse::require_some_use() const {
   if (!is_borne_out && !first_contradiction.empty()) throw Error("{}", first_contradiction);
 }
 
+Input require_rows(AnyInput input) {
+  if (const auto* file = std::get_if<JsonFile>(&input))
+    throw Error("{}: {}", file->name, why_wrong_format(file->format, FileFormat::results));
+  return std::get<Input>(std::move(input));
+}
+
 Input read_input(std::istream& in, const std::string& name, std::uintmax_t size,
                  const LogHints& hints) {
   HintUse use;
-  Input input = read_one(in, name, size, hints, use);
+  Input input = require_rows(read_one(in, name, size, hints, use));
   use.require_some_use();
   return input;
 }
@@ -184,9 +189,13 @@ Input load_input(const std::string& path, const LogHints& hints) {
   return read_input(file.stream, path, file.size(), hints);
 }
 
-Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use) {
+AnyInput open_input(const std::string& path, const LogHints& hints, HintUse& use) {
   UnzippedFile file(path);
   return read_one(file.stream, path, file.size(), hints, use);
+}
+
+Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use) {
+  return require_rows(open_input(path, hints, use));
 }
 
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints) {

@@ -1,65 +1,67 @@
-#include "analysis/input/json_input.hpp"
-
+// Tells the kinds of JSON input apart, and reads that of timing scripts.
 #include <algorithm>
 
-#include "analysis/input/log_table.hpp"
-#include "analysis/report/display.hpp"
+#include "analysis/input/readers.hpp"
+#include "analysis/text.hpp"
 #include "core/errors.hpp"
-#include "core/results_file.hpp"
 
 namespace ranksweep {
 namespace {
 
+struct TimingField {
+  const char* name;
+  Metrics Row::*values;
+  const char* ours;
+  double scale;
+};
+
+/// Where a file has two fields for one value, the earlier counts.
+constexpr std::array<TimingField, 5> timing_fields{
+    {{"avg_time_ms", &Row::latency_us, "mean", 1e3},
+     {"tokens_per_sec", &Row::metrics, metric::tokens.name, 1},
+     {"throughput_tokens_per_sec", &Row::metrics, metric::tokens.name, 1},
+     {"peak_memory_mb", &Row::metrics, metric::peak_memory.name, 0x1p20},
+     {"memory_allocated_gb", &Row::metrics, metric::peak_memory.name, 0x1p30}}};
+
+/// Reads the one flat object that a PyTorch timing script writes.
+Input read_timing_json(const Json& document, const std::string& name, const LogHints& hints) try {
+  // The file does not say what ran, so any two of them are the same row.
+  Row row{.benchmark = "script",
+          .variant = "default",
+          .backend = "unknown",
+          .world_size = hints.world_size.value_or(1),
+          .status = Status::ok};
+  for (const TimingField& field : timing_fields) {
+    if (const auto value = json_number(document, field.name)) {
+      (row.*field.values).try_emplace(field.ours, *value * field.scale);
+    }
+  }
+  if (row.latency_us.empty() && row.metrics.empty()) throw Error("all of its figures are null");
+
+  // Text, flags and whole numbers describe the run, so a comparison should show their changes.
+  Results results{.complete = true, .rows = {row}};
+  for (const auto& item : document.items()) {
+    const Json& value = item.value();
+    const auto is_item = [&](const TimingField& field) { return item.key() == field.name; };
+    if (value.is_structured() || value.is_number_float() || value.is_null() ||
+        std::any_of(timing_fields.begin(), timing_fields.end(), is_item)) {
+      continue;
+    }
+    results.settings[item.key()] = value.is_string() ? value.get<std::string>() : dump(value);
+  }
+  results.settings["source"] = "timing script";
+  return {results};
+} catch (const Error& error) {
+  throw Error("{}: {}", name, error.what());
+}
+
 /// JSON that is not ours is held as a whole tree, which takes many times the room of its text.
 constexpr std::uintmax_t max_other_json_bytes = 64ULL << 20;
 
-/// Hands a source to the parser a block at a time.
-class SourceBlocks : public std::streambuf {
- public:
-  explicit SourceBlocks(Source& source) : source_(source) {}
-
- private:
-  int_type underflow() override {
-    block_ = source_.next_block();
-    setg(block_.data(), block_.data(), block_.data() + block_.size());
-    return block_.empty() ? traits_type::eof() : traits_type::to_int_type(block_.front());
-  }
-
-  Source& source_;
-  std::string block_;
-};
-
-/// Python writes NaN and Infinity bare, as for a loss that diverged. As strings they are JSON, and
-/// are refused only where a figure is needed.
-std::string with_non_finite_quoted(std::string_view text) {
-  constexpr auto words = name_list("NaN", "Infinity", "-Infinity");
-  std::string quoted;
-  for (bool in_string = false; !text.empty();) {
-    const auto is_next = [&](std::string_view word) { return text.starts_with(word); };
-    const auto* word = in_string ? words.end() : std::find_if(words.begin(), words.end(), is_next);
-    if (word != words.end()) {
-      quoted += fmt::format("\"{}\"", *word);
-      text.remove_prefix(word->size());
-      continue;
-    }
-    if (text[0] == '"') in_string = !in_string;
-    const std::string_view step = text.substr(0, text[0] == '\\' ? 2 : 1);
-    quoted += step;
-    text.remove_prefix(step.size());
-  }
-  return quoted;
-}
-
-bool names_our_format(std::string_view text) {
-  constexpr auto formats =
-      name_list("ranksweep", tuning_format, diagnosis_format, comparison_format);
-  return contains(text, "\"format\"") && std::ranges::any_of(formats, [&](auto format) {
-           return contains(text, fmt::format("\"{}\"", format));
-         });
-}
-
-bool is_from_rccl_tests(std::string_view head) {
-  return contains(head, "\"inPlace\"") && contains(head, "\"algBw\"");
+/// Whether it is an entry of rccl-tests, or a list of them.
+bool is_from_rccl_tests(const Json& json) {
+  const Json& entry = json.is_array() && !json.empty() ? json.front() : json;
+  return entry.contains("inPlace") && entry.contains("algBw");
 }
 
 /// The first release kept this count only in the message, as "N wrong elements".
@@ -71,41 +73,41 @@ void recover_wrong_count(Row& row) {
   if (count) row.wrong_elements = static_cast<std::uint64_t>(*count);
 }
 
-Input read_result_file(Source& source, const std::string& name) {
-  SourceBlocks blocks(source);
-  Input input{read_results(blocks, name)};
-  std::ranges::for_each(input.results.rows, recover_wrong_count);
-  return input;
+AnyInput read_our_file(Source& source, const std::string& name) {
+  JsonFile file = read_json_file(source, name);
+  if (file.format != FileFormat::results) return file;
+  std::ranges::for_each(file.rows, recover_wrong_count);
+  return Input{results_from(std::move(file))};
 }
 
 }  // namespace
 
 bool starts_as_json(std::string_view head) {
   head = trim(head);
-  if (head.starts_with('['))
-    return trim(head.substr(1)).starts_with('{') && is_from_rccl_tests(head);
+  if (head.starts_with('[')) return is_from_rccl_tests(parse_json_start(head).value);
+  if (!head.starts_with('{')) return false;
   // A log may open with another program's object, but then that is closed and more lines follow.
-  const std::string_view first = head.substr(0, head.find_first_of("\r\n"));
-  const auto count = [&](char c) { return std::count(first.begin(), first.end(), c); };
-  return head.starts_with('{') &&
-         (first == head || count('{') > count('}') || is_from_rccl_tests(first));
+  const std::string_view line = head.substr(0, head.find_first_of("\r\n"));
+  const JsonStart start = parse_json_start(line);
+  return line == head || start.is_cut || format_of(start.value) || is_from_rccl_tests(start.value);
 }
 
-std::optional<Input> read_json(Source& source, LogImport& log) {
+std::optional<AnyInput> read_json(Source& source, LogImport& log) {
   const std::string& name = log.name();
+  const Json start = parse_json_start(source.head()).value;
+  if (format_of(start)) return read_our_file(source, name);
   // A tool that sorts the keys moves the format behind the list of ranks.
-  if (!names_our_format(source.head())) source.extend_head(max_other_json_bytes);
-  if (names_our_format(source.head())) return read_result_file(source, name);
+  if (source.extend_head(max_other_json_bytes) && format_of(parse_json_start(source.head()).value))
+    return read_our_file(source, name);
 
   source.require_size(max_other_json_bytes);
-  const std::string text = with_non_finite_quoted(source.head());
-  if (is_from_rccl_tests(text)) {
-    read_rccl_json(text, log);
+  if (is_from_rccl_tests(start)) {
+    read_rccl_json(source.head(), log);
     return std::nullopt;
   }
   Json document;
   try {
-    document = parse_json(text);
+    document = parse_json(source.head());
   } catch (const Error& error) {
     throw Error("{}: {}", name, error.what());
   }
@@ -117,14 +119,14 @@ std::optional<Input> read_json(Source& source, LogImport& log) {
     return read_timing_json(document, name, log.hints());
   // Release 0.2 wrote comparisons without a format.
   if (document.contains("geomean_pct_change"))
-    throw Error("{}: {}", name, why_no_result_file(comparison_format));
+    throw Error("{}: {}", name, why_wrong_format(FileFormat::comparison, FileFormat::results));
   throw Error(
       "{} is JSON, but neither a result file, nor from nccl-tests, nor an object with "
       "tokens_per_sec or avg_time_ms. Other tools' formats are not read",
       name);
 }
 
-std::optional<double> json_figure(const Json& object, const char* name) {
+std::optional<double> json_number(const Json& object, const char* name) {
   const auto field = object.find(name);
   if (field == object.end() || field->is_null()) return std::nullopt;
   const auto number = parse_real(field->is_string() ? field->get<std::string>() : dump(*field));

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/report/terminal_report.hpp"
+#include "analysis/report/notes.hpp"
+#include "analysis/report/results_document.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {
@@ -12,7 +13,36 @@ bool is_another_tools(Format format) {
   return format == Format::nccl_tests || format == Format::google_benchmark;
 }
 
+std::vector<std::string_view> format_names(bool has_rows) {
+  std::vector<std::string_view> names(Names<Format>::all.begin(), Names<Format>::all.end());
+  std::erase_if(names,
+                [&](auto name) { return !has_rows && !renderer_of(parse_name<Format>(name)); });
+  return names;
+}
+
 }  // namespace
+
+Renderer renderer_of(Format format) {
+  switch (format) {
+    case Format::table: return render_terminal;
+    case Format::markdown: return render_markdown;
+    default: return nullptr;
+  }
+}
+
+Renderer parse_renderer(const std::optional<std::string>& format) {
+  const std::vector<std::string_view> names = format_names(false);
+  return renderer_of(
+      parse_name<Format>(names[index_of_name("format", format.value_or("table"), names)]));
+}
+
+std::string format_help(bool has_rows) {
+  const std::vector<std::string_view> names = format_names(has_rows);
+  std::string help = fmt::format("{} (default)", names.front());
+  for (std::size_t i = 1; i < names.size(); ++i)
+    help += fmt::format("{} {}", i + 1 < names.size() ? "," : " or", names[i]);
+  return help;
+}
 
 ReportStyle parse_report_style(const std::optional<std::string>& format,
                                const std::optional<std::string>& columns) {
@@ -31,18 +61,19 @@ ReportStyle parse_report_style(const std::optional<std::string>& format,
 
 void write_report(std::ostream& out, const Results& results, const ReportStyle& style) {
   switch (style.format) {
-    case Format::markdown: return write_markdown(out, results, style.columns);
     case Format::csv: return write_csv(out, results, style.columns);
     case Format::nccl_tests: return write_nccl_tests(out, results);
     case Format::google_benchmark: return write_google_benchmark(out, results);
-    case Format::table: break;
+    default:
+      out << renderer_of(style.format)(
+          results_document({{"", results}}, style.columns, Medium::text));
   }
-  TerminalReport table(results, style.columns);
-  out << banner(results) << table.all_lines() << table.summary();
 }
 
 std::string problems_beside(const Results& results, Format format) {
-  return is_another_tools(format) ? std::string(trim(problems_text(results))) : "";
+  if (!is_another_tools(format)) return "";
+  const std::vector<Notes> all = problems(results);
+  return std::string(trim(render_terminal({.findings = {all.begin(), all.end()}})));
 }
 
 }  // namespace ranksweep

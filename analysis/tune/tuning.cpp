@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/input/document.hpp"
-#include "analysis/report/groups.hpp"
+#include "analysis/groups.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {
@@ -15,7 +14,7 @@ RANKSWEEP_JSON_FIELDS(TuningCurve, benchmark, backend, world_size, params, axis,
                       latency_us)
 RANKSWEEP_JSON_FIELDS(LostCandidate, benchmark, backend, world_size, params, axis, name, status,
                       message)
-RANKSWEEP_JSON_FIELDS(Lap, status, check, message, latency_us, nccl_nodes)
+RANKSWEEP_JSON_FIELDS(Timing, status, check, message, latency_us, nccl_nodes)
 RANKSWEEP_JSON_FIELDS(Tuning, complete, environment, settings, rules, lost, notes, curves, steps)
 
 namespace {
@@ -55,7 +54,7 @@ Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier) {
   std::set<std::string> titles;
   for (const TuningRule& rule : earlier.rules) titles.insert(rule.title());
   for (const TuningRule& rule : tuning.rules) titles.erase(rule.title());
-  const auto is_kept = [&](const TuningSubject& own) { return titles.contains(own.title()); };
+  const auto is_kept = [&](const TuningSubject& item) { return titles.contains(item.title()); };
   std::ranges::copy_if(earlier.rules, std::back_inserter(tuning.rules), is_kept);
   std::ranges::copy_if(earlier.curves, std::back_inserter(tuning.curves), is_kept);
   std::ranges::copy_if(earlier.lost, std::back_inserter(tuning.lost), is_kept);
@@ -69,18 +68,15 @@ Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier) {
 }
 
 void write_tuning(std::ostream& out, const Tuning& tuning) {
-  write_document(out, tuning_format, tuning);
+  write_json_file(out, FileFormat::tuning, tuning);
 }
 
-bool is_tuning_file(const std::string& path) { return is_document(path, tuning_format); }
-
-Tuning load_tuning(const std::string& path) {
+Tuning tuning_from(const JsonFile& file) {
   Tuning tuning;
-  read_document(path, tuning_format, [&](const Json& json) {
-    tuning = json.get<Tuning>();
-    require_sound(tuning);
-  });
+  file.read_as(FileFormat::tuning, [&](const Json& json) { require_sound(json.get_to(tuning)); });
   return tuning;
 }
+
+Tuning load_tuning(const std::string& path) { return tuning_from(load_json_file(path)); }
 
 }  // namespace ranksweep
