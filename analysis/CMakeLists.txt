@@ -14,10 +14,10 @@ ranksweep_add_library(analysis
           compare/comparison_document.cpp compare/comparison_file.cpp compare/differences.cpp
           compare/unpaired.cpp compare/verdicts.cpp
           tune/bands.cpp tune/exports.cpp tune/functions.cpp tune/identifiers.cpp
-          tune/nccl_plugin.cpp tune/open_mpi_rules.cpp tune/scoreboard.cpp tune/search.cpp
+          tune/nccl_plugin.cpp tune/open_mpi_rules.cpp tune/timing_table.cpp tune/search.cpp
           tune/tuning.cpp tune/tuning_document.cpp
           diagnose/causes.cpp diagnose/diagnosis.cpp diagnose/diagnosis_document.cpp
           diagnose/diagnosis_file.cpp diagnose/exclusion.cpp diagnose/islands.cpp
           diagnose/observation.cpp diagnose/pair_matrix.cpp diagnose/published.cpp
-          diagnose/rounds.cpp diagnose/sites.cpp diagnose/suspects.cpp
+          diagnose/rounds.cpp diagnose/test_groups.cpp diagnose/suspects.cpp
   LIBRARIES ranksweep_report ZLIB::ZLIB)

@@ -1,5 +1,5 @@
 ranksweep_add_library(core
-  SOURCES algorithms.cpp axes.cpp collective.cpp data_type.cpp files.cpp floors.cpp hash.cpp
+  SOURCES algorithms.cpp axes.cpp collective.cpp data_type.cpp files.cpp min_bandwidths.cpp hash.cpp
           interruption.cpp json.cpp json_parser.cpp metrics.cpp pairing.cpp process.cpp results.cpp
           results_file.cpp secret_text.cpp secrets.cpp statistics.cpp summary.cpp text.cpp value.cpp
           variables.cpp variant_id.cpp

@@ -9,7 +9,7 @@ namespace ranksweep {
 RANKSWEEP_JSON_FIELDS(Interval, low, high)
 RANKSWEEP_JSON_FIELDS(HostUse, name, model, devices)
 RANKSWEEP_JSON_FIELDS(Speedup, over, ratio, low, high)
-RANKSWEEP_JSON_FIELDS(LaunchSamples, batch, samples_us)
+RANKSWEEP_JSON_FIELDS(Measurement, batch, samples_us)
 
 inline void to_json(Json& json, const OutputStatistics& value) {
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_WRITE_FIELD, shape, dtype, mean, stddev))
@@ -24,12 +24,12 @@ inline void from_json(const Json& json, OutputStatistics& value) {
 namespace {
 
 /// JSON has no NaN or infinity, and counts read better without ".0".
-Json metrics_json(const Metrics& figures) {
+Json metrics_json(const Metrics& metrics) {
   Json json = Json::object();
-  for (const auto& [name, figure] : figures) {
-    if (!std::isfinite(figure)) continue;
-    const bool is_count = figure == std::floor(figure) && std::abs(figure) < 0x1p53;
-    json[name] = is_count ? Json(std::llround(figure)) : Json(figure);
+  for (const auto& [name, number] : metrics) {
+    if (!std::isfinite(number)) continue;
+    const bool is_count = number == std::floor(number) && std::abs(number) < 0x1p53;
+    json[name] = is_count ? Json(std::llround(number)) : Json(number);
   }
   return json;
 }
@@ -86,10 +86,27 @@ void from_json(const Json& json, Params& params) {
     params.set(name, value.get<Value>());
 }
 
+#define RANKSWEEP_REPORT_FIELDS                                                                 \
+  status, message, check, wrong_elements, warnings, ranks, groups, work, algorithm, nccl_nodes, \
+      outputs, batch, samples_us
+
+void to_json(Json& json, const LaunchReport& value) {
+  json = object_with_room(16);
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_WRITE_FIELD, RANKSWEEP_REPORT_FIELDS))
+  json["metrics"] = metrics_json(value.metrics);
+}
+
+void from_json(const Json& json, LaunchReport& value) {
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, RANKSWEEP_REPORT_FIELDS, metrics))
+}
+
 void to_json(Json& json, const Row& row) {
   json = object_with_room(32);
   json["benchmark"] = row.benchmark;
-  json["variant"] = row.variant;
+  const std::string variant = row.variant.text();
+  json["variant"] = variant;
+  if (row.variant.is_library || variant.find_first_of(":@#") != std::string::npos)
+    json["variant_id"] = row.variant;
   json["backend"] = row.backend;
   json["world_size"] = row.world_size;
   json["params"] = row.params;
@@ -123,7 +140,10 @@ void to_json(Json& json, const Row& row) {
 
 void from_json(const Json& json, Row& value) {
   json.at("benchmark").get_to(value.benchmark);
-  json.at("variant").get_to(value.variant);
+  const auto variant = json.at("variant").get<std::string>();
+  read_field(json, "variant_id", value.variant);
+  // Older files lack the id, and people rename variants by hand.
+  if (value.variant.text() != variant) value.variant = VariantId::from_text(variant);
   json.at("backend").get_to(value.backend);
   json.at("status").get_to(value.status);
   const Json& world_size = json.at("world_size");

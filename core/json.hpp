@@ -33,6 +33,8 @@ void to_json(Json& json, const Value& value);
 void from_json(const Json& json, Value& value);
 void to_json(Json& json, const Params& params);
 void from_json(const Json& json, Params& params);
+void to_json(Json& json, const LaunchReport& value);
+void from_json(const Json& json, LaunchReport& value);
 void to_json(Json& json, const Row& row);
 void from_json(const Json& json, Row& row);
 
@@ -83,6 +85,7 @@ void read_field(const Json& json, const char* name, T& value) {
 
 namespace ranksweep {
 
+RANKSWEEP_MESSAGE_FIELDS(VariantId, name, tunables, label, copy, is_library)
 RANKSWEEP_JSON_FIELDS(RankPlacement, world_size, rank, host, device, pci_address, cpus, pid, gpu)
 RANKSWEEP_JSON_FIELDS(Environment, hosts, devices, versions, variables, command, ranks)
 RANKSWEEP_JSON_FIELDS(RankTimes, rank, host, median_us, min_us, max_us)

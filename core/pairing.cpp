@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "core/statistics.hpp"
 #include "core/summary.hpp"
@@ -15,11 +16,11 @@ constexpr std::size_t enough_launches = 3;
 /// An unproven lead above this is a lack of samples, and no tie.
 constexpr double widest_tie = 1.2;
 
-using Launches = std::span<const LaunchSamples>;
+using Launches = std::span<const Measurement>;
 
 /// Ratios and logarithms need times above 0.
 bool has_usable_samples(const Row& row) {
-  const auto is_usable = [](const LaunchSamples& launch) {
+  const auto is_usable = [](const Measurement& launch) {
     return !launch.samples_us.empty() && std::ranges::min(launch.samples_us) > 0;
   };
   return row.status != Status::wrong && !row.launches.empty() &&
@@ -46,7 +47,7 @@ std::optional<Interval> median_interval(const Row& row) {
 Estimate ratio_of_samples(Launches numerators, Launches denominators) {
   std::vector<double> above = pooled_samples(numerators);
   const std::vector<double> below = pooled_samples(denominators);
-  const auto count = [](const LaunchSamples& launch) { return launch.samples_us.size(); };
+  const auto count = [](const Measurement& launch) { return launch.samples_us.size(); };
   if (std::ranges::equal(numerators, denominators, {}, count, count)) {
     std::ranges::transform(above, below, above.begin(), std::divides<>());
     return median_of_few_or_many(above);
@@ -71,57 +72,64 @@ Estimate speed_over(const Row& row, const Row& other) {
     // Samples that were taken at different times say nothing of the drift between them.
     return row.is_alone || other.is_alone ? Estimate{ratio.value} : ratio;
   }
+  const std::vector<std::optional<double>> paired = launch_speedups(row, other);
   std::vector<double> ratios(shared);
-  for (std::size_t i = 0; i < shared; ++i) {
-    ratios[i] = ratio_of_samples(others.subspan(i, 1), own.subspan(i, 1)).value;
-  }
+  for (std::size_t i = 0; i < shared; ++i)
+    ratios[i] =
+        paired[i] ? *paired[i] : ratio_of_samples(others.subspan(i, 1), own.subspan(i, 1)).value;
   return estimate_geometric_mean(ratios);
 }
 
-/// Finds the leader in one pass, and then tests each rival against it.
-void set_standings(const std::vector<Row*>& rivals) {
-  Row* leader = rivals.front();
-  for (Row* rival : std::span(rivals).subspan(1)) {
-    if (speed_over(*rival, *leader).value > 1) leader = rival;
+/// Finds the leader in one pass, and then tests each row against it.
+void set_standings(const std::vector<Row*>& ranked) {
+  Row* leader = ranked.front();
+  for (Row* other : std::span(ranked).subspan(1)) {
+    if (speed_over(*other, *leader).value > 1) leader = other;
   }
   leader->standing = Standing::fastest;
-  for (Row* rival : rivals) {
-    if (rival == leader) continue;
-    const Estimate lead = speed_over(*leader, *rival);
+  for (Row* other : ranked) {
+    if (other == leader) continue;
+    const Estimate lead = speed_over(*leader, *other);
     if (lead.interval && lead.interval->low > 1) {
-      rival->standing = Standing::slower;
+      other->standing = Standing::slower;
     } else if (lead.value > widest_tie) {
-      rival->standing = Standing::behind;
+      other->standing = Standing::behind;
       if (leader->standing == Standing::fastest) leader->standing = Standing::ahead;
     } else {
-      rival->standing = leader->standing = Standing::tied;
+      other->standing = leader->standing = Standing::tied;
     }
   }
-}
-
-bool is_library(const Row& row) {
-  const std::string_view name = row.variant;
-  const std::string_view stem = name.substr(0, name.find_first_of("_#@"));
-  return stem == "nccl" || stem == "mpi";
 }
 
 /// Null unless the library has several sound variants in the case.
 const Row* best_of_library(std::span<const Row> rows) {
   std::vector<const Row*> own;
   for (const Row& row : rows) {
-    if (is_library(row) && has_usable_samples(row)) own.push_back(&row);
+    if (row.variant.is_library && has_usable_samples(row)) own.push_back(&row);
   }
-  own = rivals_among(std::move(own));
+  own = ranked_among(std::move(own));
   const auto is_slower = [](const Row* a, const Row* b) { return speed_over(*b, *a).value > 1; };
   return own.size() > 1 ? std::ranges::max(own, is_slower) : nullptr;
 }
 
 }  // namespace
 
+std::vector<std::optional<double>> launch_speedups(const Row& row, const Row& reference) {
+  std::vector<std::optional<double>> ratios(row.launches.size());
+  if (row.is_alone || reference.is_alone) return ratios;
+  for (std::size_t i = 0; i < std::min(ratios.size(), reference.launches.size()); ++i) {
+    const std::vector<double>& times = row.launches[i].samples_us;
+    const std::vector<double>& reference_times = reference.launches[i].samples_us;
+    if (times.size() == reference_times.size() && !times.empty() && std::ranges::min(times) > 0)
+      ratios[i] = estimate_paired_ratio(reference_times, times).value;
+  }
+  return ratios;
+}
+
 std::optional<Speedup> paired_speedup(const Row& row, const Row& reference) {
   if (!has_usable_samples(row) || !has_usable_samples(reference)) return std::nullopt;
   const Estimate ratio = speed_over(row, reference);
-  Speedup speedup{reference.variant, ratio.value};
+  Speedup speedup{reference.variant.text(), ratio.value};
   if (ratio.interval) {
     speedup.low = ratio.interval->low;
     speedup.high = ratio.interval->high;
@@ -129,14 +137,13 @@ std::optional<Speedup> paired_speedup(const Row& row, const Row& reference) {
   return speedup;
 }
 
-std::vector<const Row*> rivals_among(std::vector<const Row*> rows) {
+std::vector<const Row*> ranked_among(std::vector<const Row*> rows) {
   std::erase_if(rows, [](const Row* row) { return row->status != Status::ok || row->is_part; });
-  std::set<std::string_view> variants;
-  for (const Row* row : rows) variants.insert(row->variant);
+  std::set<std::string> variants;
+  for (const Row* row : rows) variants.insert(row->variant.text());
   std::erase_if(rows, [&](const Row* row) {
-    const std::string_view name = row->variant;
-    const std::size_t mark = name.rfind('#');
-    return mark != std::string_view::npos && variants.contains(name.substr(0, mark));
+    VariantId original = row->variant;
+    return std::exchange(original.copy, 1) > 1 && variants.contains(original.text());
   });
   return rows;
 }
@@ -154,10 +161,10 @@ void rank_variants(std::span<Row> rows) {
     if (row.check == Check::passed) contests[case_identity(row)].push_back(&row);
   }
   for (const auto& [identity, checked] : contests) {
-    std::vector<Row*> rivals;
-    for (const Row* rival : rivals_among(checked))
-      rivals.push_back(rows.data() + (rival - rows.data()));
-    if (rivals.size() > 1) set_standings(rivals);
+    std::vector<Row*> ranked;
+    for (const Row* other : ranked_among(checked))
+      ranked.push_back(rows.data() + (other - rows.data()));
+    if (ranked.size() > 1) set_standings(ranked);
   }
 }
 
@@ -167,7 +174,7 @@ void compare_variants(std::span<Row> rows) {
   for (Row& row : rows) {
     const bool is_compared = !row.is_part && &row != &*reference;
     row.speedup = is_compared ? paired_speedup(row, *reference) : std::nullopt;
-    const bool is_challenger = library != nullptr && !row.is_part && !is_library(row);
+    const bool is_challenger = library != nullptr && !row.is_part && !row.variant.is_library;
     row.speedup_over_library = is_challenger ? paired_speedup(row, *library) : std::nullopt;
     row.median_interval_us.reset();
     row.standing.reset();
@@ -178,7 +185,7 @@ void compare_variants(std::span<Row> rows) {
 void set_hidden_fractions(std::span<Row> rows) {
   std::vector<const Row*> parts;
   for (Row& row : rows) {
-    if (row.is_part && row.variant.find('#') == std::string::npos) parts.push_back(&row);
+    if (row.is_part && row.variant.copy == 1) parts.push_back(&row);
   }
   if (parts.size() < 2) return;
   const bool are_timed =

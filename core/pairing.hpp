@@ -7,12 +7,17 @@
 // What the samples say of a row's precision, and of one variant against another.
 namespace ranksweep {
 
+/// For each launch of `row`, how many times faster it was than `reference`: the median ratio of
+/// their rounds, in which drift cancels. Absent for a launch whose rounds they did not share.
+/// `run`, `ab` and `tune` all compare two variants by these ratios.
+std::vector<std::optional<double>> launch_speedups(const Row& row, const Row& reference);
+
 /// How many times faster `row` is than `reference`, over the launches that both have. Absent if
 /// there is none, or if either row is wrong.
 std::optional<Speedup> paired_speedup(const Row& row, const Row& reference);
 
-/// The `ok` rows of one case, without parts, and without a control row ("a#2") beside its twin.
-std::vector<const Row*> rivals_among(std::vector<const Row*> rows);
+/// The `ok` rows of one case, without parts, and without a control row ("a#2") beside its original.
+std::vector<const Row*> ranked_among(std::vector<const Row*> rows);
 
 /// Works out the median's interval and the standing of each row that has samples of its own. The
 /// rows may be of many cases.

@@ -16,15 +16,6 @@
 namespace ranksweep {
 namespace {
 
-/// Pointers to `strings`, and a null one, as exec takes them.
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 /// Runs in a child that still shares its parent's memory, so it makes system calls alone. It
 /// returns only on failure, with errno.
 int become(const Command& command, char** words, char** assignments, pid_t parent) {
@@ -96,6 +87,14 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
     if (access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path)) return path;
   }
   return std::nullopt;
+}
+
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
 pid_t spawn(const Command& command) {

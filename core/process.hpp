@@ -39,6 +39,9 @@ struct Command {
   bool dies_with_parent = false;
 };
 
+/// Pointers to `strings`, and a null one, as exec takes them.
+std::vector<char*> c_strings(std::vector<std::string>& strings);
+
 /// Starts the command with no signal blocked or ignored, and without a shell.
 pid_t spawn(const Command& command);
 /// The exit status, or 128 + the signal that ended it.

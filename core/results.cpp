@@ -10,14 +10,14 @@ bool is_broken(Status status) {
   return status == Status::wrong || status == Status::failed || status == Status::timeout;
 }
 
-void Row::warn(Warning warning) {
+void RowOutcome::warn(Warning warning) {
   const auto same_code = [&](const Warning& other) { return other.code == warning.code; };
   if (std::none_of(warnings.begin(), warnings.end(), same_code)) {
     warnings.push_back(std::move(warning));
   }
 }
 
-std::string case_identity(const Row& row) {
+std::string case_identity(const RowId& row) {
   // The unit separator cannot be typed, so no name or value can imitate another identity.
   std::vector<std::string> params;
   for (const auto& [name, value] : row.params) params.push_back(name + '\x1f' + value.text());
@@ -26,15 +26,17 @@ std::string case_identity(const Row& row) {
                      join(params, "\x1f"));
 }
 
-std::string row_identity(const Row& row) { return case_identity(row) + '\x1f' + row.variant; }
+std::string row_identity(const RowId& row) {
+  return case_identity(row) + '\x1f' + row.variant.text();
+}
 
-std::string describe(const Row& row) {
-  return fmt::format("{}/{}, {}{}{}", row.benchmark, row.variant,
+std::string describe(const RowId& row) {
+  return fmt::format("{}/{}, {}{}{}", row.benchmark, row.variant.text(),
                      count_of(static_cast<std::size_t>(row.world_size), "rank"),
                      row.params.empty() ? "" : ", ", format_params(row.params));
 }
 
-bool runs_in_place(const Row& row) {
+bool runs_in_place(const RowId& row) {
   const Value* placement = row.params.find("placement");
   return placement != nullptr && placement->text() == "in_place";
 }

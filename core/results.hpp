@@ -12,6 +12,7 @@
 #include "core/metrics.hpp"
 #include "core/names.hpp"
 #include "core/statistics.hpp"
+#include "core/variant_id.hpp"
 
 namespace ranksweep {
 
@@ -86,11 +87,6 @@ struct Warning {
   bool calls_for_action() const { return code != "noisy"; }
 };
 
-struct LaunchSamples {
-  std::int64_t batch = 0;
-  std::vector<double> samples_us;
-};
-
 struct OutputStatistics {
   std::vector<std::int64_t> shape;
   std::string dtype;
@@ -101,66 +97,96 @@ struct OutputStatistics {
   std::uint64_t not_finite = 0;
 };
 
-/// One variant of one case.
-struct Row {
+/// Names a row: one variant of one case.
+struct RowId {
   std::string benchmark;
-  std::string variant;
+  VariantId variant;
   std::string backend;
   int world_size = 0;
   Params params;
-  /// The values of the variant's tunables.
-  Params config;
-  /// Empty where unknown, as in an imported log.
-  std::string mode;
-  std::string cache;
-  /// A piece of the work, such as the matmul alone, and so no rival of the other variants.
-  bool is_part = false;
-  /// No rival was alive, so its samples pair with none.
-  bool is_alone = false;
+};
 
+/// Whether a row or a launch went well.
+struct RowOutcome {
   Status status = Status::planned;
   std::string message;
   Check check = Check::unchecked;
   /// Over all ranks, where a check has counted them.
   std::optional<std::uint64_t> wrong_elements;
-  /// median, min, max, mean, p20, p80 and any further quantiles.
-  Metrics latency_us;
-  /// 95%; absent with too few samples for one.
-  std::optional<Interval> median_interval_us;
-  /// Of a log that lists its ranks. Our own rows have `ranks`.
-  std::vector<HostUse> hosts;
-  std::vector<RankTimes> ranks;
-  std::optional<int> slowest_rank;
-  std::vector<GroupTimes> groups;
-  Work work;
-  Metrics metrics;
-  std::optional<Speedup> speedup;
-  /// Over the fastest of the library's variants, where a case has several.
-  std::optional<Speedup> speedup_over_library;
-  /// Over the same row at the first values of the --env axes, which ran in other launches.
-  std::optional<Speedup> unpaired_speedup;
-  /// What the library says that it ran, such as "RING/LL". Empty where it does not.
-  std::string algorithm;
-  /// The nodes that NCCL counts in the timed communicator. Hosts that NVLink joins are one node.
-  /// Absent where its log does not say, and where the groups differ.
-  std::optional<int> nccl_nodes;
-  /// Absent unless the row is one of several checked rivals.
-  std::optional<Standing> standing;
   std::vector<Warning> warnings;
-  std::vector<OutputStatistics> outputs;
-  std::vector<LaunchSamples> launches;
 
   /// Adds a warning unless there is one with its code.
   void warn(Warning warning);
 };
 
+/// What the ranks record besides the samples.
+struct Observations {
+  std::vector<RankTimes> ranks;
+  std::vector<GroupTimes> groups;
+  Work work;
+  Metrics metrics;
+  /// What the library says that it ran, such as "RING/LL". Empty where it does not.
+  std::string algorithm;
+  /// The nodes that NCCL counts in the timed communicator. Hosts that NVLink joins are one node.
+  /// Absent where its log does not say, and where the groups differ.
+  std::optional<int> nccl_nodes;
+  std::vector<OutputStatistics> outputs;
+};
+
+/// What one launch has measured of a row.
+struct Measurement : Observations {
+  std::int64_t batch = 0;
+  std::vector<double> samples_us;
+};
+
+/// What the ranks report for a row. Unless its status is `ok`, it usually has no samples.
+struct LaunchReport : RowOutcome, Measurement {};
+
+/// The launches of a row taken together: see `summarize`. For an imported row, it is what the log
+/// says.
+struct Summary : Observations {
+  /// median, min, max, mean, p20, p80 and any further quantiles.
+  Metrics latency_us;
+  std::optional<int> slowest_rank;
+};
+
+struct Row : RowId, RowOutcome, Summary {
+  std::vector<Measurement> launches;
+
+  /// The values of the variant's tunables.
+  Params config;
+  /// Empty where unknown, as in an imported log.
+  std::string mode;
+  std::string cache;
+  /// A piece of the work, such as the matmul alone, which is not ranked with the other variants.
+  bool is_part = false;
+  /// No other variant was set up beside it, so its samples pair with none.
+  bool is_alone = false;
+  /// Of a log that lists its ranks. Our own rows have `ranks`.
+  std::vector<HostUse> hosts;
+
+  // The rest comes from the samples of the case's rows: see pairing.hpp.
+  /// 95%; absent with too few samples for one.
+  std::optional<Interval> median_interval_us;
+  std::optional<Speedup> speedup;
+  /// Over the fastest of the library's variants, where a case has several.
+  std::optional<Speedup> speedup_over_library;
+  /// Over the same row at the first values of the --env axes, which ran in other launches.
+  std::optional<Speedup> unpaired_speedup;
+  /// Absent unless the row is one of several checked variants.
+  std::optional<Standing> standing;
+
+  /// The variant as tables show it.
+  std::string variant_text() const { return variant.text(); }
+};
+
 /// Equal for rows that differ at most in their variant, whatever the order of their parameters.
-std::string case_identity(const Row& row);
+std::string case_identity(const RowId& row);
 /// Equal for rows that measure the same thing.
-std::string row_identity(const Row& row);
+std::string row_identity(const RowId& row);
 /// "all_reduce/nccl, 4 ranks, bytes=4 KiB dtype=bf16"
-std::string describe(const Row& row);
-bool runs_in_place(const Row& row);
+std::string describe(const RowId& row);
+bool runs_in_place(const RowId& row);
 
 /// Where one rank of one world size ran.
 struct RankPlacement {

@@ -109,7 +109,7 @@ std::string SecretValues::hide_in_record(std::string text) const {
   return hide_in(std::move(text));
 }
 
-void SecretValues::hide_in_messages(Row& row) const {
+void SecretValues::hide_in_messages(RowOutcome& row) const {
   row.message = hide_in_record(std::move(row.message));
   for (Warning& warning : row.warnings) warning.message = hide_in(std::move(warning.message));
 }

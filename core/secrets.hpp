@@ -30,7 +30,7 @@ class SecretValues {
   /// For a message that goes into a file. It also hides the variables that results do not record,
   /// should a program have listed its environment.
   std::string hide_in_record(std::string text) const;
-  void hide_in_messages(Row& row) const;
+  void hide_in_messages(RowOutcome& row) const;
 
  private:
   void add(std::string value);

@@ -7,7 +7,7 @@
 
 #include "core/results.hpp"
 
-// The figures of a row that follow from its samples.
+// How the launches of a row become its result.
 namespace ranksweep {
 
 struct SummaryOptions {
@@ -17,8 +17,8 @@ struct SummaryOptions {
   std::vector<double> quantiles;
 };
 
-std::vector<double> pooled_samples(std::span<const LaunchSamples> launches);
-std::vector<double> launch_medians(std::span<const LaunchSamples> launches);
+std::vector<double> pooled_samples(std::span<const Measurement> launches);
+std::vector<double> launch_medians(std::span<const Measurement> launches);
 
 /// "p20", "p99.9"
 std::string quantile_name(double fraction);
@@ -26,16 +26,20 @@ std::string quantile_name(double fraction);
 /// The rates that `work` gives when it takes `latency_us`.
 Metrics rates(const Work& work, double latency_us);
 
-/// The warning of a row that some launch skipped after others had measured it.
-constexpr const char* skipped_later = "skipped_later";
+/// Pools the samples, merges what the ranks observed, and derives the rates.
+Summary summarize(std::span<const Measurement> launches, const SummaryOptions& options);
 
 /// Whether the row still needs its launch number `launch`, counted from 0. It needs none after one
 /// that went wrong or was skipped, since a gap would undo the pairing of launches.
 bool lacks_launch(const Row& row, std::size_t launch);
 
-/// Adds what one more launch found to `row`, and works out its figures afresh. After good
-/// launches, a skip leaves the row `ok` with a warning, a fault or a hang leaves it the figures
-/// that it has, and a wrong answer leaves it none.
-void add_launch(Row& row, Row launch, const SummaryOptions& options);
+/// Adds a launch's report to `row`, and summarizes it afresh. After good launches, a skip leaves
+/// the row `ok` with a warning, a fault or a hang leaves it its summary, and a wrong answer leaves
+/// it none.
+void add_launch(Row& row, LaunchReport report, const SummaryOptions& options);
+
+/// Prepares a row from a file for further launches. A file holds the observations of all launches
+/// merged, so each launch is given those, and they merge to the same again.
+void restore_launches(Row& row);
 
 }  // namespace ranksweep

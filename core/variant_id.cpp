@@ -17,6 +17,15 @@ std::string VariantId::text() const {
   return text;
 }
 
+VariantId VariantId::from_text(const std::string& text) try {
+  const std::size_t mark = std::min(text.rfind('#'), text.size());
+  VariantId id = parse(text.substr(0, mark));
+  if (mark < text.size()) id.copy = int(parse_integer(text.substr(mark + 1)).value_or(1));
+  return id.text() == text ? id : VariantId{text};
+} catch (const Error&) {
+  return {text};
+}
+
 VariantId VariantId::parse(const std::string& text, const std::vector<std::string>& known_names) {
   // The longest known name wins, and without one the name ends at the first mark.
   std::size_t end = text.size();

@@ -21,6 +21,8 @@ struct VariantId {
   bool is_library = false;
 
   std::string text() const;
+  /// The id that has exactly this text, for a file that holds only that.
+  static VariantId from_text(const std::string& text);
   /// Reads what --variant takes, which has no copy. The tunables' values stay text. One of
   /// `known_names` may itself have a ':' or an '@'. Throws for a tunable without a value.
   static VariantId parse(const std::string& text, const std::vector<std::string>& known_names = {});

@@ -47,9 +47,9 @@ std::string source_file_name(const KernelSpec& spec, Backend backend) {
   return is_prebuilt(spec.source) ? spec.source : spec.source + ".cu";
 }
 
-std::string kernel_id(const KernelSpec& spec, const std::string& rival) {
+std::string kernel_id(const KernelSpec& spec, const std::string& label) {
   std::vector<std::string> words{spec.source + ":" + spec.entry +
-                                 (rival.empty() ? "" : "@" + rival)};
+                                 (label.empty() ? "" : "@" + label)};
   for (const auto& [name, value] : spec.defines) words.push_back(name + "=" + value.text());
   words.insert(words.end(), spec.options.begin(), spec.options.end());
   return shell_quoted(words);

@@ -16,8 +16,9 @@ namespace ranksweep {
 bool is_prebuilt(std::string_view file_name);
 /// "NAME.cu" or "NAME.cpp", but on CUDA a prebuilt kernel's own name.
 std::string source_file_name(const KernelSpec& spec, Backend backend);
-/// "scale:scale WORLD=2": equal for equal specs, and readable. A rival's copy has its label.
-std::string kernel_id(const KernelSpec& spec, const std::string& rival = "");
+/// "scale:scale WORLD=2": equal for equal specs, and readable. A labelled build's copy has its
+/// label.
+std::string kernel_id(const KernelSpec& spec, const std::string& label = "");
 
 /// File contents by the name they are included under.
 using SourceFiles = std::map<std::string, std::string>;

@@ -24,18 +24,6 @@ int report_comparison(const Comparison& comparison, const std::array<std::string
   return comparison.outcome() == Outcome::failed ? exit_status::bad_result : exit_status::ok;
 }
 
-/// Another executable may read its arguments in any way, so each of them may name a file.
-std::vector<std::string> inputs_of_sides(const AbPlan& plan) {
-  std::vector<std::string> names;
-  for (const AbSide& side : plan.sides) {
-    names.insert(names.end(), {side.executable, find_program(side.executable).value_or("")});
-    for (const auto* arguments : {&plan.run_arguments, &side.arguments}) {
-      for (const std::string& word : *arguments) names.push_back(word.substr(word.rfind('=') + 1));
-    }
-  }
-  return names;
-}
-
 }  // namespace
 
 int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
@@ -46,24 +34,16 @@ int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
   return report_comparison(compare(before, after, options.criteria), files, options);
 }
 
-int run_ab(AbPlan plan, const CompareOptions& options) {
-  plan.read_run = [&options, read = plan.read_run](const std::vector<std::string>& arguments) {
-    RunOptions run = read(arguments);
-    run.outputs = {options.json, options.html};
-    return run;
-  };
-  const auto& [before, after] = plan.sides;
-  require_outputs({options.json, options.html}, inputs_of_sides(plan));
-  const AbResults results = measure_ab(plan);
-  if (results.signal != 0) return exit_status::interrupted_by(results.signal);
+int run_ab(const AbPlan& plan, const CompareOptions& options) {
+  const std::array<Results, 2> sides = measure_ab(plan, {options.json, options.html});
   Criteria criteria = options.criteria;
-  criteria.paired = results.are_paired;
-  Comparison comparison = compare(results.sides[0], results.sides[1], criteria);
-  comparison.labels = {before.label, after.label};
+  criteria.paired = plan.is_paired();
+  Comparison comparison = compare(sides[0], sides[1], criteria);
+  comparison.labels = plan.labels;
   comparison.notes.insert(comparison.notes.begin(),
-                          {"Before: " + before.label, "After: " + after.label,
-                           results.are_paired ? "Paired: each launch sampled both sides in turn."
-                                              : "Unpaired: each side had launches of its own."});
+                          {"Before: " + plan.labels[0], "After: " + plan.labels[1],
+                           plan.is_paired() ? "Paired: each launch sampled both sides in turn."
+                                            : "Unpaired: each side had launches of its own."});
   return report_comparison(comparison, comparison.labels, options);
 }
 

@@ -4,7 +4,7 @@
 
 #include "analysis/compare/comparison.hpp"
 #include "launcher/ab/ab.hpp"
-#include "launcher/command_files.hpp"
+#include "launcher/output/command_files.hpp"
 
 // `compare` and `ab`. Each returns the exit status.
 namespace ranksweep {
@@ -19,6 +19,6 @@ struct CompareOptions {
 
 int run_compare(const std::array<std::string, 2>& files, const LogHints& hints,
                 const CompareOptions& options);
-int run_ab(AbPlan plan, const CompareOptions& options);
+int run_ab(const AbPlan& plan, const CompareOptions& options);
 
 }  // namespace ranksweep

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launcher/command_files.hpp"
+#include "launcher/output/command_files.hpp"
 
 // `import` and `report`. Each returns the exit status.
 namespace ranksweep {

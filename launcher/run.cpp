@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "core/errors.hpp"
-#include "launcher/command_files.hpp"
 #include "launcher/jobs/command_text.hpp"
-#include "launcher/sweep/live_report.hpp"
-#include "launcher/sweep/result_store.hpp"
+#include "launcher/output/command_files.hpp"
+#include "launcher/output/live_report.hpp"
+#include "launcher/output/result_store.hpp"
 
 namespace ranksweep {
 namespace {

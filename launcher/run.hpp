@@ -17,7 +17,6 @@ struct RunOptions {
   ReportStyle report;
   /// The flags that the command to repeat one row has too.
   std::vector<std::string> repeated_flags;
-  std::vector<std::optional<std::string>> outputs;
 };
 
 /// Returns the exit status. `enclosing` is null unless this process is rank 0 of someone else's

@@ -55,7 +55,7 @@ template <typename Record, typename Item>
 Record gather_record(const Control& control, std::vector<Item> Record::*list, const Item& item) {
   Record all;
   for (const std::string& line : control.gather(serialize(Record{{item}})))
-    (all.*list).push_back((parse_record<Record>(line).*list).at(0));
+    (all.*list).push_back((std::get<Record>(parse_journal_record(line)).*list).at(0));
   return all;
 }
 

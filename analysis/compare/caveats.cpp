@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
-#include "analysis/report/groups.hpp"
 
 namespace ranksweep {
 namespace {
@@ -50,7 +50,7 @@ Groups<Caveat> caveats_by_name(const Comparison& comparison) {
     }
     found["error grew"].add(shown.rows,
                             fmt::format("{} went from {} to {}, which the check allows", shown.name,
-                                        format_figure(*shown.before), format_figure(*shown.after)));
+                                        format_number(*shown.before), format_number(*shown.after)));
   }
   for (const RowPair& pair : comparison.rows) {
     for_each_warning(pair, [&](const std::string& side, const Warning& warning) {

@@ -5,11 +5,12 @@
 
 #include "analysis/compare/change.hpp"
 #include "analysis/compare/verdicts.hpp"
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
-#include "analysis/report/groups.hpp"
 #include "analysis/report/notes.hpp"
 #include "core/errors.hpp"
 #include "core/nccl_programs.hpp"
+#include "core/pairing.hpp"
 #include "core/summary.hpp"
 
 namespace ranksweep {
@@ -50,16 +51,16 @@ struct Measured {
   /// One figure for each launch; none where the row lacks the metric.
   std::vector<double> launches(const Metric* metric, bool use_means) const {
     if (!ran()) return {};
-    const auto whole = metric != &compared_latency ? figure_of(row->metrics, metric->name)
+    const auto whole = metric != &compared_latency ? find_value(row->metrics, metric->name)
                        : use_means && row->latency_us.contains("mean")
-                           ? figure_of(row->latency_us, "mean")
-                           : figure_of(row->latency_us, "median");
-    const auto basis = figure_of(row->latency_us, shown_statistic(results, *row));
+                           ? find_value(row->latency_us, "mean")
+                           : find_value(row->latency_us, "median");
+    const auto basis = find_value(row->latency_us, shown_statistic(results, *row));
     if (!whole) return {};
     if (metric == &metric::peak_memory || row->launches.size() < 2 || !basis) return {*whole};
 
     std::vector<double> figures;
-    for (const LaunchSamples& launch : row->launches) {
+    for (const Measurement& launch : row->launches) {
       const double time = use_means ? mean(launch.samples_us) : median(launch.samples_us);
       const double rate = time > 0 ? *whole * *basis / time : 0;
       figures.push_back(metric == &compared_latency ? time : rate);
@@ -83,16 +84,15 @@ bool is_undefined_in_place(const Row& row) {
 }
 
 /// Takes each launch's `after` from the median ratio of its rounds, in which drift cancels.
-void pair_rounds(Trial& trial, const Row& before, const Row& after, const Metric& metric) {
-  const auto rounds = [](const LaunchSamples& launch) { return launch.samples_us.size(); };
-  trial.is_paired = trial.before.size() == before.launches.size() && !before.is_alone &&
-                    std::ranges::equal(before.launches, after.launches, {}, rounds, rounds) &&
-                    have_logarithms(pooled_samples(before.launches));
-  for (std::size_t i = 0; trial.is_paired && i < trial.before.size(); ++i) {
-    const double slowdown =
-        estimate_paired_ratio(after.launches[i].samples_us, before.launches[i].samples_us).value;
-    if (&metric == &compared_latency) trial.after[i] = trial.before[i] * slowdown;
-  }
+void pair_rounds(MetricSamples& samples, const Row& before, const Row& after,
+                 const Metric& metric) {
+  const std::vector<std::optional<double>> slowdowns = launch_speedups(before, after);
+  samples.is_paired = samples.before.size() == slowdowns.size() &&
+                      after.launches.size() == slowdowns.size() &&
+                      std::ranges::count(slowdowns, false, &std::optional<double>::has_value) == 0;
+  if (!samples.is_paired || &metric != &compared_latency) return;
+  for (std::size_t i = 0; i < slowdowns.size(); ++i)
+    samples.after[i] = samples.before[i] * *slowdowns[i];
 }
 
 class Matcher {
@@ -101,7 +101,7 @@ class Matcher {
 
   void add(const Measured& before, const Measured& after) {
     const RowPair rows{before.row, after.row};
-    if (before.ran() && after.ran() && add_trials(before, after)) {
+    if (before.ran() && after.ran() && add_samples(before, after)) {
       comparison_.rows.push_back(rows);
       add_shown_metrics(rows);
       if (before.is_salvaged())
@@ -148,32 +148,32 @@ class Matcher {
     comparison_.changes.push_back(std::move(change));
   }
 
-  std::vector<Trial> trials;
+  std::vector<MetricSamples> all_samples;
   /// With the number of rows that each is about.
   Groups<std::size_t> remarks;
 
  private:
   /// Returns whether the sides have any metric in common.
-  bool add_trials(const Measured& before, const Measured& after) {
+  bool add_samples(const Measured& before, const Measured& after) {
     const bool use_means = before.has_mean_only() || after.has_mean_only();
     if (before.has_mean_only() != after.has_mean_only()) {
       ++remarks["Compared by their means, because one side has no median"];
     }
-    const std::size_t earlier = trials.size();
+    const std::size_t earlier = all_samples.size();
     for (const Metric* metric : judged_metrics) {
-      Trial trial{comparison_.changes.size(), before.launches(metric, use_means),
-                  after.launches(metric, use_means)};
-      if (trial.before.empty() != trial.after.empty()) {
+      MetricSamples samples{comparison_.changes.size(), before.launches(metric, use_means),
+                            after.launches(metric, use_means)};
+      if (samples.before.empty() != samples.after.empty()) {
         ++remarks[fmt::format("Not compared in {}, which only the {} side has", metric->name,
-                              trial.before.empty() ? "after" : "before")];
+                              samples.before.empty() ? "after" : "before")];
       }
-      if (trial.before.empty() || trial.after.empty()) continue;
-      if (comparison_.criteria.paired) pair_rounds(trial, *before.row, *after.row, *metric);
+      if (samples.before.empty() || samples.after.empty()) continue;
+      if (comparison_.criteria.paired) pair_rounds(samples, *before.row, *after.row, *metric);
       comparison_.changes.push_back(
-          {{{before.row, after.row}, typical(trial.before), typical(trial.after)}, metric});
-      trials.push_back(std::move(trial));
+          {{{before.row, after.row}, typical(samples.before), typical(samples.after)}, metric});
+      all_samples.push_back(std::move(samples));
     }
-    return trials.size() > earlier;
+    return all_samples.size() > earlier;
   }
 
   void add_shown_metrics(const RowPair& rows) {
@@ -182,7 +182,7 @@ class Matcher {
     for (const auto& entry : of_either) {
       const std::string& name = entry.first;
       ShownMetric shown{
-          {rows, figure_of(rows.before->metrics, name), figure_of(rows.after->metrics, name)},
+          {rows, find_value(rows.before->metrics, name), find_value(rows.after->metrics, name)},
           name};
       if (shown.is_error() || find_metric(name) == nullptr)
         comparison_.shown.push_back(std::move(shown));
@@ -260,7 +260,7 @@ Comparison compare(const Results& before, const Results& after, const Criteria& 
   for (const auto& entry : pairs) {
     matcher.add({before, entry.second.before, true}, {after, entry.second.after});
   }
-  judge(comparison.changes, matcher.trials, criteria);
+  judge(comparison.changes, matcher.all_samples, criteria);
 
   if (!before.complete) comparison.notes.emplace_back("The before side is incomplete.");
   if (!after.complete) comparison.notes.emplace_back("The after side is incomplete.");

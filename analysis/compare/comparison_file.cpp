@@ -11,7 +11,7 @@ Json values_json(const FigurePair& pair, std::string_view metric) {
   const Row& row = pair.rows.either();
   Json json;
   json["benchmark"] = row.benchmark;
-  json["variant"] = row.variant;
+  json["variant"] = row.variant_text();
   json["backend"] = row.backend;
   json["world_size"] = row.world_size;
   json["params"] = row.params;

@@ -1,5 +1,5 @@
 #include "analysis/compare/comparison.hpp"
-#include "analysis/report/groups.hpp"
+#include "analysis/groups.hpp"
 #include "analysis/report/notes.hpp"
 
 namespace ranksweep {

@@ -30,7 +30,7 @@ void compare_across_launches(std::vector<Row>& rows, const std::vector<SweptAxis
   if (axes.empty()) return;
   std::map<std::string, const Row*> firsts;
   for (Row& row : rows) {
-    Row blanked{row.benchmark, row.variant, row.backend, row.world_size, row.params};
+    RowId blanked = row;
     for (const SweptAxis& axis : axes) blanked.params.set(axis.name, "");
     const auto [first, is_first] = firsts.try_emplace(row_identity(blanked), &row);
     if (is_first) continue;

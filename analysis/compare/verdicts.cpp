@@ -79,26 +79,26 @@ Verdict by_threshold(const Change& change, const Criteria& criteria) {
   return is_past(pct, criteria) ? direction_of(change) : Verdict::same;
 }
 
-void judge(std::vector<Change>& changes, const std::vector<Trial>& trials,
+void judge(std::vector<Change>& changes, const std::vector<MetricSamples>& all_samples,
            const Criteria& criteria) {
-  std::vector<const Trial*> tested;
+  std::vector<const MetricSamples*> tested;
   std::vector<WelchTest> tests;
-  for (const Trial& trial : trials) {
-    Change& change = changes[trial.index];
+  for (const MetricSamples& samples : all_samples) {
+    Change& change = changes[samples.index];
     if (criteria.no_stats || change.metric == &metric::peak_memory) {
       change.verdict = by_threshold(change, criteria);
-    } else if (trial.launches() < fewest_launches) {
+    } else if (samples.launches() < fewest_launches) {
       judge_without_test(change, criteria);
-    } else if (!have_logarithms(trial.before) || !have_logarithms(trial.after)) {
+    } else if (!have_logarithms(samples.before) || !have_logarithms(samples.after)) {
       change.message = "a launch has a figure of 0";
     } else {
-      tested.push_back(&trial);
-      tests.push_back(trial.is_paired ? WelchTest::of_pairs(trial.before, trial.after)
-                                      : WelchTest(trial.before, trial.after));
+      tested.push_back(&samples);
+      tests.push_back(samples.is_paired ? WelchTest::of_pairs(samples.before, samples.after)
+                                        : WelchTest(samples.before, samples.after));
     }
   }
 
-  if (std::ranges::none_of(trials, &Trial::is_paired)) WelchTest::share_noise(tests);
+  if (std::ranges::none_of(all_samples, &MetricSamples::is_paired)) WelchTest::share_noise(tests);
   const std::vector<bool> significant = holm_significant(p_values_of(tests), false_alarm_rate);
   for (std::size_t i = 0; i < tests.size(); ++i) {
     Change& change = changes[tested[i]->index];

@@ -11,7 +11,7 @@ namespace ranksweep {
 constexpr std::size_t fewest_launches = 3;
 
 /// A change with a figure for each launch of each side, before it has a verdict.
-struct Trial {
+struct MetricSamples {
   /// Its place among the changes.
   std::size_t index;
   std::vector<double> before;
@@ -26,7 +26,7 @@ Verdict by_threshold(const Change& change, const Criteria& criteria);
 
 /// Gives these changes their verdicts. They are judged together, because each further test is a
 /// further chance of a false alarm.
-void judge(std::vector<Change>& changes, const std::vector<Trial>& trials,
+void judge(std::vector<Change>& changes, const std::vector<MetricSamples>& all_samples,
            const Criteria& criteria);
 
 }  // namespace ranksweep

@@ -19,15 +19,16 @@ const char* predicate_of(Health state) {
                                  : "gives wrong results";
 }
 
-bool includes_host(const Site& site, std::size_t host) {
-  return std::ranges::count(site.ends, host, &SiteEnd::host) > 0;
+bool includes_host(const TestGroup& group, std::size_t host) {
+  return std::ranges::count(group.ends, host, &GroupEnd::host) > 0;
 }
 
 class CauseFinder {
  public:
-  CauseFinder(const SiteSurvey& survey, double threshold) : survey_(survey), threshold_(threshold) {
-    for (std::size_t site = 0; site < survey.sites.size(); ++site) {
-      if (survey.sites[site].health != Health::ok) open_.insert(site);
+  CauseFinder(const GroupSurvey& survey, double threshold)
+      : survey_(survey), threshold_(threshold) {
+    for (std::size_t group = 0; group < survey.groups.size(); ++group) {
+      if (survey.groups[group].health != Health::ok) open_.insert(group);
     }
   }
 
@@ -48,16 +49,16 @@ class CauseFinder {
   }
 
  private:
-  using SiteFilter = std::function<bool(const Site&)>;
+  using SiteFilter = std::function<bool(const TestGroup&)>;
 
-  const Site& site_at(std::size_t site) const { return survey_.sites[site]; }
+  const TestGroup& site_at(std::size_t group) const { return survey_.groups[group]; }
 
   /// Those in the state at hand that nothing explains yet.
   std::vector<std::size_t> open_sites() const {
-    std::vector<std::size_t> sites;
-    std::ranges::copy_if(open_, std::back_inserter(sites),
-                         [&](std::size_t site) { return site_at(site).health == state_; });
-    return sites;
+    std::vector<std::size_t> groups;
+    std::ranges::copy_if(open_, std::back_inserter(groups),
+                         [&](std::size_t group) { return site_at(group).health == state_; });
+    return groups;
   }
 
   HostNameList names_of(const std::vector<std::size_t>& hosts) const {
@@ -67,36 +68,36 @@ class CauseFinder {
     return names;
   }
 
-  static std::vector<std::size_t> hosts_of(const Site& site) {
+  static std::vector<std::size_t> hosts_of(const TestGroup& group) {
     std::vector<std::size_t> hosts;
-    std::ranges::transform(site.ends, std::back_inserter(hosts), &SiteEnd::host);
+    std::ranges::transform(group.ends, std::back_inserter(hosts), &GroupEnd::host);
     return hosts;
   }
 
-  /// A fault also accounts for milder trouble in what it touches. Returns how many sites of its
+  /// A fault also accounts for milder trouble in what it touches. Returns how many groups of its
   /// own state it explains.
   std::size_t explain(Finding& finding, const SiteFilter& touches) {
-    std::multimap<double, const Site*> worst_first;
+    std::multimap<double, const TestGroup*> worst_first;
     std::erase_if(open_, [&](std::size_t index) {
-      const Site& site = site_at(index);
-      if (!touches(site)) return false;
-      if (site.health == state_) worst_first.emplace(site.share.value_or(0), &site);
+      const TestGroup& group = site_at(index);
+      if (!touches(group)) return false;
+      if (group.health == state_) worst_first.emplace(group.share.value_or(0), &group);
       return true;
     });
-    for (const auto& [share, site] : worst_first) {
+    for (const auto& [share, group] : worst_first) {
       if (finding.evidence.size() >= most_evidence) break;
-      HostNameList hosts = names_of(hosts_of(*site));
+      HostNameList hosts = names_of(hosts_of(*group));
       // A second crash of the same hosts says nothing new.
       if (state_ != Health::slow && std::ranges::count(finding.evidence_hosts, hosts) > 0) continue;
-      finding.evidence.push_back(site->describe());
+      finding.evidence.push_back(group->describe());
       finding.evidence_hosts.push_back(std::move(hosts));
     }
     return worst_first.size();
   }
 
-  /// Of the open sites that it would explain.
+  /// Of the open groups that it would explain.
   struct Support {
-    std::size_t sites = 0;
+    std::size_t groups = 0;
     bool is_alone = false;
     /// Those that do well without it.
     std::set<std::vector<std::size_t>> partners = {};
@@ -107,14 +108,14 @@ class CauseFinder {
 
   Support support_for(const Suspect& suspect, const Testimonies& testimonies) const {
     Support support;
-    for (const std::size_t site : suspect.sites) {
-      if (!open_.contains(site)) continue;
-      ++support.sites;
-      std::vector<std::size_t> others = hosts_of(site_at(site));
+    for (const std::size_t group : suspect.groups) {
+      if (!open_.contains(group)) continue;
+      ++support.groups;
+      std::vector<std::size_t> others = hosts_of(site_at(group));
       support.is_alone |= others.size() == 1;
       if (suspect.hosts.size() == 1) std::erase(others, suspect.hosts.front());
       const auto is_vouched = [&](std::size_t host) {
-        return testimonies.is_vouched_for(host, site);
+        return testimonies.is_vouched_for(host, group);
       };
       if (!others.empty() && std::ranges::all_of(others, is_vouched))
         support.partners.insert(std::move(others));
@@ -128,9 +129,9 @@ class CauseFinder {
       const Suspect* best = nullptr;
       Support most;
       for (const Suspect& suspect : suspects) {
-        if (suspect.sites.size() <= most.sites) continue;
+        if (suspect.groups.size() <= most.groups) continue;
         Support support = support_for(suspect, testimonies);
-        if (!support.is_enough() || support.sites <= most.sites) continue;
+        if (!support.is_enough() || support.groups <= most.groups) continue;
         best = &suspect;
         most = std::move(support);
       }
@@ -146,7 +147,7 @@ class CauseFinder {
                     support.is_alone ? " on its own"
                                      : fmt::format(", with {} that do well without it",
                                                    count_of(support.partners.size(), "partner")));
-    explain(finding, [&](const Site& site) { return includes_host(site, host); });
+    explain(finding, [&](const TestGroup& group) { return includes_host(group, host); });
   }
 
   /// One finding for each address, however many hosts have it.
@@ -166,7 +167,7 @@ class CauseFinder {
     std::vector<std::string> twins;
     for (const Suspect& other : others) {
       if (other.device && other.device != suspect.device && other.hosts == suspect.hosts &&
-          other.sites == suspect.sites)
+          other.groups == suspect.groups)
         twins.push_back(survey_.devices[*other.device]);
     }
     finding.message = fmt::format(
@@ -175,8 +176,8 @@ class CauseFinder {
         twins.empty()
             ? ""
             : fmt::format(" It could be {}, which always ran with it.", join(twins, " or ")));
-    explain(finding, [&](const Site& site) {
-      return std::ranges::any_of(site.ends, [&](const SiteEnd& end) {
+    explain(finding, [&](const TestGroup& group) {
+      return std::ranges::any_of(group.ends, [&](const GroupEnd& end) {
         return end.has(*suspect.device) &&
                (suspect.hosts.size() > 1 || end.host == suspect.hosts.front());
       });
@@ -186,14 +187,14 @@ class CauseFinder {
   void blame_islands(const Testimonies& testimonies) {
     // A test that is nowhere bad does not show them, and would vouch for every pair.
     std::set<std::size_t> families;
-    for (const std::size_t site : open_sites()) families.insert(testimonies.family(site));
+    for (const std::size_t group : open_sites()) families.insert(testimonies.family(group));
     PairVerdicts pairs;
-    for (std::size_t site = 0; site < survey_.sites.size(); ++site) {
-      const std::vector<SiteEnd>& ends = site_at(site).ends;
-      const Testimony said = testimonies.of(site);
-      const bool is_bad = said == Testimony::bad && open_.contains(site);
+    for (std::size_t group = 0; group < survey_.groups.size(); ++group) {
+      const std::vector<GroupEnd>& ends = site_at(group).ends;
+      const Testimony said = testimonies.of(group);
+      const bool is_bad = said == Testimony::bad && open_.contains(group);
       if (ends.size() == 2 && (is_bad || said == Testimony::well) &&
-          families.contains(testimonies.family(site)))
+          families.contains(testimonies.family(group)))
         pairs[{ends[0].host, ends[1].host}] |= is_bad;
     }
     const auto islands = find_islands(pairs, survey_.hosts.size());
@@ -208,9 +209,9 @@ class CauseFinder {
     finding.message = fmt::format(
         "The hosts form {} islands. Traffic within each is fine, and between them it {}: {}.",
         islands.size(), predicate_of(state_), join(names, " | "));
-    explain(finding, [&](const Site& site) {
+    explain(finding, [&](const TestGroup& group) {
       std::set<std::size_t> spanned;
-      for (const SiteEnd& end : site.ends) {
+      for (const GroupEnd& end : group.ends) {
         if (island_of.contains(end.host)) spanned.insert(island_of.at(end.host));
       }
       return spanned.size() > 1;
@@ -219,8 +220,8 @@ class CauseFinder {
 
   void blame_links(const Testimonies& testimonies) {
     for (const std::size_t index : open_sites()) {
-      const Site& bad = site_at(index);
-      const auto is_vouched = [&](const SiteEnd& end) {
+      const TestGroup& bad = site_at(index);
+      const auto is_vouched = [&](const GroupEnd& end) {
         return testimonies.is_vouched_for(end.host, index);
       };
       const bool is_within_host =
@@ -232,13 +233,14 @@ class CauseFinder {
           findings_.emplace_back(Finding{Cause::link, state_, names_of(hosts_of(bad))});
       const std::vector<Endpoint>& ends = bad.shown->ends;
       std::set<std::string> senders;
-      explain(finding, [&](const Site& site) {
-        const auto is_in_it = [&](const SiteEnd& end) { return includes_host(site, end.host); };
+      explain(finding, [&](const TestGroup& group) {
+        const auto is_in_it = [&](const GroupEnd& end) { return includes_host(group, end.host); };
         const bool touches =
-            is_within_host ? site.ends == bad.ends : std::ranges::all_of(bad.ends, is_in_it);
-        if (touches && site.ends.size() == 2)
-          senders.insert(
-              site.shown->is_directed && !site.is_slow_both_ways ? site.shown->ends[0].host : "");
+            is_within_host ? group.ends == bad.ends : std::ranges::all_of(bad.ends, is_in_it);
+        if (touches && group.ends.size() == 2)
+          senders.insert(group.shown->is_directed && !group.is_slow_both_ways
+                             ? group.shown->ends[0].host
+                             : "");
         return touches;
       });
       const bool is_one_way = state_ == Health::slow && senders == std::set{ends[0].host};
@@ -278,9 +280,9 @@ class CauseFinder {
     for (const bool is_intermittent : {false, true}) {
       std::vector<std::size_t> hosts;
       Finding finding{Cause::unexplained, state_};
-      const std::size_t count = explain(finding, [&](const Site& site) {
-        if (site.health != state_ || site.is_intermittent != is_intermittent) return false;
-        std::ranges::copy(hosts_of(site), std::back_inserter(hosts));
+      const std::size_t count = explain(finding, [&](const TestGroup& group) {
+        if (group.health != state_ || group.is_intermittent != is_intermittent) return false;
+        std::ranges::copy(hosts_of(group), std::back_inserter(hosts));
         return true;
       });
       if (count == 0) continue;
@@ -297,17 +299,17 @@ class CauseFinder {
     }
   }
 
-  const SiteSurvey& survey_;
+  const GroupSurvey& survey_;
   double threshold_;
   Health state_ = Health::ok;
-  /// The bad sites, in any state, that nothing explains yet.
+  /// The bad groups, in any state, that nothing explains yet.
   std::set<std::size_t> open_;
   std::vector<Finding> findings_;
 };
 
 }  // namespace
 
-std::vector<Finding> find_causes(const SiteSurvey& survey, const HealthCriteria& criteria) {
+std::vector<Finding> find_causes(const GroupSurvey& survey, const HealthCriteria& criteria) {
   return CauseFinder(survey, criteria.threshold).find();
 }
 

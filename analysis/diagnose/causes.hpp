@@ -1,10 +1,10 @@
 #pragma once
 
-#include "analysis/diagnose/sites.hpp"
+#include "analysis/diagnose/test_groups.hpp"
 
 namespace ranksweep {
 
-/// The gravest first. Each bad site is explained by one of them, or is `unexplained`.
-std::vector<Finding> find_causes(const SiteSurvey& survey, const HealthCriteria& criteria);
+/// The gravest first. Each bad group is explained by one of them, or is `unexplained`.
+std::vector<Finding> find_causes(const GroupSurvey& survey, const HealthCriteria& criteria);
 
 }  // namespace ranksweep

@@ -10,15 +10,15 @@
 namespace ranksweep {
 namespace {
 
-std::vector<PairHealth> pair_healths(const SiteSurvey& survey) {
+std::vector<PairHealth> pair_healths(const GroupSurvey& survey) {
   std::map<std::pair<std::size_t, std::size_t>, PairHealth> worst;
-  for (const Site& site : survey.sites) {
-    if (site.ends.size() != 2) continue;
-    const auto [first, second] = std::pair(site.ends[0].host, site.ends[1].host);
+  for (const TestGroup& group : survey.groups) {
+    if (group.ends.size() != 2) continue;
+    const auto [first, second] = std::pair(group.ends[0].host, group.ends[1].host);
     PairHealth& pair =
         worst.try_emplace({first, second}, PairHealth{first, second, Health::ok}).first->second;
-    pair.health = std::max(pair.health, site.health);
-    if (site.share) pair.share = std::min(*site.share, pair.share.value_or(*site.share));
+    pair.health = std::max(pair.health, group.health);
+    if (group.share) pair.share = std::min(*group.share, pair.share.value_or(*group.share));
   }
   std::vector<PairHealth> pairs;
   pairs.reserve(worst.size());
@@ -26,13 +26,13 @@ std::vector<PairHealth> pair_healths(const SiteSurvey& survey) {
   return pairs;
 }
 
-std::vector<std::string> notes_on_coverage(const SiteSurvey& survey, const ClusterDiagnosis& found,
+std::vector<std::string> notes_on_coverage(const GroupSurvey& survey, const ClusterDiagnosis& found,
                                            const HealthCriteria& criteria) {
   std::vector<std::string> notes;
   std::vector<bool> is_judged(survey.hosts.size());
-  for (const Site& site : survey.sites) {
-    for (const SiteEnd& end : site.ends) {
-      if (site.share || site.health != Health::ok) is_judged[end.host] = true;
+  for (const TestGroup& group : survey.groups) {
+    for (const GroupEnd& end : group.ends) {
+      if (group.share || group.health != Health::ok) is_judged[end.host] = true;
     }
   }
   HostNameList unjudged;
@@ -58,7 +58,7 @@ std::vector<std::string> notes_on_coverage(const SiteSurvey& survey, const Clust
                     "among those would go unseen.",
                     all - measured, all, blamed.empty() ? "" : "the other "));
   }
-  if (criteria.floors.by_size.empty()) {
+  if (criteria.min_bandwidths.by_size.empty()) {
     notes.emplace_back(
         "Hosts are held against each other, so a cluster that is slow everywhere would pass; "
         "--min-busbw sets a floor.");
@@ -72,7 +72,7 @@ std::vector<std::string> notes_on_coverage(const SiteSurvey& survey, const Clust
 
 ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
                                   const HealthCriteria& criteria) {
-  const SiteSurvey survey = survey_sites(observations, criteria);
+  const GroupSurvey survey = survey_groups(observations, criteria);
   ClusterDiagnosis found{.hosts = survey.hosts,
                          .findings = find_causes(survey, criteria),
                          .pairs = pair_healths(survey),
@@ -80,11 +80,11 @@ ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
   std::ranges::copy(survey.below_floors, std::back_inserter(found.findings));
   found.exclude = hosts_to_exclude(found.findings, found.hosts.size());
   found.notes = notes_on_coverage(survey, found, criteria);
-  const bool has_compared =
-      std::ranges::any_of(survey.sites, [](const Site& site) { return site.share.has_value(); });
+  const bool has_compared = std::ranges::any_of(
+      survey.groups, [](const TestGroup& group) { return group.share.has_value(); });
   // Whoever gives a floor must not take a run that never met it for a pass.
   found.has_judged_any = !found.findings.empty() || survey.has_used_floor ||
-                         (has_compared && criteria.floors.by_size.empty());
+                         (has_compared && criteria.min_bandwidths.by_size.empty());
   return found;
 }
 

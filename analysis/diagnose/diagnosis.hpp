@@ -4,7 +4,7 @@
 #include <span>
 
 #include "analysis/diagnose/observation.hpp"
-#include "core/floors.hpp"
+#include "core/min_bandwidths.hpp"
 
 // What is wrong with a cluster: the simplest causes that explain the observations.
 namespace ranksweep {
@@ -61,7 +61,7 @@ struct ClusterDiagnosis {
 struct HealthCriteria {
   /// So far below the healthy level is slow.
   double threshold = 0.15;
-  Floors floors = {};
+  MinBandwidths min_bandwidths = {};
 };
 
 ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,

@@ -97,12 +97,4 @@ Document diagnosis_document(const ClusterDiagnosis& diagnosis, Medium medium) {
   return document;
 }
 
-void write_diagnosis_text(std::ostream& out, const ClusterDiagnosis& diagnosis) {
-  out << render_terminal(diagnosis_document(diagnosis, Medium::text));
-}
-
-void write_diagnosis_html(std::ostream& out, const ClusterDiagnosis& diagnosis) {
-  out << render_html(diagnosis_document(diagnosis, Medium::page));
-}
-
 }  // namespace ranksweep

@@ -52,11 +52,6 @@ void write_diagnosis_json(std::ostream& out, const ClusterDiagnosis& diagnosis,
   write_json_file(out, FileFormat::diagnosis, json);
 }
 
-bool is_diagnosis_file(const std::string& path) {
-  const auto file = try_load_json_file(path);
-  return file && file->format == FileFormat::diagnosis;
-}
-
 LiveRecord live_record_from(const JsonFile& file) {
   LiveRecord record;
   file.read_as(FileFormat::diagnosis, [&](const Json& json) {

@@ -19,7 +19,6 @@ struct LiveRecord {
 /// `record` is null for a diagnosis from files.
 void write_diagnosis_json(std::ostream& out, const ClusterDiagnosis& diagnosis,
                           const LiveRecord* record);
-bool is_diagnosis_file(const std::string& path);
 /// Both throw unless a live diagnosis wrote the file.
 LiveRecord live_record_from(const JsonFile& file);
 LiveRecord load_live_record(const std::string& path);
@@ -30,7 +29,5 @@ ClusterDiagnosis diagnosis_from(const JsonFile& file);
 Document diagnosis_document(const ClusterDiagnosis& diagnosis, Medium medium);
 /// Draws a <figure> with a cell for each pair of hosts.
 std::string draw_pair_matrix(const ClusterDiagnosis& diagnosis);
-void write_diagnosis_text(std::ostream& out, const ClusterDiagnosis& diagnosis);
-void write_diagnosis_html(std::ostream& out, const ClusterDiagnosis& diagnosis);
 
 }  // namespace ranksweep

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
-#include "analysis/report/groups.hpp"
 
 namespace ranksweep {
 namespace {
@@ -68,7 +68,7 @@ Observation observation_on(const Row& row, const Places& places) {
       name_list("bytes", "placement", "hosts", "devices", "model", "sender", "receiver");
   // Without spaces, one of which a wrapped log may have lost.
   seen.conditions =
-      fmt::format("{} {} {}", replace_all(seen.model, " ", ""), row.variant, row.mode);
+      fmt::format("{} {} {}", replace_all(seen.model, " ", ""), row.variant_text(), row.mode);
   for (const auto& [name, value] : row.params) {
     if (std::ranges::count(elsewhere, name) == 0)
       seen.conditions += fmt::format(" {}={}", name, value.text());
@@ -120,7 +120,7 @@ class ObservationReader {
   /// The row's `metric`, had it taken `us`.
   std::optional<double> rate_at(const Row& row, const Metric& metric,
                                 std::optional<double> us) const {
-    const auto rate = figure_of(row.metrics, metric.name);
+    const auto rate = find_value(row.metrics, metric.name);
     const auto basis = shown_latency(results_, row);
     if (!us) return rate;
     return rate && basis && *us > 0 ? std::optional(*rate * *basis / *us) : std::nullopt;

@@ -39,7 +39,7 @@ struct Observation {
   std::string conditions = {};
   /// The data went from the first end to the second, or within a host from its first GPU.
   bool is_directed = false;
-  /// Of a collective, to which floors apply.
+  /// Of a collective, to which minimum bandwidths apply.
   bool is_busbw = false;
   std::string unit = "GB/s";
   std::string model = {};

@@ -10,13 +10,13 @@ struct FamilyRecord {
   std::size_t neutral = 0;
   std::size_t well = 0;
 
-  void add(std::size_t site, Testimony testimony) {
-    if (testimony == Testimony::bad) bad.push_back(site);
+  void add(std::size_t group, Testimony testimony) {
+    if (testimony == Testimony::bad) bad.push_back(group);
     neutral += testimony == Testimony::neutral ? 1 : 0;
     well += testimony == Testimony::well ? 1 : 0;
   }
 
-  /// A fault near the threshold leaves about half of its sites neutral.
+  /// A fault near the threshold leaves about half of its groups neutral.
   bool shows_fault() const { return !bad.empty() && well == 0 && 3 * bad.size() >= neutral; }
   bool mostly_shows_fault() const { return bad.size() >= 5 && bad.size() >= 3 * (well + neutral); }
 };
@@ -33,7 +33,7 @@ Suspect suspect_from(const Record& record, std::size_t host, bool is_lenient) {
   Suspect suspect{{host}};
   for (const auto& [family, own] : record) {
     if (own.shows_fault() || (is_lenient && own.mostly_shows_fault()))
-      std::ranges::copy(own.bad, std::back_inserter(suspect.sites));
+      std::ranges::copy(own.bad, std::back_inserter(suspect.groups));
   }
   return suspect;
 }
@@ -47,22 +47,22 @@ bool stands_out(const Record& device, const Record& host) {
 
 }  // namespace
 
-Testimonies::Testimonies(const SiteSurvey& survey, Health state, double threshold)
+Testimonies::Testimonies(const GroupSurvey& survey, Health state, double threshold)
     : survey_(survey), state_(state) {
   // A pair that one test kills is bad, whatever another test makes of it.
-  std::set<std::vector<SiteEnd>> bad_places;
-  for (const Site& site : survey.sites) {
-    if (state != Health::slow && site.health == state) bad_places.insert(site.ends);
+  std::set<std::vector<GroupEnd>> bad_places;
+  for (const TestGroup& group : survey.groups) {
+    if (state != Health::slow && group.health == state) bad_places.insert(group.ends);
   }
-  for (const Site& site : survey.sites) {
+  for (const TestGroup& group : survey.groups) {
     const bool has_passed = state == Health::slow
-                                ? site.health == Health::ok && site.share
-                                : site.health != state && site.health != Health::dead &&
-                                      !bad_places.contains(site.ends);
-    // Noise takes a slow site just over the threshold, but not halfway to the healthy level.
-    const bool is_well = has_passed && (state != Health::slow || *site.share >= 1 - threshold / 2);
-    const bool is_bad = site.health == state && !site.is_intermittent;
-    for (const SiteEnd& end : site.ends) {
+                                ? group.health == Health::ok && group.share
+                                : group.health != state && group.health != Health::dead &&
+                                      !bad_places.contains(group.ends);
+    // Noise takes a slow group just over the threshold, but not halfway to the healthy level.
+    const bool is_well = has_passed && (state != Health::slow || *group.share >= 1 - threshold / 2);
+    const bool is_bad = group.health == state && !group.is_intermittent;
+    for (const GroupEnd& end : group.ends) {
       if (has_passed) vouched_.emplace(end.host, family(testimonies_.size()));
     }
     testimonies_.push_back(is_bad       ? Testimony::bad
@@ -72,24 +72,24 @@ Testimonies::Testimonies(const SiteSurvey& survey, Health state, double threshol
   }
 }
 
-std::size_t Testimonies::family(std::size_t site) const {
-  const Site& own = survey_.sites[site];
+std::size_t Testimonies::family(std::size_t group) const {
+  const TestGroup& own = survey_.groups[group];
   return state_ == Health::slow ? own.test : std::min<std::size_t>(own.ends.size(), 2);
 }
 
-bool Testimonies::is_vouched_for(std::size_t host, std::size_t site) const {
-  return vouched_.contains({host, family(site)});
+bool Testimonies::is_vouched_for(std::size_t host, std::size_t group) const {
+  return vouched_.contains({host, family(group)});
 }
 
-std::vector<Suspect> list_suspects(const SiteSurvey& survey, const Testimonies& testimonies,
+std::vector<Suspect> list_suspects(const GroupSurvey& survey, const Testimonies& testimonies,
                                    bool is_lenient) {
   std::vector<HostRecord> records(survey.hosts.size());
-  for (std::size_t site = 0; site < survey.sites.size(); ++site) {
-    const std::size_t family = testimonies.family(site);
-    for (const auto& [host, devices] : survey.sites[site].ends) {
-      records[host].whole[family].add(site, testimonies.of(site));
+  for (std::size_t group = 0; group < survey.groups.size(); ++group) {
+    const std::size_t family = testimonies.family(group);
+    for (const auto& [host, devices] : survey.groups[group].ends) {
+      records[host].whole[family].add(group, testimonies.of(group));
       for (const std::size_t device : devices)
-        records[host].by_device[device][family].add(site, testimonies.of(site));
+        records[host].by_device[device][family].add(group, testimonies.of(group));
     }
   }
   std::vector<Suspect> suspects;
@@ -105,17 +105,17 @@ std::vector<Suspect> list_suspects(const SiteSurvey& survey, const Testimonies& 
       Suspect& own = suspects.emplace_back(suspect_from(record, host, false));
       own.device = positions[device].device = device;
       positions[device].hosts.push_back(host);
-      std::ranges::copy(own.sites, std::back_inserter(positions[device].sites));
+      std::ranges::copy(own.groups, std::back_inserter(positions[device].groups));
     }
   }
   for (Suspect& position : positions) {
     if (position.hosts.size() < 3 || 2 * position.hosts.size() < hosts_with[*position.device])
       continue;
-    const std::set distinct(position.sites.begin(), position.sites.end());
-    position.sites.assign(distinct.begin(), distinct.end());
+    const std::set distinct(position.groups.begin(), position.groups.end());
+    position.groups.assign(distinct.begin(), distinct.end());
     suspects.push_back(std::move(position));
   }
-  std::erase_if(suspects, [](const Suspect& suspect) { return suspect.sites.empty(); });
+  std::erase_if(suspects, [](const Suspect& suspect) { return suspect.groups.empty(); });
   return suspects;
 }
 

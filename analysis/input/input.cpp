@@ -102,7 +102,7 @@ void require_sound_rows(const Results& results, const std::string& name) {
       if (time < 0 || time > longest_time_us) refuse(fmt::format("has the time {}", time));
     };
     for (const auto& value : row.latency_us) require_time(value.second);
-    for (const LaunchSamples& launch : row.launches) {
+    for (const Measurement& launch : row.launches) {
       if (launch.samples_us.empty()) refuse("has a launch without samples");
       std::for_each(launch.samples_us.begin(), launch.samples_us.end(), require_time);
     }
@@ -192,10 +192,6 @@ Input load_input(const std::string& path, const LogHints& hints) {
 AnyInput open_input(const std::string& path, const LogHints& hints, HintUse& use) {
   UnzippedFile file(path);
   return read_one(file.stream, path, file.size(), hints, use);
-}
-
-Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use) {
-  return require_rows(open_input(path, hints, use));
 }
 
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints) {

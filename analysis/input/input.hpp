@@ -43,7 +43,6 @@ AnyInput open_input(const std::string& path, const LogHints& hints, HintUse& use
 Input require_rows(AnyInput input);
 /// Opens a file that must hold rows.
 Input load_input(const std::string& path, const LogHints& hints);
-Input load_one_of_many(const std::string& path, const LogHints& hints, HintUse& use);
 /// Joins the logs of nccl-tests and OSU among `paths`. Other files are left out with a warning.
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints);
 /// Replaces each folder by the files in and below it, sorted. Hidden ones are left out,

@@ -26,11 +26,11 @@ constexpr std::array<TimingField, 5> timing_fields{
 /// Reads the one flat object that a PyTorch timing script writes.
 Input read_timing_json(const Json& document, const std::string& name, const LogHints& hints) try {
   // The file does not say what ran, so any two of them are the same row.
-  Row row{.benchmark = "script",
-          .variant = "default",
-          .backend = "unknown",
-          .world_size = hints.world_size.value_or(1),
-          .status = Status::ok};
+  Row row{{.benchmark = "script",
+           .variant = {"default"},
+           .backend = "unknown",
+           .world_size = hints.world_size.value_or(1)},
+          {Status::ok}};
   for (const TimingField& field : timing_fields) {
     if (const auto value = json_number(document, field.name)) {
       (row.*field.values).try_emplace(field.ours, *value * field.scale);

@@ -8,14 +8,12 @@
 #include "analysis/text.hpp"
 #include "core/axes.hpp"
 #include "core/errors.hpp"
-#include "core/floors.hpp"
 #include "core/hash.hpp"
+#include "core/min_bandwidths.hpp"
+#include "core/warnings.hpp"
 
 namespace ranksweep {
 namespace {
-
-constexpr const char* unexplained_failure =
-    "the footer reports wrong values, but no cell shows where they were";
 
 /// The difference that nccl-tests allowed for each further rank, before it counted wrong elements.
 double tolerance_of(DataType type) {
@@ -67,19 +65,20 @@ Row imported_row(Row row, const CellKey& key, const Tally& tally, std::size_t mo
   row.status = tally.message.empty() ? Status::ok : Status::wrong;
   if (row.status == Status::wrong) return row;
 
-  if (row.check == Check::failed) row.warn({"check_failed", unexplained_failure});
+  if (row.check == Check::failed) row.warn(make_warning("check_failed"));
   const auto count = static_cast<double>(tally.count);
   row.latency_us["mean"] = tally.total.time_us.value_or(0) / count;
   if (tally.total.algbw) row.metrics[metric::algbw.name] = *tally.total.algbw;
   if (tally.total.busbw) row.metrics[metric::busbw.name] = *tally.total.busbw;
   if (tally.count <= 1) return row;
   if (const auto [least, most] = std::ranges::minmax(tally.times_us); most > 1.5 * least) {
-    row.warn({"repeats_differ",
-              fmt::format("its repeats took from {} to {} us, so their mean says little",
-                          format_number(least), format_number(most))});
+    row.warn(
+        make_warning("repeats_differ",
+                     fmt::format("its repeats took from {} to {} us, so their mean says little",
+                                 format_number(least), format_number(most))));
   }
   for (const double time : tally.times_us) {
-    if (row.launches.size() < most_launches) row.launches.push_back({1, {time}});
+    if (row.launches.size() < most_launches) row.launches.push_back({{}, 1, {time}});
   }
   return row;
 }
@@ -250,14 +249,14 @@ void LogImport::add_cells(LogTable& table, Series& series) {
   const bool old_algbw = repeats_busbw(table, collective, world_size);
   if (old_algbw) warn(table, "algbw repeats busbw, as before mid-2020; it is converted");
   const bool unexplained = !judge_cells(table, world_size) && table.failed;
-  if (unexplained) warn(table, unexplained_failure);
+  if (unexplained) warn(table, make_warning("check_failed").message);
   if (table.has_cpu_times)
     warn(table,
          "its times are the CPU's for a launch, so the latency is taken from size and algbw");
   if (table.too_low_busbw) {
-    series.pattern.warn(
-        {below_floor, fmt::format("the log's mean busbw of {:g} GB/s failed its floor, {}",
-                                  *table.too_low_busbw, mean_floor_variable)});
+    series.pattern.warn(make_warning(
+        "below_floor", fmt::format("the log's mean busbw of {:g} GB/s failed its floor, {}",
+                                   *table.too_low_busbw, min_bandwidth_variable)));
   }
 
   const CollectiveCall one_byte{collective, DataType::uint8, 1, world_size};

@@ -143,12 +143,12 @@ void add_rccl_cell(LogTable& table, const Json& entry) {
 }  // namespace
 
 void read_nccl_json(const Json& document, LogImport& log) {
-  LogTable table{.pattern = {.variant = "nccl", .backend = "cuda"}};
+  LogTable table{.pattern = {{.variant = {"nccl"}, .backend = "cuda"}}};
   std::vector<RankPlacement> ranks;
   std::string place = "args or env";
   try {
     if (document.value("ranksweep_backend", "") == "host")
-      table.pattern = {.variant = "mpi", .backend = "host"};
+      table.pattern = {{.variant = {"mpi"}, .backend = "host"}};
     log.environment().command.clear();
     read_json_environment(document, log, table);
     const std::vector<std::string>& command = log.environment().command;
@@ -178,7 +178,7 @@ void read_rccl_json(std::string_view text, LogImport& log) {
     const std::string nodes = entry.contains("nodes") ? dump(entry.at("nodes")) : "1";
     LogTable& table = tables[fmt::format("{} {} {}", benchmark, world_size, nodes)];
     table.conditions["nodes"] = nodes;
-    table.pattern = {.variant = "nccl", .backend = "cuda"};
+    table.pattern = {{.variant = {"nccl"}, .backend = "cuda"}};
     table.collective = benchmark;
     table.world_size = world_size;
     add_rccl_cell(table, entry);

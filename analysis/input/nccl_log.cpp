@@ -118,7 +118,7 @@ NcclLogReader::Run& NcclLogReader::run_at(const Line& line) {
   if (!run_) {
     run_ = Run{};
     run_->table.line = line.number;
-    run_->table.pattern = {.variant = "nccl", .backend = "cuda"};
+    run_->table.pattern = {{.variant = {"nccl"}, .backend = "cuda"}};
   }
   return *run_;
 }
@@ -171,7 +171,7 @@ void NcclLogReader::read_label(std::string_view label) {
   const std::string_view name = label.substr(0, label.find('='));
   const std::string_view value = text_after(label, "=");
   LogTable& table = run_->table;
-  if (name == "variant") table.pattern.variant = value;
+  if (name == "variant") table.pattern.variant = VariantId::from_text(std::string(value));
   if (name == "backend") table.pattern.backend = value;
   if (name.starts_with("param ")) table.pattern.params.set(text_after(name, " "), value);
   const auto ranks = name == "ranks" ? parse_integer(value) : std::nullopt;

@@ -64,7 +64,7 @@ void OsuLogReader::start_table(const Line& line) {
   end_table();
   run_ = Run{};
   run_->table = {.line = line.number,
-                 .pattern = {.variant = "mpi", .backend = "host"},
+                 .pattern = {{.variant = {"mpi"}, .backend = "host"}},
                  .why_no_world_size = "OSU does not print it",
                  .fault = LogTable::Fault::failed_validation};
 }
@@ -91,7 +91,7 @@ void OsuLogReader::read_title(std::string_view title) {
     table.world_size = 2;
     table.pattern.params = {{"test", test}, {"sender", 0}, {"receiver", 1}, {"buffers", "single"}};
   }
-  if (library.starts_with("NCCL")) table.pattern.variant = "nccl";
+  if (library.starts_with("NCCL")) table.pattern.variant = {"nccl"};
   if (library != "MPI") table.pattern.backend = "cuda";
   if (const auto version = word_after(rest, " Test v"); !version.empty()) {
     log_.note_version("osu", version);

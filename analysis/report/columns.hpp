@@ -47,7 +47,6 @@ class ColumnChooser {
   std::vector<Column> columns() const;
   /// Names the columns of --columns that no row has, and the valid ones. Empty if there is none.
   std::string error() const;
-  std::string complaint() const { return error(); }
 
  private:
   std::vector<Column> available() const;
@@ -57,7 +56,7 @@ class ColumnChooser {
   ColumnNames asked_;
   Room room_;
   /// Has every value that any of the rows has: one above 0, if there is one.
-  Row all_{.check = Check::passed};
+  Row all_{{}, {.check = Check::passed}};
 };
 
 /// Describes what has no column: the slowest and the fastest group, and each output's statistics.

@@ -98,7 +98,7 @@ CsvColumns csv_columns(const Results& results, const ColumnNames& picked) {
   };
   CsvColumns columns;
   columns["benchmark"] = text(&Row::benchmark);
-  columns["variant"] = text(&Row::variant);
+  columns["variant"] = [](const Row& row) { return csv_text(row.variant_text()); };
   columns["backend"] = text(&Row::backend);
   columns["world_size"] = [](const Row& row) { return std::to_string(row.world_size); };
   add_params(columns, results);

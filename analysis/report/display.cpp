@@ -13,7 +13,7 @@ namespace {
 /// The identity of `row`'s case with the numbers that `varies` picks blanked out.
 template <typename Predicate>
 std::string identity_apart_from(const Row& row, Predicate varies) {
-  Row blanked{.benchmark = row.benchmark, .backend = row.backend, .world_size = row.world_size};
+  RowId blanked{.benchmark = row.benchmark, .backend = row.backend, .world_size = row.world_size};
   for (const auto& [name, value] : row.params) {
     blanked.params.set(name, is_numeric(value) && varies(name) ? Value("\x1f") : value);
   }
@@ -42,7 +42,7 @@ Section section_of(const Rows& rows) {
   std::set<std::string> seen;
   for (const Row* row : rows) {
     cases[case_identity(*row)].push_back(row);
-    if (seen.insert(row->variant).second) section.variants.push_back(row->variant);
+    if (seen.insert(row->variant_text()).second) section.variants.push_back(row->variant_text());
   }
   for (auto& entry : cases) section.cases.push_back(std::move(entry.second));
   return section;
@@ -100,7 +100,7 @@ std::vector<std::string> identity_cells(const Section& section, const Row& row) 
   std::vector<std::string> cells;
   cells.reserve(section.axes.size() + 1);
   for (const std::string& axis : section.axes) cells.push_back(axis_label(row, axis));
-  cells.push_back(row.variant);
+  cells.push_back(row.variant_text());
   return cells;
 }
 

@@ -52,7 +52,5 @@ bool has_warning_mark(const Row& row);
 std::string_view status_word(Status status);
 
 // Earlier names, which other folders still use.
-constexpr auto format_figure = format_number;
-constexpr auto figure_of = find_value;
 
 }  // namespace ranksweep

@@ -14,15 +14,15 @@ namespace {
 std::string series_name(const Row& row) {
   TextByName params;
   for (const auto& [name, value] : row.params) params[name] = value.text();
-  std::string name = fmt::format("{}/{}/backend:{}/world_size:{}", row.benchmark, row.variant,
-                                 row.backend, row.world_size);
+  std::string name = fmt::format("{}/{}/backend:{}/world_size:{}", row.benchmark,
+                                 row.variant_text(), row.backend, row.world_size);
   for (const auto& [param, value] : params) name += fmt::format("/{}:{}", param, value);
   return printable(name);
 }
 
 Json series_point(const Row& row, double latency_us) {
   double calls = 0;
-  for (const LaunchSamples& launch : row.launches) {
+  for (const Measurement& launch : row.launches) {
     calls += static_cast<double>(launch.batch) * static_cast<double>(launch.samples_us.size());
   }
   Json point;

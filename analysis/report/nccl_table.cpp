@@ -9,7 +9,7 @@
 #include "analysis/report/display.hpp"
 #include "analysis/report/formats.hpp"
 #include "core/errors.hpp"
-#include "core/floors.hpp"
+#include "core/min_bandwidths.hpp"
 #include "core/nccl_programs.hpp"
 
 namespace ranksweep {
@@ -84,7 +84,8 @@ void write_table(std::ostream& out, const Results& results, NcclTable& table) {
   for (const auto& [columns, values] : table.lines)
     out << columns << values[0].columns() << values[1].columns() << '\n';
 
-  if (results.environment.variables.contains(mean_floor_variable)) table.summary.meets_floor = true;
+  if (results.environment.variables.contains(min_bandwidth_variable))
+    table.summary.meets_floor = true;
   bool is_finished = true;
   for (const Row* row : rows) {
     if (is_below_floor(*row)) table.summary.meets_floor = false;
@@ -170,7 +171,7 @@ std::string nccl_title(std::string_view program, const Row& row) {
   const auto add = [&](const std::string& name, const std::string& value) {
     title += printable(fmt::format("# ranksweep {}={}", name, value)) + '\n';
   };
-  add("variant", row.variant);
+  add("variant", row.variant_text());
   add("backend", row.backend);
   add("ranks", std::to_string(row.world_size));
   for (const auto& [name, value] : row.params) {

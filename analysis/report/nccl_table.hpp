@@ -61,8 +61,6 @@ struct NcclSummary {
 /// Absent unless nccl-tests has a program for the row's benchmark.
 std::optional<NcclCase> nccl_case(const Row& row);
 NcclValues nccl_values(const Row& row, std::optional<double> time_us);
-using NcclFigures = NcclValues;
-constexpr auto nccl_figures = nccl_values;
 
 /// Writes the table's first line, and comments with the variant and parameters for `import`.
 std::string nccl_title(std::string_view program, const Row& row);

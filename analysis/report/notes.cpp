@@ -159,7 +159,7 @@ Metadata all_metadata(const Results& results) {
 std::string name_rows(const Rows& rows) {
   if (rows.size() == 1) return describe(*rows.front());
   Groups<bool> seen;
-  for (const Row* row : rows) seen[row->benchmark + "/" + row->variant] = true;
+  for (const Row* row : rows) seen[row->benchmark + "/" + row->variant_text()] = true;
   return fmt::format("{} of {}", count_of(rows.size(), "row"), join(seen.keys()));
 }
 

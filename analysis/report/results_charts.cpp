@@ -58,7 +58,7 @@ std::string check_suffix(const Row& row) { return is_unchecked(row) ? " (uncheck
 std::map<std::string, std::size_t> colours_of(const Rows& rows) {
   Groups<std::pair<int, double>> merits;
   for (const Row* row : rows) {
-    auto& [wins, speed] = merits[row->variant];
+    auto& [wins, speed] = merits[row->variant_text()];
     wins += row->standing == Standing::fastest ? 1 : 0;
     speed += row->speedup ? row->speedup->ratio : 0;
   }
@@ -98,7 +98,7 @@ class Plots {
     const std::map<std::string, std::size_t> colours = colours_of(rows);
     for (const Row* row : rows) {
       Pen pen{.dash = static_cast<std::size_t>(origins.at(row) - files.data())};
-      const auto colour = colours.find(row->variant);
+      const auto colour = colours.find(row->variant_text());
       pen.is_faint = colour == colours.end();
       if (!pen.is_faint) pen.colour = colours.size() == 1 ? pen.dash : colour->second;
       pens_.try_emplace(series_name(*row), pen);
@@ -151,7 +151,8 @@ class Plots {
   }
 
   std::string series_name(const Row& row) const {
-    return files_.size() == 1 ? row.variant : row.variant + ", " + origins_.at(&row)->name;
+    return files_.size() == 1 ? row.variant_text()
+                              : row.variant_text() + ", " + origins_.at(&row)->name;
   }
 
   std::string draw(Chart chart, const Rows& rows, const Axis& axis, const PointOf& point_of) const {

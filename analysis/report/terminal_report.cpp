@@ -121,7 +121,7 @@ std::string TerminalLayout::details(const Row& row) const {
   }
   std::string lines = wrapped(printable(join(values)), 4);
   for (const std::string& detail : detail_lines(row)) {
-    lines += wrapped(printable(row.variant + " " + detail), 4);
+    lines += wrapped(printable(row.variant_text() + " " + detail), 4);
   }
   return lines;
 }
@@ -136,13 +136,14 @@ std::string TerminalLayout::lines(const Rows& rows) const {
   std::string text;
   if (side_by_side_) {
     for (const std::string& variant : section_->variants) {
-      const auto found = std::ranges::find(rows, variant, &Row::variant);
+      const auto found = std::ranges::find(rows, variant, &Row::variant_text);
       line += cells(variant, found == rows.end() ? nullptr : *found);
     }
     text = ended(line);
   }
   for (const Row* row : rows) {
-    if (!side_by_side_) text += ended(line + name_cell(row->variant) + cells(row->variant, row));
+    if (!side_by_side_)
+      text += ended(line + name_cell(row->variant_text()) + cells(row->variant_text(), row));
     text += details(*row);
   }
   return text;

@@ -23,11 +23,12 @@ bool lacks_check(const Row* row) { return row->check != Check::passed; }
 /// The winner of a case, or why it has none. Empty where nothing was there to compete.
 std::string winner_of(const Rows& rows) {
   std::vector<std::string> tied;
-  const Rows competitors = rivals_among(rows);
+  const Rows competitors = ranked_among(rows);
   for (const Row* row : competitors) {
-    if (row->standing == Standing::fastest) return row->variant;
-    if (row->standing == Standing::ahead) return row->variant + ", on too few samples to be sure";
-    if (row->standing == Standing::tied) tied.push_back(row->variant);
+    if (row->standing == Standing::fastest) return row->variant_text();
+    if (row->standing == Standing::ahead)
+      return row->variant_text() + ", on too few samples to be sure";
+    if (row->standing == Standing::tied) tied.push_back(row->variant_text());
   }
   if (!tied.empty()) return "tie of " + listed(tied);
   if (competitors.size() < 2) return "";
@@ -62,8 +63,8 @@ std::string ranges_by(const Section& curve,
 std::string left_out_line(const Section& curve) {
   Groups<bool> left_out;
   for (const Rows& rows : curve.cases) {
-    for (const Row* row : rivals_among(rows)) {
-      if (lacks_check(row)) left_out[row->variant] = true;
+    for (const Row* row : ranked_among(rows)) {
+      if (lacks_check(row)) left_out[row->variant_text()] = true;
     }
   }
   return left_out.size() == 0 ? "" : "\nleft out where unchecked: " + join(left_out.keys());
@@ -78,9 +79,9 @@ std::string ratio_range(const std::vector<double>& ratios) {
 std::string lines_against_library(const Section& curve) {
   Groups<std::vector<double>> ratios;
   for (const Rows& rows : curve.cases) {
-    for (const Row* row : rivals_among(rows)) {
+    for (const Row* row : ranked_among(rows)) {
       if (row->speedup_over_library)
-        ratios[row->variant].push_back(row->speedup_over_library->ratio);
+        ratios[row->variant_text()].push_back(row->speedup_over_library->ratio);
     }
   }
   std::string lines;
@@ -93,7 +94,7 @@ std::string unpaired_lines(const Section& curve, const std::string& variant) {
   std::vector<double> ratios;
   std::string over;
   const std::string verdicts = ranges_by(curve, [&](const Rows& rows) -> std::string {
-    const auto row = std::ranges::find(rows, variant, &Row::variant);
+    const auto row = std::ranges::find(rows, variant, &Row::variant_text);
     if (row == rows.end() || !(*row)->unpaired_speedup) return "";
     const Speedup& speedup = *(*row)->unpaired_speedup;
     ratios.push_back(speedup.ratio);
@@ -132,9 +133,9 @@ std::string headline_of(const Groups<Rows>& cases) {
   std::size_t decided = 0;
   for (const auto& [identity, rows] : cases) {
     contests += winner_of(rows).empty() ? 0 : 1;
-    for (const Row* row : rivals_among(rows)) {
+    for (const Row* row : ranked_among(rows)) {
       if (row->standing != Standing::fastest) continue;
-      Wins& wins = by_variant[row->variant];
+      Wins& wins = by_variant[row->variant_text()];
       ++wins.count;
       ++decided;
       const auto& lead = row->speedup_over_library ? row->speedup_over_library : row->speedup;
@@ -176,12 +177,12 @@ Notes algorithms(const std::vector<Section>& sections) {
   return note_for_each_curve("What the library ran", sections, [](const Section& curve) {
     Groups<bool> known;
     for (const Row* row : rows_of(curve)) {
-      if (!row->algorithm.empty()) known[row->variant] = true;
+      if (!row->algorithm.empty()) known[row->variant_text()] = true;
     }
     std::vector<std::string> lines;
     for (const std::string& variant : known.keys()) {
       lines.push_back(ranges_by(curve, [&](const Rows& rows) {
-        const auto row = std::ranges::find(rows, variant, &Row::variant);
+        const auto row = std::ranges::find(rows, variant, &Row::variant_text);
         const bool is_known = row != rows.end() && !(*row)->algorithm.empty();
         return is_known ? variant + ", " + (*row)->algorithm : "";
       }));

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
-#include "analysis/report/groups.hpp"
 #include "analysis/tune/exports.hpp"
 #include "analysis/tune/identifiers.hpp"
 #include "core/json.hpp"

@@ -6,7 +6,8 @@
 #include "analysis/tune/tuning.hpp"
 #include "core/variant_id.hpp"
 
-// Finds the rules of one subject. It starts no rank, and the same laps always lead it the same way.
+// Finds the rules of one subject. It starts no rank, and the same timings always lead it the same
+// way.
 namespace ranksweep {
 
 struct Candidate {
@@ -31,7 +32,7 @@ struct TuningProblem {
 };
 
 /// Candidates that are sampled in turn at one size.
-struct Heat {
+struct Trial {
   std::int64_t size;
   std::vector<std::size_t> candidates;
 };
@@ -39,17 +40,17 @@ struct Heat {
 /// A few samples without a check; a checked case; the same in several launches.
 enum class Effort { screen, race, confirm };
 
-struct Racetrack {
+struct TrialRunner {
   /// `purpose` is for a line of progress.
-  std::function<Laps(const std::vector<Heat>&, Effort, const std::string& purpose)> run;
+  std::function<TrialTimings(const std::vector<Trial>&, Effort, const std::string& purpose)> run;
   /// From then on, the search does only what it must.
   std::function<bool()> is_late = [] { return false; };
 };
 
 /// Adds the problem's rules, curves, losses and notes. False if lateness has cut it short.
-bool search_rules(const TuningProblem& problem, const Racetrack& track, Tuning& tuning);
+bool search_rules(const TuningProblem& problem, const TrialRunner& runner, Tuning& tuning);
 
-/// From the rows of one heat.
-std::vector<Lap> laps_of(std::span<const Row> rows);
+/// From the rows of one trial.
+std::vector<Timing> timings_of(std::span<const Row> rows);
 
 }  // namespace ranksweep

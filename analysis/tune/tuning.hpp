@@ -72,8 +72,6 @@ struct Timing {
 
 /// By trial, and then by candidate.
 using TrialTimings = std::vector<std::vector<Timing>>;
-using Lap = Timing;
-using Laps = TrialTimings;
 
 struct Tuning {
   bool complete = false;
@@ -100,6 +98,5 @@ Tuning load_tuning(const std::string& path);
 
 /// Builds the report of `tune`: its rules, and on a page the measured curves.
 Document tuning_document(const Tuning& tuning, const std::string& title, Medium medium);
-void write_tuning_text(std::ostream& out, const Tuning& tuning, bool is_markdown);
 
 }  // namespace ranksweep

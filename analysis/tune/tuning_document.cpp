@@ -105,9 +105,4 @@ Document tuning_document(const Tuning& tuning, const std::string& title, Medium 
   return document;
 }
 
-void write_tuning_text(std::ostream& out, const Tuning& tuning, bool is_markdown) {
-  out << (is_markdown ? render_markdown
-                      : render_terminal)(tuning_document(tuning, "", Medium::text));
-}
-
 }  // namespace ranksweep

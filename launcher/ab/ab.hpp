@@ -1,48 +1,34 @@
 #pragma once
 
 #include <array>
-#include <functional>
-#include <string>
-#include <vector>
+#include <variant>
 
-#include "core/results.hpp"
-#include "launcher/run.hpp"
+#include "launcher/output/command_files.hpp"
+#include "launcher/sweep/spec.hpp"
 
+// The measurements of `ab`. Each array holds the old side, and then the new one.
 namespace ranksweep {
 
-struct AbSide {
-  std::string label;
-  /// Empty for this program.
-  std::string executable;
-  /// For `run`, after those that both sides have.
-  std::vector<std::string> arguments;
-};
+/// One sweep whose two builds are the sides, so that each launch samples both.
+using PairedSides = SweepSpec;
 
-/// Reads the arguments of this program's `run`.
-using RunReader = std::function<RunOptions(const std::vector<std::string>&)>;
+/// Sides that get launches of their own.
+struct SeparateSides {
+  /// A sweep of one launch, or the `run` command of another executable.
+  std::array<std::variant<SweepSpec, Arguments>, 2> sweeps;
+  std::size_t launches;
+};
 
 struct AbPlan {
-  /// The old one, then the new one.
-  std::array<AbSide, 2> sides;
-  std::vector<std::string> run_arguments;
-  int launches = 10;
-  RunReader read_run;
+  std::array<std::string, 2> labels;
+  std::variant<PairedSides, SeparateSides> sides;
+  /// Whatever on the command line may name a file that is read.
+  std::vector<std::string> inputs;
+
+  bool is_paired() const { return std::holds_alternative<PairedSides>(sides); }
 };
 
-struct AbResults {
-  std::array<Results, 2> sides;
-  bool are_paired = false;
-  /// The signal that ended it early, or 0.
-  int signal = 0;
-};
-
-/// In pairs if it can, and else in turn. Throws when a launch gives no results.
-AbResults measure_ab(const AbPlan& plan);
-
-/// Both sides in each launch. Absent unless they are this program, and differ only as rivals can.
-std::optional<AbResults> measure_in_pairs(const AbPlan& plan);
-/// Launches the sides in the order old, new, new, old, ..., so that a steady drift of the machine
-/// falls on both alike.
-AbResults measure_in_turn(const AbPlan& plan);
+/// Throws if one of `outputs` is an input, and when a launch gives no results.
+std::array<Results, 2> measure_ab(const AbPlan& plan, const std::vector<OptionalText>& outputs);
 
 }  // namespace ranksweep

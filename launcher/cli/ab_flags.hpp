@@ -3,15 +3,16 @@
 #include <span>
 
 #include "launcher/ab/ab.hpp"
-#include "launcher/cli/flag.hpp"
+#include "launcher/cli/flags.hpp"
 
 namespace ranksweep {
 
-/// Besides those of `compare`.
+/// The flags that `ab` has besides those of `compare`.
 std::span<const Flag> ab_flags();
 /// Cuts what follows the -- off a command line of `ab`. CLI11 would end the subcommand there.
-std::vector<std::string> take_run_arguments(std::vector<std::string>& words);
-AbPlan ab_plan_from(const TypedFlags& typed, std::vector<std::string> operands,
-                    const std::vector<std::string>& run_arguments);
+Arguments take_run_arguments(Arguments& words);
+/// `flags` are those of `ab` itself. Pairs the sides if they are this program, and differ only as
+/// builds can.
+AbPlan ab_plan_from(const RunFlags& flags, Arguments operands, const Arguments& run_arguments);
 
 }  // namespace ranksweep

@@ -17,18 +17,8 @@ constexpr Flag hint_flags[]{
     {"--collective", "NAME", "What a log measured, where it does not say"},
     {"--num-gpu,--num-gpus", "N", "How many ranks a log had, where it does not say"}};
 
-const std::string compare_formats = format_help(false);
-const Flag compare_flags[]{
-    {"--threshold", "PERCENT", "The smallest change that matters (default 5)"},
-    {"--no-stats", nullptr, "Judge by the threshold alone"},
-    {"--strict", nullptr, "Fail for an inconclusive row too"},
-    {"--format", "FORMAT", compare_formats.c_str()},
-    {"--json", "FILE", "Write the changes and verdicts"},
-    {"--html", "FILE", "Draw the changes with their intervals"}};
-
-const std::string report_formats = format_help(true);
 const Flag report_flags[]{{"--html", "FILE", "Write one page, with the files overlaid"},
-                          {"--format", "FORMAT", report_formats.c_str()},
+                          format_flag(true),
                           {"--columns", "LIST", "The figures to show: median,busbw,max_error"}};
 
 void add_flags(CLI::App& command, std::span<const Flag> flags, TypedFlags& typed) {
@@ -69,7 +59,7 @@ void add_compare_command(CLI::App& app, TypedFlags& typed, int& status) {
   const auto files = std::make_shared<std::array<std::string, 2>>();
   command.add_option("BEFORE", files->front(), "A result file or a log")->required();
   command.add_option("AFTER", files->back(), "The same, after the change")->required();
-  add_flags(command, compare_flags, typed);
+  add_flags(command, compare_flags(), typed);
   add_flags(command, hint_flags, typed);
   command.callback(
       [&, files] { status = run_compare(*files, hints_from(typed), compare_options_from(typed)); });
@@ -120,17 +110,26 @@ void add_diagnose_command(CLI::App& app, TypedFlags& typed, int& status) {
 
 }  // namespace
 
-void add_ab_command(CLI::App& app, TypedFlags& typed, int& status,
-                    const std::vector<std::string>& run_arguments, RunReader read_run) {
+std::span<const Flag> compare_flags() {
+  static const Flag flags[]{
+      {"--threshold", "PERCENT", "The smallest change that matters (default 5)"},
+      {"--no-stats", nullptr, "Judge by the threshold alone"},
+      {"--strict", nullptr, "Fail for an inconclusive row too"},
+      format_flag(false),
+      {"--json", "FILE", "Write the changes and verdicts"},
+      {"--html", "FILE", "Draw the changes with their intervals"}};
+  return flags;
+}
+
+void add_ab_command(CLI::App& app, RunFlags& flags, int& status, const Arguments& run_arguments) {
   CLI::App& command = *app.add_subcommand("ab", "Measure an old and a new side, and compare them");
   const auto operands = std::make_shared<std::vector<std::string>>();
   command.add_option("OPERANDS", *operands, "[OLD_EXE NEW_EXE] -- RUN_ARGS");
-  add_flags(command, ab_flags(), typed);
-  add_flags(command, compare_flags, typed);
-  command.callback([&, operands, read_run = std::move(read_run)] {
-    AbPlan plan = ab_plan_from(typed, *operands, run_arguments);
-    plan.read_run = read_run;
-    status = run_ab(std::move(plan), compare_options_from(typed));
+  add_flags(command, ab_flags(), flags.typed);
+  add_flags(command, compare_flags(), flags.typed);
+  command.callback([&, operands] {
+    const CompareOptions options = compare_options_from(flags.typed);
+    status = run_ab(ab_plan_from(flags, *operands, run_arguments), options);
   });
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "launcher/ab/ab.hpp"
-#include "launcher/cli/flag.hpp"
+#include "launcher/cli/flags.hpp"
 
 namespace CLI {
 class App;
@@ -13,7 +12,8 @@ namespace ranksweep {
 /// `status`, and throws Error for bad input.
 void add_analysis_commands(CLI::App& app, TypedFlags& typed, int& status);
 /// Adds `ab` in the same way. `run_arguments` are the words after `--`.
-void add_ab_command(CLI::App& app, TypedFlags& typed, int& status,
-                    const std::vector<std::string>& run_arguments, RunReader read_run);
+void add_ab_command(CLI::App& app, RunFlags& flags, int& status, const Arguments& run_arguments);
+/// The flags that `compare` and `ab` share.
+std::span<const Flag> compare_flags();
 
 }  // namespace ranksweep

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 #include "launcher/cli/ab_flags.hpp"
 #include "launcher/cli/add_flag.hpp"
 #include "launcher/cli/analysis_commands.hpp"
@@ -87,15 +88,6 @@ int parse_and_run_perf(const std::vector<std::string>& words, EnclosingJob* encl
   return run_perf(perf_command_from(words, typed, size_of(enclosing)), enclosing);
 }
 
-RunOptions read_run_arguments(RunFlags flags, std::vector<std::string> arguments) {
-  CLI::App app;
-  app.set_help_flag();
-  add_run_flags(app, flags);
-  arguments.insert(arguments.begin(), "run");
-  parse(app, arguments);
-  return run_options_from(flags, std::nullopt);
-}
-
 int parse_and_run(const std::vector<std::string>& words,
                   const std::vector<std::string>& default_benchmarks, EnclosingJob* enclosing) {
   int status = exit_status::ok;
@@ -139,13 +131,9 @@ int parse_and_run(const std::vector<std::string>& words,
   add_flag(cache, "Options", selection_flag::cache_dir, typed);
   cache.callback([&] { (action == "clear" ? clear_cache : show_cache)(cache_directory(typed)); });
 
-  const auto read_run = [&](const std::vector<std::string>& arguments) {
-    return read_run_arguments({.words = words, .default_benchmarks = default_benchmarks},
-                              arguments);
-  };
   std::vector<std::string> own_words = words;
   const std::vector<std::string> run_arguments = take_run_arguments(own_words);
-  add_ab_command(app, typed, status, run_arguments, read_run);
+  add_ab_command(app, flags, status, run_arguments);
   add_analysis_commands(app, typed, status);
 
   if (!parse(app, own_words)) return exit_status::ok;
@@ -181,11 +169,27 @@ int dispatch(std::vector<std::string> words, const std::vector<std::string>& def
 
 }  // namespace
 
+RunFlags parse_run_arguments(Arguments arguments, bool is_strict) {
+  RunFlags flags;
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras(!is_strict);
+  add_run_flags(app, flags);
+  for (const Flag& flag : compare_flags()) {
+    if (app.get_option_no_throw(flag.name()) == nullptr) add_flag(app, "", flag, flags.typed);
+  }
+  arguments.insert(arguments.begin(), "run");
+  parse(app, arguments);
+  return flags;
+}
+
 int run_command_line(int argc, char** argv, const std::vector<std::string>& default_benchmarks) {
   try {
     const int status = dispatch({argv, argv + argc}, default_benchmarks);
     if (!std::cout.flush()) throw Error("cannot write to standard output");
     return status;
+  } catch (const Interrupted&) {
+    return exit_status::interrupted_by(interrupting_signal());
   } catch (const std::bad_alloc&) {
     Console().note(fmt::format("ranksweep: out of memory: the limit of this process is {}",
                                format_rough_size(static_cast<double>(memory_limit()))));

@@ -43,19 +43,21 @@ LiveOptions live_options_from(const TypedFlags& typed) {
   }
   const SweepSpec& spec = live.spec = run_options_from(flags, std::nullopt).spec;
   if (!spec.selection.variable_axes.empty()) throw Error("diagnose takes one value for each --env");
-  if (spec.selection.split || spec.floors.of_mean)
+  if (spec.selection.split || spec.min_bandwidths.of_mean)
     throw Error(
         "diagnose makes its own groups and has --min-busbw; unset NCCL_TESTS_SPLIT, its mask and "
         "{}",
-        mean_floor_variable);
+        min_bandwidth_variable);
   return live;
 }
 
 }  // namespace
 
 std::vector<Flag> diagnose_flags() {
-  return {{"--threshold", "PERCENT", "So far below the healthy level is slow (15)", Flag::refused},
+  return {{"--threshold", "PERCENT",
+           "A host is slow if it is this far below the healthy level (15)", Flag::refused},
           flag_of_setting("--min-busbw"),
+          format_flag(false),
           {"--json", "FILE", "Write the findings, and what a live run measures", Flag::refused},
           {"--html", "FILE", "Draw the matrix of pairs", Flag::refused}};
 }
@@ -77,9 +79,11 @@ DiagnoseOptions diagnose_options_from(const TypedFlags& typed, std::vector<std::
   DiagnoseOptions options{.files = std::move(files),
                           .hints = hints,
                           .criteria = {typed.value_or("--threshold", "15").percentage() / 100},
+                          .render = parse_renderer(typed.text("--format")),
                           .json = typed.text("--json"),
                           .html = typed.text("--html")};
-  for (const std::string& floors : typed.all("--min-busbw")) options.criteria.floors.add(floors);
+  for (const std::string& min_bandwidths : typed.all("--min-busbw"))
+    options.criteria.min_bandwidths.add(min_bandwidths);
   if (options.files.empty()) {
     if (hints.collective || hints.world_size)
       throw Error("--collective and --num-gpu are for logs; a live run takes --ranks-per-node");

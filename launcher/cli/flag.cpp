@@ -1,6 +1,7 @@
 #include "launcher/cli/flag.hpp"
 
 #include "analysis/report/display.hpp"
+#include "analysis/report/formats.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/process.hpp"
@@ -21,6 +22,11 @@ double amount_in(const FlagValue& value, char unit, std::string_view what, doubl
 }  // namespace
 
 std::string Flag::name() const { return split(names, ',').front(); }
+
+Flag format_flag(bool has_rows) {
+  static const std::array help{format_help(false), format_help(true)};
+  return {"--format", "FORMAT", help.at(has_rows ? 1 : 0).c_str()};
+}
 
 std::int64_t FlagValue::whole_number(std::int64_t least, std::int64_t most) const {
   const auto number = parse_integer(text);
@@ -61,6 +67,7 @@ std::vector<LabelledPath> TypedFlags::labelled(const std::string& name) const {
 }
 
 void TypedFlags::add(const Flag& flag, std::string text) {
+  given_.emplace_back(flag, text);
   if (flag.takes_labels) {
     LabelledPath path = LabelledPath::parse(text);
     if (!path.label.empty()) return labelled_[flag.name()].push_back(std::move(path));

@@ -25,6 +25,9 @@ struct Flag {
   std::string name() const;
 };
 
+/// --format, with every format for a command that prints rows, and else those that have a renderer.
+Flag format_flag(bool has_rows);
+
 /// Each reading throws with the flag's name and the valid values.
 struct FlagValue {
   static constexpr double most_seconds = 1e7;
@@ -60,8 +63,11 @@ class TypedFlags {
   std::optional<std::string> text(const std::string& name) const;
   FlagValue value_or(const std::string& name, std::string fallback) const;
   std::vector<LabelledPath> labelled(const std::string& name) const;
+  /// Every flag with its value, as it was added.
+  const std::vector<std::pair<Flag, std::string>>& given() const { return given_; }
 
  private:
+  std::vector<std::pair<Flag, std::string>> given_;
   std::map<std::string, std::vector<std::string>> texts_;
   std::map<std::string, std::vector<LabelledPath>> labelled_;
 };

@@ -39,6 +39,9 @@ constexpr Flag algorithm{"--algorithm", "A,B", "The library's algorithms as riva
                          Flag::adds_up};
 }  // namespace selection_flag
 
+/// Parses the arguments that `ab` has for `run`. It also takes the flags of `compare`, so that they
+/// can be refused by name. Unless `is_strict`, unknown flags are passed over.
+RunFlags parse_run_arguments(Arguments arguments, bool is_strict);
 /// Adds to what the settings have put in `selection`.
 Selection selection_from(const RunFlags& flags, Selection selection = {});
 /// `enclosing_job_size` is absent unless this process is a rank of someone else's job.

@@ -1,7 +1,7 @@
 #include "core/errors.hpp"
 #include "launcher/cli/nccl_tests_flags.hpp"
 #include "launcher/cli/settings.hpp"
-#include "launcher/command_files.hpp"
+#include "launcher/output/command_files.hpp"
 #include "launcher/sweep/variants.hpp"
 
 namespace ranksweep {

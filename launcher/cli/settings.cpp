@@ -9,7 +9,7 @@ namespace {
 using Options = RunOptions;
 using Typed = const FlagValue&;
 
-constexpr Recorded bears_on_no_figure{nullptr, nullptr};
+constexpr Recorded not_recorded{nullptr, nullptr};
 
 template <typename Number>
 std::string text_of(const std::optional<Number>& number) {
@@ -158,34 +158,34 @@ constexpr Setting job_settings[]{
      {"wrap", [](const SweepSpec& s) { return s.job.wrapper; }}},
     {{"--timeout", "SECONDS", "For one launch (none)"},
      [](Options& o, Typed value) { o.spec.job.timeout_seconds = value.seconds(); },
-     bears_on_no_figure},
+     not_recorded},
     {{"--hang-timeout,-T", "SECONDS", "Without progress (120)"},
      [](Options& o, Typed value) { o.spec.job.hang_seconds = value.seconds(); },
-     bears_on_no_figure},
+     not_recorded},
     {{"--fail-fast", nullptr, "Stop at the first bad row"},
      [](Options& o, Typed) { o.spec.on_failure = OnFailure::stop; },
-     bears_on_no_figure}};
+     not_recorded}};
 
-constexpr Setting output_settings[]{
+const Setting output_settings[]{
     {{"--json,-J,--output_file", "FILE", "Keep the results here as they arrive; - is stdout"},
      [](Options& o, Typed value) { o.json = value.text; },
-     bears_on_no_figure},
+     not_recorded},
     {{"--resume", nullptr, "Run only what that file, or the last such sweep, lacks"},
      [](Options& o, Typed) { o.resume = true; },
-     bears_on_no_figure},
+     not_recorded},
     {{"--retry", nullptr, "The same, and run the cases of its bad rows again"},
      [](Options& o, Typed) { o.resume = o.retry = true; },
-     bears_on_no_figure},
+     not_recorded},
     {{"--dry-run", nullptr, "Show the cases, kernels and commands"},
      [](Options& o, Typed) { o.dry_run = true; },
-     bears_on_no_figure},
-    {{"--format", "NAME", "table, markdown, csv, nccl-tests or google-benchmark"},
+     not_recorded},
+    {format_flag(true),
      [](Options& o, Typed value) { o.report.format = parse_report_style(value.text, {}).format; },
-     bears_on_no_figure},
+     not_recorded},
     {{"--columns", "LIST", "The figures to show: median,busbw,max_error"},
      [](Options& o, Typed value) {
         o.report = parse_report_style(std::string(name_of(o.report.format)), value.text); },
-     bears_on_no_figure},
+     not_recorded},
     {{"--statistic", "NAME", "min, median (default) or mean"},
      read_statistic,
      {"statistic", [](const SweepSpec& s) { return s.summary.statistic; }}},
@@ -193,11 +193,11 @@ constexpr Setting output_settings[]{
      read_quantiles,
      {"quantiles", quantiles_text}},
     {{"--min-busbw", "FLOORS", "Fail below these GB/s: 400, or by size 1M=50,1G=400", Flag::adds_up},
-     [](Options& o, Typed value) { o.spec.floors.add(value.text); },
-     bears_on_no_figure},
+     [](Options& o, Typed value) { o.spec.min_bandwidths.add(value.text); },
+     not_recorded},
     {{"--verbose", nullptr, "Show what the ranks print"},
      [](Options& o, Typed) { o.spec.job.verbose = true; },
-     bears_on_no_figure}};
+     not_recorded}};
 // clang-format on
 
 constexpr SettingGroup all_groups[]{{"How to measure", method_settings, true},

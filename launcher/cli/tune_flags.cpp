@@ -8,11 +8,13 @@
 namespace ranksweep {
 
 std::span<const Flag> tune_flags() {
-  static constexpr Flag flags[]{
+  static const Flag flags[]{
       export_flag,
       {"--axis", "NAME", "The axis that the rules divide (bytes)"},
       {"--max-rules", "N", "For each table (5)"},
-      {"--time-budget", "SECONDS", "Try fewer candidates so as to end about then"}};
+      {"--time-budget", "SECONDS", "Try fewer candidates so as to end about then"},
+      format_flag(false),
+      {"--html", "FILE", "Draw the rules and the measured curves", Flag::refused}};
   return flags;
 }
 
@@ -30,6 +32,8 @@ TuneOptions tune_options_from(const RunFlags& flags) {
   run.spec.settings = recorded_settings(run.spec);
   TuneOptions options{.spec = std::move(run.spec),
                       .json = run.json,
+                      .html = typed.text("--html"),
+                      .render = parse_renderer(typed.text("--format")),
                       .resume = run.resume,
                       .dry_run = run.dry_run,
                       .axis = typed.text("--axis").value_or(""),
@@ -37,10 +41,12 @@ TuneOptions tune_options_from(const RunFlags& flags) {
   Selection& selection = options.spec.selection;
   if (!selection.variable_axes.empty())
     throw Error("tune takes one value for each --env: a variable cannot change with the size");
-  if (options.spec.floors.of_mean)
-    throw Error("tune holds nothing to {}; unset it", mean_floor_variable);
-  if (options.dry_run && (options.json || typed.has("--export")))
-    throw Error("--dry-run lists the candidates, and has nothing for --json or --export");
+  if (options.spec.min_bandwidths.of_mean)
+    throw Error("tune holds nothing to {}; unset it", min_bandwidth_variable);
+  if (options.dry_run &&
+      (options.json || options.html || typed.has("--export") || typed.has("--format")))
+    throw Error(
+        "--dry-run lists the candidates, and has nothing for --json, --html, --format or --export");
   if (const auto budget = typed.find("--time-budget")) options.budget_seconds = budget->seconds();
   for (const std::string& text : typed.all("--export"))
     options.exports.push_back(Export::parse(text));

@@ -12,8 +12,10 @@ namespace {
 
 std::vector<Observation> observations_in_file(const std::string& path, const LogHints& hints,
                                               HintUse& use) {
-  if (is_diagnosis_file(path)) return load_live_record(path).observations();
-  std::vector<Observation> seen = observations_in(load_one_of_many(path, hints, use).results);
+  AnyInput input = open_input(path, hints, use);
+  if (auto* file = std::get_if<JsonFile>(&input); file && file->format == FileFormat::diagnosis)
+    return live_record_from(*file).observations();
+  std::vector<Observation> seen = observations_in(require_rows(std::move(input)).results);
   if (seen.empty()) throw Error("{} names no host, or has no bandwidth", path);
   return seen;
 }
@@ -59,10 +61,9 @@ int run_diagnose(const DiagnoseOptions& options) {
   require_outputs({options.json, options.html}, inputs);
   const ClusterDiagnosis diagnosis =
       options.files.empty() ? diagnose_live(options) : diagnose_files(files, options);
-  write_diagnosis_text(stream_beside({options.json, options.html}), diagnosis);
-  if (options.html)
-    write_with_backup(*options.html, OutputKind::page,
-                      [&](std::ostream& out) { write_diagnosis_html(out, diagnosis); });
+  stream_beside({options.json, options.html})
+      << options.render(diagnosis_document(diagnosis, Medium::text));
+  if (options.html) write_page(*options.html, diagnosis_document(diagnosis, Medium::page));
   if (interrupting_signal() != 0) return exit_status::interrupted_by(interrupting_signal());
   if (diagnosis.has_judged_any != true) return exit_status::refused;
   return diagnosis.findings.empty() ? exit_status::ok : exit_status::bad_result;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/diagnose/diagnosis_output.hpp"
-#include "launcher/command_files.hpp"
+#include "launcher/output/command_files.hpp"
 #include "launcher/sweep/spec.hpp"
 
 namespace ranksweep {
@@ -21,6 +21,7 @@ struct DiagnoseOptions {
   LogHints hints;
   LiveOptions live;
   HealthCriteria criteria;
+  Renderer render = render_terminal;
   OptionalText json;
   OptionalText html;
 };

@@ -7,7 +7,7 @@
 #include "launcher/diagnose/group_tests.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/slurm.hpp"
-#include "launcher/sweep/checkpoint.hpp"
+#include "launcher/output/checkpoint.hpp"
 
 namespace ranksweep {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launcher/console.hpp"
 #include "launcher/jobs/job.hpp"
+#include "launcher/output/console.hpp"
 #include "launcher/sweep/executor.hpp"
 
 namespace ranksweep {

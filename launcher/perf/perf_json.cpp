@@ -56,7 +56,7 @@ Json config_of(const PerfCommand& command) {
           {"devices", Json::array()}};
 }
 
-Json placement_json(const NcclFigures& figures) {
+Json placement_json(const NcclValues& figures) {
   return {{"time", figures.time_us.value_or(0)},
           {"alg_bw", figures.algbw},
           {"bus_bw", figures.busbw},
@@ -95,7 +95,7 @@ void PerfJson::add_rank(const RankPlacement& place, std::int64_t group) {
                                             {"device_info", place.device}});
 }
 
-void PerfJson::add_line(const NcclCase& line, const std::array<NcclFigures, 2>& figures) {
+void PerfJson::add_line(const NcclCase& line, const std::array<NcclValues, 2>& figures) {
   const Json iterations = document_["config"]["iterations"];
   document_["results"].push_back({{"size", line.bytes},
                                   {"count", line.count},

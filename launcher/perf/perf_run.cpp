@@ -97,7 +97,7 @@ class PerfRun {
     std::vector<CaseSpec> all;
     for (std::size_t index = 2 * first_line; index < 2 * (first_line + lines); ++index) {
       Row row = planned_row(index);
-      all.push_back({row.benchmark, std::move(row.params), {{index, row.variant}}});
+      all.push_back({row.benchmark, std::move(row.params), {{index, row.variant.name}}});
     }
     return all;
   }
@@ -111,20 +111,20 @@ class PerfRun {
   std::string run_job(const JobSpec& spec, PerfTable& table) {
     std::string fault;
     std::array<Row, 2> placements;
-    const auto add_row = [&](const IndexedRow& ended) {
-      const Row planned = planned_row(ended.index);
-      Row& row = placements.at(ended.index % 2) = ended.row;
-      std::tie(row.benchmark, row.variant, row.world_size, row.params) =
-          std::tie(planned.benchmark, planned.variant, planned.world_size, planned.params);
+    const auto add_row = [&](const RowReport& ended) {
+      const LaunchReport& report = ended.report;
+      Row& row = placements.at(ended.row % 2) = {planned_row(ended.row), report, {report}};
+      // nccl-tests prints a time beside its count of wrong elements, so a wrong row keeps it too.
+      if (!report.samples_us.empty()) row.launches = {report};
       if (is_broken(row.status) && row.launches.empty())
         fault = fmt::format("Test failure in {}: {}", describe(row), row.message);
-      if (fault.empty() && ended.index % 2 == 1) table.add_line(placements);
+      if (fault.empty() && ended.row % 2 == 1) table.add_line(placements);
     };
     const auto on_record = [&](JournalRecord record) {
       if (const auto* started = std::get_if<RanksStarted>(&record))
         table.add_ranks(started->placements, reduction());
       if (const auto* ended = std::get_if<CaseEnded>(&record); ended != nullptr && fault.empty())
-        add_row(ended->rows.at(0));
+        add_row(ended->reports.at(0));
     };
     const JobEnd end = cluster_.run_job(spec, {on_record, [&] { return fault.empty(); }});
     if (!fault.empty() || end.kind == JobEnd::Kind::done) return fault;

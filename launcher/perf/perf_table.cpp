@@ -37,8 +37,8 @@ PerfTable::PerfTable(const PerfCommand& command, const Row& pattern, const TextB
         command.parameters.gpus);
   }
   console_.results(head);
-  const Floors& floors = command.spec.floors;
-  if (floors.of_mean || !floors.by_size.empty()) summary_.meets_floor = true;
+  const MinBandwidths& min_bandwidths = command.spec.min_bandwidths;
+  if (min_bandwidths.of_mean || !min_bandwidths.by_size.empty()) summary_.meets_floor = true;
 }
 
 void PerfTable::add_ranks(const std::vector<RankPlacement>& places, const std::string& remark) {
@@ -62,15 +62,15 @@ void PerfTable::add_line(std::array<Row, 2> rows) {
   // Parsers need a number in every cell.
   for (Row& row : rows) {
     if (!row.launches.empty()) continue;
-    floors_.judge(row);
+    min_bandwidths_.judge(row);
     return comment(row, "skipped: " + row.message);
   }
-  std::array<NcclFigures, 2> figures;
+  std::array<NcclValues, 2> figures;
   for (std::size_t i = 0; Row & row : rows) {
     const double time_us = row.launches.front().samples_us.at(0);
     row.metrics = rates(row.work, time_us);
-    floors_.judge(row);
-    summary_.add(figures.at(i++) = nccl_figures(row, time_us));
+    min_bandwidths_.judge(row);
+    summary_.add(figures.at(i++) = nccl_values(row, time_us));
   }
   const NcclCase line = *nccl_case(rows.front());
   console_.results(line.columns() + figures[0].columns() + figures[1].columns() + '\n');
@@ -91,19 +91,19 @@ int PerfTable::finish() {
     break_off("nothing could be measured");
     return exit_status::refused;
   }
-  if (const auto warning = command_.spec.floors.judge_mean(summary_.mean_busbw())) {
+  if (const auto warning = command_.spec.min_bandwidths.judge_mean(summary_.mean_busbw())) {
     summary_.meets_floor = false;
     console_.note(warning->message);
   }
-  const bool floors_held = floors_.report_unused(console_);
-  if (!floors_held) summary_.meets_floor = false;
+  const bool minimums_applied = min_bandwidths_.report_unused(console_);
+  if (!minimums_applied) summary_.meets_floor = false;
   console_.results(summary_.footer(command_.program) + '\n');
   if (json_) {
     json_->add_summary(summary_);
     json_->close("");
   }
   if (summary_.wrong_cells > 0) return exit_status::bad_result;
-  if (!floors_held) return exit_status::refused;
+  if (!minimums_applied) return exit_status::refused;
   return summary_.meets_floor == false ? exit_status::bad_result : exit_status::ok;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "launcher/perf/perf_json.hpp"
-#include "launcher/sweep/floor_check.hpp"
+#include "launcher/sweep/bandwidth_check.hpp"
 
 namespace ranksweep {
 
@@ -28,7 +28,7 @@ class PerfTable {
   Console& console_;
   std::optional<PerfJson> json_;
   SecretValues secrets_ = command_.spec.secrets();
-  FloorCheck floors_{command_.spec.floors};
+  BandwidthCheck min_bandwidths_{command_.spec.min_bandwidths};
   NcclSummary summary_;
   bool has_ranks_ = false;
   std::set<std::string> warned_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/sources.hpp"
-#include "launcher/console.hpp"
+#include "launcher/output/console.hpp"
 #include "launcher/sweep/spec.hpp"
 
 // What the directories of --kernel-dir do to some kernels, and to the worker's own.

@@ -38,7 +38,7 @@ void LaunchLoop::fail_rows_without_kernels(const Precompiled& kernels) {
 void LaunchLoop::drop_variant_of(std::size_t broken) {
   for (std::size_t row = 0; row < plan_.variants.size(); ++row) {
     if (collector_.is_unfinished(row) &&
-        collector_.row(row).variant == collector_.row(broken).variant)
+        collector_.row(row).variant_text() == collector_.row(broken).variant_text())
       collector_.mark_failed(row, Status::skipped, "it broke in another case");
   }
 }

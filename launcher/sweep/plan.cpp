@@ -141,10 +141,10 @@ class Planner {
       Params params =
           benchmark.normalize ? benchmark.normalize({backend_, world_size, values}) : values;
       for (const auto& [name, value] : job_params) params.set(name, value);
-      return Row{.benchmark = benchmark.name,
-                 .backend = std::string(to_string(backend_)),
-                 .world_size = world_size,
-                 .params = std::move(params)};
+      return RowId{.benchmark = benchmark.name,
+                   .backend = std::string(to_string(backend_)),
+                   .world_size = world_size,
+                   .params = std::move(params)};
     };
     for (const auto& [values, ids] : selected.listed_cases) {
       std::vector<ChosenVariant> variants;
@@ -159,17 +159,17 @@ class Planner {
     std::unordered_set<std::string> seen;
     for (const Params& values : combinations(selected.axes)) {
       if (!selected.scenarios.empty() && !is_among(selected.scenarios, values)) continue;
-      Row row = case_of(values);
-      if (seen.insert(case_identity(row)).second)
-        add_case(selected, std::move(row), values, variants);
+      const RowId row = case_of(values);
+      if (seen.insert(case_identity(row)).second) add_case(selected, row, values, variants);
     }
   }
 
-  void add_case(const SelectedBenchmark& selected, Row row, const Params& axis_values,
+  void add_case(const SelectedBenchmark& selected, const RowId& id, const Params& axis_values,
                 const std::vector<ChosenVariant>& variants) {
     const BenchmarkDefinition& benchmark = *selected.definition;
     const std::size_t case_index = plan_.cases.size();
     const std::size_t first_row = rows_.size();
+    Row row{id};
     std::map<std::string, int> copies;
     for (const ChosenVariant& chosen : variants) {
       const Variant& variant = *chosen.variant;
@@ -179,9 +179,8 @@ class Planner {
       if (!takes_from_build(benchmark, planned) && chosen.needs_override) continue;
       note_library(chosen.build);
       plan_.variants.push_back(std::move(planned));
-      VariantId id = chosen.id;
-      id.copy = ++copies[id.text()];
-      row.variant = id.text();
+      row.variant = chosen.id;
+      row.variant.copy = ++copies[chosen.id.text()];
       row.config = chosen.config;
       row.is_part = variant.is_part;
       row.is_alone = benchmark.lone_variants.contains(variant.name);

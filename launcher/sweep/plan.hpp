@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "kernels/sources.hpp"
-#include "launcher/console.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/row_sink.hpp"
 #include "launcher/sweep/executor.hpp"
-#include "launcher/sweep/row_sink.hpp"
 #include "launcher/sweep/variants.hpp"
 
 namespace ranksweep {

@@ -24,7 +24,7 @@ ResultCollector::ResultCollector(const SweepSpec& spec, const Plan& plan, Result
                                  std::vector<RowSink*> sinks, Console& console)
     : spec_(spec), plan_(plan), results_(results), sinks_(std::move(sinks)), console_(console) {
   for (std::size_t index = 0; index < results.rows.size(); ++index) {
-    floors_.judge(results.rows[index]);
+    min_bandwidths_.judge(results.rows[index]);
     if (is_unfinished(index)) launches_due_ += spec.launches - row(index).launches.size();
     if (tokens_per_rank(row(index)))
       scaling_base_.try_emplace(identity_at_any_size(row(index)), index);
@@ -49,23 +49,23 @@ void ResultCollector::add(const RanksStarted& record) {
 }
 
 void ResultCollector::add(CaseEnded record) {
-  for (IndexedRow& finished : record.rows) merge(finished.index, std::move(finished.row));
-  const PlannedCase& planned = plan_.cases[plan_.variants[record.rows.front().index].case_index];
+  for (auto& [index, report] : record.reports) merge(index, std::move(report));
+  const PlannedCase& planned = plan_.cases[plan_.variants[record.reports.front().row].case_index];
   compare_variants(rows_of(planned));
   if (planned.has_all_parts) set_hidden_fractions(rows_of(planned));
   for (RowSink* sink : sinks_) sink->case_changed(planned.rows, is_finished(planned));
 }
 
 void ResultCollector::mark_failed(std::size_t index, Status status, std::string message) {
-  add(CaseEnded{{{index, {.status = status, .message = std::move(message)}}}});
+  add(CaseEnded{{{index, {{status, std::move(message)}}}}});
 }
 
-void ResultCollector::merge(std::size_t index, Row launch) {
+void ResultCollector::merge(std::size_t index, LaunchReport launch) {
   Row& merged = results_.rows.at(index);
   launches_done_ += launch.status == Status::ok ? 1 : spec_.launches - merged.launches.size();
   secrets_.hide_in_messages(launch);
   add_launch(merged, std::move(launch), spec_.summary);
-  floors_.judge(merged);
+  min_bandwidths_.judge(merged);
   has_new_broken_row_ = has_new_broken_row_ || is_broken(merged.status) ||
                         (is_below_floor(merged) && !is_unfinished(index));
 
@@ -93,7 +93,7 @@ void ResultCollector::close() {
     results_.complete = results_.complete && !is_unfinished(index);
   }
   // Part of a sweep has the mean of its small sizes.
-  if (results_.complete) floors_.judge_means(results_.rows);
+  if (results_.complete) min_bandwidths_.judge_means(results_.rows);
   compare_across_launches(results_.rows, spec_.selection.variable_axes);
   const auto has_outcome = [](const Row& row) { return row.status != Status::planned; };
   // One sink's error must not stop the others: with a full disk, the terminal has the only copy.

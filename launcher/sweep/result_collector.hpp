@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "launcher/sweep/floor_check.hpp"
+#include "launcher/sweep/bandwidth_check.hpp"
 #include "launcher/sweep/plan.hpp"
 
 namespace ranksweep {
@@ -27,10 +27,10 @@ class ResultCollector {
   void publish();
   /// Sums the sweep up, and finishes the sinks.
   void close();
-  const FloorCheck& floors() const { return floors_; }
+  const BandwidthCheck& min_bandwidths() const { return min_bandwidths_; }
 
  private:
-  void merge(std::size_t index, Row launch);
+  void merge(std::size_t index, LaunchReport launch);
   std::span<Row> rows_of(const PlannedCase& planned) const;
   bool is_finished(const PlannedCase& planned) const;
 
@@ -40,7 +40,7 @@ class ResultCollector {
   std::vector<RowSink*> sinks_;
   Console& console_;
   SecretValues secrets_ = spec_.secrets();
-  FloorCheck floors_{spec_.floors};
+  BandwidthCheck min_bandwidths_{spec_.min_bandwidths};
 
   /// The row with the smallest world size, among those that differ in nothing else.
   std::unordered_map<std::string, std::size_t> scaling_base_;

@@ -11,7 +11,6 @@ struct nlohmann::adl_serializer<const ranksweep::BenchmarkDefinition*> {
 
 namespace ranksweep {
 
-RANKSWEEP_MESSAGE_FIELDS(VariantId, name, tunables, label, copy, is_library)
 RANKSWEEP_MESSAGE_FIELDS(SweptAxis, name, values)
 RANKSWEEP_MESSAGE_FIELDS(ListedCase, axis_values, variants)
 RANKSWEEP_MESSAGE_FIELDS(SelectedBenchmark, definition, axes, scenarios, variants, listed_cases)
@@ -24,9 +23,9 @@ RANKSWEEP_MESSAGE_FIELDS(HostSlots, name, slots)
 RANKSWEEP_MESSAGE_FIELDS(JobOptions, launcher, hosts, hostfile, ranks_per_host, launcher_arguments,
                          wrapper, share_gpus, nccl_library, timeout_seconds, hang_seconds, verbose)
 RANKSWEEP_MESSAGE_FIELDS(SummaryOptions, statistic, quantiles)
-RANKSWEEP_MESSAGE_FIELDS(Floors, by_size, of_mean)
-RANKSWEEP_MESSAGE_FIELDS(SweepSpec, selection, method, launches, order, summary, floors, job,
-                         on_failure, command, settings)
+RANKSWEEP_MESSAGE_FIELDS(MinBandwidths, by_size, of_mean)
+RANKSWEEP_MESSAGE_FIELDS(SweepSpec, selection, method, launches, order, summary, min_bandwidths,
+                         job, on_failure, command, settings)
 
 // CBOR, since a path or a variable need not be UTF-8.
 std::string serialize(const SweepSpec& spec) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/axes.hpp"
-#include "core/floors.hpp"
+#include "core/min_bandwidths.hpp"
 #include "core/process.hpp"
 #include "core/secrets.hpp"
 #include "core/summary.hpp"
@@ -125,7 +125,7 @@ struct SweepSpec {
   std::size_t launches = 1;
   VariantOrder order = VariantOrder::declared;
   SummaryOptions summary;
-  Floors floors;
+  MinBandwidths min_bandwidths;
   JobOptions job;
   OnFailure on_failure = OnFailure::go_on;
 

@@ -68,7 +68,7 @@ void refuse_rules_beside_algorithms(const JobOptions& job, const Plan& plan) {
   }
 }
 
-SweepOutcome outcome_of(const Results& results, bool has_failed_wrapper, bool are_floors_used) {
+SweepOutcome outcome_of(const Results& results, bool has_failed_wrapper, bool are_minimums_used) {
   const std::vector<Row>& rows = results.rows;
   if (interrupting_signal() != 0) return {exit_status::interrupted_by(interrupting_signal())};
   if (std::ranges::any_of(rows, is_broken, &Row::status)) return {exit_status::bad_result};
@@ -79,7 +79,7 @@ SweepOutcome outcome_of(const Results& results, bool has_failed_wrapper, bool ar
     return {exit_status::refused, "nothing could be measured"};
   if (has_failed_wrapper)
     return {exit_status::refused, "the rows are measured, but the --wrap command failed"};
-  return {results.complete && are_floors_used ? exit_status::ok : exit_status::refused};
+  return {results.complete && are_minimums_used ? exit_status::ok : exit_status::refused};
 }
 
 }  // namespace
@@ -164,7 +164,7 @@ SweepOutcome Sweep::run(const std::vector<RowSink*>& sinks) {
   }
   collector.close();
   SweepOutcome outcome = outcome_of(results_, launches.has_failed_wrapper(),
-                                    collector.floors().report_unused(console_));
+                                    collector.min_bandwidths().report_unused(console_));
   outcome.job_error = launches.job_error();
   return outcome;
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
-#include "analysis/report/groups.hpp"
 #include "core/errors.hpp"
 #include "launcher/tune/tune.hpp"
 

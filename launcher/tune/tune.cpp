@@ -7,10 +7,10 @@
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "core/interruption.hpp"
-#include "launcher/command_files.hpp"
 #include "launcher/jobs/cluster.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
-#include "launcher/sweep/checkpoint.hpp"
+#include "launcher/output/checkpoint.hpp"
+#include "launcher/output/command_files.hpp"
 
 namespace ranksweep {
 namespace {
@@ -21,7 +21,7 @@ constexpr std::size_t screening_samples = 4;
 constexpr double screening_share = 0.5;
 
 std::vector<OptionalText> outputs_of(const TuneOptions& options) {
-  std::vector<OptionalText> outputs{options.json};
+  std::vector<OptionalText> outputs{options.json, options.html};
   for (const Export& wanted : options.exports) outputs.emplace_back(wanted.path);
   return outputs;
 }
@@ -164,22 +164,22 @@ class Tuner {
     const double share = seconds_left() / static_cast<double>(problems_left);
     const double late = options_.budget_seconds ? seconds_left() - screening_share * share : 0;
     bool is_first_step = true;
-    const Racetrack track{
-        [&](const std::vector<Heat>& heats, Effort effort, const std::string& purpose) {
-          const std::string key = key_of(planned.problem, heats, effort);
+    const TrialRunner runner{
+        [&](const std::vector<Trial>& trials, Effort effort, const std::string& purpose) {
+          const std::string key = key_of(planned.problem, trials, effort);
           if (tuning_.steps.contains(key)) return tuning_.steps.at(key);
           // One table is always finished, so that any budget gets somewhere.
           if (is_first_step && has_measured_ && seconds_left() <= 0) throw Interrupted{};
           console_.note(printable(fmt::format("{}: {}", title, purpose)));
-          const Laps& laps = tuning_.steps[key] =
-              run_heats(planned, heats, effort, std::exchange(is_first_step, false));
+          const TrialTimings& timings = tuning_.steps[key] =
+              run_trials(planned, trials, effort, std::exchange(is_first_step, false));
           has_measured_ = true;
           save(false);
-          return laps;
+          return timings;
         },
         [&] { return !is_first_step && seconds_left() < late; }};
     try {
-      if (search_rules(planned.problem, track, tuning_)) return true;
+      if (search_rules(planned.problem, runner, tuning_)) return true;
       tuning_.notes.push_back(title + ": --time-budget cut the search short");
       tuning_.complete = false;
       return true;
@@ -191,10 +191,11 @@ class Tuner {
     }
   }
 
-  /// The search may ask for one heat again, to learn more, so earlier steps count too.
-  std::string key_of(const TuningProblem& problem, const std::vector<Heat>& heats, Effort effort) {
+  /// The search may ask for one trial again, to learn more, so earlier steps count too.
+  std::string key_of(const TuningProblem& problem, const std::vector<Trial>& trials,
+                     Effort effort) {
     std::vector<std::string> parts{problem.subject.title(), std::to_string(int(effort))};
-    for (const auto& [size, candidates] : heats) {
+    for (const auto& [size, candidates] : trials) {
       parts.push_back(std::to_string(size));
       for (const std::size_t candidate : candidates)
         parts.push_back(problem.candidates[candidate].name);
@@ -203,8 +204,8 @@ class Tuner {
     return fmt::format("{}.{}", asked, times_asked_[asked]++);
   }
 
-  Laps run_heats(const PlannedProblem& planned, const std::vector<Heat>& heats, Effort effort,
-                 bool is_first) {
+  TrialTimings run_trials(const PlannedProblem& planned, const std::vector<Trial>& trials,
+                          Effort effort, bool is_first) {
     throw_if_interrupted();
     SweepSpec spec = options_.spec;
     spec.on_failure = OnFailure::drop_variant;
@@ -216,7 +217,7 @@ class Tuner {
     }
     spec.selection.world_sizes = {planned.job_size};
     spec.selection.benchmarks = {*planned.benchmark};
-    for (const auto& [size, candidates] : heats) {
+    for (const auto& [size, candidates] : trials) {
       ListedCase& listed =
           spec.selection.benchmarks[0].listed_cases.emplace_back(ListedCase{planned.axis_values});
       if (const std::string& axis = planned.problem.subject.axis; !axis.empty())
@@ -235,10 +236,11 @@ class Tuner {
     if (std::ranges::count(ranks, planned.job_size, &RankPlacement::world_size) == 0)
       std::ranges::copy(results.environment.ranks, std::back_inserter(ranks));
     if (exports_to(options_, ExportKind::nccl_plugin)) require_nccl_nodes(planned.problem, results);
-    Laps laps;
-    for (const PlannedCase& heat : sweep.plan().cases)
-      laps.push_back(laps_of(std::span(results.rows).subspan(heat.rows.first, heat.rows.count)));
-    return laps;
+    TrialTimings timings;
+    for (const PlannedCase& trial : sweep.plan().cases)
+      timings.push_back(
+          timings_of(std::span(results.rows).subspan(trial.rows.first, trial.rows.count)));
+    return timings;
   }
 
   void save(bool is_last) {
@@ -301,7 +303,9 @@ int run_tune(const TuneOptions& options) {
     return exit_status::ok;
   }
   const int status = tuner.tune_all();
-  write_tuning_text(stream_beside(outputs), tuner.tuning(), false);
+  stream_beside(outputs) << options.render(tuning_document(tuner.tuning(), "", Medium::text));
+  if (options.html)
+    write_page(*options.html, tuning_document(tuner.tuning(), "Tuning", Medium::page));
   if (interrupting_signal() != 0) return exit_status::interrupted_by(interrupting_signal());
   if (!tuner.tuning().rules.empty()) write_exports(options.exports, tuner.tuning());
   return status;

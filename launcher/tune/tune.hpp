@@ -21,6 +21,8 @@ struct TuneOptions {
   /// Every candidate at every size. Its `launches` are those that confirm a rule.
   SweepSpec spec;
   std::optional<std::string> json;
+  std::optional<std::string> html;
+  Renderer render = render_terminal;
   bool resume = false;
   bool dry_run = false;
   /// Empty: "bytes", or else the first axis that has several whole numbers.
@@ -34,7 +36,7 @@ struct TuneOptions {
 int run_tune(const TuneOptions& options);
 void write_exports(const std::vector<Export>& exports, const Tuning& tuning);
 
-/// A problem, and what it takes to run its heats.
+/// A problem, and what it takes to run its trials.
 struct PlannedProblem {
   TuningProblem problem;
   const SelectedBenchmark* benchmark;

@@ -18,15 +18,14 @@ order = json.load(open(sys.argv[-1]))
 size = order["world_size"]
 hosts = [{"rank": rank, "host": f"node{rank // 8}"} for rank in range(size)]
 ranks = [h | {"median_us": 5 + h["rank"] / 7, "min_us": 14 / 3, "max_us": 2000 / 7} for h in hosts]
-row = json.dumps({
-    "benchmark": "", "variant": "", "backend": "", "world_size": size, "status": "ok",
-    "check": "passed", "ranks": ranks,
-    "launches": [{"batch": 10, "samples_us": [200 + i / 7 for i in range(100)]}]})
+report = json.dumps({
+    "status": "ok", "check": "passed", "ranks": ranks,
+    "batch": 10, "samples_us": [200 + i / 7 for i in range(100)]})
 with open(order["directory"] + "/journal", "a") as journal:
     print(json.dumps({"placements": [h | {"world_size": size} for h in hosts]}), file=journal)
     for case in order["cases"]:
-        rows = ",".join(f'{{"index": {v["row"]}, "row": {row}}}' for v in case["variants"])
-        print(f'{{"rows": [{rows}]}}', file=journal, flush=True)
+        reports = ",".join(f'{{"row": {v["row"]}, "report": {report}}}' for v in case["variants"])
+        print(f'{{"reports": [{reports}]}}', file=journal, flush=True)
     print('{"done": true}', file=journal)
 """
 

@@ -45,7 +45,7 @@ class FakeExecutor final : public Executor {
                         jobs.size() - 1};
         if (const JobEnd::Kind kind = ending(call); kind != JobEnd::Kind::done)
           return {kind, "planted", variant.row};
-        ended.rows.push_back({variant.row, report_of(call)});
+        ended.reports.push_back({variant.row, report_of(call)});
       }
       listener.on_record(std::move(ended));
       if (!listener.keep_going()) return {JobEnd::Kind::stopped};
@@ -55,13 +55,12 @@ class FakeExecutor final : public Executor {
 
  private:
   /// The samples and the batch show which job took them.
-  Row report_of(const Call& call) const {
+  LaunchReport report_of(const Call& call) const {
     const Status outcome = status(call);
-    if (outcome != Status::ok) return {.status = outcome, .message = "planted"};
+    if (outcome != Status::ok) return {{outcome, "planted"}};
     const double us = 10.0 + double(call.job);
-    return {.status = Status::ok,
-            .check = Check::passed,
-            .launches = {{std::int64_t(call.job) + 1, {us, us * 1.01, us * 1.02}}}};
+    return {{.status = Status::ok, .check = Check::passed},
+            {{}, std::int64_t(call.job) + 1, {us, us * 1.01, us * 1.02}}};
   }
 };
 

@@ -1,6 +1,7 @@
 // How the launches of one row become its result.
 #include <gmock/gmock.h>
 
+#include "core/json.hpp"
 #include "core/summary.hpp"
 
 namespace ranksweep {
@@ -9,11 +10,9 @@ namespace {
 Row after_two_good_launches_and(Status status) {
   Row row;
   for (const double time : {2.0, 4.0}) {
-    Row launch{.status = Status::ok, .check = Check::passed};
-    launch.launches.emplace_back().samples_us = {time};
-    add_launch(row, launch, {});
+    add_launch(row, {{.status = Status::ok, .check = Check::passed}, {{}, 1, {time}}}, {});
   }
-  add_launch(row, {.status = status, .message = "the cause"}, {});
+  add_launch(row, {{status, "the cause"}}, {});
   return row;
 }
 
@@ -36,6 +35,22 @@ TEST(Launches, AWrongAnswerVoidsTheFigures) {
   const Row row = after_two_good_launches_and(Status::wrong);
   EXPECT_EQ(row.status, Status::wrong);
   EXPECT_THAT(row.latency_us, testing::IsEmpty());
+}
+
+TEST(Launches, ARowThatWasSavedBetweenLaunchesGetsTheSameSummary) {
+  const auto launch = [](double us) {
+    return LaunchReport{
+        {Status::ok},
+        {{.ranks = {{0, "a", us, us - 1, us + 1}}, .metrics = {{"max_error", 8 - us}}}, 1, {us}}};
+  };
+  Row whole{{.world_size = 1}};
+  for (const double us : {2, 4}) add_launch(whole, launch(us), {});
+  Row resumed = Json(whole);
+  restore_launches(resumed);
+  for (Row* row : {&whole, &resumed}) add_launch(*row, launch(6), {});
+  EXPECT_EQ(Json(resumed), Json(whole));
+  EXPECT_EQ(whole.ranks.at(0).median_us, 4);
+  EXPECT_EQ(whole.metrics.at("max_error"), 6);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include "core/errors.hpp"
 #include "core/json.hpp"
 #include "core/results_file.hpp"
-#include "launcher/sweep/result_store.hpp"
+#include "launcher/output/result_store.hpp"
 #include "tests/launcher/fake_executor.hpp"
 
 namespace ranksweep {

@@ -36,11 +36,11 @@ Results simulated_run(std::mt19937& random, int launches, double slowdown) {
   std::normal_distribution<double> noise;
   Results results{.complete = true};
   for (int i = 0; i < 50; ++i) {
-    Row row{.params = {{"case", i}}, .status = Status::ok, .latency_us = {{"median", 1}}};
+    Row row{{.params = {{"case", i}}}, {Status::ok}, {{}, {{"median", 1}}}};
     for (int launch = 0; launch < launches; ++launch) {
       const double level = (i == 0 ? slowdown : 1) * (i + 1) * std::exp(0.03 * noise(random));
       const auto sample = [&] { return level * std::exp(0.01 * noise(random)); };
-      row.launches.push_back({1, {sample(), sample(), sample()}});
+      row.launches.push_back({{}, 1, {sample(), sample(), sample()}});
     }
     results.rows.push_back(std::move(row));
   }

@@ -25,7 +25,7 @@ Document document_of_all_blocks(const std::string& text, const Results& results)
 
 TEST(Renderers, EachEscapesEveryBlock) {
   const std::string hostile = "<script>\x1b[2J";
-  const Results results{.rows = {{hostile, hostile, "host", 1}}};
+  const Results results{.rows = {Row{{hostile, {hostile}, "host", 1}}}};
   const Document document = document_of_all_blocks(hostile, results);
   for (const Renderer render : {render_terminal, render_markdown, render_html}) {
     const std::string text = render(document);

@@ -7,7 +7,7 @@
 namespace ranksweep {
 namespace {
 
-TEST(NcclFigures, EveryRowOfARealLogIsRecomputed) {
+TEST(NcclValues, EveryRowOfARealLogIsRecomputed) {
   const fs::path log = SOURCE_DIRECTORY "/../shared/logs/nccl_2178_five_collectives_10r.log";
   if (!fs::exists(log)) GTEST_SKIP() << "the logs of real clusters are not here";
   constexpr int ranks = 10;

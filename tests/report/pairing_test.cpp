@@ -15,9 +15,9 @@ using Samples = std::vector<double>;
 constexpr std::nullopt_t none = std::nullopt;
 
 Row sampled(const std::string& variant, const std::vector<Samples>& launches) {
-  Row row{.variant = variant};
+  Row row{{.variant = VariantId::from_text(variant)}};
   for (const Samples& samples : launches) {
-    add_launch(row, {.status = Status::ok, .check = Check::passed, .launches = {{1, samples}}}, {});
+    add_launch(row, {{.status = Status::ok, .check = Check::passed}, {{}, 1, samples}}, {});
   }
   return row;
 }

@@ -108,7 +108,7 @@ TEST(Readers, LinesMayLieAcrossBlocks) {
 TEST(Readers, AResultFileOpensAtAnySize) {
   Results results;
   for (int i = 0; i < 300; ++i) {
-    results.rows.push_back({"b", std::to_string(i), "host", 1});
+    results.rows.push_back({{"b", {std::to_string(i)}, "host", 1}});
     results.rows.back().message = std::string(2001, '"') + std::string(40, '[');
   }
   std::istringstream in(written(results));

@@ -27,32 +27,32 @@ struct PlantedField {
 
   Tuning tune() {
     Tuning tuning;
-    const auto run = [&](const std::vector<Heat>& heats, Effort effort, const std::string&) {
-      Laps laps;
-      for (const auto& [size, candidates] : heats) {
-        std::vector<Lap>& own = laps.emplace_back();
-        // Each heat meets the machine in another mood.
+    const auto run = [&](const std::vector<Trial>& trials, Effort effort, const std::string&) {
+      TrialTimings timings;
+      for (const auto& [size, candidates] : trials) {
+        std::vector<Timing>& own = timings.emplace_back();
+        // Each trial meets the machine in another mood.
         const double drift = std::uniform_real_distribution(1.0, 2.0)(random);
         for (const std::size_t candidate : candidates)
           own.push_back(lap_of(candidate, size, effort, drift));
       }
-      return laps;
+      return timings;
     };
     is_whole = search_rules(problem, {run, is_late}, tuning);
     return tuning;
   }
 
-  Lap lap_of(std::size_t candidate, std::int64_t size, Effort effort, double drift) {
-    Lap lap{status(candidate, size, effort),
-            effort == Effort::screen ? Check::unchecked : Check::passed};
-    for (int launch = 0; lap.status == Status::ok && launch < (effort == Effort::confirm ? 3 : 1);
-         ++launch) {
+  Timing lap_of(std::size_t candidate, std::int64_t size, Effort effort, double drift) {
+    Timing timing{status(candidate, size, effort),
+                  effort == Effort::screen ? Check::unchecked : Check::passed};
+    for (int launch = 0;
+         timing.status == Status::ok && launch < (effort == Effort::confirm ? 3 : 1); ++launch) {
       ++runs;
       const double error =
           std::normal_distribution()(random) * noise * (effort == Effort::screen ? 3 : 1);
-      lap.latency_us.push_back(time(candidate, double(size)) * drift * (1 + error));
+      timing.latency_us.push_back(time(candidate, double(size)) * drift * (1 + error));
     }
-    return lap;
+    return timing;
   }
 
   TuningProblem problem;

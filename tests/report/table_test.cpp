@@ -20,7 +20,7 @@ Results planned(const std::vector<std::string>& variants, const std::vector<std:
   for (const std::int64_t size : sizes) {
     for (const std::string& variant : variants) {
       results.rows.push_back(
-          {"all_reduce", variant, "host", 2, {{"bytes", size}, {"dtype", "bf16"}}});
+          {{"all_reduce", {variant}, "host", 2, {{"bytes", size}, {"dtype", "bf16"}}}});
     }
   }
   return results;

@@ -39,7 +39,7 @@ TEST(ResultFile, ACutFileIsAnErrorWhereverItIsCut) {
 
 TEST(ResultFile, BytesThatAreNoTextStillGiveValidJson) {
   std::ostringstream out;
-  write_results(out, {.rows = {{.world_size = 1, .message = "core \xff dumped"}}});
+  write_results(out, {.rows = {Row{{.world_size = 1}, {.message = "core \xff dumped"}}}});
   EXPECT_THAT(rewritten(out.str()), testing::HasSubstr("core \uFFFD dumped"));
 }
 
@@ -70,6 +70,23 @@ TEST(LineFollower, HoldsBackALineUntilItsEndArrives) {
   EXPECT_THAT(follower.new_lines(), testing::ElementsAre("one"));
   append_to_file(path, "o\n", Durability::synced);
   EXPECT_THAT(follower.new_lines(), testing::ElementsAre("two"));
+}
+
+TEST(VariantId, IsReadFromTheNameWhereAFileLacksIt) {
+  const VariantId id = VariantId::from_text("push:blocks=16@new#2");
+  EXPECT_EQ(std::tuple(id.name, id.tunables.at("blocks").text(), id.label, id.copy),
+            std::tuple("push", "16", "new", 2));
+  for (const char* odd :
+       {"", "a:b", "a@", "a#", "a#1", "a#02", "a#-3", "a#99999999999", "a:x=1:x=2"})
+    EXPECT_EQ(VariantId::from_text(odd).text(), odd);
+}
+
+TEST(VariantId, KeepsANameWithMarksInItAndGivesWayToAnEdit) {
+  Json json = Row{{.variant = {.name = "fp8@v2#3", .is_library = true}, .world_size = 1}};
+  const VariantId read = json.get<Row>().variant;
+  EXPECT_EQ(std::tuple(read.name, read.copy, read.is_library), std::tuple("fp8@v2#3", 1, true));
+  json["variant"] = "renamed";
+  EXPECT_EQ(json.get<Row>().variant.text(), "renamed");
 }
 
 }  // namespace

@@ -89,8 +89,8 @@ TEST(Secrets, LeaveNoTraceInResultsAndKeepRowsApart) {
   results.environment.variables = {{"API_KEY", "sesame0"}, {"NCCL_ALGO", "Ring"}};
   results.environment.command = {"run", "--env", "my_token=sesame1", "--env", "my_token=sesame2"};
   for (const char* value : {"sesame1", "sesame2", "sesame1"}) {
-    results.rows.push_back(
-        {.params = {{"key", 4}, {"my_token", value}}, .message = "sesame0 or sesame2 was refused"});
+    results.rows.push_back({{.params = {{"key", 4}, {"my_token", value}}},
+                            {.message = "sesame0 or sesame2 was refused"}});
   }
   const Results hidden = without_secrets(results);
   EXPECT_EQ(as_file(hidden).find("sesame"), std::string::npos) << as_file(hidden);

@@ -11,8 +11,8 @@
 namespace ranksweep {
 namespace {
 
-Row launch_with(std::vector<double> samples) {
-  return {.status = Status::ok, .launches = {{1, std::move(samples)}}};
+LaunchReport launch_with(std::vector<double> samples) {
+  return {{Status::ok}, {{}, 1, std::move(samples)}};
 }
 
 TEST(MedianInterval, HasTheOrderStatisticsOfTheTables) {
@@ -50,7 +50,7 @@ TEST(PairedRatio, IntervalCoversTheTruthDespiteSharedDrift) {
 }
 
 TEST(Speedup, FromThreeLaunchesOnTheLaunchIsTheUnit) {
-  Row reference{.variant = "base"};
+  Row reference{{.variant = {"base"}}};
   Row rival;
   for (const double ratio : {1.0, 2.0, 4.0}) {
     add_launch(reference, launch_with(std::vector(8, ratio)), {});
@@ -69,7 +69,7 @@ TEST(Metrics, ABadLaunchLeavesNone) {
   add_launch(row, launch_with({1, 2, 6}), {});
   EXPECT_EQ(row.latency_us.at("median"), 2);
   EXPECT_DOUBLE_EQ(row.latency_us.at("p80"), 4.4);
-  add_launch(row, {.status = Status::wrong}, {});
+  add_launch(row, {{Status::wrong}}, {});
   EXPECT_TRUE(row.latency_us.empty());
   EXPECT_FALSE(paired_speedup(row, row));
 }

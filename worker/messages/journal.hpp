@@ -10,9 +10,10 @@
 // What rank 0 tells the launcher: a file of records, one a line.
 namespace ranksweep {
 
-struct IndexedRow {
-  std::size_t index = 0;
-  Row row;
+struct RowReport {
+  /// See `VariantSpec::row`.
+  std::size_t row = 0;
+  LaunchReport report;
 };
 
 /// The answer to a probe: one machine for each rank.
@@ -25,7 +26,7 @@ struct RanksStarted {
 };
 
 struct CaseEnded {
-  std::vector<IndexedRow> rows;
+  std::vector<RowReport> reports;
 };
 
 /// The last record, written once the ranks have freed their resources.
@@ -36,11 +37,5 @@ using JournalRecord = std::variant<HostsProbed, RanksStarted, CaseEnded, JobDone
 /// One line of JSON, with its newline.
 std::string serialize(const JournalRecord& record);
 JournalRecord parse_journal_record(const std::string& line);
-
-/// Throws if the line holds another kind of record.
-template <typename Record>
-Record parse_record(const std::string& line) {
-  return std::get<Record>(parse_journal_record(line));
-}
 
 }  // namespace ranksweep

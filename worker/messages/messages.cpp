@@ -20,10 +20,10 @@ RANKSWEEP_MESSAGE_FIELDS(Gpu, ordinal, name, architecture, uuid, pci_address, me
                          reachable_peers)
 RANKSWEEP_MESSAGE_FIELDS(Machine, name, cpu_model, cpu_architecture, cpus, gpus, gpu_problem,
                          nccl_problem, versions)
-RANKSWEEP_MESSAGE_FIELDS(IndexedRow, index, row)
+RANKSWEEP_MESSAGE_FIELDS(RowReport, row, report)
 RANKSWEEP_MESSAGE_FIELDS(HostsProbed, machines)
 RANKSWEEP_MESSAGE_FIELDS(RanksStarted, placements)
-RANKSWEEP_MESSAGE_FIELDS(CaseEnded, rows)
+RANKSWEEP_MESSAGE_FIELDS(CaseEnded, reports)
 inline void to_json(Json& json, const JobDone& /*record*/) { json = {{"done", true}}; }
 
 fs::path JobSpec::state_file(int rank) const {
@@ -43,7 +43,7 @@ std::string serialize(const JournalRecord& record) {
 
 JournalRecord parse_journal_record(const std::string& line) {
   const Json json = Json::parse(line);
-  if (json.contains("rows")) return json.get<CaseEnded>();
+  if (json.contains("reports")) return json.get<CaseEnded>();
   if (json.contains("placements")) return json.get<RanksStarted>();
   if (json.contains("machines")) return json.get<HostsProbed>();
   if (json.contains("done")) return JobDone{};

@@ -110,8 +110,9 @@ Ballot CallableRun::judge(Scorecard& scorecard, std::size_t number, CallResult& 
                           double least_scale) {
   const double scale = std::max(root_mean_square(result.expected), least_scale);
   const ErrorLimits limits =
-      result.tolerance ? ErrorLimits{*result.tolerance}
-                       : default_limits(result.type, row.world_size, scale, result.values.size());
+      result.tolerance
+          ? ErrorLimits{*result.tolerance}
+          : default_limits(result.type, rank_.world().control.size(), scale, result.values.size());
   const device::Mismatches found = scorecard.compare(number, result.expected, result.values, limits,
                                                      result.tolerance.has_value());
   rank_.note_progress();
@@ -192,7 +193,7 @@ void CallableRun::tear_down() {
 
 /// What a callable does is not known, so it may well wait for the others.
 CallTraits CallableRun::traits() const {
-  return {.waits_for_other_ranks = row.world_size > 1,
+  return {.waits_for_other_ranks = rank_.world().control.size() > 1,
           .has_bound_arguments = facts_.has_bound_arguments,
           .may_compile = true};
 }

@@ -56,7 +56,7 @@ std::vector<double> over_ranks(OverRanks choice, const Control& control,
 CaseRun::CaseRun(Rank& rank, Timer& timer, const CaseSpec& spec)
     : rank_(rank), timer_(timer), spec_(spec), used_bytes_before_(rank.device().used_bytes()) {}
 
-std::vector<IndexedRow> CaseRun::run() {
+std::vector<RowReport> CaseRun::run() {
   rank_.begin_case(spec_.benchmark + " " + format_params(spec_.params));
   timer_.begin_case();
   set_up();
@@ -67,9 +67,9 @@ std::vector<IndexedRow> CaseRun::run() {
   sample();
   inspect();
   tear_down();
-  std::vector<IndexedRow> rows = gather_rows();
+  std::vector<RowReport> reports = gather_reports();
   rank_.end_case();
-  return rows;
+  return reports;
 }
 
 void CaseRun::set_up() {
@@ -218,18 +218,20 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants,
   const Method& method = rank_.method();
   for (std::size_t variant = 0; variant < variants.size(); ++variant) {
     VariantRun& run = *variants[variant];
-    Row& row = run.row;
-    row.launches = {{static_cast<std::int64_t>(run.batch()), combined[variant]}};
+    LaunchReport& report = run.report;
+    report.batch = static_cast<std::int64_t>(run.batch());
+    report.samples_us = combined[variant];
     run.findings.work = run.workload().work;
     observe_rank_times(rank_, run, local[variant]);
     observe_memory(rank_, timer_, run, used_bytes_before_);
 
     if (!is_precise(combined, variant, method.precision)) {
-      row.warn(make_warning("noisy",
-                            fmt::format("the median or the speed-up is not known to within {:g}%",
-                                        method.precision * 100),
-                            fmt::format("raise {}, or quieten the machine",
-                                        method.samples ? "--samples" : "--max-time")));
+      report.warn(
+          make_warning("noisy",
+                       fmt::format("the median or the speed-up is not known to within {:g}%",
+                                   method.precision * 100),
+                       fmt::format("raise {}, or quieten the machine",
+                                   method.samples ? "--samples" : "--max-time")));
     }
     observe_conditions(rank_, timer_, run);
   }
@@ -246,17 +248,17 @@ void CaseRun::inspect() {
   for (VariantRun* run : alive()) run->check();
 }
 
-std::vector<IndexedRow> CaseRun::gather_rows() {
-  std::vector<IndexedRow> rows;
+std::vector<RowReport> CaseRun::gather_reports() {
+  std::vector<RowReport> reports;
   for (const auto& run : runs_) {
     if (run->reports_times()) {
-      gather_findings(rank_.control(), run->findings, run->row);
+      gather_findings(rank_.control(), run->findings, run->report);
     } else {
-      run->row.launches.clear();
+      run->report.samples_us.clear();
     }
-    rows.push_back({run->row_index, std::move(run->row)});
+    reports.push_back({run->row_index, std::move(run->report)});
   }
-  return rows;
+  return reports;
 }
 
 }  // namespace ranksweep

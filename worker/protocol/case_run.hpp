@@ -18,7 +18,7 @@ class CaseRun {
   CaseRun(Rank& rank, Timer& timer, const CaseSpec& spec);
 
   /// The rows, on rank 0. If this throws, the ranks are out of step and the process must end.
-  std::vector<IndexedRow> run();
+  std::vector<RowReport> run();
 
  private:
   void set_up();
@@ -32,7 +32,7 @@ class CaseRun {
                         const SampleTable& local);
   void inspect();
   void tear_down();
-  std::vector<IndexedRow> gather_rows();
+  std::vector<RowReport> gather_reports();
 
   template <typename Kind = VariantRun>
   std::vector<Kind*> alive() {

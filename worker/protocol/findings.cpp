@@ -22,7 +22,7 @@ void keep_busiest(Work& kept, const Work& other) {
   kept.elements = std::max(kept.elements, other.elements);
 }
 
-void add_warnings(Row& row, const std::vector<RankFindings>& by_rank) {
+void add_warnings(LaunchReport& report, const std::vector<RankFindings>& by_rank) {
   std::vector<std::string> hosts;
   std::map<std::string, std::set<int>> ranks_by_code;
   for (const RankFindings& found : by_rank) {
@@ -36,7 +36,7 @@ void add_warnings(Row& row, const std::vector<RankFindings>& by_rank) {
     if (ranks.size() < by_rank.size()) {
       warning.message = name_ranks({ranks.begin(), ranks.end()}, hosts) + ": " + warning.message;
     }
-    row.warn(std::move(warning));
+    report.warn(std::move(warning));
   }
 }
 
@@ -47,18 +47,18 @@ void RankFindings::add(const Telemetry& telemetry) {
   warnings.insert(warnings.end(), telemetry.warnings.begin(), telemetry.warnings.end());
 }
 
-void gather_findings(const Control& job, const RankFindings& local, Row& row) {
+void gather_findings(const Control& job, const RankFindings& local, LaunchReport& report) {
   std::vector<RankFindings> by_rank;
   for (const std::string& text : job.gather(dump(local))) by_rank.push_back(Json::parse(text));
-  row.work = local.work;
+  report.work = local.work;
   for (const RankFindings& found : by_rank) {
-    row.ranks.push_back(found.times);
-    if (found.group) row.groups.push_back(*found.group);
-    keep_busiest(row.work, found.work);
-    merge_metrics(row.metrics, found.metrics);
+    report.ranks.push_back(found.times);
+    if (found.group) report.groups.push_back(*found.group);
+    keep_busiest(report.work, found.work);
+    merge_metrics(report.metrics, found.metrics);
   }
-  for (int index = 0; GroupTimes & group : row.groups) group.group = index++;
-  add_warnings(row, by_rank);
+  for (int index = 0; GroupTimes & group : report.groups) group.group = index++;
+  add_warnings(report, by_rank);
 }
 
 }  // namespace ranksweep

@@ -23,6 +23,6 @@ struct RankFindings {
 };
 
 /// Collective. Adds every rank's findings to rank 0's row.
-void gather_findings(const Control& job, const RankFindings& local, Row& row);
+void gather_findings(const Control& job, const RankFindings& local, LaunchReport& report);
 
 }  // namespace ranksweep

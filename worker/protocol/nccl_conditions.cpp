@@ -163,7 +163,7 @@ void check_nccl_conditions(RecordedRun& run) {
   if (const std::string reason = why_ll128_is_unsafe(run); !reason.empty()) {
     if (run.spec().is_optional && !run.spec().library.algorithm.empty())
       return run.set_status({Status::skipped, reason});
-    run.row.warn(make_warning("unsafe_ll128", reason));
+    run.report.warn(make_warning("unsafe_ll128", reason));
   }
   if (overlaps_communicators(run.variant().call, run.resources().bindings()) &&
       !orders_its_communicators(run.library())) {
@@ -174,11 +174,11 @@ void check_nccl_conditions(RecordedRun& run) {
 void warn_unless_symmetric(VariantRun& run) {
   if (!run.traits().uses_windows) return;
   const std::string cause = why_not_symmetric(run);
-  const std::string& ran = run.row.algorithm;
+  const std::string& ran = run.report.algorithm;
   if (ran.find("symmetric") != std::string::npos || ran.find("copy engine") != std::string::npos)
     return;
   if (ran.empty() && cause.empty()) return;
-  run.row.warn(make_warning(
+  run.report.warn(make_warning(
       "not_symmetric",
       fmt::format("NCCL took the windows but {} no symmetric kernel: {}",
                   ran.empty() ? "may have run" : "ran",

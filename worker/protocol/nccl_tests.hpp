@@ -15,7 +15,7 @@ class NcclTestsRun final : public RecordedRun {
   void set_up(const Variant& variant, const Params& params) override;
   void check() override;
   /// nccl-tests prints a time beside its count of wrong elements.
-  bool reports_times() const override { return is_alive() || row.status == Status::wrong; }
+  bool reports_times() const override { return is_alive() || report.status == Status::wrong; }
 
  private:
   void adjust_buffers(std::vector<DeclaredBuffer>& buffers) override;

@@ -22,18 +22,18 @@ constexpr double host_bound_factor = 1.5;
 constexpr double shortest_unskewed_us = 200;
 
 void read_outputs(VariantRun& run, bool with_statistics) {
-  if (with_statistics) run.row.outputs = run.output_statistics();
+  if (with_statistics) run.report.outputs = run.output_statistics();
   if (const auto& metrics = run.workload().metrics) {
     std::vector<std::string> lost;
     for (const auto& [name, value] : metrics(run.measured())) {
       if (std::isfinite(value)) {
-        run.row.metrics.emplace(name, value);
+        run.report.metrics.emplace(name, value);
       } else {
         lost.push_back(fmt::format("{} is {}", name, std::isnan(value) ? "NaN" : "infinite"));
       }
     }
     if (!lost.empty())
-      run.row.warn(make_warning("not_finite", "the metric " + join(lost, " and ")));
+      run.report.warn(make_warning("not_finite", "the metric " + join(lost, " and ")));
   }
 }
 
@@ -48,7 +48,7 @@ void observe_nccl_nodes(Rank& rank, VariantRun& run, const RankGroup& group) {
   if (!rank.placement().gpu) return;
   const int nodes = rank.groups().communicator(group, run.library()).facts.nodes.value_or(0);
   const auto [least, most] = std::ranges::minmax(rank.control().all_gather(nodes));
-  if (least > 0 && least == most) run.row.nccl_nodes = nodes;
+  if (least > 0 && least == most) run.report.nccl_nodes = nodes;
 }
 
 }  // namespace
@@ -79,19 +79,19 @@ void observe_rank_times(Rank& rank, VariantRun& run, std::span<const double> loc
 }
 
 void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
-  Row& row = run.row;
-  for (const Warning& warning : rank.placement().warnings) row.warn(warning);
+  LaunchReport& report = run.report;
+  for (const Warning& warning : rank.placement().warnings) report.warn(warning);
   const Rotation& rotation = run.rotation();
   const bool cold_within =
       run.batch() <= run.used_slots() || rotation.outlasts_cache(run.used_slots());
   const bool cold_at_start = timer.can_evict() || rotation.outlasts_cache(1);
   if (rank.method().cache == CacheState::cold && rotation.slot_bytes > 0 &&
       !(cold_within && cold_at_start)) {
-    row.warn(make_warning("cache_not_cold"));
+    report.warn(make_warning("cache_not_cold"));
   }
   if (rank.method().cache == CacheState::cold && run.traits().has_bound_arguments &&
       run.batch() > 1 && !rotation.outlasts_cache(1)) {
-    row.warn(make_warning(
+    report.warn(make_warning(
         "cache_not_cold",
         "an argument that is bound to its address is cold in the first call of a replay alone",
         "give it an allocator, or use --batch 1 or --cache warm"));
@@ -102,7 +102,7 @@ void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
   if (run.has_host_nodes()) run.findings.warnings.push_back(make_warning("host_nodes"));
   if (timer.leaves_skew() && run.traits().waits_for_other_ranks &&
       run.median_us() * run.operations_per_replay() < shortest_unskewed_us) {
-    row.warn(make_warning("skew"));
+    report.warn(make_warning("skew"));
   }
   warn_unless_symmetric(run);
 }
@@ -128,7 +128,7 @@ void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {
         : rank.method().mode == Mode::graph
             ? "the gaps between kernels dominate, so fuse them or use a larger size"
             : "launching dominates, so use --mode graph";
-    run.row.warn(make_warning("host_bound", "", remedy));
+    run.report.warn(make_warning("host_bound", "", remedy));
   }
 }
 

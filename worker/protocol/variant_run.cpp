@@ -7,9 +7,7 @@
 namespace ranksweep {
 
 VariantRun::VariantRun(Rank& rank, const VariantSpec& spec)
-    : row_index(spec.row), rank_(rank), spec_(spec) {
-  row.world_size = rank.world().control.size();
-}
+    : row_index(spec.row), rank_(rank), spec_(spec) {}
 
 std::size_t VariantRun::max_batch() const {
   const bool needs_slot_each = rotation().in_place && !rotation().fixed_slots;
@@ -23,7 +21,7 @@ void VariantRun::set_batch(std::size_t calls) {
 
 bool VariantRun::capture() {
   Graph graph;
-  row.algorithm = library().algorithms_of([&] { graph = record_graph(); });
+  report.algorithm = library().algorithms_of([&] { graph = record_graph(); });
   is_captured_ = true;
   has_host_nodes_ = graph.has_host_nodes;
   const bool has_work = graph.launch != nullptr;
@@ -37,27 +35,27 @@ void VariantRun::enter(Phase phase) const {
   rank_.allow(call_seconds_ * static_cast<double>(batch_) * (phase == Phase::check ? 8 : 3));
 }
 
-double VariantRun::median_us() const { return median(row.launches.at(0).samples_us); }
+double VariantRun::median_us() const { return median(report.samples_us); }
 
 void VariantRun::set_status(const Ballot& outcome) {
-  row.status = outcome.status;
-  row.message = outcome.text;
+  report.status = outcome.status;
+  report.message = outcome.text;
 }
 
 void VariantRun::record_verdict(const Scorecard& scorecard, bool has_compared,
                                 const std::function<std::string()>& why_inconclusive) {
-  if (row.status == Status::wrong) {
-    row.check = Check::failed;
+  if (report.status == Status::wrong) {
+    report.check = Check::failed;
     if (const std::uint64_t count = scorecard.wrong_elements(); count > 0)
-      row.wrong_elements = count;
+      report.wrong_elements = count;
   }
   if (!is_alive() || !has_compared) return;
 
   // A benchmark's metric of the same name takes precedence.
   Metrics errors = scorecard.errors();
-  if (rank_.control().is_root()) row.metrics.merge(errors);
-  row.message = why_inconclusive();
-  if (row.message.empty()) row.check = Check::passed;
+  if (rank_.control().is_root()) report.metrics.merge(errors);
+  report.message = why_inconclusive();
+  if (report.message.empty()) report.check = Check::passed;
 }
 
 }  // namespace ranksweep

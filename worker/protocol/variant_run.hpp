@@ -88,11 +88,11 @@ class VariantRun {
 
   const std::size_t row_index;
   /// What the ranks have found together. Rank 0's is the one that is kept.
-  Row row;
+  LaunchReport report;
   RankFindings findings;
   /// The median of the samples, once they are in the row.
   double median_us() const;
-  bool is_alive() const { return row.status == Status::ok; }
+  bool is_alive() const { return report.status == Status::ok; }
   virtual bool reports_times() const { return is_alive(); }
   /// Sets the row's status and message to the outcome of a vote.
   void set_status(const Ballot& outcome);

@@ -1,18 +1,18 @@
-#include "launcher/sweep/floor_check.hpp"
+#include "launcher/sweep/bandwidth_check.hpp"
 
 #include <fmt/format.h>
 
 namespace ranksweep {
 
-void FloorCheck::judge(Row& row) {
+void BandwidthCheck::judge(Row& row) {
   std::erase_if(row.warnings, [](const Warning& warning) { return warning.code == below_floor; });
-  if (const auto size = floors_.size_for(row)) used_sizes_.insert(*size);
-  if (auto warning = floors_.judge(row)) row.warn(std::move(*warning));
-  references_.try_emplace(row.benchmark, row.variant);
+  if (const auto size = min_bandwidths_.size_for(row)) used_sizes_.insert(*size);
+  if (auto warning = min_bandwidths_.judge(row)) row.warn(std::move(*warning));
+  references_.try_emplace(row.benchmark, row.variant_text());
   note_size(row);
 }
 
-void FloorCheck::note_size(const Row& row) {
+void BandwidthCheck::note_size(const Row& row) {
   const Value* typed = row.params.find("bytes");
   const auto* bytes = typed != nullptr ? std::get_if<std::int64_t>(&typed->storage()) : nullptr;
   if (bytes == nullptr || *bytes <= 0 || row.status == Status::planned) return;
@@ -22,35 +22,36 @@ void FloorCheck::note_size(const Row& row) {
         count_of(std::size_t(row.world_size), "rank"))] |= row.status != Status::skipped;
   };
   // A skipped row has no busbw, without which it has no floor.
-  const Row measured{
-      .world_size = row.world_size, .params = row.params, .metrics = {{metric::busbw.name, 0}}};
-  if (floors_.size_for(measured)) note("--min-busbw");
-  if (floors_.of_mean > 0 && references_.at(row.benchmark) == row.variant)
-    note(mean_floor_variable);
+  const Row measured{row, {}, {{.metrics = {{metric::busbw.name, 0}}}}};
+  if (min_bandwidths_.size_for(measured)) note("--min-busbw");
+  if (min_bandwidths_.of_mean > 0 && references_.at(row.benchmark) == row.variant_text())
+    note(min_bandwidth_variable);
 }
 
-void FloorCheck::judge_means(std::vector<Row>& rows) {
-  if (!floors_.of_mean) return;
+void BandwidthCheck::judge_means(std::vector<Row>& rows) {
+  if (!min_bandwidths_.of_mean) return;
   std::map<std::pair<std::string, int>, std::vector<Row*>> tables;
   for (Row& row : rows) {
-    if (row.variant == references_.at(row.benchmark) && row.metrics.contains(metric::busbw.name))
+    if (row.variant_text() == references_.at(row.benchmark) &&
+        row.metrics.contains(metric::busbw.name))
       tables[{row.benchmark, row.world_size}].push_back(&row);
   }
-  has_idle_mean_ = tables.empty() && floors_.of_mean > 0;
+  has_idle_mean_ = tables.empty() && min_bandwidths_.of_mean > 0;
   for (const auto& [key, table] : tables) {
     std::vector<double> rates;
     for (const Row* row : table) rates.push_back(row->metrics.at(metric::busbw.name));
-    if (const auto warning = floors_.judge_mean(mean(rates))) {
+    if (const auto warning = min_bandwidths_.judge_mean(mean(rates))) {
       for (Row* row : table) row->warn(*warning);
     }
   }
 }
 
-bool FloorCheck::report_unused(Console& console) const {
+bool BandwidthCheck::report_unused(Console& console) const {
   std::vector<std::string> gaps;
   if (has_idle_mean_)
-    gaps.push_back(fmt::format("{} held for no row, since none has a busbw", mean_floor_variable));
-  for (const auto& [size, floor] : floors_.by_size) {
+    gaps.push_back(
+        fmt::format("{} held for no row, since none has a busbw", min_bandwidth_variable));
+  for (const auto& [size, floor] : min_bandwidths_.by_size) {
     if (used_sizes_.contains(size)) continue;
     gaps.push_back(fmt::format("the floor of {:g} GB/s held for no row: none{} has a busbw", floor,
                                size > 0 ? " from " + format_size(size) : ""));

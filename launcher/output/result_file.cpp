@@ -1,13 +1,19 @@
-#include "launcher/sweep/result_file.hpp"
+#include "launcher/output/result_file.hpp"
 
 #include <algorithm>
 
 #include "core/errors.hpp"
 #include "core/results_file.hpp"
-#include "worker/messages/journal.hpp"
 
 namespace ranksweep {
 namespace {
+
+struct IndexedRow {
+  std::size_t index = 0;
+  Row row;
+};
+
+RANKSWEEP_JSON_FIELDS(IndexedRow, index, row)
 
 fs::path journal_beside(const fs::path& file) { return file.string() + ".journal"; }
 
@@ -50,14 +56,14 @@ bool ResultFile::has_journal() const {
 Results ResultFile::load() const {
   Results results = load_results(path_);
   for (const std::string& line : LineFollower(journal_).new_lines()) {
-    CaseEnded record;
+    std::vector<IndexedRow> rows;
     try {
-      record = parse_record<CaseEnded>(line);
+      Json::parse(line).at("rows").get_to(rows);
     } catch (const std::exception&) {
       // A power cut can leave a line half written; its rows run again.
       continue;
     }
-    for (auto& [index, row] : record.rows) {
+    for (auto& [index, row] : rows) {
       const bool fits =
           index < results.rows.size() && row_identity(row) == row_identity(results.rows[index]);
       if (fits) results.rows[index] = std::move(row);
@@ -89,6 +95,13 @@ std::string ResultFile::back_up() const {
     return fmt::format("what {} held is kept as {}", path_.string(),
                        (has_file ? kept : journal_beside(kept)).string());
   }
+}
+
+std::string ResultFile::journal_line(const Results& results, CaseRows rows) {
+  Json line;
+  for (std::size_t index = rows.first; index < rows.end(); ++index)
+    line["rows"].push_back(IndexedRow{index, results.rows[index]});
+  return dump(line) + '\n';
 }
 
 void ResultFile::append_to_journal(std::string_view lines) const {

@@ -8,10 +8,10 @@
 // The least bus bandwidth that a run accepts, in GB/s.
 namespace ranksweep {
 
-constexpr const char* mean_floor_variable = "NCCL_TESTS_MIN_BW";
+constexpr const char* min_bandwidth_variable = "NCCL_TESTS_MIN_BW";
 constexpr const char* below_floor = "below_floor";
 
-struct Floors {
+struct MinBandwidths {
   /// For each row, by the size from which it holds.
   std::map<std::int64_t, double> by_size;
   /// For the mean of a table, which may fall 10% short of it, as in nccl-tests.

@@ -1,12 +1,12 @@
-#include "analysis/diagnose/sites.hpp"
+#include "analysis/diagnose/test_groups.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
 
+#include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
-#include "analysis/report/groups.hpp"
 
 namespace ranksweep {
 namespace {
@@ -14,13 +14,13 @@ namespace {
 /// The runs of one test, under one set of conditions, in one direction.
 struct Lane {
   const Observation* first;
-  std::size_t site;
+  std::size_t group;
   std::map<std::int64_t, double> best_rates = {};
 };
 
 /// Lanes that can be compared.
 struct LikeLanes {
-  std::map<std::vector<SiteEnd>, Lane> lanes;
+  std::map<std::vector<GroupEnd>, Lane> lanes;
   /// By size, where there are several lanes.
   std::map<std::int64_t, double> levels;
 
@@ -49,7 +49,7 @@ class Surveyor {
     for (const Observation& seen : observations) add(seen);
   }
 
-  SiteSurvey finish() && {
+  GroupSurvey finish() && {
     for (auto& [key, like] : likes_) {
       std::map<std::int64_t, std::vector<double>> by_size;
       for (const auto& [ends, lane] : like.lanes) {
@@ -64,30 +64,30 @@ class Surveyor {
       }
     }
     for (const std::size_t index : finished_)
-      survey_.sites[index].is_intermittent = survey_.sites[index].health == Health::dead;
+      survey_.groups[index].is_intermittent = survey_.groups[index].health == Health::dead;
     describe_levels();
     return std::move(survey_);
   }
 
  private:
   void add(const Observation& seen) {
-    std::vector<SiteEnd> ends;
+    std::vector<GroupEnd> ends;
     for (const auto& [host, devices] : seen.ends) {
-      SiteEnd& end = ends.emplace_back(SiteEnd{place_in(survey_.hosts, host)});
+      GroupEnd& end = ends.emplace_back(GroupEnd{place_in(survey_.hosts, host)});
       for (const std::string& device : devices)
         end.devices.push_back(place_in(survey_.devices, device));
     }
-    std::vector<SiteEnd> sorted = ends;
-    for (SiteEnd& end : sorted) std::ranges::sort(end.devices);
+    std::vector<GroupEnd> sorted = ends;
+    for (GroupEnd& end : sorted) std::ranges::sort(end.devices);
     std::ranges::sort(sorted);
     const std::size_t test = tests_.try_emplace(seen.test, tests_.size()).first->second;
     const std::size_t index =
-        site_places_.try_emplace({test, sorted}, survey_.sites.size()).first->second;
-    if (index == survey_.sites.size())
-      survey_.sites.push_back({.test = test, .ends = sorted, .shown = &seen});
-    Site& site = survey_.sites[index];
-    if (seen.health > site.health)
-      std::tie(site.health, site.shown) = std::pair(seen.health, &seen);
+        site_places_.try_emplace({test, sorted}, survey_.groups.size()).first->second;
+    if (index == survey_.groups.size())
+      survey_.groups.push_back({.test = test, .ends = sorted, .shown = &seen});
+    TestGroup& group = survey_.groups[index];
+    if (seen.health > group.health)
+      std::tie(group.health, group.shown) = std::pair(seen.health, &seen);
     if (seen.health != Health::ok) return;
     // The rows before a crash are no sign that the test can finish.
     if (!seen.is_cut) finished_.insert(index);
@@ -108,51 +108,51 @@ class Surveyor {
       own.push_back(rate);
       healthy.push_back(like.levels.at(size));
     }
-    Site& site = survey_.sites[lane.site];
-    if (own.empty() || site.health > Health::slow) return;
+    TestGroup& group = survey_.groups[lane.group];
+    if (own.empty() || group.health > Health::slow) return;
     const double share = mean(own) / mean(healthy);
     const bool is_slow = share < 1 - criteria_.threshold;
-    site.is_slow_both_ways |=
-        is_slow && site.health == Health::slow && site.shown->ends != lane.first->ends;
-    if (site.floor || (site.share && *site.share <= share)) return;
-    std::tie(site.share, site.rate, site.shown) = std::tuple(share, mean(own), lane.first);
-    site.sizes_in_rate = own.size();
-    if (is_slow) site.health = Health::slow;
+    group.is_slow_both_ways |=
+        is_slow && group.health == Health::slow && group.shown->ends != lane.first->ends;
+    if (group.floor || (group.share && *group.share <= share)) return;
+    std::tie(group.share, group.rate, group.shown) = std::tuple(share, mean(own), lane.first);
+    group.sizes_in_rate = own.size();
+    if (is_slow) group.health = Health::slow;
   }
 
   /// Each floor holds at the largest size of its range, since a test rises to its bandwidth.
   void hold_to_floors(const Lane& lane, const LikeLanes& like) {
-    const std::map<std::int64_t, double>& floors = criteria_.floors.by_size;
+    const std::map<std::int64_t, double>& min_bandwidths = criteria_.min_bandwidths.by_size;
     std::map<std::int64_t, std::int64_t> largest;
     for (const auto& [size, rate] : lane.best_rates) {
       // A size may have been rounded down for the number of ranks.
-      const auto above = floors.upper_bound(size + size / 1000);
-      if (above != floors.begin()) largest[std::prev(above)->first] = size;
+      const auto above = min_bandwidths.upper_bound(size + size / 1000);
+      if (above != min_bandwidths.begin()) largest[std::prev(above)->first] = size;
     }
-    Site& site = survey_.sites[lane.site];
+    TestGroup& group = survey_.groups[lane.group];
     for (const auto& [from, size] : largest) {
       survey_.has_used_floor = true;
-      const double floor = floors.at(from);
+      const double floor = min_bandwidths.at(from);
       const double rate = lane.best_rates.at(size);
       if (const double level = like.level_at(size, rate); level < floor) {
         note_low_level(*lane.first, from, size, level);
-      } else if (rate < floor && site.health == Health::ok) {
-        std::tie(site.health, site.floor, site.rate, site.shown) =
+      } else if (rate < floor && group.health == Health::ok) {
+        std::tie(group.health, group.floor, group.rate, group.shown) =
             std::tuple(Health::slow, floor, rate, lane.first);
-        site.sizes_in_rate = 1;
+        group.sizes_in_rate = 1;
       }
     }
   }
 
   void note_low_level(const Observation& like, std::int64_t from, std::int64_t size, double level) {
     if (!low_levels_.emplace(like.test + like.conditions, from).second) return;
-    const double floor = criteria_.floors.by_size.at(from);
+    const double floor = criteria_.min_bandwidths.by_size.at(from);
     survey_.below_floors.push_back(
         {.kind = Cause::cluster,
          .state = Health::slow,
          .message = fmt::format(
              "{} is slow everywhere: at {} it reaches {} GB/s, {:.0f}% below the floor of {:g}.",
-             like.test, format_size(size), format_figure(level), 100 * (1 - level / floor),
+             like.test, format_size(size), format_number(level), 100 * (1 - level / floor),
              floor)});
   }
 
@@ -176,7 +176,7 @@ class Surveyor {
       const auto [least, most] = std::ranges::minmax(own.rates);
       std::string text = fmt::format(
           "{}{}: {}{} {}{}", own.example->test, own.size > 0 ? " at " + format_size(own.size) : "",
-          format_figure(least), most > least ? " to " + format_figure(most) : "", own.example->unit,
+          format_number(least), most > least ? " to " + format_number(most) : "", own.example->unit,
           own.lanes == 0 ? ", with nothing like it to compare" : "");
       for (const std::string& figure : published_figures(*own.example))
         text += "\n  published: " + figure;
@@ -185,9 +185,9 @@ class Surveyor {
   }
 
   const HealthCriteria& criteria_;
-  SiteSurvey survey_;
+  GroupSurvey survey_;
   std::map<std::string, std::size_t> tests_;
-  std::map<std::pair<std::size_t, std::vector<SiteEnd>>, std::size_t> site_places_;
+  std::map<std::pair<std::size_t, std::vector<GroupEnd>>, std::size_t> site_places_;
   std::set<std::size_t> finished_;
   Groups<LikeLanes> likes_;
   std::set<std::pair<std::string, std::int64_t>> low_levels_;
@@ -211,16 +211,16 @@ std::string ends_text(const Observation& seen, bool names_direction) {
 
 }  // namespace
 
-bool SiteEnd::has(std::size_t device) const { return std::ranges::binary_search(devices, device); }
+bool GroupEnd::has(std::size_t device) const { return std::ranges::binary_search(devices, device); }
 
-std::string Site::describe() const {
+std::string TestGroup::describe() const {
   const std::string place = fmt::format(
       "{}, {}", shown->test, ends_text(*shown, shown->is_directed && !is_slow_both_ways));
   if (health != Health::slow) return fmt::format("{}: {}", place, shown->message);
   const double level = floor ? *floor : *share > 0 ? rate / *share : 0;
-  return fmt::format("{}: {} {}, {:.0f}% below the {} {}{}", place, format_figure(rate),
+  return fmt::format("{}: {} {}, {:.0f}% below the {} {}{}", place, format_number(rate),
                      shown->unit, 100 * (1 - (floor ? rate / level : *share)),
-                     floor ? "floor of" : "healthy", format_figure(level),
+                     floor ? "floor of" : "healthy", format_number(level),
                      sizes_in_rate > 1 ? fmt::format(" (means of {} sizes)", sizes_in_rate) : "");
 }
 
@@ -232,7 +232,8 @@ double healthy_level(std::vector<double> rates) {
   return std::min(top, median(std::move(rates)));
 }
 
-SiteSurvey survey_sites(std::span<const Observation> observations, const HealthCriteria& criteria) {
+GroupSurvey survey_groups(std::span<const Observation> observations,
+                          const HealthCriteria& criteria) {
   return Surveyor(observations, criteria).finish();
 }
 

@@ -1,4 +1,4 @@
-#include "launcher/command_files.hpp"
+#include "launcher/output/command_files.hpp"
 
 #include <algorithm>
 #include <iostream>
@@ -8,8 +8,8 @@
 #include "analysis/report/html/page.hpp"
 #include "core/errors.hpp"
 #include "core/program.hpp"
-#include "launcher/console.hpp"
-#include "launcher/sweep/result_file.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/result_file.hpp"
 
 namespace ranksweep {
 namespace {

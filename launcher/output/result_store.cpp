@@ -1,4 +1,4 @@
-#include "launcher/sweep/result_store.hpp"
+#include "launcher/output/result_store.hpp"
 
 #include <algorithm>
 #include <unordered_set>
@@ -7,7 +7,7 @@
 #include "core/hash.hpp"
 #include "core/results_file.hpp"
 #include "core/secrets.hpp"
-#include "worker/messages/journal.hpp"
+#include "core/summary.hpp"
 
 namespace ranksweep {
 namespace {
@@ -101,6 +101,7 @@ void ResultStore::take_case(std::span<Row> earlier, std::size_t first_row, bool 
   }
   for (std::size_t i = 0; i < earlier.size(); ++i) {
     if (earlier[i].status != Status::planned) fresh[i] = std::move(earlier[i]);
+    restore_launches(fresh[i]);
   }
 }
 
@@ -121,12 +122,10 @@ void ResultStore::begin() {
 void ResultStore::case_changed(CaseRows rows, bool is_finished) {
   if (is_finished) retried_cases_.erase(rows.first);
   if (!checkpoint_.file() || retried_cases_.contains(rows.first)) return;
-  CaseEnded record;
-  for (std::size_t row = rows.first; row < rows.end(); ++row) {
-    record.rows.push_back({row, results_.rows[row]});
-    has_finding_ = has_finding_ || is_resumed() || is_finding(results_.rows[row]);
-  }
-  unwritten_lines_ += serialize(record);
+  has_finding_ =
+      has_finding_ || is_resumed() ||
+      std::ranges::any_of(std::span(results_.rows).subspan(rows.first, rows.count), is_finding);
+  unwritten_lines_ += ResultFile::journal_line(results_, rows);
 }
 
 void ResultStore::flush() {

@@ -4,8 +4,8 @@
 
 #include "analysis/report/formats.hpp"
 #include "analysis/report/terminal_report.hpp"
-#include "launcher/console.hpp"
-#include "launcher/sweep/row_sink.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/row_sink.hpp"
 
 namespace ranksweep {
 

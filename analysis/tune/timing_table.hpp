@@ -6,8 +6,8 @@
 
 namespace ranksweep {
 
-/// What the heats so far say of each candidate. Sizes go by their places in the problem.
-class Scoreboard {
+/// What the trials so far say of each candidate. Sizes go by their places in the problem.
+class TimingTable {
  public:
   struct Entry {
     /// Comparable with the others at its size.
@@ -18,11 +18,11 @@ class Scoreboard {
     std::vector<double> gains;
   };
 
-  explicit Scoreboard(const TuningProblem& problem);
+  explicit TimingTable(const TuningProblem& problem);
 
-  void add(std::size_t size, const Heat& heat, const std::vector<Lap>& laps, Effort effort);
+  void add(std::size_t size, const Trial& trial, const std::vector<Timing>& timings, Effort effort);
   /// A candidate that breaks at one size is trusted at none. Returns whether it did.
-  bool note_breakage(std::size_t candidate, const Lap& lap, std::int64_t size);
+  bool note_breakage(std::size_t candidate, const Timing& timing, std::int64_t size);
   void bar(std::size_t candidate, std::size_t size) { barred_.emplace(candidate, size); }
 
   bool can_run(std::size_t candidate, std::size_t size) const;

@@ -1,4 +1,4 @@
-#include "launcher/sweep/live_report.hpp"
+#include "launcher/output/live_report.hpp"
 
 #include <sstream>
 
@@ -26,7 +26,7 @@ void LiveReport::finish() {
   // Only now is it known which metrics the benchmarks have.
   ColumnChooser chooser(results_, style_.columns);
   for (const Row& row : results_.rows) chooser.consider(row);
-  if (const std::string why = chooser.complaint(); !why.empty()) console_.note(why);
+  if (const std::string why = chooser.error(); !why.empty()) console_.note(why);
 }
 
 }  // namespace ranksweep

@@ -1,4 +1,4 @@
-#include "core/floors.hpp"
+#include "core/min_bandwidths.hpp"
 
 #include <algorithm>
 
@@ -16,7 +16,7 @@ Warning shortfall(std::string_view what, double busbw, double floor, std::string
 
 }  // namespace
 
-void Floors::add(std::string_view list) {
+void MinBandwidths::add(std::string_view list) {
   for (const std::string& item : list_items(list)) {
     const std::vector<std::string> parts = split(item, '=');
     const std::int64_t size = parts.size() == 2 ? parse_size(parts.front()).value_or(-1) : 0;
@@ -30,7 +30,7 @@ void Floors::add(std::string_view list) {
   }
 }
 
-std::optional<std::int64_t> Floors::size_for(const Row& row) const {
+std::optional<std::int64_t> MinBandwidths::size_for(const Row& row) const {
   if (!row.metrics.contains(metric::busbw.name)) return std::nullopt;
   const Value* typed = row.params.find("bytes");
   const auto* size = typed != nullptr ? std::get_if<std::int64_t>(&typed->storage()) : nullptr;
@@ -40,7 +40,7 @@ std::optional<std::int64_t> Floors::size_for(const Row& row) const {
   return above == by_size.begin() ? std::nullopt : std::optional(std::prev(above)->first);
 }
 
-std::optional<Warning> Floors::judge(const Row& row) const {
+std::optional<Warning> MinBandwidths::judge(const Row& row) const {
   const auto size = size_for(row);
   if (!size) return std::nullopt;
   const double busbw = row.metrics.at(metric::busbw.name);
@@ -48,10 +48,10 @@ std::optional<Warning> Floors::judge(const Row& row) const {
   return shortfall("busbw", busbw, by_size.at(*size), "--min-busbw");
 }
 
-std::optional<Warning> Floors::judge_mean(double busbw) const {
+std::optional<Warning> MinBandwidths::judge_mean(double busbw) const {
   if (!of_mean || busbw >= 0.9 * *of_mean) return std::nullopt;
   return shortfall("the mean busbw", busbw, *of_mean,
-                   fmt::format("{}, which allows 10%", mean_floor_variable));
+                   fmt::format("{}, which allows 10%", min_bandwidth_variable));
 }
 
 bool is_below_floor(const Row& row) {

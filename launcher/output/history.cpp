@@ -1,4 +1,4 @@
-#include "launcher/sweep/history.hpp"
+#include "launcher/output/history.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>

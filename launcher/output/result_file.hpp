@@ -2,6 +2,7 @@
 
 #include "core/file_lock.hpp"
 #include "core/results.hpp"
+#include "launcher/output/row_sink.hpp"
 
 namespace ranksweep {
 
@@ -24,6 +25,8 @@ class ResultFile {
   /// that says so.
   std::string back_up() const;
 
+  /// The line of the journal that records these rows of `results`.
+  static std::string journal_line(const Results& results, CaseRows rows);
   void append_to_journal(std::string_view lines) const;
   void clear_journal() const;
 

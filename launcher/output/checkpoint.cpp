@@ -1,4 +1,4 @@
-#include "launcher/sweep/checkpoint.hpp"
+#include "launcher/output/checkpoint.hpp"
 
 #include <set>
 #include <utility>

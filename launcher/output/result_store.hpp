@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "launcher/console.hpp"
-#include "launcher/sweep/checkpoint.hpp"
-#include "launcher/sweep/row_sink.hpp"
+#include "launcher/output/checkpoint.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/row_sink.hpp"
 
 namespace ranksweep {
 

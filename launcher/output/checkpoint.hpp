@@ -3,9 +3,9 @@
 #include <functional>
 #include <optional>
 
-#include "launcher/console.hpp"
-#include "launcher/sweep/history.hpp"
-#include "launcher/sweep/result_file.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/history.hpp"
+#include "launcher/output/result_file.hpp"
 
 namespace ranksweep {
 

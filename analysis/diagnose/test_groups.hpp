@@ -5,20 +5,20 @@
 // Compares like with like, and so tells which tests are slow. It asks nothing about why.
 namespace ranksweep {
 
-/// Hosts and GPUs go by their places in `SiteSurvey`.
-struct SiteEnd {
+/// Hosts and GPUs go by their places in `GroupSurvey`.
+struct GroupEnd {
   std::size_t host;
   std::vector<std::size_t> devices;
 
   bool has(std::size_t device) const;
-  auto operator<=>(const SiteEnd&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const GroupEnd&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// One test on one set of hosts and GPUs: the best of its repeats, in its worse direction.
-struct Site {
+struct TestGroup {
   std::size_t test;
   /// Rising.
-  std::vector<SiteEnd> ends;
+  std::vector<GroupEnd> ends;
   Health health = Health::ok;
   /// It has both failed and finished.
   bool is_intermittent = false;
@@ -36,10 +36,10 @@ struct Site {
   std::string describe() const;
 };
 
-struct SiteSurvey {
+struct GroupSurvey {
   HostNameList hosts;
   std::vector<std::string> devices;
-  std::vector<Site> sites;
+  std::vector<TestGroup> groups;
   /// For tests whose healthy level is itself below a floor.
   std::vector<Finding> below_floors;
   std::vector<std::string> levels;
@@ -47,7 +47,8 @@ struct SiteSurvey {
 };
 
 /// It refers to the observations.
-SiteSurvey survey_sites(std::span<const Observation> observations, const HealthCriteria& criteria);
+GroupSurvey survey_groups(std::span<const Observation> observations,
+                          const HealthCriteria& criteria);
 
 /// The middle of the upper mode: most of a cluster may be slow, and then its median is too.
 double healthy_level(std::vector<double> rates);
