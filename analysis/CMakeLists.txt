@@ -1,9 +1,9 @@
 ranksweep_add_library(report
   SOURCES text.cpp report/columns.cpp report/csv.cpp report/display.cpp report/formats.cpp
           report/google_benchmark.cpp report/markdown.cpp report/nccl_table.cpp report/notes.cpp
-          report/results_charts.cpp report/results_document.cpp report/terminal.cpp
-          report/terminal_report.cpp report/winners.cpp report/html/chart.cpp
-          report/html/heat_map.cpp report/html/page.cpp
+          report/results_document.cpp report/terminal.cpp report/terminal_report.cpp
+          report/winners.cpp report/html/chart.cpp report/html/heat_map.cpp report/html/page.cpp
+          report/html/results_charts.cpp
   LIBRARIES ranksweep_core)
 
 ranksweep_add_library(analysis

@@ -37,7 +37,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags, bool (*takes)(const Flag&
   for (const Flag& flag : {selection_flag::algorithm, selection_flag::env})
     add("What to run", flag);
   for (const SettingGroup& group : setting_groups()) {
-    for (const Setting& setting : group.settings) add(group.heading, setting.flag);
+    for (const RunSetting& setting : group.settings) add(group.heading, setting.flag);
   }
   for (const Flag& flag : nccl_tests_flags()) add("As in nccl-tests", flag);
   for (const auto& list : {fixed_flags(), flags_fixed_in_run()}) {

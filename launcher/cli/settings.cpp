@@ -9,14 +9,7 @@ namespace {
 using Options = RunOptions;
 using Typed = const FlagValue&;
 
-constexpr Recorded not_recorded{nullptr, nullptr};
-
-template <typename Number>
-std::string text_of(const std::optional<Number>& number) {
-  return number ? fmt::format("{}", *number) : "";
-}
-
-std::string on_or_absent(bool is_on) { return is_on ? "on" : ""; }
+const Recorded<SweepSpec> not_recorded{nullptr, nullptr};
 
 void read_statistic(Options& options, Typed value) {
   constexpr auto statistics = name_list("min", "median", "mean");
@@ -79,53 +72,22 @@ void read_wrapper(Options& options, Typed value) {
   if (options.spec.job.wrapper.empty()) value.refuse("a command, such as 'nsys profile -o rank%r'");
 }
 
-// A setting that older result files lack is recorded only where it is not the default, so that
-// they compare as equal.
-// clang-format off
-constexpr Setting method_settings[]{
-    {{"--mode", "MODE", "graph (default), eager or sync"},
-     [](Options& o, Typed value) { o.spec.method.mode = parse_name<Mode>(value.text); },
-     {"mode", [](const SweepSpec& s) { return std::string(name_of(s.method.mode)); }}},
-    {{"--cache", "STATE", "cold (default) or warm"},
-     [](Options& o, Typed value) { o.spec.method.cache = parse_name<CacheState>(value.text); },
-     {"cache", [](const SweepSpec& s) { return std::string(name_of(s.method.cache)); }}},
-    {{"--seed", "N", "For the inputs (0)"},
-     [](Options& o, Typed value) { o.spec.method.seed = value.count(0, INT64_MAX); },
-     {"seed", [](const SweepSpec& s) { return std::to_string(s.method.seed); }}},
-    {{"--launches", "N", "Go round the world sizes N times (1)"},
-     [](Options& o, Typed value) { o.spec.launches = value.count(1, 10'000); },
-     {"launches", [](const SweepSpec& s) { return std::to_string(s.launches); }}},
-    {{"--precision", "PERCENT", "Sample until this precise (1)"},
-     [](Options& o, Typed value) { o.spec.method.precision = value.percentage() / 100; },
-     {"precision", [](const SweepSpec& s) { return fmt::format("{:g}", s.method.precision * 100); }}},
-    {{"--max-time", "SECONDS", "Or until a case took this long (0.5)"},
-     [](Options& o, Typed value) { o.spec.method.max_seconds = value.seconds(); },
-     {"max_time", [](const SweepSpec& s) { return text_of(s.method.max_seconds); }}},
-    {{"--samples", "N", "Take exactly N samples"},
-     [](Options& o, Typed value) { o.spec.method.samples = value.count(1, 1'000'000); },
-     {"samples", [](const SweepSpec& s) { return text_of(s.method.samples); }}},
-    {{"--batch,-n,--iters", "N", "Calls in one replay"},
-     [](Options& o, Typed value) { o.spec.method.batch = value.count(1, 100'000); },
-     {"batch", [](const SweepSpec& s) { return text_of(s.method.batch); }}},
-    {{"--warmup,-w,--warmup_iters", "N", "Further untimed calls at the start"},
-     [](Options& o, Typed value) { o.spec.method.warmup = value.count(0, 1'000'000); },
-     {"warmup", [](const SweepSpec& s) { return text_of(s.method.warmup); }}},
-    {{"--average,-a", "N", "A sample is 0: rank 0's time, 1: the mean, 2: the least, 3: the most (3)"},
-     [](Options& o, Typed value) { o.spec.method.over_ranks = OverRanks(value.whole_number(0, 3)); },
-     {"over_ranks", [](const SweepSpec& s) {
-        const OverRanks choice = s.method.over_ranks;
-        return std::string(choice == OverRanks::most ? "" : name_of(choice)); }}},
-    {{"--no-check", nullptr, "Do not check the results"},
-     [](Options& o, Typed) { o.spec.method.check = false; },
-     {"check", [](const SweepSpec& s) { return std::string(s.method.check ? "on" : "off"); }}},
-    {{"--busy", nullptr, "Also trace the device's busy time"},
-     [](Options& o, Typed) { o.spec.method.busy_time = true; },
-     {"busy", [](const SweepSpec& s) { return on_or_absent(s.method.busy_time); }}},
-    {{"--stats", nullptr, "Show each output's shape, mean and deviation"},
-     [](Options& o, Typed) { o.spec.method.output_statistics = true; },
-     {"stats", [](const SweepSpec& s) { return on_or_absent(s.method.output_statistics); }}}};
+std::vector<RunSetting> measuring_settings() {
+  std::vector<RunSetting> all{
+      {{"--launches", "N", "Go round the world sizes N times (1)"},
+       [](Options& o, Typed value) { o.spec.launches = value.count(1, 10'000); },
+       {"launches", [](const SweepSpec& s) { return std::to_string(s.launches); }}}};
+  for (const Setting<Method>& setting : method_settings()) {
+    all.push_back({setting.flag,
+                   [setting](Options& o, Typed value) { setting.read(o.spec.method, value); },
+                   {setting.recording.name,
+                    [setting](const SweepSpec& s) { return setting.recording.text(s.method); }}});
+  }
+  return all;
+}
 
-constexpr Setting job_settings[]{
+// clang-format off
+const std::vector<RunSetting> job_settings{
     {{"--split", "RULE", "Run in groups at once: 'MOD 8' (rails), 'DIV 8' (hosts)", Flag::refused},
      [](Options& o, Typed value) { o.spec.selection.split = Split::parse(value.text); },
      {"split", [](const SweepSpec& s) { return s.selection.split ? s.selection.split->text() : ""; }}},
@@ -166,7 +128,7 @@ constexpr Setting job_settings[]{
      [](Options& o, Typed) { o.spec.on_failure = OnFailure::stop; },
      not_recorded}};
 
-const Setting output_settings[]{
+const std::vector<RunSetting> output_settings{
     {{"--json,-J,--output_file", "FILE", "Keep the results here as they arrive; - is stdout"},
      [](Options& o, Typed value) { o.json = value.text; },
      not_recorded},
@@ -200,9 +162,9 @@ const Setting output_settings[]{
      not_recorded}};
 // clang-format on
 
-constexpr SettingGroup all_groups[]{{"How to measure", method_settings, true},
-                                    {"Ranks", job_settings, true},
-                                    {"Output", output_settings, false}};
+const SettingGroup all_groups[]{{"How to measure", measuring_settings(), true},
+                                {"Ranks", job_settings, true},
+                                {"Output", output_settings, false}};
 
 }  // namespace
 
@@ -210,7 +172,7 @@ std::span<const SettingGroup> setting_groups() { return all_groups; }
 
 Flag flag_of_setting(std::string_view name) {
   for (const SettingGroup& group : all_groups) {
-    for (const Setting& setting : group.settings) {
+    for (const RunSetting& setting : group.settings) {
       Flag flag = setting.flag;
       if (std::exchange(flag.takes_labels, false)) flag.value_name = "PATH";
       if (flag.name() == name) return flag;
@@ -225,7 +187,7 @@ TextByName recorded_settings(const SweepSpec& spec) {
   for (const auto& [name, value] : spec.selection.variables) recorded["env " + name] = value;
   for (const SettingGroup& group : all_groups) {
     for (const auto& [flag, read, recording] : group.settings) {
-      std::string text = recording.text != nullptr ? recording.text(spec) : "";
+      std::string text = recording.text ? recording.text(spec) : "";
       if (!text.empty()) recorded[recording.name] = std::move(text);
     }
   }

@@ -5,29 +5,14 @@
 #include "launcher/cli/flag.hpp"
 #include "launcher/run.hpp"
 
-// Each setting of a sweep, declared once: its flag, how that is read, and how it is recorded.
+// The settings of `run`. Those of the method are declared in worker/messages/method.hpp.
 namespace ranksweep {
 
-/// Has no default, so a setting that does not say how it is recorded does not compile.
-struct Recorded {
-  /// Empty text is left out of the results.
-  using Text = std::string (*)(const SweepSpec&);
-  constexpr Recorded(const char* setting_name, Text text_of) : name(setting_name), text(text_of) {}
-
-  const char* name;
-  Text text;
-};
-
-struct Setting {
-  Flag flag;
-  /// Called for each value that counts.
-  void (*read)(RunOptions&, const FlagValue&);
-  Recorded recording;
-};
+using RunSetting = Setting<RunOptions, SweepSpec>;
 
 struct SettingGroup {
   const char* heading;
-  std::span<const Setting> settings;
+  std::vector<RunSetting> settings;
   /// Whether the command that repeats one row has these too.
   bool is_repeated;
 };

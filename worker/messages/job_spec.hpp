@@ -10,84 +10,11 @@
 
 #include "core/algorithms.hpp"
 #include "core/files.hpp"
-#include "core/json.hpp"
+#include "worker/messages/method.hpp"
 
 // What the launcher asks of the ranks.
 namespace ranksweep {
 
-enum class Mode { graph, eager, sync };
-enum class CacheState { cold, warm };
-
-template <>
-struct Names<Mode> {
-  static constexpr auto what = "mode";
-  static constexpr auto all = name_list("graph", "eager", "sync");
-};
-
-template <>
-struct Names<CacheState> {
-  static constexpr auto what = "cache state";
-  static constexpr auto all = name_list("cold", "warm");
-};
-
-/// Whose time a sample is, in the order of nccl-tests' -a.
-enum class OverRanks { first, mean, least, most };
-
-template <>
-struct Names<OverRanks> {
-  static constexpr auto what = "choice of ranks";
-  static constexpr auto all = name_list("rank 0", "mean", "fastest", "slowest");
-};
-
-/// What follows each call, in the order of nccl-tests' -z.
-enum class Blocking { none, wait_and_barrier, wait, untimed_barrier_after_group };
-
-/// How the programs of nccl-tests time a size: one batch, by the host's clock.
-struct PerfLoop {
-  /// Calls that the library may fuse.
-  std::size_t group = 1;
-  /// How often the batch runs, if it is a graph.
-  std::size_t graph_launches = 1;
-  /// The rounds of the check, each of one call.
-  int checks = 1;
-  Blocking blocking = Blocking::none;
-  MemoryKind memory = MemoryKind::library;
-  /// Calls move through buffers of this size, so the largest size reuses its memory.
-  std::size_t largest_bytes = 0;
-  /// How many elements each buffer starts after an aligned address.
-  std::size_t misalignment = 0;
-  /// The ranks stand for the GPUs of one thread, which waits for all of them whenever it waits.
-  bool is_one_thread = false;
-};
-
-RANKSWEEP_MESSAGE_FIELDS(PerfLoop, group, graph_launches, checks, blocking, memory, largest_bytes,
-                         misalignment, is_one_thread)
-
-/// How cases are measured.
-struct Method {
-  Mode mode = Mode::graph;
-  CacheState cache = CacheState::cold;
-  std::uint64_t seed = 0;
-  /// Half the width of the 95% interval, as a fraction.
-  double precision = 0.01;
-  /// Absent: see `default_max_seconds`.
-  std::optional<double> max_seconds;
-  std::size_t min_samples = 0;
-  std::size_t max_batch = 0;
-  std::optional<std::size_t> samples;
-  std::optional<std::size_t> batch;
-  std::optional<std::size_t> warmup;
-  bool check = true;
-  bool output_statistics = false;
-  bool busy_time = false;
-  OverRanks over_ranks = OverRanks::most;
-  /// Absent unless ranksweep stands in for nccl-tests.
-  std::optional<PerfLoop> perf;
-};
-
-RANKSWEEP_MESSAGE_FIELDS(Method, mode, cache, seed, precision, max_seconds, min_samples, max_batch,
-                         samples, batch, warmup, check, output_statistics, busy_time, over_ranks,
-                         perf)
 RANKSWEEP_MESSAGE_FIELDS(LibraryChoice, path, algorithm)
 
 struct VariantSpec {
