@@ -3,6 +3,9 @@
 #include <mpi.h>
 
 #include <array>
+#include <string>
+
+#include <ranksweep/collective.hpp>
 
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
@@ -19,6 +22,11 @@ inline void check_mpi(int result, const char* call) {
 
 /// Throws if `control` does not run over MPI.
 MPI_Comm mpi_comm(const Control& control);
+
+/// Why a call cannot be held to that algorithm of Open MPI's `tuned` component. Empty if it can.
+std::string why_no_mpi_algorithm(const CollectiveCall& call, const std::string& algorithm);
+/// Collective. A copy whose collectives use `algorithm` if they have one of that name.
+MPI_Comm duplicate_with_algorithm(MPI_Comm ranks, const std::string& algorithm);
 
 }  // namespace ranksweep
 

@@ -4,13 +4,22 @@
 #include <string_view>
 #include <vector>
 
+#include "core/process.hpp"
 #include "core/results.hpp"
 #include "core/secret_text.hpp"
-#include "core/variables.hpp"
 
 // Results are shared, and variables, commands and messages may hold credentials. This is the one
 // rule for what is recorded of them.
 namespace ranksweep {
+
+/// Whether a variable is recorded. This is an allowlist, since no list of secrets is complete.
+bool bears_on_results(std::string_view name);
+/// This process's variables that are recorded, before their secrets are hidden.
+Variables variables_that_bear_on_results();
+
+/// Removes what a scheduler or a script sets anew for each job: the choice of GPUs, logging,
+/// folders and identifiers. The rest must be equal for two runs to measure the same.
+Variables without_per_job_variables(Variables variables);
 
 /// Hides secrets in the variables, the settings, the command, and the rows' parameters and
 /// messages.

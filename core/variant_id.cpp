@@ -30,7 +30,8 @@ VariantId VariantId::parse(const std::string& text, const std::vector<std::strin
   // The longest known name wins, and without one the name ends at the first mark.
   std::size_t end = text.size();
   for (const std::size_t first = text.find_first_of(":@");
-       first < end && std::ranges::count(known_names, text.substr(0, end)) == 0;) {
+       first < end &&
+       std::ranges::count(known_names, lower_case(text.substr(0, end)), lower_case) == 0;) {
     end = text.find_last_of(":@", end - 1);
   }
   VariantId id{text.substr(0, end)};

@@ -1,8 +1,8 @@
 ranksweep_add_library(kernels
-  SOURCES cache.cpp compiler.cpp shared_library.cpp sources.cpp
-          host/cpu.cpp host/limits.cpp host/machine.cpp host/host_compiler.cpp host/host_device.cpp
+  SOURCES cache.cpp compiler.cpp shared_library.cpp sources.cpp host/cpu.cpp host/limits.cpp
+          host/host_compiler.cpp host/host_device.cpp
   CUDA_SOURCES cuda/cuda_compiler.cpp cuda/cuda_device.cpp cuda/cuda_kernel.cpp cuda/cuda_stream.cpp
-               cuda/driver.cpp cuda/prebuilt.cpp cuda/toolkit.cpp
+               cuda/driver.cpp cuda/toolkit.cpp
   HOST_ONLY_SOURCES no_cuda.cpp
   LIBRARIES ranksweep_core)
 target_link_libraries(ranksweep_kernels PRIVATE PkgConfig::ranksweep_hwloc)

@@ -1,18 +1,15 @@
 ranksweep_add_library(launcher
-  SOURCES compare.cpp doctor.cpp list.cpp report.cpp run.cpp ab/ab.cpp
-          cli/ab_flags.cpp cli/diagnose_flags.cpp cli/flag.cpp cli/nccl_tests_flags.cpp
-          cli/perf_flags.cpp cli/run_flags.cpp cli/selection_flags.cpp cli/settings.cpp
-          cli/tune_flags.cpp diagnose/diagnose.cpp diagnose/group_tests.cpp diagnose/live.cpp
-          jobs/blame.cpp jobs/child_sweeps.cpp jobs/cluster.cpp jobs/command_text.cpp
-          jobs/enclosing_job.cpp jobs/guardian.cpp jobs/hosts.cpp jobs/mpi_launcher.cpp
-          jobs/slurm.cpp jobs/supervisor.cpp jobs/wrapper.cpp
-          output/checkpoint.cpp output/command_files.cpp output/console.cpp output/history.cpp
-          output/live_report.cpp output/result_file.cpp output/result_store.cpp
-          perf/perf_json.cpp perf/perf_lines.cpp perf/perf_run.cpp perf/perf_table.cpp
-          sweep/bandwidth_check.cpp sweep/kernel_overrides.cpp sweep/launch_loop.cpp
-          sweep/mpi_settings.cpp sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp
-          sweep/spec.cpp sweep/split.cpp sweep/sweep.cpp sweep/variants.cpp
-          tune/problems.cpp tune/tune.cpp cli/analysis_commands.cpp cli/command_line.cpp
+  SOURCES compare.cpp doctor.cpp list.cpp report.cpp run.cpp ab/ab.cpp cli/ab_flags.cpp
+          cli/diagnose_flags.cpp cli/flag.cpp cli/nccl_tests_flags.cpp cli/perf_flags.cpp
+          cli/run_flags.cpp cli/selection_flags.cpp cli/settings.cpp cli/tune_flags.cpp
+          diagnose/diagnose.cpp diagnose/group_tests.cpp diagnose/live.cpp jobs/blame.cpp
+          jobs/child_sweeps.cpp jobs/cluster.cpp jobs/enclosing_job.cpp jobs/guardian.cpp
+          jobs/hosts.cpp jobs/mpi_launcher.cpp jobs/supervisor.cpp output/checkpoint.cpp
+          output/command_files.cpp output/console.cpp output/result_store.cpp perf/perf_run.cpp
+          perf/perf_table.cpp sweep/bandwidth_check.cpp sweep/launch_loop.cpp sweep/mpi_settings.cpp
+          sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp sweep/spec.cpp
+          sweep/sweep.cpp sweep/variants.cpp tune/problems.cpp tune/tune.cpp
+          cli/analysis_commands.cpp cli/command_line.cpp
   LIBRARIES ranksweep_worker ranksweep_analysis $<BUILD_INTERFACE:CLI11::CLI11>)
 target_compile_definitions(ranksweep_launcher PRIVATE RANKSWEEP_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and parses one command line.

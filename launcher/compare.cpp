@@ -1,8 +1,8 @@
-#include "launcher/compare.hpp"
+#include "launcher/commands.hpp"
 
 #include <iostream>
 
-#include "analysis/compare/comparison_output.hpp"
+#include "analysis/compare/comparison.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 

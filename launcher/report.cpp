@@ -1,4 +1,4 @@
-#include "launcher/report.hpp"
+#include "launcher/commands.hpp"
 
 #include <deque>
 #include <iostream>
@@ -7,7 +7,6 @@
 #include "analysis/diagnose/diagnosis_output.hpp"
 #include "analysis/report/formats.hpp"
 #include "analysis/report/notes.hpp"
-#include "analysis/report/results_document.hpp"
 #include "core/errors.hpp"
 #include "launcher/tune/tune.hpp"
 

@@ -1,17 +1,13 @@
 ranksweep_add_library(worker
-  SOURCES api/declarations.cpp api/group.cpp api/inputs.cpp api/recorded_variant.cpp
-          api/registry.cpp api/setup.cpp api/step.cpp
-          resources/groups.cpp resources/host_monitor.cpp resources/layout.cpp
-          resources/placement.cpp resources/pool.cpp resources/rank.cpp resources/slot.cpp
-          resources/variant_resources.cpp
-          protocol/accuracy.cpp protocol/graph_timer.cpp protocol/kinds.cpp
-          protocol/case_run.cpp protocol/checker.cpp protocol/connection.cpp
-          protocol/guards.cpp protocol/inspector.cpp protocol/observations.cpp
-          protocol/sampling.cpp protocol/timer.cpp protocol/findings.cpp protocol/matching.cpp
-          protocol/callable_run.cpp protocol/recorded_run.cpp protocol/scorecard.cpp
-          protocol/variant_run.cpp protocol/vote.cpp protocol/nccl_tests.cpp
-          protocol/nccl_conditions.cpp
-          messages/messages.cpp messages/rank_state.cpp worker.cpp
-  CUDA_SOURCES resources/cuda/cuda_monitor.cpp resources/cuda/cupti.cpp resources/cuda/nvml.cpp
+  SOURCES api/declarations.cpp api/inputs.cpp api/recorded_variant.cpp
+          api/registry.cpp api/setup.cpp api/step.cpp resources/groups.cpp
+          resources/host_monitor.cpp resources/layout.cpp resources/placement.cpp resources/pool.cpp
+          resources/rank.cpp resources/slot.cpp resources/variant_resources.cpp protocol/kinds.cpp
+          protocol/case_run.cpp protocol/checker.cpp protocol/inspector.cpp
+          protocol/observations.cpp protocol/sampling.cpp protocol/timer.cpp
+          protocol/matching.cpp protocol/callable_run.cpp protocol/recorded_run.cpp
+          protocol/scorecard.cpp protocol/variant_run.cpp protocol/vote.cpp protocol/nccl_tests.cpp
+          protocol/nccl_conditions.cpp messages/messages.cpp messages/rank_state.cpp worker.cpp
+  CUDA_SOURCES resources/cuda/cuda_monitor.cpp
   HOST_ONLY_SOURCES resources/no_cuda.cpp
   LIBRARIES ranksweep_collectives)

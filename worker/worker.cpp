@@ -9,7 +9,6 @@
 #include "core/errors.hpp"
 #include "core/program.hpp"
 #include "worker/protocol/case_run.hpp"
-#include "worker/protocol/kinds.hpp"
 
 namespace ranksweep {
 namespace {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <ostream>
 #include <string>
 #include <vector>
 
+#include "analysis/report/document.hpp"
 #include "core/results.hpp"
 #include "core/statistics.hpp"
 
@@ -116,5 +118,9 @@ Comparison compare(const Results& before, const Results& after, const Criteria& 
 
 /// In hardware, versions, settings and variables.
 std::vector<Difference> differences_between(const Results& before, const Results& after);
+
+/// Builds the report of `compare` and `ab`. `title` names the two sides.
+Document comparison_document(const Comparison& comparison, const std::string& title, Medium medium);
+void write_comparison_json(std::ostream& out, const Comparison& comparison);
 
 }  // namespace ranksweep

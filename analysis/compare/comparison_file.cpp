@@ -1,4 +1,4 @@
-#include "analysis/compare/comparison_output.hpp"
+#include "analysis/compare/comparison.hpp"
 #include "core/results_file.hpp"
 
 namespace ranksweep {

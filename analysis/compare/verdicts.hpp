@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "analysis/compare/comparison.hpp"
+#include "core/axes.hpp"
+#include "core/results.hpp"
 
 namespace ranksweep {
 
@@ -28,5 +30,9 @@ Verdict by_threshold(const Change& change, const Criteria& criteria);
 /// further chance of a false alarm.
 void judge(std::vector<Change>& changes, const std::vector<MetricSamples>& all_samples,
            const Criteria& criteria);
+
+/// Gives each row its `unpaired_speedup` over the first that differs from it only in `axes`, whose
+/// values each had launches of their own.
+void compare_across_launches(std::vector<Row>& rows, const std::vector<SweptAxis>& axes);
 
 }  // namespace ranksweep

@@ -1,11 +1,10 @@
-#include "analysis/diagnose/causes.hpp"
+#include "analysis/diagnose/test_groups.hpp"
 
 #include <algorithm>
 #include <functional>
 
 #include <fmt/format.h>
 
-#include "analysis/diagnose/islands.hpp"
 #include "analysis/diagnose/suspects.hpp"
 
 namespace ranksweep {

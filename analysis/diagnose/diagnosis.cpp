@@ -5,10 +5,40 @@
 
 #include <fmt/format.h>
 
-#include "analysis/diagnose/causes.hpp"
+#include "analysis/diagnose/test_groups.hpp"
 
 namespace ranksweep {
 namespace {
+
+/// Each host's partners over bad links.
+using BadLinks = std::map<std::string, std::set<std::string>>;
+
+BadLinks without_hosts(BadLinks links, const std::set<std::string>& hosts) {
+  for (const std::string& host : hosts) {
+    const auto gone = links.extract(host);
+    if (gone.empty()) continue;
+    for (const std::string& partner : gone.mapped()) links.at(partner).erase(host);
+  }
+  std::erase_if(links, [](const auto& entry) { return entry.second.empty(); });
+  return links;
+}
+
+/// A vertex cover. It is the smallest unless `branches` run out, and the rest is then greedy.
+std::set<std::string> smallest_cover(const BadLinks& links, int& branches) {
+  if (links.empty()) return {};
+  const auto taking = [&](std::set<std::string> hosts) {
+    hosts.merge(smallest_cover(without_hosts(links, hosts), branches));
+    return hosts;
+  };
+  const auto [fewest, most] =
+      std::ranges::minmax_element(links, {}, [](const auto& entry) { return entry.second.size(); });
+  if (fewest->second.size() == 1) return taking(fewest->second);
+  // Either the host goes, or all its partners do.
+  std::set<std::string> with_it = taking({most->first});
+  if (most->second.size() >= with_it.size() || branches-- <= 0) return with_it;
+  const std::set<std::string> without_it = taking(most->second);
+  return without_it.size() < with_it.size() ? without_it : with_it;
+}
 
 std::vector<PairHealth> pair_healths(const GroupSurvey& survey) {
   std::map<std::pair<std::size_t, std::size_t>, PairHealth> worst;
@@ -69,6 +99,25 @@ std::vector<std::string> notes_on_coverage(const GroupSurvey& survey, const Clus
 }
 
 }  // namespace
+
+HostNameList hosts_to_exclude(const std::vector<Finding>& findings, std::size_t host_count) {
+  std::set<std::string> hosts;
+  BadLinks links;
+  for (const Finding& finding : findings) {
+    const HostNameList& own = finding.hosts;
+    if (finding.kind == Cause::link && own.size() == 2) {
+      links[own[0]].insert(own[1]);
+      links[own[1]].insert(own[0]);
+      continue;
+    }
+    // Where most hosts have the bad GPU, it is the GPU that jobs must do without.
+    const bool is_widespread = own.size() > 1 && 2 * own.size() > host_count;
+    if (finding.kind <= Cause::link && !is_widespread) hosts.insert(own.begin(), own.end());
+  }
+  int branches = 200;
+  hosts.merge(smallest_cover(without_hosts(std::move(links), hosts), branches));
+  return {hosts.begin(), hosts.end()};
+}
 
 ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
                                   const HealthCriteria& criteria) {

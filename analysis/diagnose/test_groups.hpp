@@ -53,4 +53,7 @@ GroupSurvey survey_groups(std::span<const Observation> observations,
 /// The middle of the upper mode: most of a cluster may be slow, and then its median is too.
 double healthy_level(std::vector<double> rates);
 
+/// The gravest first. Each bad group is explained by one of them, or is `unexplained`.
+std::vector<Finding> find_causes(const GroupSurvey& survey, const HealthCriteria& criteria);
+
 }  // namespace ranksweep

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "analysis/input/source.hpp"
 #include "analysis/text.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/report/notes.hpp"
-#include "analysis/report/results_document.hpp"
 #include "core/errors.hpp"
 
 namespace ranksweep {

@@ -7,7 +7,6 @@
 
 #include "analysis/groups.hpp"
 #include "analysis/report/columns.hpp"
-#include "analysis/report/display.hpp"
 
 namespace ranksweep {
 namespace {

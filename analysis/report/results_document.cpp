@@ -1,4 +1,4 @@
-#include "analysis/report/results_document.hpp"
+#include "analysis/report/formats.hpp"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/report/formats.hpp"
 #include "analysis/report/notes.hpp"
-#include "analysis/report/results_document.hpp"
 
 namespace ranksweep {
 namespace {

@@ -1,4 +1,4 @@
-#include "collectives/host/mpi_algorithm.hpp"
+#include "collectives/mpi.hpp"
 
 #include <map>
 

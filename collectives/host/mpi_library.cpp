@@ -3,7 +3,6 @@
 #include <cstring>
 #include <map>
 
-#include "collectives/host/mpi_algorithm.hpp"
 #include "collectives/library.hpp"
 #include "collectives/mpi.hpp"
 

@@ -1,6 +1,5 @@
 #include "kernels/backends.hpp"
-#include "kernels/cuda/cuda_kernel.hpp"
-#include "kernels/cuda/cuda_stream.hpp"
+#include "kernels/cuda/cuda_objects.hpp"
 #include "kernels/cuda/driver.hpp"
 
 namespace ranksweep {

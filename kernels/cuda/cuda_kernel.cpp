@@ -1,4 +1,4 @@
-#include "kernels/cuda/cuda_kernel.hpp"
+#include "kernels/cuda/cuda_objects.hpp"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "kernels/cuda/cuda_stream.hpp"
+#include "kernels/cuda/cuda_objects.hpp"
 
 #include <algorithm>
 #include <chrono>

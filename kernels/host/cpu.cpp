@@ -10,8 +10,11 @@
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "core/process.hpp"
 #include "core/text.hpp"
+#include "kernels/backends.hpp"
 #include "kernels/host/limits.hpp"
+#include "kernels/machine.hpp"
 
 namespace ranksweep {
 namespace {
@@ -121,6 +124,19 @@ std::vector<int> cpus_near_device(const std::string& pci_address) {
   // hwloc would have to scan every PCI device for this one line.
   const fs::path device = fs::path("/sys/bus/pci/devices") / lower_case(pci_address);
   return parse_ranges(read_file_if_present(device / "local_cpulist"));
+}
+
+Machine probe_machine(bool look_for_gpus) {
+  Machine machine{.name = host_name(),
+                  .cpu_model = cpu_model(),
+                  .cpu_architecture = cpu_architecture(),
+                  .cpus = static_cast<int>(allowed_cpus().size())};
+  try {
+    if (look_for_gpus) find_gpus(machine);
+  } catch (const Error& error) {
+    machine.gpu_problem = error.what();
+  }
+  return machine;
 }
 
 }  // namespace ranksweep

@@ -5,7 +5,7 @@
 #include "analysis/groups.hpp"
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
-#include "core/interruption.hpp"
+#include "core/process.hpp"
 #include "core/warnings.hpp"
 #include "launcher/jobs/child_sweeps.hpp"
 #include "launcher/jobs/cluster.hpp"

@@ -1,4 +1,4 @@
-#include "launcher/cli/ab_flags.hpp"
+#include "launcher/cli/command_flags.hpp"
 
 #include <wordexp.h>
 
@@ -8,7 +8,7 @@
 #include "core/program.hpp"
 #include "launcher/cli/settings.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
-#include "launcher/jobs/slurm.hpp"
+#include "launcher/jobs/hosts.hpp"
 
 namespace ranksweep {
 namespace {
@@ -73,15 +73,30 @@ void refuse_what_ab_cannot_honour(const TypedFlags& typed) {
   }
 }
 
-std::string default_label(const Side& side) {
+std::string default_label(const Side& side, const SecretValues& secrets) {
   for (const auto& [flag, text] : side.flags.typed.given()) {
     if (std::string label = LabelledPath::parse(text).label; flag.takes_labels && !label.empty())
       return label;
   }
-  const std::string arguments =
-      shell_quoted(SecretValues(all_variables(), {}).hide_in(side.arguments));
-  const std::string label(trim(side.executable + " " + arguments));
+  const std::string label(
+      trim(side.executable + " " + shell_quoted(secrets.hide_in(side.arguments))));
   return label.empty() ? "this build" : label;
+}
+
+/// The outputs of `ab` that lie in a side's --kernel-dir, and whose names are those of no report.
+/// Only the side's own process knows which files it reads there.
+Arguments kernel_sources_in(const TypedFlags& side, const TypedFlags& ab) {
+  Arguments sources;
+  for (const auto& [flag, text] : side.given()) {
+    if (flag.name() != "--kernel-dir") continue;
+    for (const fs::path output : {ab.text("--json").value_or(""), ab.text("--html").value_or("")}) {
+      const bool is_inside =
+          !output.empty() && *fs::proximate(output, LabelledPath::parse(text).path).begin() != "..";
+      if (is_inside && output.extension() != ".json" && output.extension() != ".html")
+        sources.push_back(output);
+    }
+  }
+  return sources;
 }
 
 bool chooses_build(const Flag& flag) { return flag.takes_labels || flag.name() == "--algorithm"; }
@@ -234,6 +249,7 @@ AbPlan ab_plan_from(const RunFlags& flags, Arguments operands, const Arguments& 
       Side{names_executables ? operands[1] : "", words_in(typed.value_or("--new", ""))}};
 
   AbPlan plan;
+  Arguments all_words;
   bool is_verbose = false;
   // Another executable may have flags that this one lacks, and may take any word for a file.
   const auto parse = [&](const Arguments& words, bool is_for_this_program) {
@@ -241,6 +257,8 @@ AbPlan ab_plan_from(const RunFlags& flags, Arguments operands, const Arguments& 
     refuse_what_ab_cannot_honour(parsed.typed);
     is_verbose = is_verbose || parsed.typed.has("--verbose");
     for (const std::string& word : words) plan.inputs.push_back(word.substr(word.rfind('=') + 1));
+    std::ranges::copy(words, std::back_inserter(all_words));
+    std::ranges::copy(kernel_sources_in(parsed.typed, typed), std::back_inserter(plan.inputs));
     return parsed;
   };
   RunFlags shared = parse(for_both, std::ranges::any_of(sides, &Side::is_this_program));
@@ -252,7 +270,8 @@ AbPlan ab_plan_from(const RunFlags& flags, Arguments operands, const Arguments& 
                        {side.executable, find_program(side.executable).value_or("")});
   }
 
-  plan.labels = {default_label(sides[0]), default_label(sides[1])};
+  const SecretValues secrets(all_variables(), all_words);
+  plan.labels = {default_label(sides[0], secrets), default_label(sides[1], secrets)};
   if (const std::optional<FlagValue> labels = typed.find("--labels")) {
     const std::vector<std::string> names = split(labels->text, ',');
     if (names.size() != 2 || std::ranges::count(names, "") > 0)

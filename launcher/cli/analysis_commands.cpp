@@ -1,14 +1,10 @@
-#include "launcher/cli/analysis_commands.hpp"
 
 #include <memory>
 
 #include "analysis/report/formats.hpp"
-#include "launcher/cli/ab_flags.hpp"
 #include "launcher/cli/add_flag.hpp"
-#include "launcher/cli/diagnose_flags.hpp"
-#include "launcher/cli/tune_flags.hpp"
-#include "launcher/compare.hpp"
-#include "launcher/report.hpp"
+#include "launcher/cli/command_flags.hpp"
+#include "launcher/commands.hpp"
 
 namespace ranksweep {
 namespace {

@@ -5,18 +5,15 @@
 #include <CLI/CLI.hpp>
 
 #include "core/errors.hpp"
-#include "core/interruption.hpp"
-#include "launcher/cli/ab_flags.hpp"
+#include "core/process.hpp"
 #include "launcher/cli/add_flag.hpp"
-#include "launcher/cli/analysis_commands.hpp"
-#include "launcher/cli/perf_flags.hpp"
+#include "launcher/cli/command_flags.hpp"
 #include "launcher/cli/settings.hpp"
-#include "launcher/cli/tune_flags.hpp"
 #include "launcher/commands.hpp"
 #include "launcher/jobs/child_sweeps.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/guardian.hpp"
-#include "launcher/jobs/wrapper.hpp"
+#include "launcher/jobs/mpi_launcher.hpp"
 #include "launcher/sweep/precompile.hpp"
 
 namespace ranksweep {

@@ -1,4 +1,4 @@
-#include "launcher/cli/diagnose_flags.hpp"
+#include "launcher/cli/command_flags.hpp"
 
 #include "core/errors.hpp"
 #include "launcher/cli/flags.hpp"

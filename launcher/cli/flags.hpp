@@ -3,7 +3,7 @@
 #include <span>
 
 #include "launcher/cli/flag.hpp"
-#include "launcher/run.hpp"
+#include "launcher/commands.hpp"
 
 // The command line of `run` as it was typed, and its validation.
 namespace ranksweep {

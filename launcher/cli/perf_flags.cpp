@@ -1,4 +1,4 @@
-#include "launcher/cli/perf_flags.hpp"
+#include "launcher/cli/command_flags.hpp"
 
 #include "core/errors.hpp"
 #include "core/nccl_programs.hpp"

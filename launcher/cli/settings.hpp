@@ -3,7 +3,7 @@
 #include <span>
 
 #include "launcher/cli/flag.hpp"
-#include "launcher/run.hpp"
+#include "launcher/commands.hpp"
 
 // The settings of `run`. Those of the method are declared in worker/messages/method.hpp.
 namespace ranksweep {

@@ -1,4 +1,4 @@
-#include "launcher/cli/tune_flags.hpp"
+#include "launcher/cli/command_flags.hpp"
 
 #include <algorithm>
 
@@ -27,13 +27,14 @@ bool tune_takes(const Flag& flag) {
 
 TuneOptions tune_options_from(const RunFlags& flags) {
   const TypedFlags& typed = flags.typed;
+  const Renderer render = parse_renderer(typed.text("--format"));
   RunOptions run = run_options_from(flags, std::nullopt);
   if (!typed.has("--launches") && !typed.has("-N")) run.spec.launches = 3;
   run.spec.settings = recorded_settings(run.spec);
   TuneOptions options{.spec = std::move(run.spec),
                       .json = run.json,
                       .html = typed.text("--html"),
-                      .render = parse_renderer(typed.text("--format")),
+                      .render = render,
                       .resume = run.resume,
                       .dry_run = run.dry_run,
                       .axis = typed.text("--axis").value_or(""),

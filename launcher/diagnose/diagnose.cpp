@@ -5,7 +5,7 @@
 
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
-#include "core/interruption.hpp"
+#include "core/process.hpp"
 
 namespace ranksweep {
 namespace {

@@ -1,4 +1,4 @@
-#include "launcher/diagnose/group_tests.hpp"
+#include "launcher/diagnose/diagnose.hpp"
 
 #include <algorithm>
 

@@ -3,10 +3,10 @@
 
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
-#include "core/interruption.hpp"
-#include "launcher/diagnose/group_tests.hpp"
+#include "core/process.hpp"
+#include "launcher/diagnose/diagnose.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
-#include "launcher/jobs/slurm.hpp"
+#include "launcher/jobs/hosts.hpp"
 #include "launcher/output/checkpoint.hpp"
 
 namespace ranksweep {
@@ -64,7 +64,8 @@ class LiveCluster {
                   [&](const Round& round) { return hold(round); });
       record_.complete = true;
     } catch (const Interrupted&) {
-      if (checkpoint_.file()) console_.note("to go on, repeat the command with --resume");
+      if (checkpoint_.file() && !record_.runs.empty())
+        console_.note("to go on, repeat the command with --resume");
     }
     ClusterDiagnosis diagnosis = save(true);
     checkpoint_.note_place_in_history();

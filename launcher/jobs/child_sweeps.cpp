@@ -9,7 +9,7 @@
 #include "analysis/input/input.hpp"
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
-#include "core/interruption.hpp"
+#include "core/process.hpp"
 #include "core/program.hpp"
 #include "core/results_file.hpp"
 #include "launcher/jobs/cluster.hpp"
@@ -37,6 +37,8 @@ int run_child_sweep(const Arguments& arguments) {
   if (arguments.size() != 1) throw Error("{} is not for use by hand", child_sweep_command);
   fs::path file = arguments.front();
   const SweepSpec spec = parse_sweep_spec(read_file(file));
+  // It may hold secrets, and a parent that is killed leaves its folder behind.
+  fs::remove(file);
   SweepOutcome outcome;
   try {
     outcome = run_and_save(spec, file.replace_extension("json"));

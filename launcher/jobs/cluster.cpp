@@ -6,7 +6,6 @@
 #include "core/errors.hpp"
 #include "launcher/jobs/guardian.hpp"
 #include "launcher/jobs/hosts.hpp"
-#include "launcher/jobs/slurm.hpp"
 #include "worker/worker.hpp"
 
 namespace ranksweep {

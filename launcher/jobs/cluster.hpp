@@ -3,8 +3,8 @@
 #include <set>
 
 #include "launcher/jobs/enclosing_job.hpp"
+#include "launcher/jobs/job.hpp"
 #include "launcher/jobs/mpi_launcher.hpp"
-#include "launcher/jobs/supervisor.hpp"
 
 namespace ranksweep {
 

@@ -9,7 +9,7 @@
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
 #include "core/program.hpp"
-#include "launcher/jobs/slurm.hpp"
+#include "launcher/jobs/hosts.hpp"
 #include "worker/worker.hpp"
 
 namespace ranksweep {

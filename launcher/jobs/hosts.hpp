@@ -16,4 +16,24 @@ std::vector<HostSlots> parse_hostfile(std::string_view text, const std::string& 
 /// that get none are left out.
 std::vector<HostSlots> spread_ranks(std::vector<HostSlots> hosts, int world_size);
 
+// The Slurm allocation that this process is in, and the variables that its steps inherit.
+
+/// False in a batch script, and in the shell of salloc.
+bool is_in_slurm_step();
+/// The only task of a step that is no interactive shell.
+bool is_lone_slurm_task();
+
+/// The nodes to use. None outside an allocation, and for a lone task, which keeps to its own.
+std::vector<HostSlots> slurm_hosts();
+
+/// What --gpus-per-node gives a step the GPUs of an allocation's smallest node: "8" or "h100:8".
+/// Nothing unless the allocation's `variables` ask for GPUs by the task or for the whole job.
+std::optional<std::string> gpus_per_node(const Variables& variables);
+
+/// Makes the steps that this process starts, also through mpirun, run beside its own, and see all
+/// of a node's GPUs. Returns what the user should know, if anything.
+std::string prepare_slurm_steps();
+/// Keeps mpirun from taking the allocation's nodes for this host.
+void hide_slurm_from_mpirun();
+
 }  // namespace ranksweep

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <optional>
 
+#include "launcher/output/console.hpp"
+#include "launcher/sweep/executor.hpp"
 #include "launcher/sweep/spec.hpp"
 
 namespace ranksweep {
@@ -29,5 +31,10 @@ class Job {
 inline fs::path job_spec_file(const fs::path& directory) { return directory / "job.json"; }
 inline fs::path node_list_file(const fs::path& directory) { return directory / "nodes"; }
 inline fs::path mpirun_output_file(const fs::path& directory) { return directory / "output"; }
+
+/// Follows the journal and the ranks' states until the job is done or cannot be. Only a job
+/// that is borrowed is still running afterwards.
+JobEnd supervise(Job& job, const JobSpec& spec, const JobOptions& options,
+                 const SecretValues& secrets, Console& console, const JobListener& listener);
 
 }  // namespace ranksweep

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "launcher/sweep/spec.hpp"
 
 // The command that starts ranks.
@@ -21,5 +24,12 @@ std::string node_of_each_rank(const RankSpread& spread);
 /// `variables` are set on all ranks.
 Command launcher_command(const JobOptions& options, const RankSpread& spread,
                          const Variables& variables, const fs::path& spec);
+
+/// The hidden subcommand that stands between mpirun and a --wrap command.
+constexpr const char* wrapper_command = "_wrap";
+
+/// `arguments` are the --wrap command and then the rank's own, which ends in the job's file. What
+/// the command prints joins the rank's output; that it failed is said in mpirun's.
+int run_wrapped(const std::vector<std::string>& arguments);
 
 }  // namespace ranksweep

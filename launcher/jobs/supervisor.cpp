@@ -1,4 +1,4 @@
-#include "launcher/jobs/supervisor.hpp"
+#include "launcher/jobs/job.hpp"
 
 #include <sys/wait.h>
 
@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "core/interruption.hpp"
+#include "core/process.hpp"
 #include "launcher/jobs/blame.hpp"
 
 namespace ranksweep {

@@ -2,12 +2,65 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 
+#include "core/file_lock.hpp"
+#include "core/files.hpp"
+#include "core/results.hpp"
 #include "launcher/output/console.hpp"
-#include "launcher/output/history.hpp"
-#include "launcher/output/result_file.hpp"
+#include "launcher/output/row_sink.hpp"
 
 namespace ranksweep {
+
+/// A result file and its journal, which no other sweep may use while this exists.
+class ResultFile {
+ public:
+  /// Throws if another sweep has them.
+  explicit ResultFile(fs::path path);
+  ResultFile(const ResultFile&) = delete;
+  ResultFile& operator=(const ResultFile&) = delete;
+  ~ResultFile();
+
+  const fs::path& path() const { return path_; }
+  /// With the rows that only reached the journal.
+  Results load() const;
+  bool has_content() const;
+  /// Whether it is the result file of a sweep that has found nothing, as a dry run writes it.
+  bool holds_only_a_plan() const;
+  /// Copies it to the first of FILE.1, FILE.2 and so on that is free. Returns the note
+  /// that says so.
+  std::string back_up() const;
+
+  /// The line of the journal that records these rows of `results`.
+  static std::string journal_line(const Results& results, CaseRows rows);
+  void append_to_journal(std::string_view lines) const;
+  void clear_journal() const;
+
+ private:
+  bool has_journal() const;
+
+  fs::path path_;
+  fs::path journal_;
+  /// On the journal, since the file itself is replaced at each save.
+  std::optional<FileLock> lock_;
+};
+
+/// The folder in which runs without --json keep their files.
+class History {
+ public:
+  static constexpr std::size_t most_runs = 100;
+  static constexpr std::uintmax_t most_bytes = 1 << 30;
+
+  explicit History(const fs::path& cache_directory) : folder_(cache_directory / "history") {}
+
+  /// The newest file of a run with this description, which runs that can resume each other share.
+  std::optional<fs::path> find(const std::string& description) const;
+  /// The name for a new run's file. It displaces the oldest runs.
+  fs::path add(const std::string& description) const;
+
+ private:
+  fs::path folder_;
+};
 
 /// What must be equal for figures to belong in one file. Hosts need not: a job may get other nodes.
 TextByName conditions_of(const Environment& environment, TextByName settings);

@@ -8,8 +8,8 @@
 #include "analysis/report/html/page.hpp"
 #include "core/errors.hpp"
 #include "core/program.hpp"
+#include "launcher/output/checkpoint.hpp"
 #include "launcher/output/console.hpp"
-#include "launcher/output/result_file.hpp"
 
 namespace ranksweep {
 namespace {

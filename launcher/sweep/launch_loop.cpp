@@ -1,132 +1,161 @@
 #include "launcher/sweep/launch_loop.hpp"
 
 #include "core/errors.hpp"
-#include "core/interruption.hpp"
+#include "core/process.hpp"
 
 namespace ranksweep {
+namespace {
 
-void LaunchLoop::run(const Precompiled& kernels) {
-  // Ctrl-C also ends the compilers, whose errors then say nothing of the kernels.
-  if (must_stop()) return;
-  fail_rows_without_kernels(kernels);
-  for (std::size_t launch = 0; launch < spec_.launches; ++launch) {
-    for (const PlannedJob& job : plan_.jobs) run_job(job, launch, kernels.paths);
+class LaunchLoop {
+ public:
+  LaunchLoop(const SweepSpec& spec, const Plan& plan, Executor& executor,
+             ResultCollector& collector, Console& console)
+      : spec_(spec), plan_(plan), executor_(executor), collector_(collector), console_(console) {}
+
+  JobErrors run(const Precompiled& kernels) {
+    // Ctrl-C also ends the compilers, whose errors then say nothing of the kernels.
+    if (must_stop()) return {};
+    fail_rows_without_kernels(kernels);
+    for (std::size_t launch = 0; launch < spec_.launches; ++launch) {
+      for (const PlannedJob& job : plan_.jobs) run_job(job, launch, kernels.paths);
+    }
+    return errors_;
   }
-}
 
-bool LaunchLoop::must_stop() const {
-  return has_given_up_ || interrupting_signal() != 0 ||
-         (spec_.on_failure == OnFailure::stop && collector_.has_new_broken_row());
-}
+ private:
+  bool must_stop() const {
+    return has_given_up_ || interrupting_signal() != 0 ||
+           (spec_.on_failure == OnFailure::stop && collector_.has_new_broken_row());
+  }
 
-void LaunchLoop::fail_rows_without_kernels(const Precompiled& kernels) {
-  if (kernels.errors.empty()) return;
-  for (const KernelSpec& spec : harness_kernel::all(executor_.backend())) {
-    if (const auto log = kernels.errors.find(kernel_id(spec)); log != kernels.errors.end()) {
-      throw Error("{}", log->second);
+  void fail_rows_without_kernels(const Precompiled& kernels) {
+    if (kernels.errors.empty()) return;
+    for (const KernelSpec& spec : harness_kernel::all(executor_.backend())) {
+      if (const auto log = kernels.errors.find(kernel_id(spec)); log != kernels.errors.end()) {
+        throw Error("{}", log->second);
+      }
+    }
+    for (std::size_t row = 0; row < plan_.variants.size(); ++row) {
+      for (const std::size_t kernel : plan_.variants[row].kernels) {
+        const auto log = kernels.errors.find(plan_.kernels[kernel].id());
+        if (log != kernels.errors.end() && collector_.is_unfinished(row))
+          collector_.mark_failed(row, Status::failed, log->second);
+      }
     }
   }
-  for (std::size_t row = 0; row < plan_.variants.size(); ++row) {
-    for (const std::size_t kernel : plan_.variants[row].kernels) {
-      const auto log = kernels.errors.find(plan_.kernels[kernel].id());
-      if (log != kernels.errors.end() && collector_.is_unfinished(row))
-        collector_.mark_failed(row, Status::failed, log->second);
+
+  void drop_variant_of(std::size_t broken) {
+    for (std::size_t row = 0; row < plan_.variants.size(); ++row) {
+      if (collector_.is_unfinished(row) &&
+          collector_.row(row).variant_text() == collector_.row(broken).variant_text())
+        collector_.mark_failed(row, Status::skipped, "it broke in another case");
     }
   }
-}
 
-void LaunchLoop::drop_variant_of(std::size_t broken) {
-  for (std::size_t row = 0; row < plan_.variants.size(); ++row) {
-    if (collector_.is_unfinished(row) &&
-        collector_.row(row).variant_text() == collector_.row(broken).variant_text())
-      collector_.mark_failed(row, Status::skipped, "it broke in another case");
+  std::vector<CaseSpec> due_cases(const PlannedJob& job, std::size_t launch) const {
+    std::vector<CaseSpec> cases;
+    for (const std::size_t case_index : job.cases) {
+      const CaseRows rows = plan_.cases[case_index].rows;
+      CaseSpec together{collector_.row(rows.first).benchmark, collector_.row(rows.first).params};
+      for (std::size_t index = rows.first; index < rows.end(); ++index) {
+        const Row& row = collector_.row(index);
+        if (!lacks_launch(row, launch)) continue;
+        VariantSpec variant = plan_.variants[index].spec(index);
+        if (!row.launches.empty()) variant.batch = row.launches.front().batch;
+        if (row.is_alone) {
+          cases.push_back({row.benchmark, row.params, {std::move(variant)}});
+        } else {
+          together.variants.push_back(std::move(variant));
+        }
+      }
+      if (spec_.order == VariantOrder::alternating && launch % 2 == 1)
+        std::ranges::reverse(together.variants);
+      if (!together.variants.empty()) cases.push_back(std::move(together));
+    }
+    return cases;
   }
-}
 
-std::vector<CaseSpec> LaunchLoop::due_cases(const PlannedJob& job, std::size_t launch) const {
-  std::vector<CaseSpec> cases;
-  for (const std::size_t case_index : job.cases) {
-    const CaseRows rows = plan_.cases[case_index].rows;
-    CaseSpec together{collector_.row(rows.first).benchmark, collector_.row(rows.first).params};
-    for (std::size_t index = rows.first; index < rows.end(); ++index) {
-      const Row& row = collector_.row(index);
-      if (!lacks_launch(row, launch)) continue;
-      VariantSpec variant = plan_.variants[index].spec(index);
-      if (!row.launches.empty()) variant.batch = row.launches.front().batch;
-      if (row.is_alone) {
-        cases.push_back({row.benchmark, row.params, {std::move(variant)}});
+  void run_job(const PlannedJob& job, std::size_t launch, const KernelPaths& kernels) {
+    const std::string ranks = count_of(static_cast<std::size_t>(job.world_size), "rank");
+    while (!must_stop() && !abandoned_.contains(&job)) {
+      JobSpec spec{.world_size = job.world_size,
+                   .colors = job.colors,
+                   .backend = executor_.backend(),
+                   .method = spec_.method,
+                   .variables = job.variables,
+                   .kernels = kernels,
+                   .cases = due_cases(job, launch)};
+      if (spec.cases.empty()) return;
+      console_.begin_stage(fmt::format(
+          "running {} on {}{}", count_of(spec.cases.size(), "case"), ranks,
+          spec_.launches > 1 ? fmt::format(", launch {} of {}", launch + 1, spec_.launches) : ""));
+
+      bool has_started = false;
+      bool has_results = false;
+      const auto on_record = [&](JournalRecord record) {
+        any_job_started_ = has_started = true;
+        if (const auto* started = std::get_if<RanksStarted>(&record)) collector_.add(*started);
+        if (auto* ended = std::get_if<CaseEnded>(&record)) {
+          has_results = true;
+          collector_.add(std::move(*ended));
+        }
+      };
+      const auto keep_going = [&] {
+        collector_.publish();
+        return !must_stop();
+      };
+      const JobEnd end = executor_.run_job(std::move(spec), {on_record, keep_going});
+      using enum JobEnd::Kind;
+      if (end.kind == done && !end.message.empty()) {
+        console_.note(end.message);
+        errors_.has_failed_wrapper = true;
+      }
+      if (end.kind == done || end.kind == stopped) return collector_.publish();
+
+      const bool blamed = end.row && lacks_launch(collector_.row(*end.row), launch);
+      if (blamed) {
+        const Status status = end.kind == fault  ? Status::failed
+                              : end.kind == skip ? Status::skipped
+                                                 : Status::timeout;
+        collector_.mark_failed(*end.row, status, end.message);
+        console_.note(fmt::format("{}: {}", describe(collector_.row(*end.row)),
+                                  split(end.message, '\n').front()));
+        if (spec_.on_failure == OnFailure::drop_variant && is_broken(status))
+          drop_variant_of(*end.row);
       } else {
-        together.variants.push_back(std::move(variant));
+        const char* what = has_started ? "broke off" : "could not start";
+        const std::string error =
+            fmt::format("the job of {} {}: {}", ranks,
+                        end.kind == out_of_time ? "was stopped" : what, end.message);
+        console_.note(error);
+        if (errors_.first.empty()) errors_.first = error;
       }
-    }
-    if (spec_.order == VariantOrder::alternating && launch % 2 == 1)
-      std::ranges::reverse(together.variants);
-    if (!together.variants.empty()) cases.push_back(std::move(together));
-  }
-  return cases;
-}
-
-void LaunchLoop::run_job(const PlannedJob& job, std::size_t launch, const KernelPaths& kernels) {
-  const std::string ranks = count_of(static_cast<std::size_t>(job.world_size), "rank");
-  while (!must_stop() && !abandoned_.contains(&job)) {
-    JobSpec spec{.world_size = job.world_size,
-                 .colors = job.colors,
-                 .backend = executor_.backend(),
-                 .method = spec_.method,
-                 .variables = job.variables,
-                 .kernels = kernels,
-                 .cases = due_cases(job, launch)};
-    if (spec.cases.empty()) return;
-    console_.begin_stage(fmt::format(
-        "running {} on {}{}", count_of(spec.cases.size(), "case"), ranks,
-        spec_.launches > 1 ? fmt::format(", launch {} of {}", launch + 1, spec_.launches) : ""));
-
-    bool has_started = false;
-    bool has_results = false;
-    const auto on_record = [&](JournalRecord record) {
-      any_job_started_ = has_started = true;
-      if (const auto* started = std::get_if<RanksStarted>(&record)) collector_.add(*started);
-      if (auto* ended = std::get_if<CaseEnded>(&record)) {
-        has_results = true;
-        collector_.add(std::move(*ended));
-      }
-    };
-    const auto keep_going = [&] {
       collector_.publish();
-      return !must_stop();
-    };
-    const JobEnd end = executor_.run_job(std::move(spec), {on_record, keep_going});
-    using enum JobEnd::Kind;
-    if (end.kind == done && !end.message.empty()) {
-      console_.note(end.message);
-      has_failed_wrapper_ = true;
-    }
-    if (end.kind == done || end.kind == stopped) return collector_.publish();
 
-    const bool blamed = end.row && lacks_launch(collector_.row(*end.row), launch);
-    if (blamed) {
-      const Status status = end.kind == fault  ? Status::failed
-                            : end.kind == skip ? Status::skipped
-                                               : Status::timeout;
-      collector_.mark_failed(*end.row, status, end.message);
-      console_.note(fmt::format("{}: {}", describe(collector_.row(*end.row)),
-                                split(end.message, '\n').front()));
-      if (spec_.on_failure == OnFailure::drop_variant && is_broken(status))
-        drop_variant_of(*end.row);
-    } else {
-      const char* what = has_started ? "broke off" : "could not start";
-      const std::string error =
-          fmt::format("the job of {} {}: {}", ranks, end.kind == out_of_time ? "was stopped" : what,
-                      end.message);
-      console_.note(error);
-      if (job_error_.empty()) job_error_ = error;
+      // Without a row to blame or a case finished, another try would end the same way.
+      if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&job);
+      has_given_up_ = !executor_.can_relaunch() || (!any_job_started_ && end.kind != out_of_time);
     }
-    collector_.publish();
-
-    // Without a row to blame or a case finished, another try would end the same way.
-    if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&job);
-    has_given_up_ = !executor_.can_relaunch() || (!any_job_started_ && end.kind != out_of_time);
   }
+
+  const SweepSpec& spec_;
+  const Plan& plan_;
+  Executor& executor_;
+  ResultCollector& collector_;
+  Console& console_;
+
+  bool any_job_started_ = false;
+  bool has_given_up_ = false;
+  JobErrors errors_;
+  /// Jobs that could not start, or ran out of time. They are not tried again.
+  std::set<const PlannedJob*> abandoned_;
+};
+
+}  // namespace
+
+JobErrors run_launches(const SweepSpec& spec, const Plan& plan, const Precompiled& kernels,
+                       Executor& executor, ResultCollector& collector, Console& console) {
+  return LaunchLoop(spec, plan, executor, collector, console).run(kernels);
 }
 
 }  // namespace ranksweep

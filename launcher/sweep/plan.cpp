@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "core/errors.hpp"
-#include "launcher/sweep/kernel_overrides.hpp"
 #include "worker/protocol/vote.hpp"
 
 namespace ranksweep {

@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "core/errors.hpp"
-#include "core/interruption.hpp"
+#include "core/process.hpp"
 #include "kernels/cache.hpp"
 #include "kernels/host/cpu.hpp"
-#include "launcher/sweep/kernel_overrides.hpp"
+#include "launcher/sweep/variants.hpp"
 
 namespace ranksweep {
 

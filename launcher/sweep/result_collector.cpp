@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/compare/unpaired.hpp"
+#include "analysis/compare/verdicts.hpp"
 #include "core/pairing.hpp"
 
 namespace ranksweep {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/axes.hpp"
@@ -11,12 +13,28 @@
 #include "core/secrets.hpp"
 #include "core/summary.hpp"
 #include "core/variant_id.hpp"
-#include "launcher/sweep/split.hpp"
 #include "worker/api/registry.hpp"
 #include "worker/messages/job_spec.hpp"
 
 // A sweep as a value: what to measure, how, and where. It says nothing of output.
 namespace ranksweep {
+
+/// Gives each rank a colour, as NCCL_TESTS_SPLIT does. Ranks of one colour are a group.
+struct Split {
+  enum class Operator { bit_and, bit_or, modulo, divide };
+
+  Operator operation;
+  std::int64_t number;
+
+  /// "MOD 8", "%8", "and 0x7". Throws with the valid forms, and the flag or variable `source`.
+  static Split parse(std::string_view text, std::string_view source = "--split");
+  std::string text() const;
+
+  /// What the rule makes of a rank's number.
+  std::int64_t value_for(int rank) const;
+  /// By rank, from 0 up without gaps. Throws if the groups differ in size.
+  std::vector<int> colors(int world_size) const;
+};
 
 struct ListedCase {
   Params axis_values;
@@ -73,7 +91,8 @@ struct Selection {
   std::vector<fs::path> kernel_directories;
   /// Each variant runs with each build. Beside the unlabelled build, another gets a row only where
   /// it changes the variant.
-  std::vector<Build> builds{Build{}};
+  // No braces: GCC 12 destroys such a list twice if the initialiser of an enclosing struct throws.
+  std::vector<Build> builds = std::vector<Build>(1);
   /// Names of the library's algorithms, or "all". Each becomes a build once the back end is known.
   std::vector<std::string> algorithms;
   /// Whether an algorithm that the library holds unsafe on the hardware is skipped. If not, it runs

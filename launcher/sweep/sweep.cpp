@@ -2,11 +2,11 @@
 
 #include "collectives/library.hpp"
 #include "core/errors.hpp"
-#include "core/interruption.hpp"
+#include "core/process.hpp"
 #include "core/program.hpp"
-#include "launcher/sweep/kernel_overrides.hpp"
 #include "launcher/sweep/launch_loop.hpp"
 #include "launcher/sweep/mpi_settings.hpp"
+#include "launcher/sweep/variants.hpp"
 
 namespace ranksweep {
 namespace {
@@ -155,17 +155,17 @@ SweepOutcome Sweep::run(const std::vector<RowSink*>& sinks) {
     results_.kernel_cache = kernels.use;
   }
   for (RowSink* sink : sinks) sink->begin();
-  LaunchLoop launches(spec_, plan_, executor_, collector, console_);
+  JobErrors errors;
   try {
-    launches.run(kernels);
+    errors = run_launches(spec_, plan_, kernels, executor_, collector, console_);
   } catch (...) {
     collector.close();
     throw;
   }
   collector.close();
-  SweepOutcome outcome = outcome_of(results_, launches.has_failed_wrapper(),
+  SweepOutcome outcome = outcome_of(results_, errors.has_failed_wrapper,
                                     collector.min_bandwidths().report_unused(console_));
-  outcome.job_error = launches.job_error();
+  outcome.job_error = errors.first;
   return outcome;
 }
 

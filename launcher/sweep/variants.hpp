@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "kernels/sources.hpp"
+#include "launcher/output/console.hpp"
 #include "launcher/sweep/spec.hpp"
 
 // Which rows a case gets.
@@ -25,5 +27,25 @@ ChosenVariant choose_variant(const VariantId& id, const BenchmarkDefinition& ben
                              const Selection& selection, Backend backend);
 
 void refuse_library_choice_in_python();
+
+// What the directories of --kernel-dir do to some kernels, and to the worker's own.
+
+/// The build's directories, then the sweep's, then what is embedded.
+KernelSources sources_of(const Build& build, const Selection& selection);
+/// Whether the build's directories have this source, or a file that it includes.
+bool gives_any_file(const Build& build, const Selection& selection, const std::string& source);
+
+/// For each directory, the files that are taken from it.
+std::vector<std::vector<std::string>> overridden_files(const std::vector<fs::path>& directories,
+                                                       const std::vector<KernelSpec>& kernels,
+                                                       Backend backend);
+
+/// Says what each directory gives. Throws for one that gives nothing, since the embedded kernel
+/// would then be timed in the belief that it is the edited one.
+void require_overrides(const std::vector<fs::path>& directories,
+                       const std::vector<KernelSpec>& kernels, Backend backend, Console& console);
+
+std::string digest_of_sources(const std::vector<fs::path>& directories,
+                              const std::vector<KernelSpec>& kernels, Backend backend);
 
 }  // namespace ranksweep

@@ -6,7 +6,7 @@
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
-#include "core/interruption.hpp"
+#include "core/process.hpp"
 #include "launcher/jobs/cluster.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/output/checkpoint.hpp"

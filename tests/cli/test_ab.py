@@ -133,6 +133,28 @@ def test_bad_usage_launches_nothing(tool: Tool, arguments: str, cause: str) -> N
     assert not (tool.directory / "calls").exists()
 
 
+def test_a_label_hides_a_secret_that_another_variable_copies(tool: Tool) -> None:
+    old, new = (replaying(tool, name, [measured([100])] * 2) for name in ("old", "new"))
+    options = (
+        "--launches 1 --new '--env COPY=hunter2secret' --json - -- --env A_TOKEN=hunter2secret"
+    )
+    outcome = tool("ab", old, new, options)
+    assert "COPY=(hidden)" in outcome.stdout and "hunter2" not in outcome.stdout + outcome.stderr
+
+
+def test_a_source_of_an_unpaired_side_is_no_output(tool: Tool) -> None:
+    (source := tool.directory / "tmp/push.cu").write_text("// mine")
+    refused = tool("ab --new '--kernel-dir tmp --seed 1' --html tmp/push.cu", status=2)
+    assert "also reads that file" in refused.stderr and source.read_text() == "// mine"
+
+
+def test_sides_of_this_program_that_differ_in_a_setting_run_apart(tool: Tool) -> None:
+    run = "-- all_reduce --backend host --num-gpu 2 --ci --set bytes=4K --variant mpi"
+    outcome = compared(tool, "ab --launches 2 --threshold 1e9 --new '--seed 1'", run, status=0)
+    assert outcome.document["differences"] == [{"name": "seed", "before": "0", "after": "1"}]
+    assert not outcome.document["paired"] and leftovers(tool) == []
+
+
 def test_real_builds(tool: Tool) -> None:
     run = "all_reduce --backend host --num-gpu 2 --ci --set bytes=4K --variant mpi"
     options = "--launches 3 --threshold 1e9 --"

@@ -1,5 +1,4 @@
 #include "launcher/jobs/hosts.hpp"
-#include "launcher/jobs/slurm.hpp"
 
 #include <gmock/gmock.h>
 

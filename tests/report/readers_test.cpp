@@ -3,10 +3,9 @@
 
 #include <gtest/gtest.h>
 
-#include "analysis/compare/comparison_output.hpp"
+#include "analysis/compare/comparison.hpp"
 #include "analysis/input/input.hpp"
 #include "analysis/report/formats.hpp"
-#include "analysis/report/results_document.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/results_file.hpp"

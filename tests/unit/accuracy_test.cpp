@@ -1,4 +1,4 @@
-#include "worker/protocol/accuracy.hpp"
+#include "worker/protocol/scorecard.hpp"
 
 #include <gtest/gtest.h>
 

@@ -6,8 +6,6 @@
 #include <fmt/format.h>
 
 #include "core/warnings.hpp"
-#include "worker/protocol/checker.hpp"
-#include "worker/protocol/kinds.hpp"
 #include "worker/protocol/observations.hpp"
 
 namespace ranksweep {

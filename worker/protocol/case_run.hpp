@@ -11,6 +11,14 @@
 
 namespace ranksweep {
 
+// The one place that chooses among the kinds of run and of timer.
+
+NcclSettings nccl_settings_for(const Method& method);
+/// Collective.
+std::unique_ptr<Timer> make_timer(Rank& rank);
+std::unique_ptr<VariantRun> make_run(Rank& rank, const RegisteredVariant& variant,
+                                     const VariantSpec& spec);
+
 /// Takes the variants of one case through the protocol. Every rank takes the same path: what one
 /// rank alone has seen goes through a vote before anything depends on it.
 class CaseRun {

@@ -1,6 +1,5 @@
-#include "worker/protocol/kinds.hpp"
+#include "worker/protocol/case_run.hpp"
 
-#include "worker/protocol/graph_timer.hpp"
 #include "worker/protocol/nccl_tests.hpp"
 
 namespace ranksweep {

@@ -1,4 +1,4 @@
-#include "worker/protocol/nccl_conditions.hpp"
+#include "worker/protocol/observations.hpp"
 
 #include <algorithm>
 #include <map>

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "worker/protocol/checker.hpp"
-
 namespace ranksweep {
 namespace {
 

@@ -7,7 +7,6 @@
 
 #include "core/statistics.hpp"
 #include "core/warnings.hpp"
-#include "worker/protocol/nccl_conditions.hpp"
 
 namespace ranksweep {
 namespace {

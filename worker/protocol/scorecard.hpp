@@ -1,14 +1,39 @@
 #pragma once
 
 #include <functional>
+#include <limits>
+#include <span>
 #include <string>
 #include <vector>
 
+#include <ranksweep/device/mismatches.h>
+#include <ranksweep/setup.hpp>
+
 #include "collectives/control.hpp"
 #include "core/metrics.hpp"
-#include "worker/protocol/accuracy.hpp"
 
 namespace ranksweep {
+
+// How far a right result may be from the expected one.
+
+struct ErrorLimits {
+  Tolerance each;
+  /// For the root mean square of the errors. Roundings mostly stay far below their worst case, so
+  /// this sees faults that are too small for any one element to show.
+  double rms = std::numeric_limits<double>::infinity();
+};
+
+/// Takes only the finite values, and is 0 if there is none.
+double root_mean_square(std::span<const double> values);
+
+/// What rounding to `type` does to `count` results of a reduction over `world_size` ranks, whose
+/// root mean square is `scale`.
+ErrorLimits default_limits(DataType type, int world_size, double scale, std::size_t count);
+
+device::Mismatches compare_values(std::span<const double> expected, std::span<const double> got,
+                                  Tolerance tolerance);
+double rms_error_of(const device::Mismatches& found);
+bool is_within(const device::Mismatches& found, const ErrorLimits& limits);
 
 /// With fewer values than this, chance decides how large they are.
 constexpr std::size_t enough_for_a_scale = 64;

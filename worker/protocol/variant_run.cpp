@@ -1,10 +1,66 @@
 #include "worker/protocol/variant_run.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "core/json.hpp"
 #include "core/statistics.hpp"
+#include "worker/protocol/vote.hpp"
 
 namespace ranksweep {
+
+RANKSWEEP_MESSAGE_FIELDS(RankFindings, times, group, work, metrics, warnings)
+
+namespace {
+
+/// The time is that of the slowest rank, so the work is that of the busiest.
+void keep_busiest(Work& kept, const Work& other) {
+  if (other.bytes > kept.bytes) kept.bus_factor = other.bus_factor;
+  kept.bytes = std::max(kept.bytes, other.bytes);
+  kept.memory_bytes = std::max(kept.memory_bytes, other.memory_bytes);
+  kept.flops = std::max(kept.flops, other.flops);
+  kept.tokens = std::max(kept.tokens, other.tokens);
+  kept.elements = std::max(kept.elements, other.elements);
+}
+
+void add_warnings(LaunchReport& report, const std::vector<RankFindings>& by_rank) {
+  std::vector<std::string> hosts;
+  std::map<std::string, std::set<int>> ranks_by_code;
+  for (const RankFindings& found : by_rank) {
+    hosts.push_back(found.times.host);
+    for (const Warning& warning : found.warnings)
+      ranks_by_code[warning.code].insert(found.times.rank);
+  }
+  for (const auto& [code, ranks] : ranks_by_code) {
+    Warning warning =
+        *std::ranges::find(by_rank[std::size_t(*ranks.begin())].warnings, code, &Warning::code);
+    if (ranks.size() < by_rank.size()) {
+      warning.message = name_ranks({ranks.begin(), ranks.end()}, hosts) + ": " + warning.message;
+    }
+    report.warn(std::move(warning));
+  }
+}
+
+}  // namespace
+
+void RankFindings::add(const Telemetry& telemetry) {
+  merge_metrics(metrics, telemetry.metrics);
+  warnings.insert(warnings.end(), telemetry.warnings.begin(), telemetry.warnings.end());
+}
+
+void gather_findings(const Control& job, const RankFindings& local, LaunchReport& report) {
+  std::vector<RankFindings> by_rank;
+  for (const std::string& text : job.gather(dump(local))) by_rank.push_back(Json::parse(text));
+  report.work = local.work;
+  for (const RankFindings& found : by_rank) {
+    report.ranks.push_back(found.times);
+    if (found.group) report.groups.push_back(*found.group);
+    keep_busiest(report.work, found.work);
+    merge_metrics(report.metrics, found.metrics);
+  }
+  for (int index = 0; GroupTimes & group : report.groups) group.group = index++;
+  add_warnings(report, by_rank);
+}
 
 VariantRun::VariantRun(Rank& rank, const VariantSpec& spec)
     : row_index(spec.row), rank_(rank), spec_(spec) {}

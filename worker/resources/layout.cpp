@@ -1,7 +1,6 @@
 #include "worker/resources/layout.hpp"
 
 #include <algorithm>
-#include <map>
 #include <tuple>
 
 namespace ranksweep {

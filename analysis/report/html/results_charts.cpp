@@ -7,9 +7,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "analysis/report/formats.hpp"
 #include "analysis/report/html/chart.hpp"
 #include "analysis/report/notes.hpp"
-#include "analysis/report/results_document.hpp"
 
 namespace ranksweep {
 namespace {
