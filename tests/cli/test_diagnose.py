@@ -123,6 +123,13 @@ def test_real_clusters(ranksweep: Tool) -> None:
     assert outcome.document["exclude"] == ["cnode2-008", "cnode2-016"]
 
 
+def test_markdown_is_that_of_the_saved_diagnosis(ranksweep: Tool) -> None:
+    write_pairs(ranksweep, lambda pair: table(pair, 10 if "node03" in pair else 20))
+    outcome = diagnosed(ranksweep, "logs --format markdown", status=1)
+    assert "```" in outcome.stdout and "node03" in outcome.stdout
+    assert outcome.stdout == ranksweep("report result.json --format markdown").stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -131,6 +138,7 @@ def test_real_clusters(ranksweep: Tool) -> None:
         ("--num-gpu 2", "are for logs"),
         ("--backend gpu", "valid: cuda, host"),
         ("--resume --json /dev/null", "needs the --json FILE"),
+        ("--format csv", "valid: table, markdown"),
         ("--threshold 0", "a percentage above 0"),
         ("--backend cuda --env CUDA_VISIBLE_DEVICES=-1", "no host could be tested"),
     ],

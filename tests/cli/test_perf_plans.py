@@ -130,6 +130,7 @@ def test_a_line_plans_what_nccl_tests_would_run(simulated: Tool, plan: Plan) -> 
         ("all_reduce_perf -g 9", 0, "only 8 GPUs"),
         ("all_reduce_perf --iter 5", 0, "did you mean --iters?"),
         ("broadcast_perf -g 2 -r 2", 0, "root"),
+        ("all_reduce_perf -N many", 0, "bad value 'many' for -N"),
         ("hypercube_perf -g 3", 0, "power of two"),
     ],
 )

@@ -67,6 +67,14 @@ def test_the_rules_are_the_best_and_each_export_says_them(exact: Tool) -> None:
     assert json.loads((exact.directory / "result.json.1").read_text()) == document
 
 
+def test_markdown_and_the_page_have_the_rules(exact: Tool) -> None:
+    outcome = exact(PLANTED, "--set bytes=1K --format markdown --html page.html")
+    (rule,) = saved(exact)["rules"]
+    assert outcome.stdout == exact("report result.json --format markdown").stdout
+    page = (exact.directory / "page.html").read_text()
+    assert rule["name"] in page and "<svg" in page
+
+
 def test_a_candidate_that_breaks_costs_only_itself(exact: Tool) -> None:
     outcome = hasty(exact)(
         "tune moods --backend cuda --batch 1 --hang-timeout 3 --json result.json"
@@ -154,6 +162,8 @@ def test_our_kernels_pass_at_each_value_of_their_tunables(either: Tool) -> None:
         ("--export nccl-plugin=f", "it is for the cuda back end"),
         ("--export rust=f", "valid: python, cpp"),
         ("--export python=no/f", "cannot write"),
+        ("--format csv", "valid: table, markdown\n"),
+        ("--dry-run --html page.html", "has nothing for"),
         ("--axis dtype", "valid: bytes"),
         ("--no-check", "--no-check"),
         ("--env A=1 --env A=2", "one value for each --env"),
