@@ -191,18 +191,20 @@ std::variant<PairedSides, SeparateSides> arrange(const RunFlags& shared,
                                                  const Arguments& run_arguments,
                                                  const std::array<Side, 2>& sides,
                                                  std::size_t launches) {
+  // Filled in afterwards: GCC 12 destroys a nested aggregate twice if a later initialiser throws.
+  SeparateSides separate{.launches = launches};
   if (!can_be_paired(sides)) {
-    return SeparateSides{{separate_sweep(shared, run_arguments, sides[0]),
-                          separate_sweep(shared, run_arguments, sides[1])},
-                         launches};
+    for (const std::size_t i : {0U, 1U})
+      separate.sweeps.at(i) = separate_sweep(shared, run_arguments, sides.at(i));
+    return separate;
   }
   const std::vector builds{build_of(sides[0], "old"), build_of(sides[1], "new")};
   SweepSpec spec = sweep_of(shared, sides[0], false);
   refuse_other_builds(spec.selection);
   if (needs_own_processes(builds, spec.job)) {
     Console().note("across hosts, each NCCL gets launches of its own");
-    return SeparateSides{{with_own_build(spec, builds[0]), with_own_build(spec, builds[1])},
-                         launches};
+    for (const std::size_t i : {0U, 1U}) separate.sweeps.at(i) = with_own_build(spec, builds.at(i));
+    return separate;
   }
   spec.selection.builds = builds;
   spec.launches = launches;

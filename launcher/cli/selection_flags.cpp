@@ -107,8 +107,9 @@ void add_kernel_directory(std::vector<fs::path>& directories, const std::string&
   if (std::ranges::count(directories, path) == 0) directories.push_back(path);
 }
 
-std::vector<Build> labelled_builds(const TypedFlags& typed) {
-  std::vector<Build> builds;
+/// The unlabelled build, and one for each label.
+std::vector<Build> builds_from(const TypedFlags& typed) {
+  std::vector<Build> builds(1);
   for (const char* flag : {"--kernel-dir", "--nccl-lib"}) {
     for (const auto& [label, path] : typed.labelled(flag)) {
       const auto known = std::ranges::find(builds, label, &Build::label);
@@ -167,7 +168,7 @@ Selection selection_from(const RunFlags& flags, Selection selection) {
 
   for (const std::string& directory : flags.typed.all("--kernel-dir"))
     add_kernel_directory(selection.kernel_directories, directory);
-  std::ranges::move(labelled_builds(flags.typed), std::back_inserter(selection.builds));
+  selection.builds = builds_from(flags.typed);
   for (const std::string& list : flags.typed.all("--algorithm"))
     std::ranges::copy(list_items(list), std::back_inserter(selection.algorithms));
   selection.skips_unsafe_algorithms =

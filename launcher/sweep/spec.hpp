@@ -89,10 +89,9 @@ struct Selection {
   std::optional<Backend> backend;
   fs::path cache_directory;
   std::vector<fs::path> kernel_directories;
-  /// Each variant runs with each build. Beside the unlabelled build, another gets a row only where
-  /// it changes the variant.
-  // No braces: GCC 12 destroys such a list twice if the initialiser of an enclosing struct throws.
-  std::vector<Build> builds = std::vector<Build>(1);
+  /// Each variant runs with each build; none means the unlabelled one. Beside the unlabelled build,
+  /// another gets a row only where it changes the variant.
+  std::vector<Build> builds;
   /// Names of the library's algorithms, or "all". Each becomes a build once the back end is known.
   std::vector<std::string> algorithms;
   /// Whether an algorithm that the library holds unsafe on the hardware is skipped. If not, it runs

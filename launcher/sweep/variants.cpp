@@ -85,7 +85,7 @@ Build build_with_algorithm(const std::string& algorithm) {
 /// The selection's builds, and one for each of its algorithms.
 std::vector<Build> builds_for(const BenchmarkDefinition& benchmark, const Selection& selection,
                               Backend backend) {
-  std::vector<Build> builds = selection.builds;
+  std::vector<Build> builds = selection.builds.empty() ? std::vector<Build>(1) : selection.builds;
   const AlgorithmMenu* menu =
       find_menu(backend, shape_of_program(benchmark.name).value_or(Collective::all_reduce));
   for (const std::string& typed : selection.algorithms) {
@@ -103,6 +103,7 @@ std::vector<Build> builds_for(const BenchmarkDefinition& benchmark, const Select
 }
 
 Build build_labelled(const std::string& label, const Selection& selection, Backend backend) try {
+  if (label.empty()) return {};
   const auto known = std::ranges::find(selection.builds, label, &Build::label);
   return known != selection.builds.end() ? *known
                                          : build_with_algorithm(parse_algorithm(backend, label));

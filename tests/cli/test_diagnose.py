@@ -126,7 +126,7 @@ def test_real_clusters(ranksweep: Tool) -> None:
 def test_markdown_is_that_of_the_saved_diagnosis(ranksweep: Tool) -> None:
     write_pairs(ranksweep, lambda pair: table(pair, 10 if "node03" in pair else 20))
     outcome = diagnosed(ranksweep, "logs --format markdown", status=1)
-    assert "```" in outcome.stdout and "node03" in outcome.stdout
+    assert outcome.stdout.startswith("**Found in 6 hosts: 1 slow host.**")
     assert outcome.stdout == ranksweep("report result.json --format markdown").stdout
 
 
