@@ -1,6 +1,8 @@
 #include "core/json.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/errors.hpp"
 
@@ -9,7 +11,21 @@ namespace ranksweep {
 RANKSWEEP_JSON_FIELDS(Interval, low, high)
 RANKSWEEP_JSON_FIELDS(HostUse, name, model, devices)
 RANKSWEEP_JSON_FIELDS(Speedup, over, ratio, low, high)
-RANKSWEEP_JSON_FIELDS(Measurement, batch, samples_us)
+
+inline void to_json(Json& json, const Measurement& value) {
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_WRITE_FIELD, batch, samples_us))
+  if (!value.passes.empty()) json["passes"] = value.passes;
+}
+
+inline void from_json(const Json& json, Measurement& value) {
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_READ_FIELD, batch, samples_us, passes))
+  const std::size_t samples = value.samples_us.size();
+  const auto is_count = [&](std::size_t count) { return count > 0 && count <= samples; };
+  const auto& passes = value.passes;
+  if (!passes.empty() && (!std::ranges::all_of(passes, is_count) ||
+                          std::reduce(passes.begin(), passes.end()) != samples))
+    throw Error("the passes of a launch do not add up to its {} samples", samples);
+}
 
 inline void to_json(Json& json, const OutputStatistics& value) {
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(RANKSWEEP_WRITE_FIELD, shape, dtype, mean, stddev))
@@ -121,6 +137,7 @@ void to_json(Json& json, const Row& row) {
   write_field(json, "wrong_elements", row.wrong_elements);
   write_unless_empty(json, "latency_us", row.latency_us);
   write_field(json, "median_interval_us", row.median_interval_us);
+  if (row.is_within_launch()) json["within_launch"] = true;
   write_unless_empty(json, "hosts", row.hosts);
   write_unless_empty(json, "ranks", row.ranks);
   write_field(json, "slowest_rank", row.slowest_rank);

@@ -11,9 +11,10 @@
 namespace ranksweep {
 namespace {
 
-/// Samples of one launch share its luck, so from this many on the launch is the unit.
-constexpr std::size_t enough_launches = 3;
-/// An unproven lead above this is a lack of samples, and no tie.
+/// Of calling one of a case's equal variants slower. It is far below 5% because a sweep looks again
+/// after each further launch, and each look is another chance.
+constexpr double false_lead_rate = 0.01;
+/// An unproven lead above this is a lack of evidence, and no tie.
 constexpr double widest_tie = 1.2;
 
 using Launches = std::span<const Measurement>;
@@ -34,11 +35,23 @@ Estimate median_of_few_or_many(const std::vector<double>& values) {
   return estimate;
 }
 
-std::optional<Interval> median_interval(const Row& row) {
-  if (row.launches.size() < enough_launches) {
-    return median_of_few_or_many(pooled_samples(row.launches)).interval;
+/// The passes of a row's only launch, each as if it were a launch.
+std::vector<Measurement> passes_of(const Row& row) {
+  std::vector<Measurement> passes;
+  auto next = row.launches.front().samples_us.begin();
+  for (const std::size_t count : row.launches.front().passes) {
+    passes.emplace_back().samples_us.assign(next, next + std::ptrdiff_t(count));
+    next += std::ptrdiff_t(count);
   }
-  const Interval interval = *estimate_geometric_mean(launch_medians(row.launches)).interval;
+  return passes;
+}
+
+std::optional<Interval> median_interval(const Row& row) {
+  const std::vector<double> medians =
+      row.launches.size() > 1 ? launch_medians(row.launches) : launch_medians(passes_of(row));
+  if (medians.size() < fewest_launches)
+    return median_of_few_or_many(pooled_samples(row.launches)).interval;
+  const Interval interval = *estimate_geometric_mean(medians).interval;
   // The row's median is that of all samples, which one long launch can pull aside.
   const double pooled = median(pooled_samples(row.launches));
   return Interval{std::min(interval.low, pooled), std::max(interval.high, pooled)};
@@ -63,21 +76,46 @@ Estimate ratio_of_samples(Launches numerators, Launches denominators) {
   return ratio;
 }
 
-Estimate speed_over(const Row& row, const Row& other) {
-  const std::size_t shared = std::min(row.launches.size(), other.launches.size());
-  const Launches own(row.launches.data(), shared);
-  const Launches others(other.launches.data(), shared);
-  if (shared < enough_launches) {
-    const Estimate ratio = ratio_of_samples(others, own);
-    // Samples that were taken at different times say nothing of the drift between them.
-    return row.is_alone || other.is_alone ? Estimate{ratio.value} : ratio;
+/// How many times faster one row is than another.
+struct Lead : Estimate {
+  /// Its value in each launch or pass. Empty where there are too few for a test.
+  std::vector<double> repeats = {};
+  bool is_across_launches = false;
+
+  bool is_proven(std::size_t variants) const {
+    if (is_across_launches) return proves_lead(repeats, variants);
+    if (!repeats.empty()) return std::ranges::min(repeats) > gross_ratio;
+    return interval && interval->low > gross_ratio;
   }
-  const std::vector<std::optional<double>> paired = launch_speedups(row, other);
-  std::vector<double> ratios(shared);
-  for (std::size_t i = 0; i < shared; ++i)
-    ratios[i] =
-        paired[i] ? *paired[i] : ratio_of_samples(others.subspan(i, 1), own.subspan(i, 1)).value;
-  return estimate_geometric_mean(ratios);
+};
+
+Lead speed_over_repeats(Launches own, Launches others, bool share_rounds) {
+  std::vector<double> ratios(std::min(own.size(), others.size()));
+  for (std::size_t i = 0; i < ratios.size(); ++i) {
+    const std::vector<double>& times = own[i].samples_us;
+    const std::vector<double>& other_times = others[i].samples_us;
+    ratios[i] = share_rounds && times.size() == other_times.size()
+                    ? estimate_paired_ratio(other_times, times).value
+                    : median(other_times) / median(times);
+  }
+  return {estimate_geometric_mean(ratios), ratios};
+}
+
+Lead speed_over(const Row& row, const Row& other) {
+  const bool share_rounds = !row.is_alone && !other.is_alone;
+  const std::size_t shared = std::min(row.launches.size(), other.launches.size());
+  if (shared >= fewest_launches) {
+    Lead lead = speed_over_repeats(row.launches, other.launches, share_rounds);
+    lead.is_across_launches = true;
+    return lead;
+  }
+  if (std::min(row.launches[0].passes.size(), other.launches[0].passes.size()) >= fewest_launches)
+    return speed_over_repeats(passes_of(row), passes_of(other), share_rounds);
+
+  const Estimate ratio = ratio_of_samples(Launches(other.launches).first(shared),
+                                          Launches(row.launches).first(shared));
+  // Samples that were taken at different times say nothing of the drift between them.
+  return {share_rounds ? ratio : Estimate{ratio.value}};
 }
 
 /// Finds the leader in one pass, and then tests each row against it.
@@ -89,8 +127,8 @@ void set_standings(const std::vector<Row*>& ranked) {
   leader->standing = Standing::fastest;
   for (Row* other : ranked) {
     if (other == leader) continue;
-    const Estimate lead = speed_over(*leader, *other);
-    if (lead.interval && lead.interval->low > 1) {
+    const Lead lead = speed_over(*leader, *other);
+    if (lead.is_proven(ranked.size())) {
       other->standing = Standing::slower;
     } else if (lead.value > widest_tie) {
       other->standing = Standing::behind;
@@ -126,11 +164,32 @@ std::vector<std::optional<double>> launch_speedups(const Row& row, const Row& re
   return ratios;
 }
 
+bool proves_lead(std::span<const double> speedups, std::size_t variants) {
+  if (std::ranges::min(speedups) > gross_ratio) return true;
+  if (speedups.size() < fewest_launches) return false;
+  // Any two of the variants could have come out first and last.
+  const double pairs = std::max(1.0, static_cast<double>(variants * (variants - 1)) / 2);
+  return estimate_geometric_mean(speedups, 1 - false_lead_rate / pairs).interval->low > 1;
+}
+
+bool is_winner_open(std::span<const Row> rows, double precision) {
+  std::vector<const Row*> running;
+  for (const Row& row : rows) {
+    if (row.standing && row.standing != Standing::slower) running.push_back(&row);
+  }
+  if (running.size() < 2) return false;
+  return std::ranges::any_of(std::span(running).subspan(1), [&](const Row* row) {
+    const std::optional<Interval> ratio = speed_over(*row, *running.front()).interval;
+    return !ratio || ratio->low < 1 - precision || ratio->high > 1 + precision;
+  });
+}
+
 std::optional<Speedup> paired_speedup(const Row& row, const Row& reference) {
   if (!has_usable_samples(row) || !has_usable_samples(reference)) return std::nullopt;
-  const Estimate ratio = speed_over(row, reference);
+  const Lead ratio = speed_over(row, reference);
   Speedup speedup{reference.variant.text(), ratio.value};
-  if (ratio.interval) {
+  // A row's intervals are all across launches, or all within one.
+  if (ratio.interval && ratio.is_across_launches == (row.launches.size() >= fewest_launches)) {
     speedup.low = ratio.interval->low;
     speedup.high = ratio.interval->high;
   }

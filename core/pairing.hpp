@@ -7,10 +7,22 @@
 // What the samples say of a row's precision, and of one variant against another.
 namespace ranksweep {
 
+/// A ratio of two times beyond this is not the luck of a launch, so it needs no test.
+constexpr double gross_ratio = 1.5;
+
 /// For each launch of `row`, how many times faster it was than `reference`: the median ratio of
 /// their rounds, in which drift cancels. Absent for a launch whose rounds they did not share.
 /// `run`, `ab` and `tune` all compare two variants by these ratios.
 std::vector<std::optional<double>> launch_speedups(const Row& row, const Row& reference);
+
+/// Whether a variant's speed-ups over another, one from each launch, prove that it is faster. The
+/// more `variants` the two were picked from, the more it takes. The answer may be asked for after
+/// each of a few further launches.
+bool proves_lead(std::span<const double> speedups, std::size_t variants);
+
+/// Whether a further launch could change who wins the case: no variant is proven fastest, and
+/// those in the running are not known to be within `precision` of each other.
+bool is_winner_open(std::span<const Row> rows, double precision);
 
 /// How many times faster `row` is than `reference`, over the launches that both have. Absent if
 /// there is none, or if either row is wrong.

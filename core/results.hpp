@@ -20,8 +20,8 @@ constexpr int result_format_version = 1;
 
 enum class Status { ok, skipped, wrong, failed, timeout, planned };
 enum class Check { passed, failed, unchecked };
-/// Among the variants of a case. The samples prove `fastest` and `slower`; `ahead` and `behind`
-/// are far apart, on too few samples to be sure.
+/// Among the variants of a case. `fastest` and `slower` are proven; `ahead` and `behind` are far
+/// apart, but another run may not repeat it.
 enum class Standing { fastest, ahead, tied, behind, slower };
 
 template <>
@@ -41,6 +41,10 @@ struct Names<Standing> {
   static constexpr auto what = "standing";
   static constexpr auto all = name_list("fastest", "ahead", "tied", "behind", "slower");
 };
+
+/// Samples of one launch share its luck. It takes this many launches to tell what another run
+/// would give.
+constexpr std::size_t fewest_launches = 3;
 
 /// Wrong, failed or timed out.
 bool is_broken(Status status);
@@ -137,6 +141,8 @@ struct Observations {
 struct Measurement : Observations {
   std::int64_t batch = 0;
   std::vector<double> samples_us;
+  /// How many of the samples each pass took, if the launch went over its cases in passes.
+  std::vector<std::size_t> passes = {};
 };
 
 /// What the ranks report for a row. Unless its status is `ok`, it usually has no samples.
@@ -178,6 +184,8 @@ struct Row : RowId, RowOutcome, Summary {
 
   /// The variant as tables show it.
   std::string variant_text() const { return variant.text(); }
+  /// Whether it has intervals that leave out the variation between launches.
+  bool is_within_launch() const { return median_interval_us && launches.size() < fewest_launches; }
 };
 
 /// Equal for rows that differ at most in their variant, whatever the order of their parameters.

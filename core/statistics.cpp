@@ -83,14 +83,15 @@ Estimate estimate_paired_ratio(std::span<const double> numerators,
   return estimate_median(std::move(ratios));
 }
 
-Estimate estimate_geometric_mean(std::span<const double> values) {
+Estimate estimate_geometric_mean(std::span<const double> values, double confidence) {
   std::vector<double> logs;
   logs.reserve(values.size());
   for (const double value : values) logs.push_back(std::log(value));
   const double centre = mean(logs);
   Estimate estimate{std::exp(centre)};
   if (const auto n = static_cast<double>(logs.size()); n > 1) {
-    const double reach = student_t_quantile(n - 1, 0.975) * std::sqrt(variance(logs) / n);
+    const double reach =
+        student_t_quantile(n - 1, (1 + confidence) / 2) * std::sqrt(variance(logs) / n);
     estimate.interval = Interval{std::exp(centre - reach), std::exp(centre + reach)};
   }
   return estimate;

@@ -27,7 +27,7 @@ struct Interval {
 
 struct Estimate {
   double value;
-  /// 95%; absent when there are too few values for one.
+  /// 95% unless another level was asked for. Absent when there are too few values for one.
   std::optional<Interval> interval;
 
   /// Half the interval's width as a fraction of the value; infinite without an interval.
@@ -40,6 +40,6 @@ Estimate estimate_median(std::vector<double> values);
 Estimate estimate_paired_ratio(std::span<const double> numerators,
                                std::span<const double> denominators);
 /// Student's interval on the logarithms.
-Estimate estimate_geometric_mean(std::span<const double> values);
+Estimate estimate_geometric_mean(std::span<const double> values, double confidence = 0.95);
 
 }  // namespace ranksweep

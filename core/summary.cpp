@@ -35,9 +35,17 @@ void merge_times(std::vector<Times>& kept, std::vector<Times> latest, std::size_
   kept = std::move(latest);
 }
 
+void add_pass(Measurement& launch, Measurement pass) {
+  merge_times(launch.ranks, std::move(pass.ranks), launch.passes.size());
+  merge_times(launch.groups, std::move(pass.groups), launch.passes.size());
+  merge_metrics(launch.metrics, pass.metrics);
+  launch.passes.push_back(pass.samples_us.size());
+  std::ranges::copy(pass.samples_us, std::back_inserter(launch.samples_us));
+}
+
 void add_bad_launch(Row& row, const RowOutcome& launch) {
   const bool has_summary = row.status == Status::ok && !row.launches.empty();
-  const std::string when = fmt::format("in launch {}", row.launches.size() + 1);
+  const std::string when = "in " + next_repeat_name(row);
   if (has_summary && launch.status == Status::skipped) {
     row.warn(make_warning(
         "skipped_later",
@@ -91,9 +99,18 @@ Metrics rates(const Work& work, double latency_us) {
   return values;
 }
 
-bool lacks_launch(const Row& row, std::size_t launch) {
+std::size_t repeats_of(const Row& row) {
+  return std::max(row.launches.size(), row.launches.empty() ? 0 : row.launches[0].passes.size());
+}
+
+std::string next_repeat_name(const Row& row) {
+  const bool has_passes = !row.launches.empty() && !row.launches[0].passes.empty();
+  return fmt::format("{} {}", has_passes ? "pass" : "launch", repeats_of(row) + 1);
+}
+
+bool lacks_repeats(const Row& row, std::size_t wanted) {
   return row.status == Status::planned ||
-         (row.status == Status::ok && row.launches.size() <= launch &&
+         (row.status == Status::ok && repeats_of(row) < wanted &&
           std::ranges::count(row.warnings, std::string_view("skipped_later"), &Warning::code) == 0);
 }
 
@@ -124,7 +141,12 @@ void add_launch(Row& row, LaunchReport report, const SummaryOptions& options) {
     row.wrong_elements = report.wrong_elements;
   }
   row.status = Status::ok;
-  row.launches.push_back(std::move(static_cast<Measurement&>(report)));
+  Measurement& measured = report;
+  if (measured.passes.empty() || row.launches.empty()) {
+    row.launches.push_back(std::move(measured));
+  } else {
+    add_pass(row.launches.back(), std::move(measured));
+  }
   static_cast<Summary&>(row) = summarize(row.launches, options);
 }
 

@@ -29,13 +29,18 @@ Metrics rates(const Work& work, double latency_us);
 /// Pools the samples, merges what the ranks observed, and derives the rates.
 Summary summarize(std::span<const Measurement> launches, const SummaryOptions& options);
 
-/// Whether the row still needs its launch number `launch`, counted from 0. It needs none after one
-/// that went wrong or was skipped, since a gap would undo the pairing of launches.
-bool lacks_launch(const Row& row, std::size_t launch);
+/// How many times the row has been set up and sampled: once in each launch, or in each pass.
+std::size_t repeats_of(const Row& row);
+/// "launch 3", or "pass 2": the one that the row would have next.
+std::string next_repeat_name(const Row& row);
 
-/// Adds a launch's report to `row`, and summarizes it afresh. After good launches, a skip leaves
-/// the row `ok` with a warning, a fault or a hang leaves it its summary, and a wrong answer leaves
-/// it none.
+/// Whether the row has fewer than `wanted` repeats, and can have more. It has none after one that
+/// went wrong or was skipped, since a gap would undo the pairing with other rows.
+bool lacks_repeats(const Row& row, std::size_t wanted);
+
+/// Adds a launch's report to `row`, and summarizes it afresh. The report of a pass extends the
+/// row's launch. After good launches, a skip leaves the row `ok` with a warning, a fault or a hang
+/// leaves it its summary, and a wrong answer leaves it none.
 void add_launch(Row& row, LaunchReport report, const SummaryOptions& options);
 
 /// Prepares a row from a file for further launches. A file holds the observations of all launches

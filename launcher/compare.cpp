@@ -1,5 +1,6 @@
 #include "launcher/commands.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 #include "analysis/compare/comparison.hpp"
@@ -44,7 +45,9 @@ int run_ab(const AbPlan& plan, const CompareOptions& options) {
                           {"Before: " + plan.labels[0], "After: " + plan.labels[1],
                            plan.is_paired() ? "Paired: each launch sampled both sides in turn."
                                             : "Unpaired: each side had launches of its own."});
-  return report_comparison(comparison, comparison.labels, options);
+  const int status = report_comparison(comparison, comparison.labels, options);
+  const bool is_complete = std::ranges::all_of(sides, &Results::complete);
+  return status == exit_status::ok && !is_complete ? exit_status::refused : status;
 }
 
 }  // namespace ranksweep

@@ -32,10 +32,28 @@ class LiveReport final : public RowSink {
       : results_(results), style_(style), console_(console) {
     if (style.format != Format::table) return;
     table_.emplace(results, style.columns);
+    early_table_.emplace(results, style.columns);
     console.results(banner(results));
   }
 
+  /// A case is not ready before its last launch, so its results so far go to standard error. A
+  /// terminal shows the latest cases in place, and a log gets each case once.
+  void case_changed(CaseRows rows, bool is_finished) override {
+    if (!early_table_ || is_finished) return;
+    if (console_.is_terminal()) return console_.preview(early_table_->lines_up_to(rows.first));
+    const auto lacks_first = [](const Row& row) { return row.status == Status::planned; };
+    if (std::ranges::any_of(std::span(results_.rows).subspan(rows.first, rows.count),
+                            lacks_first) ||
+        !shown_early_.insert(rows.first).second)
+      return;
+    const std::string lines = early_table_->case_lines(rows.first, rows.count);
+    for (const std::string& line : printable_lines(lines)) {
+      if (!line.empty()) console_.note("so far | " + line);
+    }
+  }
+
   void case_ready(CaseRows rows) override {
+    console_.preview("");
     if (table_) console_.results(table_->case_lines(rows.first, rows.count));
   }
 
@@ -58,6 +76,9 @@ class LiveReport final : public RowSink {
   const ReportStyle& style_;
   Console& console_;
   std::optional<TerminalReport> table_;
+  std::optional<TerminalReport> early_table_;
+  /// The first row of each case.
+  std::set<std::size_t> shown_early_;
 };
 
 // Commands for the user to copy into a shell. None holds a secret's value.

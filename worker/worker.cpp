@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/program.hpp"
 #include "worker/protocol/case_run.hpp"
+#include "worker/protocol/passes.hpp"
 
 namespace ranksweep {
 namespace {
@@ -65,10 +66,17 @@ void run_cases(const JobSpec& spec, const Control& control, StatePublisher& stat
     for (const LaunchHooks& hooks : launch_hooks) hooks.begin(rank);
     append_to_journal(spec, control,
                       gather_record(control, &RanksStarted::placements, rank.placement().record));
-    for (const CaseSpec& what : spec.cases) {
+    Passes passes;
+    std::size_t repeat = spec.cases.front().repeat;
+    for (const CaseSpec& planned : spec.cases) {
+      const CaseSpec what = passes.brought_up_to_date(planned);
+      if (what.variants.empty()) continue;
+      // Each pass gets fresh memory.
+      if (std::exchange(repeat, what.repeat) != what.repeat) rank.pool().release();
       CaseRun run(rank, *timer, what);
       or_abort([&] {
-        const JournalRecord record = CaseEnded{run.run()};
+        const CaseEnded record{run.run()};
+        passes.note(record.reports, control);
         // A disk that fills up now is no row's fault.
         state.enter(Phase::report, RankState::no_row);
         append_to_journal(spec, control, record);
@@ -138,6 +146,8 @@ void serve_jobs(const NextJob& next_job) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   or_abort([&] {
     const Control job = Control::start_mpi();
+    if (variable(no_device_search.first) == no_device_search.second)
+      unsetenv(no_device_search.first);
     for (;;) {
       std::string text;
       if (const auto path = job.is_root() ? next_job() : std::nullopt) {

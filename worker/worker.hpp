@@ -8,6 +8,11 @@
 
 namespace ranksweep {
 
+/// A variable that keeps Open MPI from searching for PCI devices, which takes a quarter of a launch
+/// on one host. A rank drops it once MPI has started, since NCCL's plugins do need those devices.
+inline constexpr std::pair no_device_search{"HWLOC_COMPONENTS",
+                                            "-linuxio,-pci,-opencl,-gl,-cuda,-nvml"};
+
 /// Probes this host's CPUs and GPUs, and the version of the NCCL that ranks would use.
 Machine describe_host(bool look_for_gpus, const std::string& nccl_library, bool is_in_job = false);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "analysis/compare/change.hpp"
 #include "analysis/compare/verdicts.hpp"
@@ -192,6 +193,48 @@ class Matcher {
   Comparison& comparison_;
 };
 
+/// What makes the times of the two sides different things. A log does not say all of it.
+std::vector<std::string> unlike_conditions(const Results& before, const Results& after,
+                                           const std::vector<RowPair>& pairs) {
+  std::vector<std::string> names;
+  const auto add_if_unlike = [&](const char* name, const auto& first, const auto& second) {
+    if (!first.empty() && !second.empty() && first != second &&
+        std::ranges::count(names, name) == 0)
+      names.emplace_back(name);
+  };
+  const auto models = [](const Results& side) {
+    return std::set(side.environment.devices.begin(), side.environment.devices.end());
+  };
+  add_if_unlike("devices", models(before), models(after));
+  for (const auto& [old_row, new_row] : pairs) {
+    if (old_row == nullptr || new_row == nullptr) continue;
+    add_if_unlike("mode", old_row->mode, new_row->mode);
+    add_if_unlike("cache", old_row->cache, new_row->cache);
+  }
+  const auto average = [](const Results& side) -> std::string {
+    const auto found = side.settings.find("over_ranks");
+    if (found != side.settings.end()) return found->second;
+    return side.settings.contains("source") ? "" : "slowest";
+  };
+  add_if_unlike("--average", average(before), average(after));
+  return names;
+}
+
+std::vector<std::string> doubts_about(const Results& before, const Results& after,
+                                      const std::vector<RowPair>& pairs) {
+  std::vector<std::string> doubts;
+  if (!before.complete || !after.complete) {
+    doubts.emplace_back(before.complete  ? "the after side is incomplete"
+                        : after.complete ? "the before side is incomplete"
+                                         : "both sides are incomplete");
+  }
+  if (const auto names = unlike_conditions(before, after, pairs); !names.empty())
+    doubts.push_back("the sides differ in " + join(names));
+  if (std::ranges::any_of(pairs, &RowPair::lost_its_check))
+    doubts.emplace_back("the after side has lost a check");
+  return doubts;
+}
+
 }  // namespace
 
 bool RowPair::is_unchecked() const { return after != nullptr && ranksweep::is_unchecked(*after); }
@@ -212,8 +255,9 @@ std::optional<double> FigurePair::pct_change() const {
 }
 
 Outcome Comparison::outcome() const {
+  if (criteria.strict && !doubts.empty()) return Outcome::failed;
   bool any_open = false;
-  bool any_suspect = false;
+  bool any_suspect = !doubts.empty();
   bool any_speed_settled = false;
   for (const Change& change : changes) {
     switch (change.verdict) {
@@ -262,8 +306,7 @@ Comparison compare(const Results& before, const Results& after, const Criteria& 
   }
   judge(comparison.changes, matcher.all_samples, criteria);
 
-  if (!before.complete) comparison.notes.emplace_back("The before side is incomplete.");
-  if (!after.complete) comparison.notes.emplace_back("The after side is incomplete.");
+  comparison.doubts = doubts_about(before, after, comparison.rows);
   if (pairs.size() == before.rows.size() + after.rows.size()) {
     comparison.notes.emplace_back(
         "No row is on both sides: rows match by benchmark, variant, back end, world size and "

@@ -103,6 +103,8 @@ struct Comparison {
   /// What `ab` calls its sides; empty for two files.
   std::array<std::string, 2> labels;
   std::vector<std::string> notes;
+  /// Why it cannot pass, whatever the verdicts are: "the sides differ in mode".
+  std::vector<std::string> doubts;
   /// Those that have changes.
   std::vector<RowPair> rows;
   std::vector<Change> changes;

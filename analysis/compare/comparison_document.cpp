@@ -307,7 +307,11 @@ std::string outcome_line(const Comparison& comparison) {
       fmt::format("{}: {} (threshold {:g}%{}{})", words.at(std::size_t(outcome)),
                   verdict_counts(comparison), criteria.threshold_pct,
                   criteria.no_stats ? ", no statistics" : "", criteria.strict ? ", strict" : "");
-  if (outcome == Outcome::inconclusive) line += ". To settle it, " + way_to_settle(comparison);
+  if (!comparison.doubts.empty()) {
+    line += ". It cannot pass, since " + join(comparison.doubts, ", and ");
+  } else if (outcome == Outcome::inconclusive) {
+    line += ". To settle it, " + way_to_settle(comparison);
+  }
   const std::string summary = caveat_summary(comparison);
   return summary.empty() ? line : line + ". Beware: " + summary;
 }

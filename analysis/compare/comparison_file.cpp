@@ -52,6 +52,7 @@ void write_comparison_json(std::ostream& out, const Comparison& comparison) {
     fields["labels"] = {{"before", before}, {"after", after}};
     fields["paired"] = comparison.criteria.paired;
   }
+  if (!comparison.doubts.empty()) fields["doubts"] = comparison.doubts;
   fields["differences"] = comparison.differences;
   fields["geomean_pct_change"] = means;
   const auto change = [&](std::size_t i) { return change_json(comparison.changes[i]); };

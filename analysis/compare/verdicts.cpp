@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "analysis/compare/change.hpp"
+#include "core/pairing.hpp"
 #include "core/summary.hpp"
 
 namespace ranksweep {
@@ -13,8 +14,6 @@ namespace {
 
 constexpr double false_alarm_rate = 0.05;
 constexpr int most_launches_advised = 1000;
-/// So much slower is `worse` without a test, where there are too few launches for one.
-constexpr double gross_slowdown = 1.5;
 
 bool is_past(double pct, const Criteria& criteria) {
   // 100 to 105 is at a threshold of 5%, however the division rounds.
@@ -57,19 +56,15 @@ void advise_launches(Change& change, const WelchTest& test, std::size_t launches
   change.launches_needed = enough;
 }
 
-void judge_without_test(Change& change, const Criteria& criteria) {
+/// The same for any number of launches, so that more of them never weaken the verdict.
+void fail_if_grossly_slower(Change& change, const Criteria& criteria) {
   const auto [low, high] = std::minmax(*change.before, *change.after);
-  const bool is_gross = *change.before > 0 && high > gross_slowdown * low;
-  if (is_gross && by_threshold(change, criteria) == Verdict::worse) {
-    change.verdict = Verdict::worse;
-    change.message = fmt::format(
-        "over {}x slower, which fails even with too few launches for a test", gross_slowdown);
-    return;
-  }
-  change.message = fmt::format(
-      "with fewer than {} launches a side, a change cannot be told from noise; "
-      "use run --launches 10 or ab, or --no-stats to judge by the threshold alone",
-      fewest_launches);
+  const bool is_gross = *change.before > 0 && high > gross_ratio * low;
+  if (!is_gross || by_threshold(change, criteria) != Verdict::worse) return;
+  change.verdict = Verdict::worse;
+  change.launches_needed.reset();
+  change.message =
+      fmt::format("over {}x slower, which fails even where a test cannot prove it", gross_ratio);
 }
 
 std::optional<Speedup> speedup_between_launches(const Row& row, const Row& base, std::string over) {
@@ -104,7 +99,10 @@ void judge(std::vector<Change>& changes, const std::vector<MetricSamples>& all_s
     if (criteria.no_stats || change.metric == &metric::peak_memory) {
       change.verdict = by_threshold(change, criteria);
     } else if (samples.launches() < fewest_launches) {
-      judge_without_test(change, criteria);
+      change.message = fmt::format(
+          "with fewer than {} launches a side, a change cannot be told from noise; "
+          "use run --launches 10 or ab, or --no-stats to judge by the threshold alone",
+          fewest_launches);
     } else if (!have_logarithms(samples.before) || !have_logarithms(samples.after)) {
       change.message = "a launch has a figure of 0";
     } else {
@@ -126,6 +124,10 @@ void judge(std::vector<Change>& changes, const std::vector<MetricSamples>& all_s
     } else if (change.verdict == Verdict::same && change.is_significant) {
       change.message = "the change is real, but below the threshold";
     }
+  }
+  for (const MetricSamples& samples : all_samples) {
+    Change& change = changes[samples.index];
+    if (change.verdict == Verdict::inconclusive) fail_if_grossly_slower(change, criteria);
   }
 }
 

@@ -9,9 +9,6 @@
 
 namespace ranksweep {
 
-/// For a test.
-constexpr std::size_t fewest_launches = 3;
-
 /// A change with a figure for each launch of each side, before it has a verdict.
 struct MetricSamples {
   /// Its place among the changes.

@@ -30,22 +30,24 @@ std::string speedup_cell(const Row& row) {
 }
 
 /// The interval's longer side, rounded up.
-std::string precision_text(double value, const std::optional<Interval>& interval) {
+std::string precision_text(const Row& row, double value, const std::optional<Interval>& interval) {
   if (!interval || value <= 0) return unknown_precision;
   const double percent =
       100 * std::max(interval->high - value, value - interval->low) / value - 1e-6;
-  if (percent > 999) return "±>999%";
-  if (percent > 9.9) return fmt::format("±{:.0f}%", std::ceil(percent));
-  return fmt::format("±{:.1f}%", std::abs(std::ceil(percent * 10)) / 10);
+  const std::string text = percent > 99 ? "±>99%"
+                           : percent > 9.9
+                               ? fmt::format("±{:.0f}%", std::ceil(percent))
+                               : fmt::format("±{:.1f}%", std::abs(std::ceil(percent * 10)) / 10);
+  return row.is_within_launch() ? text + within_launch_mark : text;
 }
 
 std::string median_precision(const Row& row) {
   const auto median = find_value(row.latency_us, "median");
-  return median ? precision_text(*median, row.median_interval_us) : "";
+  return median ? precision_text(row, *median, row.median_interval_us) : "";
 }
 
 std::string speedup_precision(const Row& row) {
-  return row.speedup ? precision_text(row.speedup->ratio, interval_of(*row.speedup)) : "";
+  return row.speedup ? precision_text(row, row.speedup->ratio, interval_of(*row.speedup)) : "";
 }
 
 std::string check_cell(const Row& row) {

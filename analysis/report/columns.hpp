@@ -10,6 +10,7 @@ namespace ranksweep {
 
 constexpr char warning_mark = '!';
 constexpr char unclear_mark = '~';
+constexpr char within_launch_mark = '*';
 constexpr const char* unknown_precision = "±?";
 
 /// From --columns. Empty: those that the rows call for.

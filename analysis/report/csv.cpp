@@ -121,7 +121,12 @@ CsvColumns csv_columns(const Results& results, const ColumnNames& picked) {
     return csv_text(trim(codes));
   };
   columns["message"] = text(&Row::message);
-  if (!picked.empty()) return columns;
+  const auto within_launch = [](const Row& row) { return row.is_within_launch() ? "true" : ""; };
+  if (!picked.empty()) {
+    if (columns.find("speedup.low") || columns.find("median_interval_us.low"))
+      columns["within_launch"] = within_launch;
+    return columns;
+  }
 
   add_median_interval(columns);
   columns["standing"] = [](const Row& row) {
@@ -132,6 +137,7 @@ CsvColumns csv_columns(const Results& results, const ColumnNames& picked) {
     return row.wrong_elements ? std::to_string(*row.wrong_elements) : "";
   };
   for (const auto& [key, cell] : values) columns[key] = cell;
+  columns["within_launch"] = within_launch;
   return columns;
 }
 

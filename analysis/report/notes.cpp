@@ -7,6 +7,7 @@
 
 #include "analysis/groups.hpp"
 #include "analysis/report/columns.hpp"
+#include "core/summary.hpp"
 
 namespace ranksweep {
 namespace {
@@ -25,8 +26,8 @@ Notes broken_rows(const Results& results) {
     if (!is_broken(row.status)) continue;
     std::string subject = fmt::format("{}: {}", name_of(row.status), describe(row));
     if (const auto kept = find_value(row.latency_us, "median")) {
-      subject += fmt::format(" (median {} us before launch {})", format_number(*kept),
-                             row.launches.size() + 1);
+      subject +=
+          fmt::format(" (median {} us before {})", format_number(*kept), next_repeat_name(row));
     }
     by_message[row.message].push_back(std::move(subject));
   }
@@ -173,14 +174,20 @@ std::string legend(const Rows& rows) {
   bool warned = false;
   bool unclear = false;
   bool imprecise = false;
+  bool within_launch = false;
   for (const Row* row : rows) {
     if (row->status != Status::ok) continue;
+    within_launch |= row->is_within_launch();
     warned |= has_warning_mark(*row);
     unclear |= row->speedup && is_unclear(*row->speedup);
     imprecise |= (row->speedup && !interval_of(*row->speedup)) ||
                  (row->latency_us.contains("median") && !row->median_interval_us);
   }
   std::vector<std::string> marks;
+  if (within_launch) {
+    marks.push_back(fmt::format("{} within a launch, so another run may well fall outside it",
+                                within_launch_mark));
+  }
   if (unclear) marks.push_back(fmt::format("{} the 95% interval includes 1", unclear_mark));
   if (imprecise) {
     marks.push_back(fmt::format("{} too few samples for an interval", unknown_precision));

@@ -1,6 +1,7 @@
 #include "analysis/report/terminal_report.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include <fmt/format.h>
 
@@ -167,6 +168,20 @@ std::string TerminalReport::case_lines(std::size_t first_row, std::size_t row_co
   Rows rows;
   for (std::size_t i = 0; i < row_count; ++i) rows.push_back(&results_.rows.at(first_row + i));
   return lines_of(sections_[section_of_.at(rows.at(0))], rows);
+}
+
+std::string TerminalReport::lines_up_to(std::size_t first_row) {
+  constexpr std::ptrdiff_t most_rows = 12;
+  const Row* first = &results_.rows.at(first_row);
+  const Section& section = sections_[section_of_.at(first)];
+  const auto last =
+      std::ranges::find(section.cases, first, [](const Rows& rows) { return rows[0]; });
+  const auto before = std::clamp<std::ptrdiff_t>(most_rows / std::ssize(*last) - 1, 0,
+                                                 last - section.cases.begin());
+  current_ = nullptr;
+  std::string text;
+  for (const Rows& rows : std::span(last - before, last + 1)) text += lines_of(section, rows);
+  return text;
 }
 
 std::string TerminalReport::all_lines() {

@@ -50,6 +50,8 @@ class TerminalReport {
 
   /// The lines of one case, after a heading where its section or columns are new.
   std::string case_lines(std::size_t first_row, std::size_t row_count);
+  /// A few lines that end with that case, under their heading.
+  std::string lines_up_to(std::size_t first_row);
   std::string all_lines();
   /// Writes what follows the table: its legend, the winners, warnings, skips and failures, and the
   /// totals.

@@ -27,7 +27,7 @@ std::string winner_of(const Rows& rows) {
   for (const Row* row : competitors) {
     if (row->standing == Standing::fastest) return row->variant_text();
     if (row->standing == Standing::ahead)
-      return row->variant_text() + ", on too few samples to be sure";
+      return row->variant_text() + ", on too few launches to be sure";
     if (row->standing == Standing::tied) tied.push_back(row->variant_text());
   }
   if (!tied.empty()) return "tie of " + listed(tied);

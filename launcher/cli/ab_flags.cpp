@@ -182,7 +182,10 @@ std::variant<SweepSpec, Arguments> separate_sweep(RunFlags shared, const Argumen
   words.emplace_back("run");
   words.insert(words.end(), run_arguments.begin(), run_arguments.end());
   words.insert(words.end(), side.arguments.begin(), side.arguments.end());
-  if (!side.is_this_program()) return words;
+  if (!side.is_this_program()) {
+    words.insert(words.end(), {"--launches", "1"});
+    return words;
+  }
   shared.words = std::move(words);
   return sweep_of(std::move(shared), side, true);
 }

@@ -99,7 +99,7 @@ int parse_and_run(const std::vector<std::string>& words,
   CLI::App& run = *app.add_subcommand("run", "Run a sweep");
   add_run_flags(run, flags);
   run.callback(
-      [&] { status = run_benchmarks(run_options_from(flags, size_of(enclosing)), enclosing); });
+      [&] { status = run_benchmarks(run_command_from(flags, size_of(enclosing)), enclosing); });
 
   CLI::App& tune = *app.add_subcommand("tune", "Find the best variant and tunables for each size");
   for (const Flag& flag : tune_flags()) add_flag(tune, "Tuning", flag, typed);

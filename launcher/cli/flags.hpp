@@ -46,6 +46,8 @@ RunFlags parse_run_arguments(Arguments arguments, bool is_strict);
 Selection selection_from(const RunFlags& flags, Selection selection = {});
 /// `enclosing_job_size` is absent unless this process is a rank of someone else's job.
 RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_size);
+/// The same for `run` itself, which alone spreads the samples over launches or passes by default.
+RunOptions run_command_from(const RunFlags& flags, std::optional<int> enclosing_job_size);
 /// Adds the value of --kernel-dir, --nccl-lib or --algorithm. Throws if it is no such thing.
 void add_to_build(Build& build, const std::string& flag, const std::string& value);
 fs::path cache_directory(const TypedFlags& typed);

@@ -58,6 +58,16 @@ void keep_to_common_variants(SelectedBenchmark& selected) {
   }
 }
 
+Spread default_spread(const RunFlags& flags, const SweepSpec& spec) {
+  // These ask for a short run, for an exact number of samples, or for something other than times.
+  if (flags.uses_ci_range() || spec.method.samples || spec.launches > 1 ||
+      !spec.job.wrapper.empty() || spec.job.share_gpus)
+    return Spread::none;
+  const bool has_one_launch =
+      spec.selection.job_size || flags.typed.has("--launches") || flags.typed.has("-N");
+  return has_one_launch ? Spread::passes : Spread::launches;
+}
+
 }  // namespace
 
 RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_size) {
@@ -89,6 +99,15 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
     throw Error("{} needs the --json FILE to go on with", options.retry ? "--retry" : "--resume");
   require_outputs({options.json}, {});
   if (enclosing_job_size) refuse_what_needs_a_launch(typed, spec);
+  return options;
+}
+
+RunOptions run_command_from(const RunFlags& flags, std::optional<int> enclosing_job_size) {
+  RunOptions options = run_options_from(flags, enclosing_job_size);
+  SweepSpec& spec = options.spec;
+  spec.spread = default_spread(flags, spec);
+  if (spec.spread != Spread::none) spec.method.min_samples = 4;
+  spec.settings = recorded_settings(spec);
   return options;
 }
 

@@ -74,9 +74,12 @@ void read_wrapper(Options& options, Typed value) {
 
 std::vector<RunSetting> measuring_settings() {
   std::vector<RunSetting> all{
-      {{"--launches", "N", "Go round the world sizes N times (1)"},
+      {{"--launches", "N", "New processes for each world size (3 to 6; with --ci, 1)"},
        [](Options& o, Typed value) { o.spec.launches = value.count(1, 10'000); },
-       {"launches", [](const SweepSpec& s) { return std::to_string(s.launches); }}}};
+       {"launches", [](const SweepSpec& s) {
+          if (s.spread != Spread::launches) return std::to_string(s.launches);
+          return fmt::format("{} to {}", s.least_repeats(), s.most_repeats());
+        }}}};
   for (const Setting<Method>& setting : method_settings()) {
     all.push_back({setting.flag,
                    [setting](Options& o, Typed value) { setting.read(o.spec.method, value); },

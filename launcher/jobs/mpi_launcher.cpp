@@ -10,6 +10,7 @@
 #include "launcher/jobs/job.hpp"
 #include "launcher/sweep/mpi_settings.hpp"
 #include "worker/messages/rank_state.hpp"
+#include "worker/worker.hpp"
 
 namespace ranksweep {
 namespace {
@@ -41,9 +42,12 @@ Arguments forwarding_arguments(const Variables& wanted) {
   return words;
 }
 
-Arguments mpirun_arguments(const JobOptions& options, const RankSpread& spread,
+bool needs_only_shared_memory(const RankSpread& spread, const MpiSettings& user) {
+  return spread.hosts.empty() && !user.has("pml") && !user.has("btl") && !user.has("mtl");
+}
+
+Arguments mpirun_arguments(const MpiSettings& user, const RankSpread& spread,
                            const Variables& variables) {
-  const MpiSettings user(options.launcher_arguments, variables);
   // Slots are counted here, and ranks bind themselves within the caller's affinity.
   Arguments words{"-np", std::to_string(spread.ranks), "--stdin", "none", "--oversubscribe"};
   if (!user.binds_ranks()) append(words, {"--bind-to", "none"});
@@ -52,7 +56,7 @@ Arguments mpirun_arguments(const JobOptions& options, const RankSpread& spread,
   }
   if (spread.hosts.empty()) {
     // Not probing for networks halves the start-up time.
-    if (!user.has("pml") && !user.has("btl") && !user.has("mtl")) {
+    if (needs_only_shared_memory(spread, user)) {
       append(words, {"--mca", "pml", "ob1", "--mca", "btl", "self,vader"});
     }
     if (!user.has("osc")) append(words, {"--mca", "osc", "sm"});
@@ -109,16 +113,20 @@ std::string node_of_each_rank(const RankSpread& spread) {
 Command launcher_command(const JobOptions& options, const RankSpread& spread,
                          const Variables& variables, const fs::path& spec) {
   Command command{.words = {find_launcher(options.launcher)}, .variables = variables};
+  const MpiSettings user(options.launcher_arguments, variables);
   if (options.launcher == MpiLauncher::mpirun) {
-    append(command.words, mpirun_arguments(options, spread, variables));
+    append(command.words, mpirun_arguments(user, spread, variables));
+    // An argument of the user's may place ranks by their distance to a device.
+    if (needs_only_shared_memory(spread, user) && options.launcher_arguments.empty() &&
+        !user.has("rmaps_base_mapping_policy") && !variable(no_device_search.first))
+      command.variables.insert(no_device_search);
     if (geteuid() == 0) {
       command.variables.insert(
           {{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
     }
   } else {
     append(command.words, srun_arguments(spread, spec.parent_path()));
-    if (spread.is_oversubscribed &&
-        !MpiSettings(options.launcher_arguments, variables).has("mpi_yield_when_idle")) {
+    if (spread.is_oversubscribed && !user.has("mpi_yield_when_idle")) {
       command.variables["OMPI_MCA_mpi_yield_when_idle"] = "1";
     }
   }

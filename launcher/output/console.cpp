@@ -1,7 +1,9 @@
 #include "launcher/output/console.hpp"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 #include <utility>
 
@@ -46,14 +48,21 @@ void Console::progress(std::size_t done, std::size_t total, std::string_view thi
                           .count();
     line += fmt::format(", about {}:{:02} left", left / 60, left % 60);
   }
+  // What has scrolled off the screen cannot be erased.
+  winsize screen{};
+  ioctl(STDERR_FILENO, TIOCGWINSZ, &screen);
+  if (std::ranges::count(preview_, '\n') < screen.ws_row) line = preview_ + line;
   if (line == shown_) return;
-  // Without wrapping, so that a narrow terminal still has one line to erase.
-  std::cerr << "\r\x1b[K\x1b[?7l" + line + "\x1b[?7h";
+  erase_progress();
+  // Without wrapping, so that a narrow terminal has no more lines to erase.
+  std::cerr << "\x1b[?7l" + line + "\x1b[?7h";
   shown_ = std::move(line);
 }
 
 void Console::erase_progress() {
-  if (!std::exchange(shown_, "").empty()) std::cerr << "\r\x1b[K";
+  if (shown_.empty()) return;
+  const auto lines_above = std::ranges::count(std::exchange(shown_, ""), '\n');
+  std::cerr << (lines_above > 0 ? fmt::format("\r\x1b[{}A\x1b[J", lines_above) : "\r\x1b[K");
 }
 
 }  // namespace ranksweep

@@ -18,6 +18,11 @@ class Console {
   void results(std::string_view text);
   void note(std::string_view text);
 
+  /// Whether there is a progress line, and so room for `preview`.
+  bool is_terminal() const { return is_terminal_; }
+  /// Sets the lines above the progress line, which are erased with it.
+  void preview(std::string text) { preview_ = std::move(text); }
+
   /// A note, unless there is a progress line to say it.
   void begin_stage(std::string_view name);
   /// Redraws the progress line, on a terminal.
@@ -31,6 +36,7 @@ class Console {
   std::string note_prefix_;
   bool is_terminal_;
   std::string stage_;
+  std::string preview_;
   std::string shown_;
   Clock::time_point first_progress_;
   bool has_advanced_ = false;

@@ -16,7 +16,8 @@ class LaunchLoop {
     // Ctrl-C also ends the compilers, whose errors then say nothing of the kernels.
     if (must_stop()) return {};
     fail_rows_without_kernels(kernels);
-    for (std::size_t launch = 0; launch < spec_.launches; ++launch) {
+    const std::size_t launches = spec_.spread == Spread::passes ? 1 : spec_.most_repeats();
+    for (std::size_t launch = 0; launch < launches; ++launch) {
       for (const PlannedJob& job : plan_.jobs) run_job(job, launch, kernels.paths);
     }
     return errors_;
@@ -52,27 +53,52 @@ class LaunchLoop {
     }
   }
 
+  bool is_due(std::size_t row, std::size_t repeat) const {
+    return lacks_repeats(collector_.row(row), std::min(repeat + 1, collector_.repeats_due(row)));
+  }
+
+  /// Adds the case's variants that lack their launch or pass number `repeat`.
+  void add_due_variants(std::vector<CaseSpec>& cases, CaseRows rows, std::size_t repeat) const {
+    const Row& first = collector_.row(rows.first);
+    CaseSpec together{first.benchmark, first.params, {}, repeat};
+    for (std::size_t index = rows.first; index < rows.end(); ++index) {
+      if (!is_due(index, repeat)) continue;
+      const Row& row = collector_.row(index);
+      VariantSpec variant = plan_.variants[index].spec(index);
+      if (!row.launches.empty()) variant.batch = row.launches.front().batch;
+      variant.has_passed = spec_.spread != Spread::none && row.check == Check::passed;
+      if (row.is_alone) {
+        cases.push_back({row.benchmark, row.params, {std::move(variant)}, repeat});
+      } else {
+        together.variants.push_back(std::move(variant));
+      }
+    }
+    if (spec_.order == VariantOrder::alternating && repeat % 2 == 1)
+      std::ranges::reverse(together.variants);
+    if (!together.variants.empty()) cases.push_back(std::move(together));
+  }
+
+  /// A launch with passes makes all the repeats, and any other launch makes one.
+  std::size_t last_repeat_of(std::size_t launch) const {
+    return spec_.spread == Spread::passes ? spec_.most_repeats() - 1 : launch;
+  }
+
   std::vector<CaseSpec> due_cases(const PlannedJob& job, std::size_t launch) const {
     std::vector<CaseSpec> cases;
-    for (const std::size_t case_index : job.cases) {
-      const CaseRows rows = plan_.cases[case_index].rows;
-      CaseSpec together{collector_.row(rows.first).benchmark, collector_.row(rows.first).params};
-      for (std::size_t index = rows.first; index < rows.end(); ++index) {
-        const Row& row = collector_.row(index);
-        if (!lacks_launch(row, launch)) continue;
-        VariantSpec variant = plan_.variants[index].spec(index);
-        if (!row.launches.empty()) variant.batch = row.launches.front().batch;
-        if (row.is_alone) {
-          cases.push_back({row.benchmark, row.params, {std::move(variant)}});
-        } else {
-          together.variants.push_back(std::move(variant));
-        }
-      }
-      if (spec_.order == VariantOrder::alternating && launch % 2 == 1)
-        std::ranges::reverse(together.variants);
-      if (!together.variants.empty()) cases.push_back(std::move(together));
+    for (std::size_t repeat = launch; repeat <= last_repeat_of(launch); ++repeat) {
+      for (const std::size_t index : job.cases)
+        add_due_variants(cases, plan_.cases[index].rows, repeat);
     }
     return cases;
+  }
+
+  std::string describe_launch(std::size_t launch) const {
+    if (spec_.spread == Spread::passes) return fmt::format(", in {} passes", spec_.least_repeats());
+    if (launch >= spec_.least_repeats())
+      return fmt::format(", launch {}, since the winner is open", launch + 1);
+    return spec_.least_repeats() > 1
+               ? fmt::format(", launch {} of {}", launch + 1, spec_.least_repeats())
+               : "";
   }
 
   void run_job(const PlannedJob& job, std::size_t launch, const KernelPaths& kernels) {
@@ -82,13 +108,15 @@ class LaunchLoop {
                    .colors = job.colors,
                    .backend = executor_.backend(),
                    .method = spec_.method,
+                   .time_shares = spec_.spread == Spread::none ? 1 : spec_.most_repeats(),
                    .variables = job.variables,
                    .kernels = kernels,
                    .cases = due_cases(job, launch)};
       if (spec.cases.empty()) return;
-      console_.begin_stage(fmt::format(
-          "running {} on {}{}", count_of(spec.cases.size(), "case"), ranks,
-          spec_.launches > 1 ? fmt::format(", launch {} of {}", launch + 1, spec_.launches) : ""));
+      const auto cases =
+          std::ranges::count(spec.cases, spec.cases.back().repeat, &CaseSpec::repeat);
+      console_.begin_stage(fmt::format("running {} on {}{}", count_of(std::size_t(cases), "case"),
+                                       ranks, describe_launch(launch)));
 
       bool has_started = false;
       bool has_results = false;
@@ -112,7 +140,7 @@ class LaunchLoop {
       }
       if (end.kind == done || end.kind == stopped) return collector_.publish();
 
-      const bool blamed = end.row && lacks_launch(collector_.row(*end.row), launch);
+      const bool blamed = end.row && is_due(*end.row, last_repeat_of(launch));
       if (blamed) {
         const Status status = end.kind == fault  ? Status::failed
                               : end.kind == skip ? Status::skipped

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "analysis/compare/verdicts.hpp"
+#include "analysis/report/display.hpp"
 #include "core/pairing.hpp"
+#include "core/warnings.hpp"
 
 namespace ranksweep {
 namespace {
@@ -18,16 +20,42 @@ std::optional<double> tokens_per_rank(const Row& row) {
   return rate->second / row.world_size;
 }
 
+void update_noise_warning(Row& row, const Method& method) {
+  std::erase_if(row.warnings, [](const Warning& warning) { return warning.code == "noisy"; });
+  if (row.latency_us.empty()) return;
+  double error = Estimate{row.latency_us.at("median"), row.median_interval_us}.relative_error();
+  if (row.speedup)
+    error =
+        std::max(error, Estimate{row.speedup->ratio, interval_of(*row.speedup)}.relative_error());
+  if (error <= method.precision) return;
+  row.warn(
+      make_warning("noisy", fmt::format("the median or the speed-up is not known to within {:g}%",
+                                        method.precision * 100)));
+}
+
 }  // namespace
+
+std::size_t repeats_due_for(std::span<const Row> rows, const SweepSpec& spec) {
+  if (spec.spread != Spread::launches) return spec.least_repeats();
+  std::size_t most = spec.least_repeats();
+  for (const Row& row : rows) most = std::max(most, repeats_of(row));
+  const auto lags = [&](const Row& row) { return lacks_repeats(row, most); };
+  const bool needs_another = most < spec.most_repeats() && std::ranges::none_of(rows, lags) &&
+                             is_winner_open(rows, spec.method.precision);
+  return needs_another ? most + 1 : most;
+}
 
 ResultCollector::ResultCollector(const SweepSpec& spec, const Plan& plan, Results& results,
                                  std::vector<RowSink*> sinks, Console& console)
     : spec_(spec), plan_(plan), results_(results), sinks_(std::move(sinks)), console_(console) {
   for (std::size_t index = 0; index < results.rows.size(); ++index) {
     min_bandwidths_.judge(results.rows[index]);
-    if (is_unfinished(index)) launches_due_ += spec.launches - row(index).launches.size();
     if (tokens_per_rank(row(index)))
       scaling_base_.try_emplace(identity_at_any_size(row(index)), index);
+  }
+  for (const PlannedCase& planned : plan.cases) {
+    repeats_due_.push_back(repeats_due_for(rows_of(planned), spec));
+    repeats_left_ += repeats_left(planned);
   }
 }
 
@@ -35,9 +63,12 @@ std::span<Row> ResultCollector::rows_of(const PlannedCase& planned) const {
   return std::span(results_.rows).subspan(planned.rows.first, planned.rows.count);
 }
 
-bool ResultCollector::is_finished(const PlannedCase& planned) const {
-  return std::ranges::none_of(
-      rows_of(planned), [&](const Row& row) { return lacks_launch(row, spec_.launches - 1); });
+std::size_t ResultCollector::repeats_left(const PlannedCase& planned) const {
+  std::size_t left = 0;
+  for (std::size_t index = planned.rows.first; index < planned.rows.end(); ++index) {
+    if (is_unfinished(index)) left += repeats_due(index) - repeats_of(row(index));
+  }
+  return left;
 }
 
 void ResultCollector::add(const RanksStarted& record) {
@@ -49,11 +80,21 @@ void ResultCollector::add(const RanksStarted& record) {
 }
 
 void ResultCollector::add(CaseEnded record) {
+  const std::size_t case_index = plan_.variants[record.reports.front().row].case_index;
+  const PlannedCase& planned = plan_.cases[case_index];
+  repeats_left_ -= repeats_left(planned);
   for (auto& [index, report] : record.reports) merge(index, std::move(report));
-  const PlannedCase& planned = plan_.cases[plan_.variants[record.reports.front().row].case_index];
   compare_variants(rows_of(planned));
   if (planned.has_all_parts) set_hidden_fractions(rows_of(planned));
-  for (RowSink* sink : sinks_) sink->case_changed(planned.rows, is_finished(planned));
+  repeats_due_[case_index] = repeats_due_for(rows_of(planned), spec_);
+  repeats_left_ += repeats_left(planned);
+
+  const bool is_finished = repeats_left(planned) == 0;
+  for (Row& row : rows_of(planned)) {
+    update_noise_warning(row, spec_.method);
+    has_new_broken_row_ = has_new_broken_row_ || (is_finished && is_below_floor(row));
+  }
+  for (RowSink* sink : sinks_) sink->case_changed(planned.rows, is_finished);
 }
 
 void ResultCollector::mark_failed(std::size_t index, Status status, std::string message) {
@@ -62,12 +103,12 @@ void ResultCollector::mark_failed(std::size_t index, Status status, std::string 
 
 void ResultCollector::merge(std::size_t index, LaunchReport launch) {
   Row& merged = results_.rows.at(index);
-  launches_done_ += launch.status == Status::ok ? 1 : spec_.launches - merged.launches.size();
+  ++repeats_done_;
+  if (spec_.spread == Spread::passes) launch.passes = {launch.samples_us.size()};
   secrets_.hide_in_messages(launch);
   add_launch(merged, std::move(launch), spec_.summary);
   min_bandwidths_.judge(merged);
-  has_new_broken_row_ = has_new_broken_row_ || is_broken(merged.status) ||
-                        (is_below_floor(merged) && !is_unfinished(index));
+  has_new_broken_row_ = has_new_broken_row_ || is_broken(merged.status);
 
   if (const auto rate = tokens_per_rank(merged)) {
     const std::size_t base =
@@ -79,11 +120,11 @@ void ResultCollector::merge(std::size_t index, LaunchReport launch) {
 
 void ResultCollector::publish() {
   for (RowSink* sink : sinks_) sink->flush();
-  for (; ready_cases_ < plan_.cases.size() && is_finished(plan_.cases[ready_cases_]);
+  for (; ready_cases_ < plan_.cases.size() && repeats_left(plan_.cases[ready_cases_]) == 0;
        ++ready_cases_) {
     for (RowSink* sink : sinks_) sink->case_ready(plan_.cases[ready_cases_].rows);
   }
-  console_.progress(launches_done_, launches_due_);
+  console_.progress(repeats_done_, repeats_done_ + repeats_left_);
 }
 
 void ResultCollector::close() {

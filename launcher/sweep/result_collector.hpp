@@ -7,6 +7,9 @@
 
 namespace ranksweep {
 
+/// How many launches or passes a case needs, as far as its rows show.
+std::size_t repeats_due_for(std::span<const Row> rows, const SweepSpec& spec);
+
 /// The rows of a running sweep: merges what launches find, and tells the sinks.
 class ResultCollector {
  public:
@@ -14,8 +17,12 @@ class ResultCollector {
                   std::vector<RowSink*> sinks, Console& console);
 
   const Row& row(std::size_t index) const { return results_.rows[index]; }
+  /// How many launches or passes the row's case needs, as far as its results so far show.
+  std::size_t repeats_due(std::size_t index) const {
+    return repeats_due_[plan_.variants[index].case_index];
+  }
   bool is_unfinished(std::size_t index) const {
-    return lacks_launch(row(index), spec_.launches - 1);
+    return lacks_repeats(row(index), repeats_due(index));
   }
   bool has_new_broken_row() const { return has_new_broken_row_; }
 
@@ -31,8 +38,8 @@ class ResultCollector {
 
  private:
   void merge(std::size_t index, LaunchReport launch);
+  std::size_t repeats_left(const PlannedCase& planned) const;
   std::span<Row> rows_of(const PlannedCase& planned) const;
-  bool is_finished(const PlannedCase& planned) const;
 
   const SweepSpec& spec_;
   const Plan& plan_;
@@ -46,8 +53,11 @@ class ResultCollector {
   std::unordered_map<std::string, std::size_t> scaling_base_;
 
   std::size_t ready_cases_ = 0;
-  std::size_t launches_done_ = 0;
-  std::size_t launches_due_ = 0;
+  /// By case.
+  std::vector<std::size_t> repeats_due_;
+  /// Over all rows.
+  std::size_t repeats_done_ = 0;
+  std::size_t repeats_left_ = 0;
   bool has_new_broken_row_ = false;
 };
 

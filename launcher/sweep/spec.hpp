@@ -137,10 +137,20 @@ enum class VariantOrder { declared, alternating };
 /// variant that has ended a job.
 enum class OnFailure { go_on, drop_variant, stop };
 
+/// How the sampling time of a case is spread, so that its intervals include more than one moment's
+/// luck: over new processes, or over passes through all cases of the only launch.
+enum class Spread { none, launches, passes };
+
+/// A case has `fewest_launches` of either. One whose winner is open may get up to this many
+/// launches.
+constexpr std::size_t most_spread_launches = 6;
+
 struct SweepSpec {
   Selection selection;
   Method method;
+  /// Each takes the whole time of a case. It must be 1 unless `spread` is `none`.
   std::size_t launches = 1;
+  Spread spread = Spread::none;
   VariantOrder order = VariantOrder::declared;
   SummaryOptions summary;
   MinBandwidths min_bandwidths;
@@ -150,6 +160,12 @@ struct SweepSpec {
   /// What the results record: the command line, and the settings that bear on the measurements.
   std::vector<std::string> command;
   TextByName settings;
+
+  /// The most launches or passes that a row can get.
+  std::size_t most_repeats() const {
+    return spread == Spread::launches ? most_spread_launches : least_repeats();
+  }
+  std::size_t least_repeats() const { return spread == Spread::none ? launches : fewest_launches; }
 
   /// The values, from the command and this process's variables, that no message may show.
   SecretValues secrets() const { return {all_variables(), command}; }

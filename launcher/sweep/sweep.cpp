@@ -132,9 +132,13 @@ void Sweep::prepare() const {
     const BenchmarkDefinition& benchmark = *selected.definition;
     if (!benchmark.before_launch) continue;
     std::set<int> sizes;
-    for (const Row& row : results_.rows) {
-      if (row.benchmark == benchmark.name && lacks_launch(row, spec_.launches - 1))
-        sizes.insert(row.world_size);
+    for (const PlannedCase& planned : plan_.cases) {
+      const auto rows = std::span(results_.rows).subspan(planned.rows.first, planned.rows.count);
+      const std::size_t due = repeats_due_for(rows, spec_);
+      for (const Row& row : rows) {
+        if (row.benchmark == benchmark.name && lacks_repeats(row, due))
+          sizes.insert(row.world_size);
+      }
     }
     try {
       if (!sizes.empty()) benchmark.before_launch({sizes.begin(), sizes.end()});

@@ -64,6 +64,7 @@ def medians(rows: list[Row]) -> dict[int, float]:
 class Bench:
     scratch: Path
     osu: Path | None
+    release: Path | None
 
     def timed_sweep(
         self, args: str, env: dict[str, str] | None = None, program: Sequence[Path] = (RANKSWEEP,)

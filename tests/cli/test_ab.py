@@ -47,7 +47,9 @@ def test_a_steady_drift_cancels(tool: Tool) -> None:
     assert outcome.rows[0]["pct_change"] == pytest.approx(0, abs=1e-9)
     calls = (tool.directory / "calls").read_text().splitlines()
     assert [call.split()[0] for call in calls] == ["old", "new", "new", "old"] * 5
-    assert calls[0].startswith("old run copy --set a=$b c --ci --mpirun-arg -Jname --json ")
+    assert calls[0].startswith(
+        "old run copy --set a=$b c --ci --mpirun-arg -Jname --launches 1 --json "
+    )
     assert leftovers(tool) == []
 
 

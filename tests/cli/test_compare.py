@@ -140,7 +140,7 @@ def test_what_gets_no_verdict_is_shown_and_fails_nothing(ranksweep: Tool, form: 
         measured(
             around(100), metrics={"loss": 2.5, "max_error": 0.002}, warnings=warned("gpu_shared")
         ),
-        measured(around(100), 8192),
+        measured(around(100), 8192, check="unchecked"),
     ]
     after = [
         measured(
@@ -152,7 +152,7 @@ def test_what_gets_no_verdict_is_shown_and_fails_nothing(ranksweep: Tool, form: 
     ]
     outcome = compare(ranksweep, before, after, f"{form} --strict", 0)
     for text in (
-        "Beware: check lost in 1 row, error grew in 1 row, gpu_shared in 1 row, throttled in 1 row",
+        "Beware: unchecked in 1 row, error grew in 1 row, gpu_shared in 1 row, throttled in 1 row",
         "same, gpu_shared, throttled",
         "same, unchecked",
         "zeros would pass",
@@ -172,7 +172,40 @@ def test_what_gets_no_verdict_is_shown_and_fails_nothing(ranksweep: Tool, form: 
         warned("gpu_shared"),
         warned("throttled", "noisy"),
     )
-    assert (second["before_check"], second["after_check"]) == ("passed", "unchecked")
+    assert (second["before_check"], second["after_check"]) == ("unchecked", "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("row", "run", "doubt"),
+    [
+        ({"mode": "eager"}, {}, "the sides differ in mode"),
+        ({"cache": "warm"}, {}, "the sides differ in cache"),
+        ({}, {"environment": {"devices": ["B200"]}}, "the sides differ in devices"),
+        ({}, {"settings": {"over_ranks": "mean"}}, "the sides differ in --average"),
+        ({}, {"complete": False}, "the after side is incomplete"),
+        ({"check": "unchecked"}, {}, "the after side has lost a check"),
+        ({}, {"environment": {"devices": ["H100", "H100"], "hosts": ["another"]}}, None),
+        ({"mode": "", "cache": ""}, {"settings": {"source": "nccl-tests"}}, None),
+    ],
+)
+def test_sides_that_are_not_alike_never_pass(
+    ranksweep: Tool, row: Row, run: dict[str, Any], doubt: str | None
+) -> None:
+    before = save(ranksweep, "a.json", [measured(around(100))], environment={"devices": ["H100"]})
+    after = save(ranksweep, "b.json", [measured(around(100), **row)], **run)
+    outcome = compared(ranksweep, "compare", before, after, status=0)
+    assert outcome.rows[0]["verdict"] == "same"
+    assert outcome.document["outcome"] == ("inconclusive" if doubt else "passed")
+    assert outcome.document.get("doubts") == ([doubt] if doubt else None)
+    assert not doubt or f"It cannot pass, since {doubt}" in flowing(outcome.stdout)
+    compared(ranksweep, "compare", before, after, "--strict", status=1 if doubt else 0)
+
+
+@pytest.mark.parametrize("launches", [1, 2, 3, 4, 5])
+def test_more_launches_never_excuse_a_gross_slowdown(ranksweep: Tool, launches: int) -> None:
+    before, after = [10, 30, 9, 11, 40][:launches], [50, 45, 200, 41, 44][:launches]
+    outcome = compare(ranksweep, [measured(before)], [measured(after)], "", 1)
+    assert outcome.rows[0]["verdict"] == "worse"
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdout"])

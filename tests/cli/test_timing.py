@@ -24,8 +24,8 @@ def copy_us(size: int, cold: bool) -> float:
 
 def test_a_sample_is_the_replay_over_the_batch_and_sampling_stops_when_precise(exact: Tool) -> None:
     short, long = exact.run("spin --num-gpu 1 --set duration_us=9,1999 --full").rows
-    assert (short["launches"][0]["batch"], samples(short)) == (100, [10] * 10)
-    assert (long["launches"][0]["batch"], samples(long)) == (1, [2000] * 10)
+    assert (short["launches"][0]["batch"], samples(short)) == (100, [10] * 12)
+    assert (long["launches"][0]["batch"], samples(long)) == (1, [2000] * 12)
     assert warning_codes(short) == set()
 
 
@@ -46,7 +46,7 @@ def test_the_slowest_rank_decides_and_is_named(exact: Tool) -> None:
 def test_five_samples_accuse_no_rank(exact: Tool) -> None:
     args = "spin --num-gpu 2 --set duration_us=999 --set straggler_us=4000 --samples 5"
     (row,) = exact.run(args).rows
-    assert (row["slowest_rank"], warning_codes(row) - {"oversubscribed"}) == (1, {"noisy"})
+    assert (row["slowest_rank"], warning_codes(row) - {"oversubscribed"}) == (1, set())
 
 
 def test_a_slow_first_call_changes_no_sample_and_rates_are_for_one_operation(exact: Tool) -> None:

@@ -24,6 +24,10 @@ class FakeExecutor final : public Executor {
   /// A call ends its job unless this gives `done`.
   std::function<JobEnd::Kind(const Call&)> ending = [](const Call&) { return JobEnd::Kind::done; };
   std::function<Status(const Call&)> status = [](const Call&) { return Status::ok; };
+  /// By default the samples show which job took them, as the batch does.
+  std::function<double(const Call&)> time_us = [](const Call& call) {
+    return 10.0 + double(call.job);
+  };
   bool starts = true;
   bool is_borrowed = false;
   std::vector<JobSpec> jobs;
@@ -54,11 +58,10 @@ class FakeExecutor final : public Executor {
   }
 
  private:
-  /// The samples and the batch show which job took them.
   LaunchReport report_of(const Call& call) const {
     const Status outcome = status(call);
     if (outcome != Status::ok) return {{outcome, "planted"}};
-    const double us = 10.0 + double(call.job);
+    const double us = time_us(call);
     return {{.status = Status::ok, .check = Check::passed},
             {{}, std::int64_t(call.job) + 1, {us, us * 1.01, us * 1.02}}};
   }

@@ -28,7 +28,7 @@ TEST(Launches, ASkipEndsTheRowWithAWarning) {
   EXPECT_EQ(row.status, Status::ok);
   EXPECT_EQ(row.latency_us.at("median"), 3);
   EXPECT_EQ(row.warnings.at(0).code, "skipped_later");
-  EXPECT_FALSE(lacks_launch(row, 2));
+  EXPECT_FALSE(lacks_repeats(row, 3));
 }
 
 TEST(Launches, AWrongAnswerVoidsTheFigures) {

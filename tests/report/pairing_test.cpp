@@ -22,7 +22,9 @@ Row sampled(const std::string& variant, const std::vector<Samples>& launches) {
   return row;
 }
 
-Row steady(const std::string& variant, double time) { return sampled(variant, {Samples(8, time)}); }
+Row steady(const std::string& variant, double time, std::size_t launches = 1) {
+  return sampled(variant, std::vector(launches, Samples(8, time)));
+}
 
 std::vector<std::optional<Standing>> standings(std::vector<Row> rows) {
   compare_variants(rows);
@@ -32,8 +34,8 @@ std::vector<std::optional<Standing>> standings(std::vector<Row> rows) {
 }
 
 TEST(Standings, AWildReferenceDoesNotBlurTheOthers) {
-  const Row wild = sampled("wild", {{20, 900, 30, 700, 25, 800, 40, 600}});
-  EXPECT_THAT(standings({wild, steady("a", 10.5), steady("b", 10)}),
+  const Row wild = sampled("wild", {Samples(8, 20), Samples(8, 900), Samples(8, 30)});
+  EXPECT_THAT(standings({wild, steady("a", 10.5, 3), steady("b", 10, 3)}),
               ElementsAre(slower, slower, fastest));
 }
 
@@ -49,6 +51,20 @@ TEST(Standings, FewSamplesProveALargeDifferenceButOneProvesNothing) {
   EXPECT_THAT(standings({sampled("a", {{25, 26}}), sampled("b", {{10, 10.1}})}),
               ElementsAre(slower, fastest));
   EXPECT_THAT(standings({sampled("a", {{25}}), sampled("b", {{10}})}), ElementsAre(behind, ahead));
+}
+
+TEST(Standings, WithinALaunchOnlyAGrossLeadWins) {
+  for (const std::size_t launches : {1U, 2U}) {
+    const Row quick = steady("quick", 10, launches);
+    EXPECT_THAT(standings({quick, steady("b", 11, launches)}), ElementsAre(tied, tied));
+    EXPECT_THAT(standings({quick, steady("b", 14, launches)}), ElementsAre(ahead, behind));
+    EXPECT_THAT(standings({quick, steady("b", 16, launches)}), ElementsAre(fastest, slower));
+  }
+}
+
+TEST(Standings, AGrossLeadInEveryLaunchNeedsNoTest) {
+  EXPECT_THAT(standings({steady("a", 1, 3), sampled("b", {{2}, {60}, {4}})}),
+              ElementsAre(fastest, slower));
 }
 
 TEST(Standings, EqualVariantsSeldomHaveAWinner) {
@@ -71,7 +87,7 @@ TEST(Standings, EqualVariantsSeldomHaveAWinner) {
 }
 
 TEST(Standings, ABadReferenceLeavesTheOthersTheirContest) {
-  std::vector<Row> rows{steady("reference", 1), steady("a", 3), steady("b", 2)};
+  std::vector<Row> rows{steady("reference", 1), steady("a", 4), steady("b", 2)};
   rows[0].check = Check::unchecked;
   EXPECT_THAT(standings(rows), ElementsAre(none, slower, fastest));
   rows[0].check = Check::passed;
@@ -100,6 +116,20 @@ TEST(Pairing, UsesTheLaunchesThatBothHave) {
   const Row reference = sampled("a", {{4, 4}, {4, 4}, {400, 400}});
   EXPECT_EQ(paired_speedup(sampled("b", {{2, 2}, {2, 2}}), reference).value().ratio, 2);
   EXPECT_EQ(paired_speedup(sampled("again", {{1, 1, 1}}), reference).value().ratio, 4);
+}
+
+TEST(Pairing, ARowWithThreeLaunchesHasNoIntervalFromFewer) {
+  EXPECT_FALSE(paired_speedup(steady("b", 1, 3), steady("a", 2, 2)).value().low);
+  EXPECT_TRUE(paired_speedup(steady("b", 1, 2), steady("a", 2, 3)).value().low);
+}
+
+TEST(Pairing, ThePassesOfALaunchSetItsIntervals) {
+  std::vector<Row> rows{sampled("a", {{8, 8, 8, 8, 8, 8}}), sampled("b", {{1, 1, 2, 2, 4, 4}})};
+  for (Row& row : rows) row.launches[0].passes = {2, 2, 2};
+  compare_variants(rows);
+  EXPECT_NEAR(rows[1].median_interval_us.value().high, 2 * 5.5950, 1e-3);
+  EXPECT_NEAR(rows[1].speedup.value().low.value(), 4 / 5.5950, 1e-4);
+  EXPECT_TRUE(rows[1].is_within_launch());
 }
 
 TEST(Pairing, FromThreeLaunchesOnTheMediansIntervalComesFromThem) {

@@ -29,6 +29,7 @@ Results planned(const std::vector<std::string>& variants, const std::vector<std:
 void finish(Row& row, double time, std::optional<double> ratio = {}) {
   row.status = Status::ok;
   row.check = Check::passed;
+  row.launches.resize(fewest_launches);
   row.median_interval_us = {time * 0.99, time * 1.004};
   row.latency_us = {{"median", time}, {"min", time / 2}, {"max", time * 2}, {"p99", time * 1.5}};
   row.metrics = {{"busbw_gb_per_s", 100 / time}};

@@ -10,17 +10,37 @@
 namespace ranksweep {
 namespace {
 
-TEST(TurnOrder, GivesEachVariantEachPlaceEquallyOften) {
-  for (std::size_t variants = 1; variants <= 5; ++variants) {
-    std::map<std::pair<std::size_t, std::size_t>, int> times;
+TEST(TurnOrder, GivesEachVariantEachPlaceAndEachPredecessorEquallyOften) {
+  for (std::size_t variants = 1; variants <= 9; ++variants) {
+    using Counts = std::map<std::pair<std::size_t, std::size_t>, int>;
+    Counts places;
+    Counts predecessors;
+    TurnOrder order(variants, variants);
     for (std::size_t round = 0; round < 2 * variants; ++round) {
-      for (std::size_t place = 0; const std::size_t variant : turn_order(variants, round)) {
-        ++times[{variant, place++}];
+      const std::vector<std::size_t> turns = order.next_round();
+      for (std::size_t place = 0; place < variants; ++place) {
+        ++places[{turns[place], place}];
+        if (place > 0) ++predecessors[{turns[place], turns[place - 1]}];
       }
     }
-    EXPECT_EQ(times.size(), variants * variants);
-    EXPECT_THAT(times, testing::Each(testing::Pair(testing::_, 2)));
+    EXPECT_EQ(places.size(), variants * variants);
+    EXPECT_EQ(predecessors.size(), variants * (variants - 1));
+    EXPECT_THAT(places, testing::Each(testing::Pair(testing::_, 2)));
+    EXPECT_THAT(predecessors, testing::Each(testing::Pair(testing::_, 2)));
   }
+}
+
+TEST(TurnOrder, FavoursNoVariantFromOneRoundToTheNext) {
+  TurnOrder order(5, 0);
+  std::array<int, 5> after_the_first{};
+  std::size_t previous = 1;
+  for (int round = 0; round < 20'000; ++round) {
+    for (const std::size_t variant : order.next_round()) {
+      if (std::exchange(previous, variant) == 0) ++after_the_first.at(variant);
+    }
+  }
+  const auto [least, most] = std::ranges::minmax(std::span(after_the_first).subspan(1));
+  EXPECT_LT(most, 1.03 * least);
 }
 
 TEST(Sampling, GoesOnUntilPreciseOrOutOfTimeButNotBelowTheFloor) {

@@ -30,12 +30,16 @@ struct VariantSpec {
   /// The user has not asked for this very row, so it is skipped where it would need a warning: for
   /// a window without symmetric kernels, or for an unsafe protocol.
   bool is_optional = false;
+  /// The whole check has passed before. One round then shows that this set-up computes the same.
+  bool has_passed = false;
 };
 
 struct CaseSpec {
   std::string benchmark;
   Params params;
   std::vector<VariantSpec> variants;
+  /// How many launches or passes of the case came before. It seeds the order of the variants.
+  std::size_t repeat = 0;
 };
 
 /// Cache entries, by architecture and then by kernel id.
@@ -61,6 +65,8 @@ struct JobSpec {
 
   Backend backend = Backend::host;
   Method method;
+  /// A case's time is spread over this many launches or passes.
+  std::size_t time_shares = 1;
   double hang_seconds = 0;
   bool share_gpus = false;
   /// Inside a job: whether two ranks that some world size may use are at one PCI address.
@@ -69,6 +75,7 @@ struct JobSpec {
   /// Set on every rank before it opens CUDA or NCCL.
   std::map<std::string, std::string> variables;
   KernelPaths kernels;
+  /// A case stands here once for each pass.
   std::vector<CaseSpec> cases;
 
   fs::path journal_file() const { return fs::path(directory) / "journal"; }

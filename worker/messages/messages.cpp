@@ -9,12 +9,13 @@
 
 namespace ranksweep {
 
-RANKSWEEP_MESSAGE_FIELDS(VariantSpec, row, name, batch, config, kernels, library, is_optional)
-RANKSWEEP_MESSAGE_FIELDS(CaseSpec, benchmark, params, variants)
+RANKSWEEP_MESSAGE_FIELDS(VariantSpec, row, name, batch, config, kernels, library, is_optional,
+                         has_passed)
+RANKSWEEP_MESSAGE_FIELDS(CaseSpec, benchmark, params, variants, repeat)
 RANKSWEEP_MESSAGE_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, colors,
                          spans_hosts, launcher_is_inside, prints_directly, backend, method,
-                         hang_seconds, share_gpus, job_shares_pci_addresses, nccl_library,
-                         variables, kernels, cases)
+                         time_shares, hang_seconds, share_gpus, job_shares_pci_addresses,
+                         nccl_library, variables, kernels, cases)
 
 RANKSWEEP_MESSAGE_FIELDS(Gpu, ordinal, name, architecture, uuid, pci_address, memory_bytes,
                          reachable_peers)

@@ -137,7 +137,8 @@ void CallableRun::check() {
   bool has_compared = false;
   std::string why_unchecked;
   // Without a reference, there are still the inputs to look at.
-  for (int round = 1, rounds = facts_.has_reference ? replay_rounds : 1; round <= rounds; ++round) {
+  int rounds = facts_.has_reference && !spec().has_passed ? replay_rounds : 1;
+  for (int round = 1; round <= rounds; ++round) {
     // In a replay, a result that lags one call behind may come from the same inputs. This comes
     // last, since the graph's own results are then out of reach.
     const bool is_one_call = round > 1 && round == rounds && batch() > 1;

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
-
-#include "core/warnings.hpp"
 #include "worker/protocol/observations.hpp"
 
 namespace ranksweep {
@@ -155,11 +152,13 @@ void CaseRun::sample() {
   const auto sampling_start = std::chrono::steady_clock::now();
 
   const double max_seconds = rank_.method().max_seconds.value_or(
-      default_max_seconds(rank_.spec().backend, variants.size()));
+                                 default_max_seconds(rank_.spec().backend, variants.size())) /
+                             double(rank_.spec().time_shares);
   if (std::ranges::any_of(variants, &CallTraits::may_compile, &VariantRun::traits))
     start_ = sampling_start;
   SampleTable local(variants.size());
   SampleTable combined(variants.size());
+  TurnOrder order(variants.size(), rank_.method().seed + spec_.repeat);
   for (std::size_t round = 0;;) {
     // Only rank 0's clock counts.
     const SamplingClock clock{max_seconds - seconds_since(start_),
@@ -170,7 +169,7 @@ void CaseRun::sample() {
     if (rounds == 0) break;
 
     std::vector<double> times;
-    for (std::size_t i = 0; i < rounds; ++i) sample_round(variants, round++, times);
+    for (std::size_t i = 0; i < rounds; ++i, ++round) sample_round(variants, order, times);
     std::vector<double> longest = times;
     control.maximize(longest);
     const OverRanks choice = rank_.method().over_ranks;
@@ -195,11 +194,11 @@ void CaseRun::sample() {
   describe_samples(variants, combined, local);
 }
 
-void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
+void CaseRun::sample_round(const std::vector<VariantRun*>& variants, TurnOrder& order,
                            std::vector<double>& times) {
   const std::size_t first = times.size();
   times.resize(first + variants.size());
-  for (const std::size_t variant : turn_order(variants.size(), round)) {
+  for (const std::size_t variant : order.next_round()) {
     VariantRun& run = *variants[variant];
     run.enter(Phase::timing);
     // Another variant may have pushed this variant's buffers out of a cache that should be warm.
@@ -213,7 +212,6 @@ void CaseRun::sample_round(const std::vector<VariantRun*>& variants, std::size_t
 
 void CaseRun::describe_samples(const std::vector<VariantRun*>& variants,
                                const SampleTable& combined, const SampleTable& local) {
-  const Method& method = rank_.method();
   for (std::size_t variant = 0; variant < variants.size(); ++variant) {
     VariantRun& run = *variants[variant];
     LaunchReport& report = run.report;
@@ -222,15 +220,6 @@ void CaseRun::describe_samples(const std::vector<VariantRun*>& variants,
     run.findings.work = run.workload().work;
     observe_rank_times(rank_, run, local[variant]);
     observe_memory(rank_, timer_, run, used_bytes_before_);
-
-    if (!is_precise(combined, variant, method.precision)) {
-      report.warn(
-          make_warning("noisy",
-                       fmt::format("the median or the speed-up is not known to within {:g}%",
-                                   method.precision * 100),
-                       fmt::format("raise {}, or quieten the machine",
-                                   method.samples ? "--samples" : "--max-time")));
-    }
     observe_conditions(rank_, timer_, run);
   }
 }

@@ -34,7 +34,7 @@ class CaseRun {
   void enroll_memory();
   const VariantRun* original_of(const VariantRun& run);
   void sample();
-  void sample_round(const std::vector<VariantRun*>& variants, std::size_t round,
+  void sample_round(const std::vector<VariantRun*>& variants, TurnOrder& order,
                     std::vector<double>& times);
   void describe_samples(const std::vector<VariantRun*>& variants, const SampleTable& combined,
                         const SampleTable& local);

@@ -307,7 +307,8 @@ void check_variant(RecordedRun& run, const CheckPlan& plan) {
   const int peers =
       run.variant().uses_peers() ? int(control.max(widest_peer_group(run).size())) : 1;
   const int race_rounds = peers > 1 ? std::min(peers, max_race_rounds) : 0;
-  const int rounds = has_checks ? plan.rounds.value_or(replay_rounds + race_rounds) : 1;
+  const int rounds =
+      has_checks && !run.spec().has_passed ? plan.rounds.value_or(replay_rounds + race_rounds) : 1;
 
   Inspector inspector(run);
   for (int round = 1; round <= rounds && run.is_alive(); ++round) {

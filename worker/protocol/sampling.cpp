@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/statistics.hpp"
 
@@ -11,20 +12,31 @@ namespace {
 /// Past this, more samples swell the result file and teach little.
 constexpr std::size_t max_adaptive_samples = 1000;
 
-}  // namespace
-
-std::vector<std::size_t> turn_order(std::size_t variants, std::size_t round) {
-  std::vector<std::size_t> order(variants);
-  for (std::size_t place = 0; place < variants; ++place)
-    order[place] = (place + round / 2) % variants;
-  if (round % 2 == 1) std::reverse(order.begin(), order.end());
-  return order;
-}
-
+/// Whether the variant's median, and its ratio to the first variant, are within `precision`.
 bool is_precise(const SampleTable& samples, std::size_t variant, double precision) {
   return estimate_median(samples[variant]).relative_error() <= precision &&
          (variant == 0 ||
           estimate_paired_ratio(samples[0], samples[variant]).relative_error() <= precision);
+}
+
+}  // namespace
+
+TurnOrder::TurnOrder(std::size_t variants, std::uint64_t seed) : cast_(variants), random_(seed) {
+  std::iota(cast_.begin(), cast_.end(), 0);
+}
+
+std::vector<std::size_t> TurnOrder::next_round() {
+  const std::size_t variants = cast_.size();
+  const std::size_t round = round_++ % (2 * variants);
+  if (round == 0) std::ranges::shuffle(cast_, random_);
+  // A Williams design: 0, 1, -1, 2, -2 and so on, shifted by one for each pair of rounds.
+  std::vector<std::size_t> order(variants);
+  for (std::size_t place = 0; place < variants; ++place) {
+    const std::size_t offset = place % 2 == 1 ? (place + 1) / 2 : variants - place / 2;
+    order[place] = cast_[(offset + round / 2) % variants];
+  }
+  if (round % 2 == 1) std::ranges::reverse(order);
+  return order;
 }
 
 double default_max_seconds(Backend backend, std::size_t variants) {

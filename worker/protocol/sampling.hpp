@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <random>
 #include <vector>
 
 #include "worker/messages/job_spec.hpp"
@@ -11,12 +12,20 @@ namespace ranksweep {
 /// Microseconds for one operation, by variant and round.
 using SampleTable = std::vector<std::vector<double>>;
 
-/// The variants in the order of one round. Over 2 * `variants` rounds each stands in each place
-/// equally often, and every second round mirrors the one before, so that drift cancels.
-std::vector<std::size_t> turn_order(std::size_t variants, std::size_t round);
+/// The order of the variants in each round, since one may leave the caches or the clocks in a state
+/// that the next one feels. In a cycle of 2 * `variants` rounds, each stands twice in each place
+/// and twice behind each other one, and every second round mirrors the one before, so that drift
+/// cancels. Each cycle casts the variants anew, so what is left unbalanced is a matter of chance.
+class TurnOrder {
+ public:
+  TurnOrder(std::size_t variants, std::uint64_t seed);
+  std::vector<std::size_t> next_round();
 
-/// Whether the variant's median, and its ratio to the first variant, are within `precision`.
-bool is_precise(const SampleTable& samples, std::size_t variant, double precision);
+ private:
+  std::vector<std::size_t> cast_;
+  std::mt19937_64 random_;
+  std::size_t round_ = 0;
+};
 
 /// The time for a case without --max-time.
 double default_max_seconds(Backend backend, std::size_t variants);

@@ -229,8 +229,10 @@ class Plots {
     for (const Row* row : rows) {
       if (row->speedup) references.insert(row->speedup->over);
     }
+    const bool is_within_launch = std::ranges::any_of(rows, &Row::is_within_launch);
     const Chart chart{
-        .title = fmt::format("Speed-up over {}, 95% interval", fmt::join(references, " or ")),
+        .title = fmt::format("Speed-up over {}, 95% interval{}", fmt::join(references, " or "),
+                             is_within_launch ? " within a launch" : ""),
         .level = 1};
     return draw(chart, rows, axis, [](const Row& row) -> std::optional<Point> {
       if (!row.speedup) return std::nullopt;
