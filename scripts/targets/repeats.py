@@ -84,7 +84,7 @@ def contradicted_winners(runs: Runs) -> int:
         (row["params"]["bytes"], row["variant"])
         for rows in runs
         for row in rows
-        if row["standing"] == "fastest"
+        if row.get("standing") == "fastest"
     }
     return len(winners) - len({size for size, _ in winners})
 
