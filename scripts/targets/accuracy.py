@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from targets.bench import ROOT, Bench, Figure, medians
 
-CONTROL_LAUNCHES = 20
+CONTROL_RUNS = 20
 
 
 def spin_errors(bench: Bench) -> Iterator[Figure]:
@@ -18,12 +18,12 @@ def spin_errors(bench: Bench) -> Iterator[Figure]:
 
 def control_rows(bench: Bench) -> Iterator[Figure]:
     args = "--num-gpu 2 --variant mpi,mpi --set bytes=1K,64K,1M"
-    rows = [row for _ in range(CONTROL_LAUNCHES) for row in bench.sweep(args) if "speedup" in row]
+    rows = [row for _ in range(CONTROL_RUNS) for row in bench.sweep(args) if "speedup" in row]
     for size in (1, 64, 1024):
         ratios = [r["speedup"]["ratio"] for r in rows if r["params"]["bytes"] == size << 10]
         close = sum(abs(ratio - 1) <= 0.02 for ratio in ratios)
-        name = f"control row, {size} KiB: launches of {CONTROL_LAUNCHES} within 2% of 1"
-        yield Figure(name, close, at_least=CONTROL_LAUNCHES - 1)
+        name = f"control row, {size} KiB: runs of {CONTROL_RUNS} within 2% of 1"
+        yield Figure(name, close, at_least=CONTROL_RUNS - 1)
     covering = sum(row["speedup"]["low"] <= 1 <= row["speedup"]["high"] for row in rows)
     yield Figure("control rows: share whose interval covers 1", covering / len(rows), 0.85)
 

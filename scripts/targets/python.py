@@ -9,7 +9,7 @@ from targets.bench import ROOT, Bench, Figure, Row, timed
 
 PYTHON = ROOT / "build/venv/bin/python"
 PROGRAMS = ROOT / "scripts/python_programs"
-LAUNCHES = 20
+RUNS = 20
 TURNS = 5
 
 
@@ -19,11 +19,11 @@ def sweep(bench: Bench, args: str) -> tuple[float, list[Row]]:
 
 
 def twins(bench: Bench) -> Iterator[Figure]:
-    rows = [sweep(bench, "matmul --variant torch,torch")[1][1] for _ in range(LAUNCHES)]
+    rows = [sweep(bench, "matmul --variant torch,torch")[1][1] for _ in range(RUNS)]
     yield Figure("a matmul: us", statistics.median(row["latency_us"]["median"] for row in rows))
     close = sum(abs(row["speedup"]["ratio"] - 1) <= 0.02 for row in rows)
-    name = f"it against itself: launches of {LAUNCHES} within 2% of 1"
-    yield Figure(name, close, at_least=LAUNCHES - 1)
+    name = f"it against itself: runs of {RUNS} within 2% of 1"
+    yield Figure(name, close, at_least=RUNS - 1)
 
 
 def overhead(bench: Bench) -> Figure:

@@ -96,7 +96,7 @@ def all_reduce(bench: Bench) -> Iterator[Figure]:
     yield Figure("pairs of default runs whose speed-ups overlap", overlap(default, "speedup"), 0.8)
     yield Figure("the same for medians", overlap(default, "median_interval_us"))
     yield Figure("the same for speed-ups in one launch", overlap(one_launch, "speedup"))
-    yield Figure("sizes' further winners over the default runs", contradicted_winners(default))
+    yield Figure("winners that contradict another default run's", contradicted_winners(default))
     yield Figure("the same in one launch", contradicted_winners(one_launch))
 
 

@@ -66,11 +66,15 @@ def test_a_terminal_shows_the_results_so_far_in_place(ranksweep: Tool) -> None:
 
 def test_a_paired_ab_that_loses_a_launch_does_not_pass(ranksweep: Tool) -> None:
     wrapper = ranksweep.directory / "fourth_fails"
-    wrapper.write_text('#!/bin/sh\necho >>count; [ $(wc -l <count) != 4 ] && exec "$@"\n')
+    wrapper.write_text(
+        "#!/bin/sh\n"
+        '[ "$OMPI_COMM_WORLD_RANK" = 0 ] && echo >>count && [ $(wc -l <count) = 4 ] && exit 1\n'
+        'exec "$@"\n'
+    )
     wrapper.chmod(0o755)
     sides = "--old '--algorithm ring' --new '--algorithm ring' --threshold 100000 --launches 5"
     run = (
-        f"all_reduce --variant mpi --backend host --num-gpu 1 --set bytes=4K --ci --wrap {wrapper}"
+        f"all_reduce --variant mpi --backend host --num-gpu 2 --set bytes=4K --ci --wrap {wrapper}"
     )
     outcome = compared(ranksweep, "ab", sides, "--", run, status=2)
     assert outcome.document["outcome"] == "inconclusive"

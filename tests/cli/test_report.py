@@ -48,7 +48,7 @@ def test_markdown(ranksweep: Tool) -> None:
     text = printed(ranksweep, SWEEP, "markdown")
     heads = "median (us) | 95% CI | min (us) | max (us) | busbw (GB/s) | speedup | 95% CI"
     assert f"| bytes | variant | {heads} |" in text
-    assert re.search(r"push \| 5.00 \| ±\d+% \| 2.50 \| 15.00 \| 0.600 \| 2.00x \| ±5.0% \|", text)
+    assert re.search(r"push \| 5.00 \| ±\d+%\\\* \| 2.50 \| 15.00 \| 0.600 \| 2.00x \| ±5.0%\\\*", text)
     assert "| 8 KiB | nccl | wrong |  |  |  |  |  |  |" in text
     assert text.index("37 wrong elements<br>the first") < text.index("| bytes |")
 
@@ -76,7 +76,7 @@ def test_csv_columns_stay_where_scripts_count_on_them(ranksweep: Tool) -> None:
         "metrics.busbw_gb_per_s,metrics.peak_memory_bytes,"
         "speedup.over,speedup.ratio,speedup.low,speedup.high,warnings,message,"
         "median_interval_us.low,median_interval_us.high,standing,part,wrong_elements,"
-        "metrics.max_error"
+        "metrics.max_error,within_launch"
     )
 
 

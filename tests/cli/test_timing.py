@@ -24,8 +24,8 @@ def copy_us(size: int, cold: bool) -> float:
 
 def test_a_sample_is_the_replay_over_the_batch_and_sampling_stops_when_precise(exact: Tool) -> None:
     short, long = exact.run("spin --num-gpu 1 --set duration_us=9,1999 --full").rows
-    assert (short["launches"][0]["batch"], samples(short)) == (100, [10] * 12)
-    assert (long["launches"][0]["batch"], samples(long)) == (1, [2000] * 12)
+    assert (short["launches"][0]["batch"], samples(short)) == (100, [10] * 18)
+    assert (long["launches"][0]["batch"], samples(long)) == (1, [2000] * 18)
     assert warning_codes(short) == set()
 
 
@@ -126,7 +126,7 @@ def test_the_statistic_picks_the_rates(ranksweep: Tool) -> None:
 
 
 def test_too_few_samples_are_noisy(exact: Tool) -> None:
-    (row,) = exact.run("spin --num-gpu 1 --set duration_us=1 --samples 5").rows
+    (row,) = exact.run("spin --num-gpu 1 --set duration_us=1 --samples 1").rows
     assert warning_codes(row) == {"noisy"}
 
 
