@@ -304,10 +304,10 @@ class Search {
     const Candidate& chosen = problem_.candidates[band.candidate];
     const std::int64_t from = index == 0 ? problem_.sizes[covered_.front()] : ends_[index - 1] + 1;
     TuningRule rule{problem_.subject, from,          ends_[index],
-                    chosen.variant,   chosen.config, chosen.name};
+                    chosen.variant(), chosen.config, chosen.name()};
     if (const std::vector<double> gains = gains_of(band); !gains.empty()) {
       rule.speedup = estimate_geometric_mean(gains).value;
-      rule.over = problem_.candidates.front().name;
+      rule.over = problem_.candidates.front().name();
     }
     if (nccl_nodes_.size() == 1) rule.nccl_nodes = *nccl_nodes_.begin();
     rule.check = Check::passed;
@@ -330,7 +330,7 @@ class Search {
     for (std::size_t index = 0; index < bands_.size(); ++index)
       tuning_.rules.push_back(rule_of(index));
     for (std::size_t candidate = 0; candidate < count(); ++candidate) {
-      TuningCurve curve{problem_.subject, problem_.candidates[candidate].name};
+      TuningCurve curve{problem_.subject, problem_.candidates[candidate].name()};
       for (std::size_t size = 0; size < size_count() && !table_.lost().contains(candidate);
            ++size) {
         if (table_.entry(candidate, size) == nullptr) continue;

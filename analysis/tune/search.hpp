@@ -11,13 +11,14 @@
 namespace ranksweep {
 
 struct Candidate {
-  /// As in a `TuningRule`.
-  std::string name;
-  std::string variant;
+  VariantId id;
   Params config;
   /// By size.
   std::vector<bool> runs_at;
-  VariantId id = {};
+
+  /// As in a `TuningRule`.
+  std::string name() const { return id.text(); }
+  std::string variant() const { return VariantId{.name = id.name, .label = id.label}.text(); }
 };
 
 struct TuningProblem {

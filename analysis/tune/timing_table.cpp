@@ -36,7 +36,7 @@ TimingTable::TimingTable(const TuningProblem& problem)
     : problem_(problem), entries_(problem.candidates.size()) {
   std::map<std::string, std::size_t> firsts;
   for (const Candidate& candidate : problem.candidates)
-    defaults_.push_back(firsts.emplace(candidate.variant, defaults_.size()).first->second);
+    defaults_.push_back(firsts.emplace(candidate.variant(), defaults_.size()).first->second);
 }
 
 bool TimingTable::note_breakage(std::size_t candidate, const Timing& timing, std::int64_t size) {
@@ -44,8 +44,9 @@ bool TimingTable::note_breakage(std::size_t candidate, const Timing& timing, std
   const std::string& axis = problem_.subject.axis;
   const std::string where =
       axis.empty() ? "" : fmt::format("at {}: ", format_params({{axis, size}}));
-  lost_.try_emplace(candidate, LostCandidate{problem_.subject, problem_.candidates[candidate].name,
-                                             timing.status, where + timing.message});
+  lost_.try_emplace(candidate,
+                    LostCandidate{problem_.subject, problem_.candidates[candidate].name(),
+                                  timing.status, where + timing.message});
   return true;
 }
 
@@ -59,7 +60,7 @@ void TimingTable::add(std::size_t size, const Trial& trial, const std::vector<Ti
     const std::size_t candidate = trial.candidates[i];
     note_breakage(candidate, timing, trial.size);
     if (timing.status == Status::skipped)
-      skipped_[timing.message].insert(problem_.candidates[candidate].name);
+      skipped_[timing.message].insert(problem_.candidates[candidate].name());
     const bool is_doubtful = any_checked && candidate != 0 && timing.check != Check::passed;
     if (timing.status != Status::ok || is_doubtful) bar(candidate, size);
     if (timing.status != Status::ok) continue;

@@ -54,8 +54,6 @@ void add_candidates(SubjectCases& subject, const Sweep& sweep) {
       }
       Candidate& candidate = candidates[chosen.id.text()];
       candidate.id = chosen.id;
-      candidate.name = chosen.id.text();
-      candidate.variant = VariantId{.name = chosen.id.name, .label = chosen.id.label}.text();
       candidate.config = chosen.config;
       candidate.runs_at.resize(subject.cases.size());
       candidate.runs_at[problem.sizes.size()] = true;
@@ -69,7 +67,7 @@ void add_candidates(SubjectCases& subject, const Sweep& sweep) {
   const std::string first =
       sweep.plan().variants[subject.cases.begin()->second->rows.first].chosen.id.text();
   std::stable_partition(problem.candidates.begin(), problem.candidates.end(),
-                        [&](const Candidate& candidate) { return candidate.name == first; });
+                        [&](const Candidate& candidate) { return candidate.name() == first; });
 }
 
 }  // namespace

@@ -30,6 +30,9 @@ bool exports_to(const TuneOptions& options, ExportKind kind) {
   return std::ranges::count(options.exports, kind, &Export::kind) > 0;
 }
 
+/// Ends the search of a table that --time-budget leaves no time to begin.
+struct BudgetSpent {};
+
 class Tuner {
  public:
   Tuner(const TuneOptions& options, Console& console)
@@ -48,7 +51,7 @@ class Tuner {
                           count_of(problem.candidates.size(), "candidate"),
                           count_of(problem.sizes.size(), "size"));
       for (const Candidate& candidate : problem.candidates)
-        text += "  " + printable(candidate.name) + '\n';
+        text += "  " + printable(candidate.name()) + '\n';
     }
     return text;
   }
@@ -100,7 +103,7 @@ class Tuner {
     if (planned.benchmark->variants)
       std::ranges::for_each(*planned.benchmark->variants, add, &VariantId::label);
     std::erase_if(problem.candidates, [&](const Candidate& candidate) {
-      const std::string why = why_unsafe_in_open_mpi({problem.subject, 0, 0, candidate.variant});
+      const std::string why = why_unsafe_in_open_mpi({problem.subject, 0, 0, candidate.variant()});
       if (!why.empty() && named.contains(candidate.id.label))
         throw Error("--export open-mpi cannot take {}: {}", problem.subject.title(), why);
       return !why.empty();
@@ -115,7 +118,7 @@ class Tuner {
       if (exports_to(options_, ExportKind::open_mpi) && cluster_.backend() == Backend::host)
         keep_to_safe_open_mpi_candidates(planned);
       for (const Candidate& own : problem.candidates) {
-        any.rules.push_back({problem.subject, 0, 0, own.variant, own.config, own.name});
+        any.rules.push_back({problem.subject, 0, 0, own.variant(), own.config, own.name()});
         // NCCL has yet to count them.
         any.rules.back().nccl_nodes = 1;
       }
@@ -169,7 +172,7 @@ class Tuner {
           const std::string key = key_of(planned.problem, trials, effort);
           if (tuning_.steps.contains(key)) return tuning_.steps.at(key);
           // One table is always finished, so that any budget gets somewhere.
-          if (is_first_step && has_measured_ && seconds_left() <= 0) throw Interrupted{};
+          if (is_first_step && has_measured_ && seconds_left() <= 0) throw BudgetSpent{};
           console_.note(printable(fmt::format("{}: {}", title, purpose)));
           const TrialTimings& timings = tuning_.steps[key] =
               run_trials(planned, trials, effort, std::exchange(is_first_step, false));
@@ -178,17 +181,20 @@ class Tuner {
           return timings;
         },
         [&] { return !is_first_step && seconds_left() < late; }};
-    try {
-      if (search_rules(planned.problem, runner, tuning_)) return true;
-      tuning_.notes.push_back(title + ": --time-budget cut the search short");
+    const auto leave_unfinished = [&](const char* why) {
+      tuning_.notes.push_back(fmt::format("{}: {}", title, why));
       tuning_.complete = false;
+    };
+    try {
+      if (!search_rules(planned.problem, runner, tuning_))
+        leave_unfinished("--time-budget cut the search short");
       return true;
+    } catch (const BudgetSpent&) {
+      leave_unfinished("not tuned, as --time-budget ran out");
     } catch (const Interrupted&) {
-      tuning_.notes.push_back(
-          title + ": not tuned, as " +
-          (interrupting_signal() != 0 ? "it was interrupted" : "--time-budget ran out"));
-      return tuning_.complete = false;
+      leave_unfinished("not tuned, as it was interrupted");
     }
+    return false;
   }
 
   /// The search may ask for one trial again, to learn more, so earlier steps count too.
@@ -198,7 +204,7 @@ class Tuner {
     for (const auto& [size, candidates] : trials) {
       parts.push_back(std::to_string(size));
       for (const std::size_t candidate : candidates)
-        parts.push_back(problem.candidates[candidate].name);
+        parts.push_back(problem.candidates[candidate].name());
     }
     const std::string asked = digest_of_parts(parts);
     return fmt::format("{}.{}", asked, times_asked_[asked]++);

@@ -18,10 +18,10 @@ struct PlantedField {
     problem.subject = {"planted", "host", 2, {}, "bytes"};
     for (std::int64_t size = 1 << 10; size <= 4 << 20; size *= 2) problem.sizes.push_back(size);
     for (std::size_t i = 0; i <= configurations; ++i) {
-      problem.candidates.push_back({fmt::format("c{}", i),
-                                    i == 0 ? "library" : "kernel",
-                                    {},
-                                    std::vector(problem.sizes.size(), true)});
+      Candidate& candidate = problem.candidates.emplace_back();
+      candidate.id.name = i == 0 ? "library" : "kernel";
+      if (i > 0) candidate.id.tunables.set("c", std::int64_t(i));
+      candidate.runs_at.assign(problem.sizes.size(), true);
     }
   }
 
@@ -67,10 +67,14 @@ struct PlantedField {
   bool is_whole = false;
 };
 
+std::size_t number_of(const TuningRule& rule) {
+  return rule.variant == "library" ? 0 : std::stoul(rule.name.substr(rule.name.find('=') + 1));
+}
+
 std::vector<std::string> ranges_of(const Tuning& tuning) {
   std::vector<std::string> ranges;
   for (const TuningRule& rule : tuning.rules)
-    ranges.push_back(fmt::format("{} {}-{}", rule.name, rule.from, rule.to));
+    ranges.push_back(fmt::format("c{} {}-{}", number_of(rule), rule.from, rule.to));
   return ranges;
 }
 
@@ -101,9 +105,7 @@ TEST(Search, ComesCloseToTheBestOfManyInFewRuns) {
       for (std::size_t candidate = 0; candidate < 64; ++candidate)
         best = std::min(best, field.time(candidate, double(size)));
       losses.push_back(
-          field.time(std::stoul(std::ranges::find_if(tuning.rules, holds)->name.substr(1)),
-                     double(size)) /
-          best);
+          field.time(number_of(*std::ranges::find_if(tuning.rules, holds)), double(size)) / best);
     }
     EXPECT_LT(estimate_geometric_mean(losses).value, 1.02) << seed;
     EXPECT_LT(field.runs, 64 * field.problem.sizes.size()) << seed;
