@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <set>
 
 namespace ranksweep {
 namespace {
@@ -60,6 +59,18 @@ std::vector<std::int64_t> sizes_between(std::int64_t low, std::int64_t high) {
     if (size > low && size < high) sizes.insert(size);
   }
   return {sizes.begin(), sizes.end()};
+}
+
+std::set<std::int64_t> probe_sizes(SizeRange range) {
+  constexpr std::int64_t count = 128;
+  const auto step = std::int64_t(std::bit_ceil(std::uint64_t((range.to - range.from) / count)));
+  std::set<std::int64_t> sizes{range.to};
+  for (std::int64_t i = 0; i < count && i <= range.to - range.from; ++i)
+    sizes.insert(range.from + i);
+  for (std::int64_t size = range.to / step * step; size >= range.from; size -= step) {
+    if (size <= range.to) sizes.insert(size);
+  }
+  return sizes;
 }
 
 }  // namespace ranksweep

@@ -100,6 +100,13 @@ std::string comment_text(std::string_view text) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
+std::string remark_on(const TuningRule& rule, const char* comment_start) {
+  std::string text = rule.check == Check::passed ? "" : " Its results are unchecked.";
+  if (rule.speedup && rule.name != rule.over)
+    text += fmt::format(" {:.2f}x over {}.", *rule.speedup, comment_text(rule.over));
+  return text.empty() ? "" : fmt::format("  {}{}", comment_start, text);
+}
+
 std::string algorithm_of(const TuningRule& rule) {
   const std::size_t at = rule.variant.find('@');
   return at == std::string::npos ? "" : rule.variant.substr(at + 1);

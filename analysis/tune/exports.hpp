@@ -35,6 +35,9 @@ std::string tuned_on(const Tuning& tuning);
 /// One line of printable ASCII. The caller ends it with a full stop, since C would join the next
 /// line to one that ends in a backslash.
 std::string comment_text(std::string_view text);
+/// A comment for the end of a rule's line, which says if it is unchecked, and what it gains. It may
+/// be empty.
+std::string remark_on(const TuningRule& rule, const char* comment_start);
 /// Empty where the library makes its own choice.
 std::string algorithm_of(const TuningRule& rule);
 /// Absent if the tuning does not show how many nodes NCCL counted.

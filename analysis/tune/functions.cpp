@@ -227,11 +227,6 @@ Groups<ChoiceFunction> choice_functions(const Tuning& tuning) {
   return all;
 }
 
-std::string speedup_remark(const TuningRule& rule, const char* start) {
-  if (!rule.speedup || rule.name == rule.over) return "";
-  return fmt::format("  {} {:.2f}x over {}.", start, *rule.speedup, comment_text(rule.over));
-}
-
 void write_python_table(std::ostream& out, const ChoiceFunction& function, const RuleTable& table) {
   const auto literal = [](const std::string&, const Value& value) { return python_literal(value); };
   out << fmt::format("    if {}:\n", join(function.conditions(table, literal), " and "));
@@ -244,7 +239,7 @@ void write_python_table(std::ostream& out, const ChoiceFunction& function, const
                          function.arguments.identifiers.at(rule->axis), rule->to);
     }
     out << fmt::format("        return {}, {{{}}}{}\n", python_literal(rule->variant), join(config),
-                       speedup_remark(*rule, "#"));
+                       remark_on(*rule, "#"));
   }
 }
 
@@ -264,7 +259,7 @@ void write_cpp_table(std::ostream& out, const ChoiceFunction& function, const Ru
       out << fmt::format("if ({0} >= {1} && {0} <= {2}) ", function.arguments.identifiers.at(axis),
                          literal(axis, rule->from), literal(axis, rule->to));
     }
-    out << fmt::format("return {{{}}};{}\n", join(values), speedup_remark(*rule, "//"));
+    out << fmt::format("return {{{}}};{}\n", join(values), remark_on(*rule, "//"));
   }
   out << "  }\n";
 }

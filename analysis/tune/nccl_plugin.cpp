@@ -135,9 +135,9 @@ void write_nccl_plugin(std::ostream& out, const Tuning& tuning, const LibraryRul
       for (const TuningRule* rule : table) {
         const std::optional<int> nodes = nccl_nodes_of(*rule, tuning);
         if (!nodes || algorithm_of(*rule).empty()) continue;
-        out << fmt::format("    {{{}, {}, {}, {}, {}, {}}},\n", ranks, *nodes,
+        out << fmt::format("    {{{}, {}, {}, {}, {}, {}}},{}\n", ranks, *nodes,
                            to_string(menu->collective), rule->from, rule->to,
-                           replace_all(algorithm_of(*rule), "/", ", "));
+                           replace_all(algorithm_of(*rule), "/", ", "), remark_on(*rule, "//"));
       }
     }
   }

@@ -11,17 +11,19 @@ namespace {
 
 /// Outside the sizes that were tuned, Open MPI chooses.
 std::string open_mpi_lines(const AlgorithmMenu& menu, const RuleTable& rules) {
-  std::map<std::int64_t, std::string> from_size{{0, ""}};
+  std::map<std::int64_t, const TuningRule*> from_size{{0, nullptr}};
   for (const TuningRule* rule : rules) {
-    from_size[rule->from] = algorithm_of(*rule);
-    from_size[rule->to + 1] = "";
+    from_size[rule->from] = rule;
+    from_size[rule->to + 1] = nullptr;
   }
   std::string lines =
       fmt::format("{} # rules: from bytes, algorithm, fan-out, segment\n", from_size.size());
-  for (const auto& [size, algorithm] : from_size) {
+  for (const auto& [size, rule] : from_size) {
+    const std::string algorithm = rule != nullptr ? algorithm_of(*rule) : "";
     // The fan-out that a chain has when it is asked for by name, as it was when it was timed.
-    lines += fmt::format("{} {} {} 0 # {}\n", size, menu.number_of(algorithm),
-                         algorithm == "chain" ? 4 : 0, algorithm.empty() ? "built-in" : algorithm);
+    lines += fmt::format("{} {} {} 0 # {}{}\n", size, menu.number_of(algorithm),
+                         algorithm == "chain" ? 4 : 0, algorithm.empty() ? "built-in" : algorithm,
+                         rule != nullptr ? remark_on(*rule, "#") : "");
   }
   return lines;
 }

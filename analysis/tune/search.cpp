@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "analysis/tune/bands.hpp"
 #include "analysis/tune/timing_table.hpp"
+#include "core/pairing.hpp"
 
 namespace ranksweep {
 namespace {
@@ -18,6 +18,8 @@ constexpr std::size_t most_in_race = 5;
 constexpr std::size_t screened_in_launch = 6 * most_in_trial;
 /// Other configurations than a variant's default are screened at one in so many sizes.
 constexpr std::size_t screening_stride = 4;
+/// A gain that so many confirming launches have not proved is given up.
+constexpr std::size_t most_launches = 3 * fewest_launches;
 
 // As fractions of a time.
 /// Less than this is not worth leaving a default for.
@@ -30,6 +32,22 @@ constexpr double most_lost = 0.03;
 constexpr double worth_a_launch = 0.04;
 
 using Candidates = std::vector<std::size_t>;
+using Sizes = std::vector<std::size_t>;
+
+/// Whether further launches would prove a gain, if they went as these did.
+bool is_gain_open(const std::vector<double>& speedups, std::size_t variants) {
+  if (speedups.size() >= most_launches) return false;
+  std::vector<double> repeated;
+  for (std::size_t i = 0; i < most_launches; ++i) repeated.push_back(speedups[i % speedups.size()]);
+  return estimate_geometric_mean(speedups).value > 1 + least_gain &&
+         proves_lead(repeated, variants);
+}
+
+/// A rule, before its figures are worked out.
+struct Choice {
+  std::size_t candidate;
+  SizeRange range;
+};
 
 class Search {
  public:
@@ -39,9 +57,12 @@ class Search {
   bool run() {
     if (count() > most_in_race + 3) screen();
     race();
+    // Whatever a step measures can change the bands, and so undo the steps before it.
     do {
-      confirm();
-    } while (!find_crossovers());
+      while (look_for_checked()) {
+      }
+      choose_bands();
+    } while (confirm() || prove_gains() || check_chosen() || !find_crossovers());
     report();
     return is_whole_;
   }
@@ -66,7 +87,8 @@ class Search {
     return timings;
   }
 
-  /// `entered` says who runs at each size, besides the reference. False if nobody does.
+  /// `entered` says who runs at each size, besides the reference if times count. False if nobody
+  /// does.
   bool hold(Effort effort, const std::string& purpose,
             const std::function<Candidates(std::size_t size)>& entered) {
     std::vector<Trial> trials;
@@ -79,8 +101,8 @@ class Search {
       while (!all.empty()) {
         Trial& trial = trials.emplace_back(Trial{problem_.sizes[size]});
         places.push_back(size);
-        all.erase(0);
-        if (table_.can_run(0, size)) trial.candidates.push_back(0);
+        const bool has_reference = all.erase(0) > 0 || effort != Effort::check;
+        if (has_reference && table_.can_run(0, size)) trial.candidates.push_back(0);
         while (!all.empty() && trial.candidates.size() <= most_in_trial)
           trial.candidates.push_back(all.extract(all.begin()).value());
       }
@@ -100,7 +122,9 @@ class Search {
   /// The logarithm of its time, with its penalty; infinite if it cannot be chosen.
   double cost(std::size_t candidate, std::size_t size) const {
     const std::optional<double> us = table_.time(candidate, size);
-    return us ? std::log(*us) + penalty(candidate) : HUGE_VAL;
+    const auto kept = kept_instead_.find({candidate, size});
+    const bool is_unproven = kept != kept_instead_.end() && table_.is_eligible(kept->second, size);
+    return us && !is_unproven ? std::log(*us) + penalty(candidate) : HUGE_VAL;
   }
 
   /// The best first.
@@ -173,6 +197,23 @@ class Search {
     }
   }
 
+  /// Where all that raced are unchecked, races the best of each other variant, however slow.
+  bool look_for_checked() {
+    return hold(Effort::race, "looking for a checked variant", [&](std::size_t size) {
+      Candidates due;
+      if (table_.has_checked(size)) return due;
+      std::set<std::size_t> variants;
+      for (std::size_t own = 0; own < count(); ++own) {
+        if (table_.can_run(own, size) && table_.check(own, size))
+          variants.insert(table_.default_of(own));
+      }
+      for (const std::size_t own : contenders(size, HUGE_VAL, count())) {
+        if (variants.insert(table_.default_of(own)).second) due.push_back(own);
+      }
+      return due;
+    });
+  }
+
   void choose_bands() {
     covered_.clear();
     std::vector<std::vector<double>> costs;
@@ -195,58 +236,84 @@ class Search {
     return std::span(covered_).subspan(band.first, band.end - band.first);
   }
 
-  /// In each launch, over the band's sizes. Empty unless the reference ran at all of them.
-  std::vector<double> gains_of(const Band& band) const {
-    std::vector<double> gains;
-    for (std::size_t launch = 0;; ++launch) {
-      std::vector<double> by_size;
-      for (const std::size_t size : sizes_in(band)) {
-        const std::vector<double>& own = table_.entry(band.candidate, size)->gains;
-        if (launch >= own.size()) return gains;
-        by_size.push_back(own[launch]);
-      }
-      gains.push_back(estimate_geometric_mean(by_size).value);
-    }
-  }
-
-  /// Gives the reference the bands that have not beaten it in every launch.
-  bool revert_unproven() {
-    bool has_reverted = false;
-    for (const Band& band : bands_) {
-      const std::vector<double> gains = gains_of(band);
-      const auto can_revert = [&](std::size_t size) { return std::isfinite(cost(0, size)); };
-      if (band.candidate == 0 || gains.empty() || std::ranges::min(gains) >= 1 + least_gain / 2 ||
-          !std::ranges::all_of(sizes_in(band), can_revert))
-        continue;
-      has_reverted = true;
-      for (const std::size_t size : sizes_in(band)) {
-        for (std::size_t candidate = 1; candidate < count(); ++candidate)
-          table_.bar(candidate, size);
-      }
-    }
-    return has_reverted;
-  }
-
   /// The best of many is partly the luckiest, so each rule rests on launches that came after it.
-  void confirm() {
-    for (bool is_settled = false; !is_settled;) {
-      choose_bands();
-      std::map<std::size_t, Candidates> due;
-      for (std::size_t i = 0; i < bands_.size(); ++i) {
-        for (const std::size_t size : sizes_in(bands_[i])) {
-          if (table_.has_had(Effort::confirm, bands_[i].candidate, size)) continue;
-          Candidates& entered = due[size] = contenders(size, worth_a_launch, 2);
-          entered.push_back(bands_[i].candidate);
-          // So that a band can grow by a size without further launches.
-          if (i > 0 && size == sizes_in(bands_[i]).front())
-            entered.push_back(bands_[i - 1].candidate);
-          if (i + 1 < bands_.size() && size == sizes_in(bands_[i]).back())
-            entered.push_back(bands_[i + 1].candidate);
-        }
+  /// False if all do already.
+  bool confirm() {
+    std::map<std::size_t, Candidates> due;
+    for (std::size_t i = 0; i < bands_.size(); ++i) {
+      for (const std::size_t size : sizes_in(bands_[i])) {
+        if (table_.has_had(Effort::confirm, bands_[i].candidate, size)) continue;
+        Candidates entered = contenders(size, worth_a_launch, 2);
+        entered.push_back(bands_[i].candidate);
+        // So that a band can grow by a size without further launches.
+        if (i > 0 && size == sizes_in(bands_[i]).front())
+          entered.push_back(bands_[i - 1].candidate);
+        if (i + 1 < bands_.size() && size == sizes_in(bands_[i]).back())
+          entered.push_back(bands_[i + 1].candidate);
+        for (const std::size_t own : entered)
+          due[size].insert(due[size].end(), {own, table_.default_of(own)});
       }
-      is_settled = !hold(Effort::confirm, "confirming", [&](auto size) { return due[size]; }) &&
-                   !revert_unproven();
     }
+    return hold(Effort::confirm, "confirming", [&](auto size) { return due[size]; });
+  }
+
+  /// How many candidates the confirming launches had to choose from.
+  std::size_t most_confirmed_at(const Sizes& sizes) const {
+    std::size_t most = 0;
+    for (const std::size_t size : sizes) {
+      std::size_t confirmed = 0;
+      for (std::size_t own = 0; own < count(); ++own)
+        confirmed += table_.has_had(Effort::confirm, own, size) ? 1 : 0;
+      most = std::max(most, confirmed);
+    }
+    return most;
+  }
+
+  /// Whether the band's candidate is proved faster than `usual`, wherever that could be chosen. If
+  /// not, both become `due` for further launches, or else `usual` keeps those sizes.
+  bool prove_gain(const Band& band, std::size_t usual, std::map<std::size_t, Candidates>& due) {
+    Sizes sizes;
+    std::ranges::copy_if(sizes_in(band), std::back_inserter(sizes),
+                         [&](std::size_t size) { return table_.is_eligible(usual, size); });
+    if (usual == band.candidate || sizes.empty()) return true;
+    const std::vector<double> speedups = table_.speedups(band.candidate, usual, sizes);
+    const std::size_t variants = most_confirmed_at(sizes);
+    if (proves_lead(speedups, variants)) return true;
+    const bool is_open = is_gain_open(speedups, variants) && !is_late();
+    for (const std::size_t size : sizes) {
+      if (is_open && table_.speedups(band.candidate, usual, {&size, 1}).size() == speedups.size())
+        due[size] = {band.candidate, usual, table_.default_of(band.candidate)};
+      // The next best would only be another try at luck.
+      for (std::size_t own = 0; own < count() && !is_open; ++own) {
+        if (own != usual && (usual == 0 || table_.default_of(own) == usual))
+          kept_instead_[{own, size}] = usual;
+      }
+    }
+    return false;
+  }
+
+  /// False if each band already beats both its variant's default and the reference.
+  bool prove_gains() {
+    std::map<std::size_t, Candidates> due;
+    bool has_unproven = false;
+    for (const Band& band : bands_) {
+      if (!prove_gain(band, table_.default_of(band.candidate), due) || !prove_gain(band, 0, due))
+        has_unproven = true;
+    }
+    hold(Effort::confirm, "confirming gains that are open", [&](auto size) { return due[size]; });
+    return has_unproven;
+  }
+
+  /// Screening has no checks, and a chosen candidate may be wrong at a size where it is slow. False
+  /// if none was left to check.
+  bool check_chosen() {
+    return hold(Effort::check, "checking the chosen at the other sizes", [&](std::size_t size) {
+      Candidates due;
+      for (const Band& band : bands_) {
+        if (!table_.check(band.candidate, size)) due.push_back(band.candidate);
+      }
+      return due;
+    });
   }
 
   /// How many of the trials the first of their two candidates should have.
@@ -272,8 +339,10 @@ class Search {
     std::vector<std::size_t> starts{0};
     const bool narrows = problem_.takes_any_size && bands_.size() > 1 && !is_late();
     for (std::size_t i = 0; i + 1 < bands_.size(); ++i) {
+      const bool are_adjacent = sizes_in(bands_[i]).back() + 1 == sizes_in(bands_[i + 1]).front();
       for (const std::int64_t size : sizes_between(last_of(i), first_of(i + 1))) {
-        if (narrows) trials.push_back({size, {bands_[i].candidate, bands_[i + 1].candidate}});
+        if (narrows && are_adjacent)
+          trials.push_back({size, {bands_[i].candidate, bands_[i + 1].candidate}});
       }
       starts.push_back(trials.size());
     }
@@ -281,8 +350,10 @@ class Search {
         trials.empty() ? TrialTimings{} : measure(trials, Effort::race, "finding crossovers");
     for (std::size_t i = 0; i < trials.size(); ++i) {
       for (const std::size_t side : {0U, 1U}) {
-        if (table_.note_breakage(trials[i].candidates[side], timings[i][side], trials[i].size))
-          return false;
+        const std::size_t candidate = trials[i].candidates[side];
+        if (table_.note_breakage(candidate, timings[i][side], trials[i].size)) return false;
+        if (timings[i][side].status == Status::skipped)
+          skipped_between_.emplace(candidate, trials[i].size);
       }
     }
     ends_.clear();
@@ -299,26 +370,74 @@ class Search {
     return true;
   }
 
-  TuningRule rule_of(std::size_t index) const {
-    const Band& band = bands_[index];
-    const Candidate& chosen = problem_.candidates[band.candidate];
-    const std::int64_t from = index == 0 ? problem_.sizes[covered_.front()] : ends_[index - 1] + 1;
-    TuningRule rule{problem_.subject, from,          ends_[index],
-                    chosen.variant(), chosen.config, chosen.name()};
-    if (const std::vector<double> gains = gains_of(band); !gains.empty()) {
-      rule.speedup = estimate_geometric_mean(gains).value;
+  bool accepts(std::size_t candidate, SizeRange range) const {
+    const auto skipped = skipped_between_.lower_bound({candidate, range.from});
+    return skipped == skipped_between_.upper_bound({candidate, range.to}) &&
+           runner_.accepts(candidate, range);
+  }
+
+  /// An export cannot call `skip_if`, so a candidate that refuses any size between two measured
+  /// ones has none of them. They go to the reference, or else have no rule.
+  std::vector<Choice> choices() {
+    std::vector<Choice> all;
+    const auto add = [&](std::size_t candidate, SizeRange range) {
+      if (all.empty() || all.back().candidate != candidate || all.back().range.to + 1 != range.from)
+        all.push_back({candidate, range});
+      all.back().range.to = range.to;
+    };
+    std::set<std::string> refusing;
+    const auto add_above = [&](std::size_t size, std::size_t candidate, SizeRange range) {
+      if (range.from > range.to) return;
+      if (accepts(candidate, range)) return add(candidate, range);
+      refusing.insert(problem_.candidates[candidate].name());
+      if (table_.is_eligible(0, size) && table_.is_eligible(0, size + 1) && accepts(0, range))
+        add(0, range);
+    };
+    for (std::size_t i = 0; i < bands_.size(); ++i) {
+      for (const std::size_t size : sizes_in(bands_[i])) {
+        add(bands_[i].candidate, {problem_.sizes[size], problem_.sizes[size]});
+        if (!std::ranges::binary_search(covered_, size + 1)) continue;
+        const std::int64_t last = problem_.sizes[size + 1] - 1;
+        add_above(size, bands_[i].candidate, {problem_.sizes[size] + 1, std::min(last, ends_[i])});
+        if (ends_[i] < last) add_above(size, bands_[i + 1].candidate, {ends_[i] + 1, last});
+      }
+    }
+    for (const std::string& name : refusing) {
+      note(name +
+           " skips some sizes between the measured ones, so its rules end at those; give "
+           "--set the sizes that you use");
+    }
+    return all;
+  }
+
+  TuningRule rule_of(const Choice& choice) const {
+    const Candidate& chosen = problem_.candidates[choice.candidate];
+    TuningRule rule{problem_.subject, choice.range.from, choice.range.to,
+                    chosen.variant(), chosen.config,     chosen.name()};
+    const std::vector<std::int64_t>& values = problem_.sizes;
+    const auto first = std::size_t(std::ranges::lower_bound(values, rule.from) - values.begin());
+    Sizes sizes;
+    for (std::size_t size = first; size < size_count() && values[size] <= rule.to; ++size) {
+      sizes.push_back(size);
+      for (std::size_t other = 0; other < count(); ++other) {
+        if (!table_.has_had(Effort::race, other, size) || !table_.is_eligible(other, size))
+          continue;
+        const double ratio =
+            table_.entry(choice.candidate, size)->us / table_.entry(other, size)->us;
+        rule.gives_away = std::max(rule.gives_away, ratio - 1);
+      }
+    }
+    // It lies between two measured sizes, and those speak for it.
+    if (sizes.empty()) sizes = {first - 1, first};
+    if (const auto speedups = table_.speedups(choice.candidate, 0, sizes); !speedups.empty()) {
+      rule.speedup = estimate_geometric_mean(speedups).value;
       rule.over = problem_.candidates.front().name();
     }
     if (nccl_nodes_.size() == 1) rule.nccl_nodes = *nccl_nodes_.begin();
-    rule.check = Check::passed;
-    for (const std::size_t size : sizes_in(band)) {
-      const TimingTable::Entry& own = *table_.entry(band.candidate, size);
-      if (own.check != Check::passed) rule.check = Check::unchecked;
-      for (std::size_t other = 0; other < count(); ++other) {
-        if (!table_.has_had(Effort::race, other, size) || table_.lost().contains(other)) continue;
-        rule.gives_away = std::max(rule.gives_away, own.us / table_.entry(other, size)->us - 1);
-      }
-    }
+    const auto has_passed = [&](std::size_t size) {
+      return table_.check(choice.candidate, size) == Check::passed;
+    };
+    rule.check = std::ranges::all_of(sizes, has_passed) ? Check::passed : Check::unchecked;
     return rule;
   }
 
@@ -326,9 +445,26 @@ class Search {
     tuning_.notes.push_back(fmt::format("{}: {}", problem_.subject.title(), text));
   }
 
+  void note_faster_unchecked() {
+    std::set<std::string> names;
+    for (const Band& band : bands_) {
+      for (const std::size_t size : sizes_in(band)) {
+        for (std::size_t own = 0; own < count(); ++own) {
+          if (table_.can_run(own, size) && !table_.is_eligible(own, size) &&
+              table_.has_had(Effort::race, own, size) &&
+              table_.entry(own, size)->us < table_.entry(band.candidate, size)->us)
+            names.insert(problem_.candidates[own].name());
+        }
+      }
+    }
+    if (!names.empty())
+      note("faster at some sizes, but left out as unchecked: " +
+           join({names.begin(), names.end()}));
+  }
+
   void report() {
-    for (std::size_t index = 0; index < bands_.size(); ++index)
-      tuning_.rules.push_back(rule_of(index));
+    for (const Choice& choice : choices()) tuning_.rules.push_back(rule_of(choice));
+    note_faster_unchecked();
     for (std::size_t candidate = 0; candidate < count(); ++candidate) {
       TuningCurve curve{problem_.subject, problem_.candidates[candidate].name()};
       for (std::size_t size = 0; size < size_count() && !table_.lost().contains(candidate);
@@ -361,7 +497,11 @@ class Search {
   /// The sizes at which some candidate can be chosen. Bands count these.
   std::vector<std::size_t> covered_;
   std::vector<Band> bands_;
-  /// The last value of each band's rule.
+  /// By candidate and size: the default or the reference over which its gain did not hold.
+  std::map<std::pair<std::size_t, std::size_t>, std::size_t> kept_instead_;
+  /// The candidates that the ranks skipped at values of the axis between the sizes.
+  std::set<std::pair<std::size_t, std::int64_t>> skipped_between_;
+  /// The last value of the axis in each band.
   std::vector<std::int64_t> ends_;
 };
 

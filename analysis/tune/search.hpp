@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "analysis/tune/bands.hpp"
 #include "analysis/tune/tuning.hpp"
 #include "core/variant_id.hpp"
 
@@ -38,14 +39,17 @@ struct Trial {
   std::vector<std::size_t> candidates;
 };
 
-/// A few samples without a check; a checked case; the same in several launches.
-enum class Effort { screen, race, confirm };
+/// A few samples without a check; a check whose times are not used; a case with both; the same in
+/// several launches.
+enum class Effort { screen, check, race, confirm };
 
 struct TrialRunner {
   /// `purpose` is for a line of progress.
   std::function<TrialTimings(const std::vector<Trial>&, Effort, const std::string& purpose)> run;
   /// From then on, the search does only what it must.
   std::function<bool()> is_late = [] { return false; };
+  /// Whether the candidate's `skip_if` accepts the sizes of a range, as far as can be told.
+  std::function<bool(std::size_t candidate, SizeRange)> accepts = [](auto...) { return true; };
 };
 
 /// Adds the problem's rules, curves, losses and notes. False if lateness has cut it short.

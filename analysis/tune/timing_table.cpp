@@ -33,7 +33,10 @@ std::vector<Timing> timings_of(std::span<const Row> rows) {
 }
 
 TimingTable::TimingTable(const TuningProblem& problem)
-    : problem_(problem), entries_(problem.candidates.size()) {
+    : problem_(problem),
+      entries_(problem.candidates.size()),
+      checks_(problem.sizes.size()),
+      confirming_launches_(problem.sizes.size()) {
   std::map<std::string, std::size_t> firsts;
   for (const Candidate& candidate : problem.candidates)
     defaults_.push_back(firsts.emplace(candidate.variant(), defaults_.size()).first->second);
@@ -52,25 +55,31 @@ bool TimingTable::note_breakage(std::size_t candidate, const Timing& timing, std
 
 void TimingTable::add(std::size_t size, const Trial& trial, const std::vector<Timing>& timings,
                       Effort effort) {
-  const bool any_checked = std::ranges::count(timings, Check::passed, &Timing::check) > 0;
-  const bool has_reference = trial.candidates.front() == 0 && timings.front().status == Status::ok;
   std::map<std::size_t, Entry> fresh;
+  std::vector<TimeByCandidate> launches;
   for (std::size_t i = 0; i < timings.size(); ++i) {
     const Timing& timing = timings[i];
     const std::size_t candidate = trial.candidates[i];
     note_breakage(candidate, timing, trial.size);
     if (timing.status == Status::skipped)
       skipped_[timing.message].insert(problem_.candidates[candidate].name());
-    const bool is_doubtful = any_checked && candidate != 0 && timing.check != Check::passed;
-    if (timing.status != Status::ok || is_doubtful) bar(candidate, size);
-    if (timing.status != Status::ok) continue;
-    Entry& own =
-        fresh[candidate] = {estimate_geometric_mean(timing.latency_us).value, effort, timing.check};
-    const std::size_t shared =
-        std::min(timing.latency_us.size(), timings.front().latency_us.size());
-    for (std::size_t launch = 0; has_reference && launch < shared; ++launch)
-      own.gains.push_back(timings.front().latency_us[launch] / timing.latency_us[launch]);
+    if (timing.status != Status::ok) {
+      barred_.emplace(candidate, size);
+      continue;
+    }
+    if (effort != Effort::screen) checks_[size][candidate] = timing.check;
+    if (effort == Effort::check) continue;
+    const std::size_t count = effort == Effort::confirm ? timing.latency_us.size() : 0;
+    fresh[candidate] = {estimate_geometric_mean(timing.latency_us).value, effort, count};
+    launches.resize(std::max(launches.size(), count));
+    for (std::size_t launch = 0; launch < count; ++launch)
+      launches[launch][candidate] = timing.latency_us[launch];
   }
+  std::ranges::move(launches, std::back_inserter(confirming_launches_[size]));
+  add_times(size, fresh);
+}
+
+void TimingTable::add_times(std::size_t size, const std::map<std::size_t, Entry>& fresh) {
   // The machine drifts between trials, so earlier times follow the fastest that was in both.
   double fastest = HUGE_VAL;
   double drift = 1;
@@ -82,12 +91,37 @@ void TimingTable::add(std::size_t size, const Trial& trial, const std::vector<Ti
   for (auto& by_size : entries_) {
     if (by_size.contains(size)) by_size.at(size).us *= drift;
   }
-  for (auto& [candidate, own] : fresh) entries_[candidate][size] = std::move(own);
+  // Confirming launches add up, and replace the times for which a candidate was chosen.
+  for (const auto& [candidate, own] : fresh) {
+    Entry& known = entries_[candidate][size];
+    if (known.launches == 0) {
+      known = own;
+      continue;
+    }
+    known.launches += own.launches;
+    known.us *= std::pow(own.us / known.us, double(own.launches) / double(known.launches));
+  }
 }
 
 bool TimingTable::can_run(std::size_t candidate, std::size_t size) const {
   return problem_.candidates[candidate].runs_at[size] && !lost_.contains(candidate) &&
          !barred_.contains({candidate, size});
+}
+
+std::optional<Check> TimingTable::check(std::size_t candidate, std::size_t size) const {
+  const auto found = checks_[size].find(candidate);
+  return found == checks_[size].end() ? std::nullopt : std::optional(found->second);
+}
+
+bool TimingTable::has_checked(std::size_t size) const {
+  return std::ranges::any_of(checks_[size], [&](const auto& own) {
+    return own.second == Check::passed && can_run(own.first, size);
+  });
+}
+
+bool TimingTable::is_eligible(std::size_t candidate, std::size_t size) const {
+  return can_run(candidate, size) &&
+         (check(candidate, size) != Check::unchecked || !has_checked(size));
 }
 
 const TimingTable::Entry* TimingTable::entry(std::size_t candidate, std::size_t size) const {
@@ -100,7 +134,7 @@ bool TimingTable::has_had(Effort effort, std::size_t candidate, std::size_t size
 }
 
 std::optional<double> TimingTable::time(std::size_t candidate, std::size_t size) const {
-  if (!can_run(candidate, size)) return std::nullopt;
+  if (!is_eligible(candidate, size)) return std::nullopt;
   if (const Entry* own = entry(candidate, size)) return own->us;
   const auto above = entries_[candidate].upper_bound(size);
   if (above == entries_[candidate].begin() || above == entries_[candidate].end()) return {};
@@ -115,6 +149,24 @@ std::optional<double> TimingTable::time(std::size_t candidate, std::size_t size)
   const std::size_t guide = default_of(candidate);
   const bool is_guided = entry(guide, low) && entry(guide, size) && entry(guide, high);
   return on_line(candidate) * (is_guided ? entry(guide, size)->us / on_line(guide) : 1);
+}
+
+std::vector<double> TimingTable::speedups(std::size_t candidate, std::size_t over,
+                                          std::span<const std::size_t> sizes) const {
+  std::vector<std::vector<double>> by_launch;
+  for (const std::size_t size : sizes) {
+    std::size_t shared = 0;
+    for (const TimeByCandidate& times : confirming_launches_[size]) {
+      if (!times.contains(candidate) || !times.contains(over)) continue;
+      if (shared == by_launch.size()) by_launch.emplace_back();
+      by_launch[shared++].push_back(times.at(over) / times.at(candidate));
+    }
+  }
+  std::vector<double> means;
+  for (const std::vector<double>& by_size : by_launch) {
+    if (by_size.size() == sizes.size()) means.push_back(estimate_geometric_mean(by_size).value);
+  }
+  return means;
 }
 
 }  // namespace ranksweep

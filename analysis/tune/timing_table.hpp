@@ -13,9 +13,8 @@ class TimingTable {
     /// Comparable with the others at its size.
     double us;
     Effort effort;
-    Check check;
-    /// The speed-up over the reference in each launch; empty if that did not run.
-    std::vector<double> gains;
+    /// How many confirming launches `us` rests on.
+    std::size_t launches = 0;
   };
 
   explicit TimingTable(const TuningProblem& problem);
@@ -23,14 +22,22 @@ class TimingTable {
   void add(std::size_t size, const Trial& trial, const std::vector<Timing>& timings, Effort effort);
   /// A candidate that breaks at one size is trusted at none. Returns whether it did.
   bool note_breakage(std::size_t candidate, const Timing& timing, std::int64_t size);
-  void bar(std::size_t candidate, std::size_t size) { barred_.emplace(candidate, size); }
 
   bool can_run(std::size_t candidate, std::size_t size) const;
+  /// Absent where it has only been screened.
+  std::optional<Check> check(std::size_t candidate, std::size_t size) const;
+  /// Whether a candidate that can run has passed its check.
+  bool has_checked(std::size_t size) const;
+  /// It can run, and is not known to be unchecked beside a checked one.
+  bool is_eligible(std::size_t candidate, std::size_t size) const;
   /// Null where it was not measured.
   const Entry* entry(std::size_t candidate, std::size_t size) const;
   bool has_had(Effort effort, std::size_t candidate, std::size_t size) const;
-  /// Measured, or else from the sizes on either side. Absent where it cannot run.
+  /// Measured, or else from the sizes on either side. Absent where it is not eligible.
   std::optional<double> time(std::size_t candidate, std::size_t size) const;
+  /// For each confirming launch that both had at all the sizes, the geometric mean over those.
+  std::vector<double> speedups(std::size_t candidate, std::size_t over,
+                               std::span<const std::size_t> sizes) const;
   /// The first candidate of its variant.
   std::size_t default_of(std::size_t candidate) const { return defaults_[candidate]; }
   const std::map<std::size_t, LostCandidate>& lost() const { return lost_; }
@@ -38,10 +45,18 @@ class TimingTable {
   const std::map<std::string, std::set<std::string>>& skipped() const { return skipped_; }
 
  private:
+  using TimeByCandidate = std::map<std::size_t, double>;
+
+  void add_times(std::size_t size, const std::map<std::size_t, Entry>& fresh);
+
   const TuningProblem& problem_;
   /// By candidate, and then by size.
   std::vector<std::map<std::size_t, Entry>> entries_;
   std::vector<std::size_t> defaults_;
+  /// By size.
+  std::vector<std::map<std::size_t, Check>> checks_;
+  std::vector<std::vector<TimeByCandidate>> confirming_launches_;
+  /// The candidates and sizes that gave no time.
   std::set<std::pair<std::size_t, std::size_t>> barred_;
   std::map<std::size_t, LostCandidate> lost_;
   std::map<std::string, std::set<std::string>> skipped_;

@@ -24,8 +24,8 @@ void require_sound(const Tuning& tuning) {
     std::optional<std::int64_t> end;
     for (const TuningRule* rule : table) {
       parse_name<Backend>(rule->backend);
-      if (rule->world_size < 1 || rule->from > rule->to || (end && rule->from - 1 != *end))
-        throw Error("the rules of {} do not rise without gaps", rule->title());
+      if (rule->world_size < 1 || rule->from > rule->to || (end && rule->from <= *end))
+        throw Error("the rules of {} overlap, or do not rise", rule->title());
       end = rule->to;
     }
   }

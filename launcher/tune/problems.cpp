@@ -72,6 +72,40 @@ void add_candidates(SubjectCases& subject, const Sweep& sweep) {
 
 }  // namespace
 
+Selection PlannedProblem::select(Selection whole, const std::vector<Trial>& trials) const {
+  whole.world_sizes = {job_size};
+  whole.benchmarks = {*benchmark};
+  for (const auto& [size, candidates] : trials) {
+    ListedCase& listed = whole.benchmarks[0].listed_cases.emplace_back(ListedCase{axis_values});
+    if (!problem.subject.axis.empty()) listed.axis_values.set(problem.subject.axis, size);
+    for (const std::size_t candidate : candidates)
+      listed.variants.push_back(problem.candidates[candidate].id);
+  }
+  return whole;
+}
+
+bool PlannedProblem::accepts(std::size_t candidate, SizeRange range, const Selection& whole,
+                             const Executor& executor, Console& console) const {
+  std::vector<Trial> trials;
+  const auto add = [&](std::int64_t size) {
+    if (size >= range.from && size <= range.to) trials.push_back({size, {candidate}});
+  };
+  const std::vector<Axis>& axes = benchmark->definition->axes;
+  for (const Value& value : std::ranges::find(axes, problem.subject.axis, &Axis::name)->allowed) {
+    if (const auto* size = std::get_if<std::int64_t>(&value.storage())) add(*size);
+  }
+  if (problem.takes_any_size) std::ranges::for_each(probe_sizes(range), add);
+  if (trials.empty()) return true;
+  try {
+    const std::vector<Row> rows =
+        make_plan(select(whole, trials), executor.backend(), executor.capacity(), console).second;
+    return std::ranges::all_of(rows, [](const Row& row) { return row.status == Status::planned; });
+  } catch (const std::exception&) {
+    // The benchmark's `normalize` may throw for a size that it does not take.
+    return false;
+  }
+}
+
 std::vector<PlannedProblem> problems_in(const Sweep& sweep, const TuneOptions& options) {
   const std::vector<SelectedBenchmark>& benchmarks = options.spec.selection.benchmarks;
   Groups<SubjectCases> subjects;

@@ -180,7 +180,10 @@ class Tuner {
           save(false);
           return timings;
         },
-        [&] { return !is_first_step && seconds_left() < late; }};
+        [&] { return !is_first_step && seconds_left() < late; },
+        [&](std::size_t candidate, SizeRange range) {
+          return planned.accepts(candidate, range, options_.spec.selection, cluster_, console_);
+        }};
     const auto leave_unfinished = [&](const char* why) {
       tuning_.notes.push_back(fmt::format("{}: {}", title, why));
       tuning_.complete = false;
@@ -217,20 +220,9 @@ class Tuner {
     spec.on_failure = OnFailure::drop_variant;
     spec.method.max_seconds = spec.method.max_seconds.value_or(raced_case_seconds);
     if (effort != Effort::confirm) spec.launches = 1;
-    if (effort == Effort::screen) {
-      spec.method.samples = screening_samples;
-      spec.method.check = false;
-    }
-    spec.selection.world_sizes = {planned.job_size};
-    spec.selection.benchmarks = {*planned.benchmark};
-    for (const auto& [size, candidates] : trials) {
-      ListedCase& listed =
-          spec.selection.benchmarks[0].listed_cases.emplace_back(ListedCase{planned.axis_values});
-      if (const std::string& axis = planned.problem.subject.axis; !axis.empty())
-        listed.axis_values.set(axis, size);
-      for (const std::size_t candidate : candidates)
-        listed.variants.push_back(planned.problem.candidates[candidate].id);
-    }
+    if (effort < Effort::race) spec.method.samples = screening_samples;
+    if (effort == Effort::screen) spec.method.check = false;
+    spec.selection = planned.select(spec.selection, trials);
     Sweep sweep(std::move(spec), cluster_, console_);
     if (is_first) sweep.prepare();
     sweep.run();

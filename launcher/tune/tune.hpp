@@ -42,6 +42,12 @@ struct PlannedProblem {
   const SelectedBenchmark* benchmark;
   int job_size;
   Params axis_values;
+
+  /// Narrows the selection of the whole sweep to these trials.
+  Selection select(Selection whole, const std::vector<Trial>& trials) const;
+  /// Whether the candidate would run at the sizes that stand for `range`. It starts no rank.
+  bool accepts(std::size_t candidate, SizeRange range, const Selection& whole,
+               const Executor& executor, Console& console) const;
 };
 
 /// Divides the sweep of `options.spec` into problems.
