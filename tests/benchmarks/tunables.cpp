@@ -1,4 +1,5 @@
 // Variants with tunables, whose times are planted.
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <thread>
@@ -39,6 +40,18 @@ RANKSWEEP_VARIANTS(planted)
     .variant({.name = "grid",
               .setup = planted_grid,
               .tunables = {{"blocks", rs::doubling(1, 128)}, {"warps", rs::doubling(1, 128)}}});
+
+RANKSWEEP_VARIANTS(picky)
+    .axis("n", {1024, 2048, 4096})
+    .world_sizes({1})
+    .kernel(planted_spin)
+    .variant("any", [](rs::Setup& setup) { return planted_workload(setup, 80); })
+    .variant({.name = "powers_of_two",
+              .setup = [](rs::Setup& setup) { return planted_workload(setup, 20); },
+              .skip_if =
+                  [](const rs::Case& what) {
+                    return std::has_single_bit(what.param<unsigned>("n")) ? "" : "no power of two";
+                  }});
 
 rs::KernelSpec moody_kernel(const rs::Case& what) {
   if (what.param<std::string>("mood") == "unfinished") return {"unfinished", "unfinished"};

@@ -102,3 +102,31 @@ def test_names_are_spelled_as_closely_as_the_languages_allow(ranksweep: Tool) ->
     fields = "c.class_ << c.tile_size << c.a_b_2 << c.a_b << c.BLOCK_M"
     statements = f"my_op_choice c = choose_my_op(4, 2); std::cout << {fields};"
     assert printed_by_cpp(ranksweep, "rules.hpp", statements) == ["13456"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "backend", "checked", "unchecked"),
+    [
+        ("python", "host", "right", "doubtful"),
+        ("cpp", "host", "right", "doubtful"),
+        ("open-mpi", "host", "mpi@basic_linear", "mpi@rabenseifner"),
+        ("nccl-plugin", "cuda", "nccl@ring/ll", "nccl@tree/ll"),
+    ],
+)
+def test_each_export_marks_an_unchecked_rule(
+    ranksweep: Tool, kind: str, backend: str, checked: str, unchecked: str
+) -> None:
+    rules = band(1, 99, checked, check="passed"), band(777, 999, unchecked, check="unchecked")
+    write_tuning(ranksweep, backend, *(rule | {"nccl_nodes": 1} for rule in rules))
+    lines = ranksweep(f"report result.json --export {kind}=-").stdout.splitlines()
+    (marked,) = [line for line in lines if "unchecked" in line]
+    assert unchecked.rpartition("@")[2].replace("/", ", ") in marked
+
+
+def test_rules_may_leave_a_gap_but_not_overlap(ranksweep: Tool) -> None:
+    write_tuning(ranksweep, "host", band(1, 2, "a"), band(4, 5, "b"))
+    ranksweep("report result.json --export cpp=rules.hpp")
+    statements = 'for (int n = 1; n < 6; ++n) std::cout << choose_all_reduce(4, n).variant << ",";'
+    assert printed_by_cpp(ranksweep, "rules.hpp", statements) == ["a,a,,b,b,"]
+    write_tuning(ranksweep, "host", band(1, 4, "a"), band(4, 5, "b"))
+    assert "overlap" in ranksweep("report result.json", status=2).stderr

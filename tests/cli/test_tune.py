@@ -67,6 +67,16 @@ def test_the_rules_are_the_best_and_each_export_says_them(exact: Tool) -> None:
     assert json.loads((exact.directory / "result.json.1").read_text()) == document
 
 
+def test_sizes_that_skip_if_refuses_go_to_the_reference(exact: Tool) -> None:
+    outcome = exact(PLANTED.replace("planted", "picky"), "--export python=rules.py")
+    assert "give --set the sizes that you use" in flowing(outcome.stdout)
+    choose = runpy.run_path(str(exact.directory / "rules.py"))["choose_picky"]
+    rules = saved(exact)["rules"]
+    for n in range(1024, 4097):
+        expected = "powers_of_two" if n.bit_count() == 1 else "any"
+        assert rule_for(rules, n)["variant"] == choose(1, n)[0] == expected
+
+
 def test_markdown_and_the_page_have_the_rules(exact: Tool) -> None:
     outcome = exact(PLANTED, "--set bytes=1K --format markdown --html page.html")
     (rule,) = saved(exact)["rules"]

@@ -72,3 +72,30 @@ def test_no_escape_character_reaches_the_terminal(script: Script) -> None:
     ):
         printed = outcome.stdout + outcome.stderr
         assert "\\x1b[31m" in printed and "\x1b" not in printed
+
+
+def test_no_export_gives_a_variant_a_size_that_it_skips(script: Script) -> None:
+    tool = script(
+        """
+        bench = rs.Benchmark("b", world_sizes=[1], process_group=False).axis("n", [4, 8, 16, 32])
+
+        def workload(case, reference):
+            if case["n"] == 16:
+                case.skip("unsupported")
+            return rs.Workload(np.negative, [np.ones(8)], reference=reference)
+
+        # The other is unchecked, so this one is chosen whatever the times are.
+        @bench.variant("pow2", skip_if=lambda case: "no" if case["n"].bit_count() > 1 else None)
+        def pow2(case):
+            return workload(case, np.negative)
+
+        @bench.variant("unchecked")
+        def unchecked(case):
+            return workload(case, None)
+        """
+    )
+    tool(QUICK_TUNE, "--variant unchecked,pow2 --json tuning.json")
+    tool("report tuning.json --export python=rules.py --html page.html")
+    choose = runpy.run_path(str(tool.directory / "rules.py"))["choose_b"]
+    chosen = {n: choose(1, n) for n in range(40) if choose(1, n)}
+    assert chosen == dict.fromkeys([4, 8, 32], ("pow2", {}))

@@ -3,11 +3,10 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <random>
 
 #include <fmt/format.h>
-
-#include "analysis/tune/bands.hpp"
 
 namespace ranksweep {
 namespace {
@@ -29,24 +28,30 @@ struct PlantedField {
     Tuning tuning;
     const auto run = [&](const std::vector<Trial>& trials, Effort effort, const std::string&) {
       TrialTimings timings;
+      launches += launches_of(effort);
       for (const auto& [size, candidates] : trials) {
         std::vector<Timing>& own = timings.emplace_back();
         // Each trial meets the machine in another mood.
         const double drift = std::uniform_real_distribution(1.0, 2.0)(random);
         for (const std::size_t candidate : candidates)
-          own.push_back(lap_of(candidate, size, effort, drift));
+          own.push_back(timing_of(candidate, size, effort, drift));
       }
       return timings;
     };
-    is_whole = search_rules(problem, {run, is_late}, tuning);
+    const auto accepts = [&](std::size_t candidate, SizeRange range) {
+      return std::ranges::none_of(probe_sizes(range), std::bind_front(skip_if, candidate));
+    };
+    is_whole = search_rules(problem, {run, is_late, accepts}, tuning);
     return tuning;
   }
 
-  Timing lap_of(std::size_t candidate, std::int64_t size, Effort effort, double drift) {
-    Timing timing{status(candidate, size, effort),
-                  effort == Effort::screen ? Check::unchecked : Check::passed};
-    for (int launch = 0;
-         timing.status == Status::ok && launch < (effort == Effort::confirm ? 3 : 1); ++launch) {
+  int launches_of(Effort effort) const { return effort == Effort::confirm ? confirming : 1; }
+
+  Timing timing_of(std::size_t candidate, std::int64_t size, Effort effort, double drift) {
+    Timing timing{
+        skip_if(candidate, size) ? Status::skipped : status(candidate, size, effort),
+        effort != Effort::screen && has_check(candidate) ? Check::passed : Check::unchecked};
+    for (int launch = 0; timing.status == Status::ok && launch < launches_of(effort); ++launch) {
       ++runs;
       const double error =
           std::normal_distribution()(random) * noise * (effort == Effort::screen ? 3 : 1);
@@ -60,10 +65,14 @@ struct PlantedField {
   std::function<Status(std::size_t, std::int64_t, Effort)> status = [](auto...) {
     return Status::ok;
   };
+  std::function<bool(std::size_t, std::int64_t)> skip_if = [](auto...) { return false; };
+  std::function<bool(std::size_t)> has_check = [](auto) { return true; };
   std::function<bool()> is_late = [] { return false; };
   double noise = 0;
   std::mt19937 random{1};
+  int confirming = 3;
   std::size_t runs = 0;
+  int launches = 0;
   bool is_whole = false;
 };
 
@@ -135,6 +144,132 @@ TEST(Search, KeepsTheReferenceAmongEquals) {
   EXPECT_GE(kept, 19);
 }
 
+/// In how many of 100 tunings one rule gives all sizes to `expected`. The reference is slow, and
+/// the configuration c3 is faster than the other four by `gain`.
+int tunings_that_choose(std::size_t expected, double gain, double noise, int confirming = 3) {
+  int count = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    PlantedField field(5);
+    field.random.seed(seed);
+    field.problem.sizes.resize(5);
+    field.noise = noise;
+    field.confirming = confirming;
+    field.time = [&](std::size_t candidate, double) {
+      return candidate == 0 ? 100 : candidate == 3 ? 10 / (1 + gain) : 10;
+    };
+    const Tuning tuning = field.tune();
+    count += tuning.rules.size() == 1 && number_of(tuning.rules[0]) == expected ? 1 : 0;
+  }
+  return count;
+}
+
+TEST(Search, KeepsTheDefaultOfATunableThatDoesNothing) {
+  for (const double noise : {0.005, 0.02, 0.06}) {
+    EXPECT_GE(tunings_that_choose(1, 0, noise), 93) << noise;
+    EXPECT_GE(tunings_that_choose(1, 0, noise, 1), 93) << noise;
+  }
+}
+
+TEST(Search, FindsAGainOfAFewPercent) {
+  EXPECT_GE(tunings_that_choose(3, 0.03, 0.01), 95);
+  EXPECT_GE(tunings_that_choose(3, 0.05, 0.02), 90);
+  EXPECT_GE(tunings_that_choose(3, 0.05, 0.02, 1), 85);
+}
+
+TEST(Search, SpendsNoFurtherLaunchOnAClearGainOrOnNone) {
+  for (const double time : {5.0, 9.5, 10.0}) {
+    PlantedField field(1);
+    field.noise = 0.001;
+    field.time = [&](std::size_t candidate, double) { return candidate == 0 ? 10 : time; };
+    EXPECT_EQ(number_of(field.tune().rules.at(0)), time < 10 ? 1 : 0);
+    EXPECT_EQ(field.launches, 1 + 3);
+  }
+}
+
+TEST(Search, PrefersAnyCheckedCandidateToAnUncheckedOne) {
+  // With 20, screening puts the checked one last, and it would never be raced.
+  for (const std::size_t count : {1U, 20U}) {
+    PlantedField field(count);
+    field.problem.candidates.back().id.name = "checked";
+    field.time = [&](std::size_t candidate, double) { return candidate == count ? 40.0 : 10.0; };
+    field.has_check = [&](std::size_t candidate) { return candidate == count; };
+    const Tuning tuning = field.tune();
+    ASSERT_EQ(tuning.rules.size(), 1);
+    EXPECT_EQ(tuning.rules[0].variant, "checked");
+    EXPECT_EQ(tuning.rules[0].check, Check::passed);
+    EXPECT_EQ(tuning.rules[0].gives_away, 0);
+    EXPECT_THAT(tuning.notes, testing::ElementsAre(testing::HasSubstr("left out as unchecked")));
+  }
+}
+
+TEST(Search, TakesAnUncheckedOneIfTheCheckedOneBreaks) {
+  PlantedField field(1);
+  field.time = [](auto...) { return 10.0; };
+  field.has_check = [](std::size_t candidate) { return candidate == 1; };
+  field.status = [](std::size_t candidate, std::int64_t size, Effort effort) {
+    return candidate == 1 && size == 4096 && effort == Effort::confirm ? Status::wrong : Status::ok;
+  };
+  const Tuning tuning = field.tune();
+  EXPECT_THAT(ranges_of(tuning), testing::ElementsAre("c0 1024-4194304"));
+  EXPECT_EQ(tuning.rules.at(0).check, Check::unchecked);
+}
+
+TEST(Search, ChecksAChosenCandidateWhereItIsSlowToo) {
+  PlantedField field(9);
+  field.time = [](std::size_t candidate, double size) {
+    return candidate == 0 ? 200 : size == 4 << 20 ? 900 : 20 + 30 * double(candidate);
+  };
+  field.status = [](std::size_t candidate, std::int64_t size, Effort effort) {
+    const bool is_wrong = candidate > 0 && candidate < 4 && size == 4 << 20;
+    return is_wrong && effort != Effort::screen ? Status::wrong : Status::ok;
+  };
+  const Tuning tuning = field.tune();
+  EXPECT_EQ(number_of(tuning.rules.at(0)), 4);
+  EXPECT_EQ(tuning.lost.size(), 3);
+}
+
+TEST(Search, LeavesASizeAtWhichNothingRunsWithoutARule) {
+  for (const std::size_t above : {0U, 1U}) {
+    PlantedField field(1);
+    field.time = [&](std::size_t candidate, double size) {
+      return candidate == (size > 4096 ? above : 0) ? 5.0 : 10.0;
+    };
+    field.status = [](std::size_t, std::int64_t size, Effort) {
+      return size == 4096 ? Status::skipped : Status::ok;
+    };
+    EXPECT_THAT(ranges_of(field.tune()),
+                testing::ElementsAre("c0 1024-2048", fmt::format("c{} 8192-4194304", above)));
+  }
+}
+
+TEST(Search, GivesTheSizesThatSkipIfRefusesToTheReferenceOrToNobody) {
+  PlantedField field(1);
+  field.problem.sizes.resize(3);
+  field.time = [](std::size_t candidate, double) { return candidate == 0 ? 10.0 : 5.0; };
+  field.skip_if = [](std::size_t candidate, std::int64_t size) {
+    return candidate == 1 ? size % 64 != 0 : size > 3000 && size < 4000;
+  };
+  const Tuning tuning = field.tune();
+  EXPECT_THAT(ranges_of(tuning),
+              testing::ElementsAre("c1 1024-1024", "c0 1025-2047", "c1 2048-2048", "c1 4096-4096"));
+  EXPECT_EQ(tuning.rules.at(1).gives_away, 0);
+  EXPECT_EQ(tuning.rules.at(1).check, Check::passed);
+}
+
+TEST(Search, NoRuleCoversASizeThatTheRanksSkippedAtACrossover) {
+  PlantedField field(2);
+  field.problem.sizes.resize(2);
+  field.time = [](std::size_t candidate, double size) {
+    return candidate == 0 ? 30.0 : candidate == (size < 1500 ? 1U : 2U) ? 5.0 : 10.0;
+  };
+  field.status = [](std::size_t candidate, std::int64_t size, Effort) {
+    return candidate == 0 || std::has_single_bit(std::uint64_t(size)) ? Status::ok
+                                                                      : Status::skipped;
+  };
+  EXPECT_THAT(ranges_of(field.tune()),
+              testing::ElementsAre("c1 1024-1024", "c0 1025-2047", "c2 2048-2048"));
+}
+
 TEST(Search, NeverPicksOneThatBrokeAtAnySize) {
   PlantedField field(20);
   field.time = [](std::size_t candidate, double size) {
@@ -178,6 +313,15 @@ TEST(Bands, AreMoreThanTheLimitOnlyIfTheyMustBe) {
   EXPECT_EQ(cheapest_bands({{0, no}, {no, 0}, {0, no}}, 0.1, 1).size(), 3);
   EXPECT_THAT(sizes_between(3, 4), testing::IsEmpty());
   EXPECT_THAT(sizes_between(0, 4), testing::ElementsAre(1, 2, 3));
+}
+
+TEST(Bands, ProbesStayWithinTheirRange) {
+  EXPECT_THAT(probe_sizes({-2, 1}), testing::ElementsAre(-2, -1, 0, 1));
+  const std::set<std::int64_t> probes = probe_sizes({(1 << 20) + 1, (2 << 20) - 1});
+  EXPECT_EQ(*probes.begin(), (1 << 20) + 1);
+  EXPECT_EQ(*probes.rbegin(), (2 << 20) - 1);
+  EXPECT_TRUE(probes.contains(3 << 19));
+  EXPECT_LT(probes.size(), 300);
 }
 
 }  // namespace
