@@ -62,7 +62,9 @@ class Search {
       while (look_for_checked()) {
       }
       choose_bands();
-    } while (confirm() || prove_gains() || check_chosen() || !find_crossovers());
+      // Where one candidate broke, others often do, and a check costs less than confirming.
+    } while ((!table_.lost().empty() && check_chosen()) || confirm() || prove_gains() ||
+             check_chosen() || !find_crossovers());
     report();
     return is_whole_;
   }
