@@ -220,8 +220,11 @@ class Tuner {
     spec.on_failure = OnFailure::drop_variant;
     spec.method.max_seconds = spec.method.max_seconds.value_or(raced_case_seconds);
     if (effort != Effort::confirm) spec.launches = 1;
-    if (effort < Effort::race) spec.method.samples = screening_samples;
-    if (effort == Effort::screen) spec.method.check = false;
+    if (effort == Effort::check) spec.method.samples = 1;
+    if (effort == Effort::screen) {
+      spec.method.samples = screening_samples;
+      spec.method.check = false;
+    }
     spec.selection = planned.select(spec.selection, trials);
     Sweep sweep(std::move(spec), cluster_, console_);
     if (is_first) sweep.prepare();
