@@ -12,9 +12,9 @@ ranksweep_add_library(analysis
           input/osu_log.cpp input/source.cpp compare/change.cpp compare/comparison.cpp
           compare/comparison_document.cpp compare/comparison_file.cpp compare/verdicts.cpp
           tune/bands.cpp tune/exports.cpp tune/functions.cpp tune/nccl_plugin.cpp
-          tune/open_mpi_rules.cpp tune/timing_table.cpp tune/search.cpp tune/tuning.cpp
-          tune/tuning_document.cpp diagnose/causes.cpp diagnose/diagnosis.cpp
+          tune/open_mpi_rules.cpp tune/rules.cpp tune/search.cpp tune/timing_table.cpp
+          tune/tuning.cpp tune/tuning_document.cpp diagnose/causes.cpp diagnose/diagnosis.cpp
           diagnose/diagnosis_document.cpp diagnose/diagnosis_file.cpp diagnose/observation.cpp
-           diagnose/published.cpp diagnose/rounds.cpp
+          diagnose/published.cpp diagnose/rounds.cpp
           diagnose/test_groups.cpp diagnose/suspects.cpp
   LIBRARIES ranksweep_report ZLIB::ZLIB)

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "analysis/tune/timing_table.hpp"
+#include "analysis/tune/rules.hpp"
 #include "core/pairing.hpp"
 
 namespace ranksweep {
@@ -43,12 +43,6 @@ bool is_gain_open(const std::vector<double>& speedups, std::size_t variants) {
          proves_lead(repeated, variants);
 }
 
-/// A rule, before its figures are worked out.
-struct Choice {
-  std::size_t candidate;
-  SizeRange range;
-};
-
 class Search {
  public:
   Search(const TuningProblem& problem, const TrialRunner& runner, Tuning& tuning)
@@ -65,7 +59,7 @@ class Search {
       // Where one candidate broke, others often do, and a check costs less than confirming.
     } while ((!table_.lost().empty() && check_chosen()) || confirm() || prove_gains() ||
              check_chosen() || !find_crossovers());
-    report();
+    add_rules(problem_, table_, found_, runner_, tuning_);
     return is_whole_;
   }
 
@@ -83,7 +77,7 @@ class Search {
     TrialTimings timings = runner_.run(trials, effort, purpose);
     for (const std::vector<Timing>& trial : timings) {
       for (const Timing& timing : trial) {
-        if (timing.nccl_nodes) nccl_nodes_.insert(*timing.nccl_nodes);
+        if (timing.nccl_nodes) found_.nccl_nodes.insert(*timing.nccl_nodes);
       }
     }
     return timings;
@@ -167,7 +161,8 @@ class Search {
       });
     }
     if (tried.size() < count())
-      note(fmt::format("{} candidates were not tried", count() - tried.size()));
+      tuning_.notes.push_back(fmt::format("{}: {} candidates were not tried",
+                                          problem_.subject.title(), count() - tried.size()));
     // Where the size on one side was skipped on the ranks.
     hold(Effort::screen, "screening other sizes", [&](std::size_t size) {
       Candidates unknown = tried;
@@ -217,7 +212,7 @@ class Search {
   }
 
   void choose_bands() {
-    covered_.clear();
+    found_.covered.clear();
     std::vector<std::vector<double>> costs;
     for (std::size_t size = 0; size < size_count(); ++size) {
       std::vector<double> own;
@@ -228,30 +223,26 @@ class Search {
                             : cost(candidate, size) + (is_confirmed ? 0 : worth_a_launch));
       }
       if (!std::isfinite(std::ranges::min(own))) continue;
-      covered_.push_back(size);
+      found_.covered.push_back(size);
       costs.push_back(std::move(own));
     }
-    bands_ = cheapest_bands(costs, cost_of_rule, problem_.most_rules);
-  }
-
-  std::span<const std::size_t> sizes_in(const Band& band) const {
-    return std::span(covered_).subspan(band.first, band.end - band.first);
+    found_.bands = cheapest_bands(costs, cost_of_rule, problem_.most_rules);
   }
 
   /// The best of many is partly the luckiest, so each rule rests on launches that came after it.
   /// False if all do already.
   bool confirm() {
     std::map<std::size_t, Candidates> due;
-    for (std::size_t i = 0; i < bands_.size(); ++i) {
-      for (const std::size_t size : sizes_in(bands_[i])) {
-        if (table_.has_had(Effort::confirm, bands_[i].candidate, size)) continue;
+    for (std::size_t i = 0; i < found_.bands.size(); ++i) {
+      for (const std::size_t size : found_.sizes_in(found_.bands[i])) {
+        if (table_.has_had(Effort::confirm, found_.bands[i].candidate, size)) continue;
         Candidates entered = contenders(size, worth_a_launch, 2);
-        entered.push_back(bands_[i].candidate);
+        entered.push_back(found_.bands[i].candidate);
         // So that a band can grow by a size without further launches.
-        if (i > 0 && size == sizes_in(bands_[i]).front())
-          entered.push_back(bands_[i - 1].candidate);
-        if (i + 1 < bands_.size() && size == sizes_in(bands_[i]).back())
-          entered.push_back(bands_[i + 1].candidate);
+        if (i > 0 && size == found_.sizes_in(found_.bands[i]).front())
+          entered.push_back(found_.bands[i - 1].candidate);
+        if (i + 1 < found_.bands.size() && size == found_.sizes_in(found_.bands[i]).back())
+          entered.push_back(found_.bands[i + 1].candidate);
         for (const std::size_t own : entered)
           due[size].insert(due[size].end(), {own, table_.default_of(own)});
       }
@@ -275,7 +266,7 @@ class Search {
   /// not, both become `due` for further launches, or else `usual` keeps those sizes.
   bool prove_gain(const Band& band, std::size_t usual, std::map<std::size_t, Candidates>& due) {
     Sizes sizes;
-    std::ranges::copy_if(sizes_in(band), std::back_inserter(sizes),
+    std::ranges::copy_if(found_.sizes_in(band), std::back_inserter(sizes),
                          [&](std::size_t size) { return table_.is_eligible(usual, size); });
     if (usual == band.candidate || sizes.empty()) return true;
     const std::vector<double> speedups = table_.speedups(band.candidate, usual, sizes);
@@ -298,7 +289,7 @@ class Search {
   bool prove_gains() {
     std::map<std::size_t, Candidates> due;
     bool has_unproven = false;
-    for (const Band& band : bands_) {
+    for (const Band& band : found_.bands) {
       if (!prove_gain(band, table_.default_of(band.candidate), due) || !prove_gain(band, 0, due))
         has_unproven = true;
     }
@@ -311,7 +302,7 @@ class Search {
   bool check_chosen() {
     return hold(Effort::check, "checking the chosen at the other sizes", [&](std::size_t size) {
       Candidates due;
-      for (const Band& band : bands_) {
+      for (const Band& band : found_.bands) {
         if (!table_.check(band.candidate, size)) due.push_back(band.candidate);
       }
       return due;
@@ -332,19 +323,20 @@ class Search {
   /// False if a chosen candidate broke.
   bool find_crossovers() {
     const auto last_of = [&](std::size_t band) {
-      return problem_.sizes[sizes_in(bands_[band]).back()];
+      return problem_.sizes[found_.sizes_in(found_.bands[band]).back()];
     };
     const auto first_of = [&](std::size_t band) {
-      return problem_.sizes[sizes_in(bands_[band]).front()];
+      return problem_.sizes[found_.sizes_in(found_.bands[band]).front()];
     };
     std::vector<Trial> trials;
     std::vector<std::size_t> starts{0};
-    const bool narrows = problem_.takes_any_size && bands_.size() > 1 && !is_late();
-    for (std::size_t i = 0; i + 1 < bands_.size(); ++i) {
-      const bool are_adjacent = sizes_in(bands_[i]).back() + 1 == sizes_in(bands_[i + 1]).front();
+    const bool narrows = problem_.takes_any_size && found_.bands.size() > 1 && !is_late();
+    for (std::size_t i = 0; i + 1 < found_.bands.size(); ++i) {
+      const bool are_adjacent = found_.sizes_in(found_.bands[i]).back() + 1 ==
+                                found_.sizes_in(found_.bands[i + 1]).front();
       for (const std::int64_t size : sizes_between(last_of(i), first_of(i + 1))) {
         if (narrows && are_adjacent)
-          trials.push_back({size, {bands_[i].candidate, bands_[i + 1].candidate}});
+          trials.push_back({size, {found_.bands[i].candidate, found_.bands[i + 1].candidate}});
       }
       starts.push_back(trials.size());
     }
@@ -355,138 +347,21 @@ class Search {
         const std::size_t candidate = trials[i].candidates[side];
         if (table_.note_breakage(candidate, timings[i][side], trials[i].size)) return false;
         if (timings[i][side].status == Status::skipped)
-          skipped_between_.emplace(candidate, trials[i].size);
+          found_.skipped_between.emplace(candidate, trials[i].size);
       }
     }
-    ends_.clear();
-    for (std::size_t i = 0; i + 1 < bands_.size(); ++i) {
+    found_.ends.clear();
+    for (std::size_t i = 0; i + 1 < found_.bands.size(); ++i) {
       const std::size_t split =
           starts[i] + best_split(std::span(timings).subspan(starts[i], starts[i + 1] - starts[i]));
       const std::int64_t last = split > starts[i] ? trials[split - 1].size : last_of(i);
       const std::int64_t next = split < starts[i + 1] ? trials[split].size : first_of(i + 1);
       // Sizes that nothing was measured at go to the reference, or else to the upper rule: a
       // kernel is more likely to have a largest size than a smallest.
-      ends_.push_back(bands_[i].candidate == 0 ? next - 1 : last);
+      found_.ends.push_back(found_.bands[i].candidate == 0 ? next - 1 : last);
     }
-    if (!bands_.empty()) ends_.push_back(last_of(bands_.size() - 1));
+    if (!found_.bands.empty()) found_.ends.push_back(last_of(found_.bands.size() - 1));
     return true;
-  }
-
-  bool accepts(std::size_t candidate, SizeRange range) const {
-    const auto skipped = skipped_between_.lower_bound({candidate, range.from});
-    return skipped == skipped_between_.upper_bound({candidate, range.to}) &&
-           runner_.accepts(candidate, range);
-  }
-
-  /// An export cannot call `skip_if`, so a candidate that refuses any size between two measured
-  /// ones has none of them. They go to the reference, or else have no rule.
-  std::vector<Choice> choices() {
-    std::vector<Choice> all;
-    const auto add = [&](std::size_t candidate, SizeRange range) {
-      if (all.empty() || all.back().candidate != candidate || all.back().range.to + 1 != range.from)
-        all.push_back({candidate, range});
-      all.back().range.to = range.to;
-    };
-    std::set<std::string> refusing;
-    const auto add_above = [&](std::size_t size, std::size_t candidate, SizeRange range) {
-      if (range.from > range.to) return;
-      if (accepts(candidate, range)) return add(candidate, range);
-      refusing.insert(problem_.candidates[candidate].name());
-      if (table_.is_eligible(0, size) && table_.is_eligible(0, size + 1) && accepts(0, range))
-        add(0, range);
-    };
-    for (std::size_t i = 0; i < bands_.size(); ++i) {
-      for (const std::size_t size : sizes_in(bands_[i])) {
-        add(bands_[i].candidate, {problem_.sizes[size], problem_.sizes[size]});
-        if (!std::ranges::binary_search(covered_, size + 1)) continue;
-        const std::int64_t last = problem_.sizes[size + 1] - 1;
-        add_above(size, bands_[i].candidate, {problem_.sizes[size] + 1, std::min(last, ends_[i])});
-        if (ends_[i] < last) add_above(size, bands_[i + 1].candidate, {ends_[i] + 1, last});
-      }
-    }
-    for (const std::string& name : refusing) {
-      note(name +
-           " skips some sizes between the measured ones, so its rules end at those; give "
-           "--set the sizes that you use");
-    }
-    return all;
-  }
-
-  TuningRule rule_of(const Choice& choice) const {
-    const Candidate& chosen = problem_.candidates[choice.candidate];
-    TuningRule rule{problem_.subject, choice.range.from, choice.range.to,
-                    chosen.variant(), chosen.config,     chosen.name()};
-    const std::vector<std::int64_t>& values = problem_.sizes;
-    const auto first = std::size_t(std::ranges::lower_bound(values, rule.from) - values.begin());
-    Sizes sizes;
-    for (std::size_t size = first; size < size_count() && values[size] <= rule.to; ++size) {
-      sizes.push_back(size);
-      for (std::size_t other = 0; other < count(); ++other) {
-        if (!table_.has_had(Effort::race, other, size) || !table_.is_eligible(other, size))
-          continue;
-        const double ratio =
-            table_.entry(choice.candidate, size)->us / table_.entry(other, size)->us;
-        rule.gives_away = std::max(rule.gives_away, ratio - 1);
-      }
-    }
-    // It lies between two measured sizes, and those speak for it.
-    if (sizes.empty()) sizes = {first - 1, first};
-    if (const auto speedups = table_.speedups(choice.candidate, 0, sizes); !speedups.empty()) {
-      rule.speedup = estimate_geometric_mean(speedups).value;
-      rule.over = problem_.candidates.front().name();
-    }
-    if (nccl_nodes_.size() == 1) rule.nccl_nodes = *nccl_nodes_.begin();
-    const auto has_passed = [&](std::size_t size) {
-      return table_.check(choice.candidate, size) == Check::passed;
-    };
-    rule.check = std::ranges::all_of(sizes, has_passed) ? Check::passed : Check::unchecked;
-    return rule;
-  }
-
-  void note(const std::string& text) {
-    tuning_.notes.push_back(fmt::format("{}: {}", problem_.subject.title(), text));
-  }
-
-  void note_faster_unchecked() {
-    std::set<std::string> names;
-    for (const Band& band : bands_) {
-      for (const std::size_t size : sizes_in(band)) {
-        for (std::size_t own = 0; own < count(); ++own) {
-          if (table_.can_run(own, size) && !table_.is_eligible(own, size) &&
-              table_.has_had(Effort::race, own, size) &&
-              table_.entry(own, size)->us < table_.entry(band.candidate, size)->us)
-            names.insert(problem_.candidates[own].name());
-        }
-      }
-    }
-    if (!names.empty())
-      note("faster at some sizes, but left out as unchecked: " +
-           join({names.begin(), names.end()}));
-  }
-
-  void report() {
-    for (const Choice& choice : choices()) tuning_.rules.push_back(rule_of(choice));
-    note_faster_unchecked();
-    for (std::size_t candidate = 0; candidate < count(); ++candidate) {
-      TuningCurve curve{problem_.subject, problem_.candidates[candidate].name()};
-      for (std::size_t size = 0; size < size_count() && !table_.lost().contains(candidate);
-           ++size) {
-        if (table_.entry(candidate, size) == nullptr) continue;
-        curve.sizes.push_back(problem_.sizes[size]);
-        curve.latency_us.push_back(table_.entry(candidate, size)->us);
-      }
-      if (!curve.sizes.empty()) tuning_.curves.push_back(std::move(curve));
-    }
-    for (const auto& [candidate, lost] : table_.lost()) tuning_.lost.push_back(lost);
-    for (const auto& [reason, names] : table_.skipped())
-      note(fmt::format("skipped {}: {}", join({names.begin(), names.end()}), reason));
-    std::vector<std::string> bare;
-    for (std::size_t size = 0; size < size_count(); ++size) {
-      if (!std::ranges::binary_search(covered_, size))
-        bare.push_back(format_param(problem_.subject.axis, problem_.sizes[size]));
-    }
-    if (!bare.empty())
-      note(covered_.empty() ? "no candidate ran" : "no candidate ran at " + join(bare));
   }
 
   const TuningProblem& problem_;
@@ -494,17 +369,9 @@ class Search {
   Tuning& tuning_;
   TimingTable table_{problem_};
   bool is_whole_ = true;
-  /// More than one if a tuning was resumed on other hosts.
-  std::set<int> nccl_nodes_;
-  /// The sizes at which some candidate can be chosen. Bands count these.
-  std::vector<std::size_t> covered_;
-  std::vector<Band> bands_;
+  SearchResult found_;
   /// By candidate and size: the default or the reference over which its gain did not hold.
   std::map<std::pair<std::size_t, std::size_t>, std::size_t> kept_instead_;
-  /// The candidates that the ranks skipped at values of the axis between the sizes.
-  std::set<std::pair<std::size_t, std::int64_t>> skipped_between_;
-  /// The last value of the axis in each band.
-  std::vector<std::int64_t> ends_;
 };
 
 }  // namespace

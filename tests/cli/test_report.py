@@ -48,7 +48,7 @@ def test_markdown(ranksweep: Tool) -> None:
     text = printed(ranksweep, SWEEP, "markdown")
     heads = "median (us) | 95% CI | min (us) | max (us) | busbw (GB/s) | speedup | 95% CI"
     assert f"| bytes | variant | {heads} |" in text
-    assert re.search(r"push \| 5.00 \| ±\d+%\\\* \| 2.50 \| 15.00 \| 0.600 \| 2.00x \| ±5.0%\\\*", text)
+    assert r"push | 5.00 | ±&gt;99%\* | 2.50 | 15.00 | 0.600 | 2.00x | ±5.0%\* |" in text
     assert "| 8 KiB | nccl | wrong |  |  |  |  |  |  |" in text
     assert text.index("37 wrong elements<br>the first") < text.index("| bytes |")
 
