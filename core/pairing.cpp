@@ -118,16 +118,24 @@ Lead speed_over(const Row& row, const Row& other) {
   return {share_rounds ? ratio : Estimate{ratio.value}};
 }
 
+/// Where a row was skipped early, the launches that both have may be unlike the other's later ones.
+/// All samples then set the order, and nothing is proven.
+Lead lead_over(const Row& row, const Row& other) {
+  const auto [fewer, more] = std::minmax({repeats_of(row), repeats_of(other)});
+  if (fewer == more || fewer >= fewest_launches) return speed_over(row, other);
+  return {{median(pooled_samples(other.launches)) / median(pooled_samples(row.launches))}};
+}
+
 /// Finds the leader in one pass, and then tests each row against it.
 void set_standings(const std::vector<Row*>& ranked) {
   Row* leader = ranked.front();
   for (Row* other : std::span(ranked).subspan(1)) {
-    if (speed_over(*other, *leader).value > 1) leader = other;
+    if (lead_over(*other, *leader).value > 1) leader = other;
   }
   leader->standing = Standing::fastest;
   for (Row* other : ranked) {
     if (other == leader) continue;
-    const Lead lead = speed_over(*leader, *other);
+    const Lead lead = lead_over(*leader, *other);
     if (lead.is_proven(ranked.size())) {
       other->standing = Standing::slower;
     } else if (lead.value > widest_tie) {
@@ -179,7 +187,7 @@ bool is_winner_open(std::span<const Row> rows, double precision) {
   }
   if (running.size() < 2) return false;
   return std::ranges::any_of(std::span(running).subspan(1), [&](const Row* row) {
-    const std::optional<Interval> ratio = speed_over(*row, *running.front()).interval;
+    const std::optional<Interval> ratio = lead_over(*row, *running.front()).interval;
     return !ratio || ratio->low < 1 - precision || ratio->high > 1 + precision;
   });
 }

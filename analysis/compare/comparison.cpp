@@ -235,6 +235,12 @@ std::vector<std::string> doubts_about(const Results& before, const Results& afte
   return doubts;
 }
 
+bool may_be_grossly_slower(const Change& change) {
+  if (!change.interval) return true;
+  return change.metric->better == Better::lower ? 1 + change.interval->high / 100 > gross_ratio
+                                                : 1 + change.interval->low / 100 < 1 / gross_ratio;
+}
+
 }  // namespace
 
 bool RowPair::is_unchecked() const { return after != nullptr && ranksweep::is_unchecked(*after); }
@@ -256,9 +262,9 @@ std::optional<double> FigurePair::pct_change() const {
 
 Outcome Comparison::outcome() const {
   if (criteria.strict && !doubts.empty()) return Outcome::failed;
-  bool any_open = false;
+  std::size_t open = 0;
+  std::size_t settled = 0;
   bool any_suspect = !doubts.empty();
-  bool any_speed_settled = false;
   for (const Change& change : changes) {
     switch (change.verdict) {
       case Verdict::worse:
@@ -266,15 +272,16 @@ Outcome Comparison::outcome() const {
       case Verdict::broken: return Outcome::failed;
       case Verdict::inconclusive:
         if (criteria.strict) return Outcome::failed;
-        any_open = true;
-        any_suspect |= !change.interval || by_threshold(change, criteria) == Verdict::worse;
+        ++open;
+        any_suspect |=
+            may_be_grossly_slower(change) || by_threshold(change, criteria) == Verdict::worse;
         break;
       case Verdict::better:
-      case Verdict::same: any_speed_settled |= change.metric != &metric::peak_memory; break;
+      case Verdict::same: settled += change.metric != &metric::peak_memory ? 1 : 0; break;
       case Verdict::added: break;
     }
   }
-  return any_suspect || (any_open && !any_speed_settled) ? Outcome::inconclusive : Outcome::passed;
+  return any_suspect || open > settled ? Outcome::inconclusive : Outcome::passed;
 }
 
 std::optional<double> Comparison::geometric_mean_change(const Metric& metric) const {

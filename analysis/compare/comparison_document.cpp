@@ -50,6 +50,11 @@ Groups<Caveat> caveats_by_name(const Comparison& comparison) {
     found[pair.lost_its_check() ? "check lost" : "unchecked"].add(
         pair, reason.empty() ? "nothing has shown that the results are right" : reason);
   }
+  for (const Change& change : comparison.changes) {
+    const Row* before = change.rows.before;
+    if (change.verdict == Verdict::added && before != nullptr && is_broken(before->status))
+      found["no baseline"].add(change.rows, "it was broken before, so a slowdown cannot show");
+  }
   for (const ShownMetric& shown : comparison.shown) {
     if (!shown.is_error() || !shown.before || shown.after <= notable_error_growth * *shown.before) {
       continue;
@@ -67,7 +72,7 @@ Groups<Caveat> caveats_by_name(const Comparison& comparison) {
   return found;
 }
 
-/// Lost checks, unchecked rows, grown errors, and the warnings of either side.
+/// Lost checks, unchecked rows, broken baselines, grown errors, and the warnings of either side.
 Notes caveats(const Comparison& comparison) {
   Notes notes{"Warnings"};
   for (const auto& [name, caveat] : caveats_by_name(comparison)) {

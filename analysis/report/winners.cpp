@@ -30,7 +30,10 @@ std::string winner_of(const Rows& rows) {
       return row->variant_text() + ", on too few launches to be sure";
     if (row->standing == Standing::tied) tied.push_back(row->variant_text());
   }
-  if (!tied.empty()) return "tie of " + listed(tied);
+  if (!tied.empty()) {
+    const bool is_early = std::ranges::all_of(competitors, &Row::is_within_launch);
+    return "tie of " + listed(tied) + (is_early ? ", on too few launches to tell" : "");
+  }
   if (competitors.size() < 2) return "";
   const auto unchecked = static_cast<std::size_t>(std::ranges::count_if(competitors, lacks_check));
   return competitors.size() - unchecked < 2 ? "no winner, as that takes two checked variants"

@@ -76,7 +76,7 @@ def overlap(runs: Runs, field: str) -> float:
         for a, b in zip(first, second, strict=True)
         if field in a
     ]
-    return sum(meetings) / len(meetings)
+    return meetings.count(True) / len(meetings)
 
 
 def contradicted_winners(runs: Runs) -> int:

@@ -201,6 +201,24 @@ def test_sides_that_are_not_alike_never_pass(
     compared(ranksweep, "compare", before, after, "--strict", status=1 if doubt else 0)
 
 
+@pytest.mark.parametrize(
+    ("noises", "outcome"),
+    [([0.1], "passed"), ([0.1, 0.1], "inconclusive"), ([1.5], "inconclusive")],
+    ids=["half_are_open", "most_are_open", "one_may_be_far_slower"],
+)
+def test_one_settled_row_does_not_pass_the_others(
+    ranksweep: Tool, noises: list[float], outcome: str
+) -> None:
+    rows = [measured(around(100, noise), 8 << i) for i, noise in enumerate([0.001, *noises])]
+    assert compare(ranksweep, rows, rows, "", 0).document["outcome"] == outcome
+
+
+def test_a_broken_baseline_is_named_in_the_headline(ranksweep: Tool) -> None:
+    after = [measured(around(100)), measured(around(300), 8192)]
+    outcome = compare(ranksweep, [after[0], unmeasured("wrong", "", 8192)], after, "", 0)
+    assert "Beware: no baseline in 1 row" in flowing(outcome.stdout)
+
+
 @pytest.mark.parametrize("launches", [1, 2, 3, 4, 5])
 def test_more_launches_never_excuse_a_gross_slowdown(ranksweep: Tool, launches: int) -> None:
     before, after = [10, 30, 9, 11, 40][:launches], [50, 45, 200, 41, 44][:launches]

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from python_scripts import Script
 
 from faults import statuses
@@ -51,6 +52,26 @@ def test_it_joins_a_job_and_its_groups_are_worlds(script: Script) -> None:
     in_job = tool.using(prefix=f"mpirun --allow-run-as-root --oversubscribe -np 4 {tool.prefix}")
     outcome = in_job.run("--num-gpu 2,4 --split 'MOD 2' --env OWN=yes", QUICK)
     assert [(row["world_size"], row["status"]) for row in outcome.rows] == [(1, "ok"), (2, "ok")]
+
+
+@pytest.mark.parametrize("options", ["", "--launches 1"], ids=["launches", "passes"])
+def test_each_later_set_up_is_checked_too(script: Script, options: str) -> None:
+    tool = script("""
+        import os
+        @rs.Benchmark("b").axis("later", ["right", "wrong", "lax"]).variant("v")
+        def v(case):
+            assert "HWLOC_COMPONENTS" not in os.environ
+            later = case["later"] if os.path.exists(case["later"]) else "right"
+            open(case["later"], "w").close()
+            return rs.Workload(
+                lambda x: 2 * x + (later != "right"),
+                [np.random.randn(256)],
+                reference=lambda x: 2 * x,
+                tolerance=rs.Tolerance(1e9, 1e9) if later == "lax" else None,
+            )
+    """)
+    rows = tool.run("--num-gpu 1 --max-time 0.01", options, status=1).rows
+    assert [row["check"] for row in rows] == ["passed", "failed", "unchecked"]
 
 
 def test_resume_refuses_an_edited_file_or_module(script: Script) -> None:

@@ -62,6 +62,11 @@ TEST(Standings, WithinALaunchOnlyAGrossLeadWins) {
   }
 }
 
+TEST(Standings, ARowThatWasSkippedEarlyProvesNothing) {
+  const Row slower_later = sampled("b", {Samples(8, 50), Samples(8, 200), Samples(8, 200)});
+  EXPECT_THAT(standings({steady("a", 100), slower_later}), ElementsAre(ahead, behind));
+}
+
 TEST(Standings, AGrossLeadInEveryLaunchNeedsNoTest) {
   EXPECT_THAT(standings({steady("a", 1, 3), sampled("b", {{2}, {60}, {4}})}),
               ElementsAre(fastest, slower));

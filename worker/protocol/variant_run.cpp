@@ -110,7 +110,7 @@ void VariantRun::record_verdict(const Scorecard& scorecard, bool has_compared,
   // A benchmark's metric of the same name takes precedence.
   Metrics errors = scorecard.errors();
   if (rank_.control().is_root()) report.metrics.merge(errors);
-  if (!spec_.has_passed) report.message = why_inconclusive();
+  report.message = why_inconclusive();
   if (report.message.empty()) report.check = Check::passed;
 }
 
