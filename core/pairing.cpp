@@ -126,19 +126,22 @@ Lead lead_over(const Row& row, const Row& other) {
   return {{median(pooled_samples(other.launches)) / median(pooled_samples(row.launches))}};
 }
 
-/// Finds the leader in one pass, and then tests each row against it.
+/// Paired ratios need not agree around a circle where a launch was disturbed. So all rows are also
+/// measured against the one with the shortest launches, which a disturbed row is not.
 void set_standings(const std::vector<Row*>& ranked) {
-  Row* leader = ranked.front();
-  for (Row* other : std::span(ranked).subspan(1)) {
-    if (lead_over(*other, *leader).value > 1) leader = other;
-  }
+  const Row* anchor = std::ranges::min(ranked, {}, [](const Row* row) {
+    return estimate_geometric_mean(launch_medians(row->launches)).value;
+  });
+  Row* leader =
+      std::ranges::max(ranked, {}, [&](const Row* row) { return lead_over(*row, *anchor).value; });
   leader->standing = Standing::fastest;
   for (Row* other : ranked) {
     if (other == leader) continue;
     const Lead lead = lead_over(*leader, *other);
-    if (lead.is_proven(ranked.size())) {
+    const Lead of_anchor = anchor == leader ? lead : lead_over(*anchor, *other);
+    if (lead.is_proven(ranked.size()) || of_anchor.is_proven(ranked.size())) {
       other->standing = Standing::slower;
-    } else if (lead.value > widest_tie) {
+    } else if (std::max(lead.value, of_anchor.value) > widest_tie) {
       other->standing = Standing::behind;
       if (leader->standing == Standing::fastest) leader->standing = Standing::ahead;
     } else {

@@ -60,7 +60,7 @@ def test_each_later_set_up_is_checked_too(script: Script, options: str) -> None:
         import os
         @rs.Benchmark("b").axis("later", ["right", "wrong", "lax"]).variant("v")
         def v(case):
-            assert "HWLOC_COMPONENTS" not in os.environ
+            assert os.system('test -z "$HWLOC_COMPONENTS"') == 0
             later = case["later"] if os.path.exists(case["later"]) else "right"
             open(case["later"], "w").close()
             return rs.Workload(

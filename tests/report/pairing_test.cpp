@@ -39,6 +39,14 @@ TEST(Standings, AWildReferenceDoesNotBlurTheOthers) {
               ElementsAre(slower, slower, fastest));
 }
 
+TEST(Standings, ADisturbedRowDoesNotHandTheLeadOn) {
+  // The wild row beats the first in most rounds, and the last beats the wild one.
+  const std::vector<std::optional<Standing>> found =
+      standings({sampled("a", {{10, 10, 10, 100, 100}}), sampled("wild", {{90, 90, 9, 90, 90}}),
+                 sampled("far", {{80, 80, 80, 80, 150}})});
+  EXPECT_THAT(found, ElementsAre(tied, tied, testing::Ne(tied)));
+}
+
 TEST(Standings, ATieHoldsOnlyWhatIsClose) {
   const Row a = sampled("a", {{10, 11, 10}});
   const Row b = sampled("b", {{11, 10, 10}});
