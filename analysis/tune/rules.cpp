@@ -1,8 +1,11 @@
 #include "analysis/tune/rules.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
+
+#include "core/pairing.hpp"
 
 namespace ranksweep {
 namespace {
@@ -48,14 +51,53 @@ class RuleWriter {
   std::size_t count() const { return problem_.candidates.size(); }
   std::size_t size_count() const { return problem_.sizes.size(); }
 
-  bool accepts(std::size_t candidate, SizeRange range) const {
-    const auto skipped = found_.skipped_between.lower_bound({candidate, range.from});
-    return skipped == found_.skipped_between.upper_bound({candidate, range.to}) &&
-           runner_.accepts(candidate, range);
+  /// The values between a measured size and the next.
+  SizeRange interval_above(std::size_t size) const {
+    return {problem_.sizes[size] + 1, problem_.sizes[size + 1] - 1};
+  }
+
+  /// Whether the candidate runs, and is as checked as any, in that part of the interval.
+  bool can_cover(std::size_t candidate, std::size_t size, SizeRange part) const {
+    const auto lacks_check = [&](std::size_t end) {
+      return table_.check(candidate, end) == Check::unchecked && table_.has_checked(end);
+    };
+    const auto [from, to] = interval_above(size);
+    const auto& unfit = found_.unfit_between;
+    return !lacks_check(size) && !lacks_check(size + 1) &&
+           unfit.lower_bound({candidate, from}) == unfit.upper_bound({candidate, to}) &&
+           runner_.accepts(candidate, part);
+  }
+
+  bool loses_to_reference(std::size_t candidate, std::size_t size) const {
+    const std::optional<double> reference = table_.time(0, size);
+    return reference && table_.time(candidate, size) > *reference;
+  }
+
+  bool is_checked_wherever_it_runs(std::size_t candidate) const {
+    for (std::size_t size = 0; size < size_count(); ++size) {
+      if (table_.can_run(candidate, size) && !table_.check(candidate, size)) return false;
+    }
+    return true;
+  }
+
+  /// Who takes a part of an interval that its band's candidate cannot have. No launch has confirmed
+  /// this choice, so only a gross gain displaces the reference, and only by a variant's default.
+  std::optional<std::size_t> stand_in(std::size_t size, SizeRange part) const {
+    std::multimap<double, std::size_t> ranking;
+    for (std::size_t own = 0; own < count(); ++own) {
+      const std::optional<double> below = table_.time(own, size);
+      const std::optional<double> above = table_.time(own, size + 1);
+      if (below && above && table_.default_of(own) == own && is_checked_wherever_it_runs(own))
+        ranking.emplace(std::sqrt(*below * *above) * (own == 0 ? 1 : gross_ratio), own);
+    }
+    for (const auto& [cost, own] : ranking) {
+      if (can_cover(own, size, part)) return own;
+    }
+    return std::nullopt;
   }
 
   /// An export cannot call `skip_if`, so a candidate that refuses any size between two measured
-  /// ones has none of them. They go to the reference, or else have no rule.
+  /// ones has none of them. They go to a stand-in, or else have no rule.
   std::vector<Choice> choices() {
     std::vector<Choice> all;
     const auto add = [&](std::size_t candidate, SizeRange range) {
@@ -64,28 +106,34 @@ class RuleWriter {
       all.back().range.to = range.to;
     };
     std::set<std::string> refusing;
-    const auto add_above = [&](std::size_t size, std::size_t candidate, SizeRange range) {
-      if (range.from > range.to) return;
-      if (accepts(candidate, range)) return add(candidate, range);
-      refusing.insert(problem_.candidates[candidate].name());
-      if (table_.is_eligible(0, size) && table_.is_eligible(0, size + 1) && accepts(0, range))
-        add(0, range);
+    const auto add_above = [&](std::size_t size, std::size_t own, std::size_t other,
+                               SizeRange part) {
+      if (part.from > part.to) return;
+      const bool covers = can_cover(own, size, part);
+      // A crossover against a candidate that did not run says nothing of the reference.
+      const bool won_by_default =
+          own != other && !can_cover(other, size, interval_above(size)) &&
+          (loses_to_reference(own, size) || loses_to_reference(own, size + 1));
+      if (covers && !won_by_default) return add(own, part);
+      if (!covers) refusing.insert(problem_.candidates[own].name());
+      if (const auto found = stand_in(size, part)) add(*found, part);
     };
     for (std::size_t i = 0; i < found_.bands.size(); ++i) {
       for (const std::size_t size : found_.sizes_in(found_.bands[i])) {
-        add(found_.bands[i].candidate, {problem_.sizes[size], problem_.sizes[size]});
+        const std::size_t own = found_.bands[i].candidate;
+        add(own, {problem_.sizes[size], problem_.sizes[size]});
         if (!std::ranges::binary_search(found_.covered, size + 1)) continue;
-        const std::int64_t last = problem_.sizes[size + 1] - 1;
-        add_above(size, found_.bands[i].candidate,
-                  {problem_.sizes[size] + 1, std::min(last, found_.ends[i])});
-        if (found_.ends[i] < last)
-          add_above(size, found_.bands[i + 1].candidate, {found_.ends[i] + 1, last});
+        const auto [from, to] = interval_above(size);
+        const bool is_last = size == found_.sizes_in(found_.bands[i]).back();
+        const std::size_t next = is_last ? found_.bands[i + 1].candidate : own;
+        add_above(size, own, next, {from, std::min(to, found_.ends[i])});
+        if (is_last) add_above(size, next, own, {found_.ends[i] + 1, to});
       }
     }
     for (const std::string& name : refusing) {
       note(name +
-           " skips some sizes between the measured ones, so its rules end at those; give "
-           "--set the sizes that you use");
+           " skips some sizes between the measured ones, or is unchecked there, so its rules end "
+           "at those; give --set the sizes that you use");
     }
     return all;
   }

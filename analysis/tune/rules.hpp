@@ -11,8 +11,8 @@ struct SearchResult {
   std::vector<Band> bands;
   /// The last value of the axis in each band.
   std::vector<std::int64_t> ends;
-  /// The candidates that the ranks skipped at values of the axis between the sizes.
-  std::set<std::pair<std::size_t, std::int64_t>> skipped_between;
+  /// The candidates that were skipped, or lacked a check, at values of the axis between the sizes.
+  std::set<std::pair<std::size_t, std::int64_t>> unfit_between;
   /// More than one if a tuning was resumed on other hosts.
   std::set<int> nccl_nodes;
 

@@ -346,8 +346,10 @@ class Search {
       for (const std::size_t side : {0U, 1U}) {
         const std::size_t candidate = trials[i].candidates[side];
         if (table_.note_breakage(candidate, timings[i][side], trials[i].size)) return false;
-        if (timings[i][side].status == Status::skipped)
-          found_.skipped_between.emplace(candidate, trials[i].size);
+        const bool lacks_check =
+            timings[i][side].check != Check::passed && timings[i][1 - side].check == Check::passed;
+        if (timings[i][side].status == Status::skipped || lacks_check)
+          found_.unfit_between.emplace(candidate, trials[i].size);
       }
     }
     found_.ends.clear();

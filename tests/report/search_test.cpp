@@ -50,7 +50,7 @@ struct PlantedField {
   Timing timing_of(std::size_t candidate, std::int64_t size, Effort effort, double drift) {
     Timing timing{
         skip_if(candidate, size) ? Status::skipped : status(candidate, size, effort),
-        effort != Effort::screen && has_check(candidate) ? Check::passed : Check::unchecked};
+        effort != Effort::screen && has_check(candidate, size) ? Check::passed : Check::unchecked};
     for (int launch = 0; timing.status == Status::ok && launch < launches_of(effort); ++launch) {
       ++runs;
       const double error =
@@ -66,7 +66,7 @@ struct PlantedField {
     return Status::ok;
   };
   std::function<bool(std::size_t, std::int64_t)> skip_if = [](auto...) { return false; };
-  std::function<bool(std::size_t)> has_check = [](auto) { return true; };
+  std::function<bool(std::size_t, std::int64_t)> has_check = [](auto...) { return true; };
   std::function<bool()> is_late = [] { return false; };
   double noise = 0;
   std::mt19937 random{1};
@@ -192,7 +192,7 @@ TEST(Search, PrefersAnyCheckedCandidateToAnUncheckedOne) {
     PlantedField field(count);
     field.problem.candidates.back().id.name = "checked";
     field.time = [&](std::size_t candidate, double) { return candidate == count ? 40.0 : 10.0; };
-    field.has_check = [&](std::size_t candidate) { return candidate == count; };
+    field.has_check = [&](std::size_t candidate, std::int64_t) { return candidate == count; };
     const Tuning tuning = field.tune();
     ASSERT_EQ(tuning.rules.size(), 1);
     EXPECT_EQ(tuning.rules[0].variant, "checked");
@@ -205,7 +205,7 @@ TEST(Search, PrefersAnyCheckedCandidateToAnUncheckedOne) {
 TEST(Search, TakesAnUncheckedOneIfTheCheckedOneBreaks) {
   PlantedField field(1);
   field.time = [](auto...) { return 10.0; };
-  field.has_check = [](std::size_t candidate) { return candidate == 1; };
+  field.has_check = [](std::size_t candidate, std::int64_t) { return candidate == 1; };
   field.status = [](std::size_t candidate, std::int64_t size, Effort effort) {
     return candidate == 1 && size == 4096 && effort == Effort::confirm ? Status::wrong : Status::ok;
   };
@@ -266,6 +266,43 @@ TEST(Search, NoRuleCoversASizeThatTheRanksSkippedAtACrossover) {
     return candidate == 0 || std::has_single_bit(std::uint64_t(size)) ? Status::ok
                                                                       : Status::skipped;
   };
+  EXPECT_THAT(ranges_of(field.tune()),
+              testing::ElementsAre("c1 1024-1024", "c0 1025-2047", "c2 2048-2048"));
+}
+
+TEST(Search, NoRuleReachesIntoSizesWhereItsCandidateIsUnchecked) {
+  for (const std::size_t fast : {0U, 1U}) {
+    PlantedField field(1);
+    field.problem.sizes.resize(2);
+    field.time = [&](std::size_t candidate, double) { return candidate == fast ? 5.0 : 20.0; };
+    field.has_check = [&](std::size_t own, std::int64_t size) {
+      return own != fast || size == 1024;
+    };
+    EXPECT_THAT(ranges_of(field.tune()),
+                testing::ElementsAre(fmt::format("c{} 1024-1024", fast),
+                                     fmt::format("c{} 1025-2048", 1 - fast)));
+  }
+}
+
+TEST(Search, TheBestOfTheOthersStandsInBetweenTheSizes) {
+  for (const auto& [us, between] : {std::pair(10.0, "c2 1025-2047"), {38.0, "c0 1025-2047"}}) {
+    PlantedField field(2);
+    field.problem.sizes.resize(2);
+    field.problem.candidates[2].id.name = "any";
+    field.time = [us = us](std::size_t own, double) { return own == 0 ? 40 : own == 1 ? 5 : us; };
+    field.skip_if = [](std::size_t own, std::int64_t size) { return own == 1 && size % 1024 != 0; };
+    EXPECT_THAT(ranges_of(field.tune()),
+                testing::ElementsAre("c1 1024-1024", between, "c1 2048-2048"));
+  }
+}
+
+TEST(Search, ACrossoverAgainstOneThatCannotRunWinsNothing) {
+  PlantedField field(2);
+  field.problem.sizes.resize(2);
+  field.time = [](std::size_t own, double size) {
+    return own == 0 ? 200.0 : own == (size < 2048 ? 1U : 2U) ? 50.0 : 800.0;
+  };
+  field.skip_if = [](std::size_t own, std::int64_t size) { return own == 1 && size % 1024 != 0; };
   EXPECT_THAT(ranges_of(field.tune()),
               testing::ElementsAre("c1 1024-1024", "c0 1025-2047", "c2 2048-2048"));
 }
