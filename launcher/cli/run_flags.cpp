@@ -107,6 +107,8 @@ RunOptions run_command_from(const RunFlags& flags, std::optional<int> enclosing_
   SweepSpec& spec = options.spec;
   spec.spread = default_spread(flags, spec);
   if (spec.spread != Spread::none) spec.method.min_samples = 4;
+  // Many launches are also how users hunt for a rare race.
+  spec.repeats_whole_check = spec.launches > 1;
   spec.settings = recorded_settings(spec);
   return options;
 }

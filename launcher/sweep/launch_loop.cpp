@@ -66,7 +66,7 @@ class LaunchLoop {
       const Row& row = collector_.row(index);
       VariantSpec variant = plan_.variants[index].spec(index);
       if (!row.launches.empty()) variant.batch = row.launches.front().batch;
-      variant.has_passed = spec_.spread != Spread::none && row.check == Check::passed;
+      variant.has_passed = !spec_.repeats_whole_check && row.check == Check::passed;
       if (row.is_alone) {
         cases.push_back({row.benchmark, row.params, {std::move(variant)}, repeat});
       } else {

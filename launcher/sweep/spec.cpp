@@ -92,8 +92,8 @@ RANKSWEEP_MESSAGE_FIELDS(JobOptions, launcher, hosts, hostfile, ranks_per_host, 
                          wrapper, share_gpus, nccl_library, timeout_seconds, hang_seconds, verbose)
 RANKSWEEP_MESSAGE_FIELDS(SummaryOptions, statistic, quantiles)
 RANKSWEEP_MESSAGE_FIELDS(MinBandwidths, by_size, of_mean)
-RANKSWEEP_MESSAGE_FIELDS(SweepSpec, selection, method, launches, spread, order, summary,
-                         min_bandwidths, job, on_failure, command, settings)
+RANKSWEEP_MESSAGE_FIELDS(SweepSpec, selection, method, launches, spread, repeats_whole_check, order,
+                         summary, min_bandwidths, job, on_failure, command, settings)
 
 // CBOR, since a path or a variable need not be UTF-8.
 std::string serialize(const SweepSpec& spec) {

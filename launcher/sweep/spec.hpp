@@ -151,6 +151,8 @@ struct SweepSpec {
   /// Each takes the whole time of a case. It must be 1 unless `spread` is `none`.
   std::size_t launches = 1;
   Spread spread = Spread::none;
+  /// If not, the launches and passes after a passed check have only its first round.
+  bool repeats_whole_check = false;
   VariantOrder order = VariantOrder::declared;
   SummaryOptions summary;
   MinBandwidths min_bandwidths;

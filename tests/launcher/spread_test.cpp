@@ -48,6 +48,7 @@ TEST_F(Spreading, LaterLaunchesKeepTheBatchAndShortenTheCheck) {
 
 TEST_F(Spreading, LaunchesThatWereAskedForEachHaveTheWholeTimeAndTheWholeCheck) {
   spec.launches = 4;
+  spec.repeats_whole_check = true;
   run(Spread::none);
   EXPECT_THAT(repeats(), ElementsAre(4, 4, 4));
   EXPECT_EQ(executor.jobs.at(3).time_shares, 1);
