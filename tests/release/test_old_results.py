@@ -21,6 +21,14 @@ def rows_in(path: Path, status: str | None = None) -> list[Row]:
     return [row for row in rows if status in (None, row["status"])]
 
 
+def with_todays_standings(path: Path, rows: list[Row]) -> list[Row]:
+    """Standings are worked out from the samples, and one launch must now show a lead of 1.5."""
+    if path.match("0.2.0/results/cuda.json"):
+        assert rows[2]["standing"] == "slower"
+        rows[2]["standing"] = "behind"
+    return rows
+
+
 def is_within(old: object, new: object) -> bool:
     if isinstance(old, dict) and isinstance(new, dict):
         return all(key in new and is_within(value, new[key]) for key, value in old.items())
@@ -39,6 +47,7 @@ def test_the_files_cover_every_kind_of_row() -> None:
 @each_file
 def test_every_field_is_read(ranksweep: Tool, path: Path) -> None:
     old = json.loads(path.read_text().replace(SECRET, "(hidden)"))
+    old["results"] = with_todays_standings(path, old["results"])
     assert is_within(old, json.loads(ranksweep("import", path, "--json -").stdout))
 
 
@@ -47,7 +56,7 @@ def test_csv_keeps_its_columns(ranksweep: Tool, path: Path) -> None:
     old = list(csv.DictReader(path.with_suffix(".csv").read_text().splitlines()))
     new = list(csv.DictReader(ranksweep("report", path, "--format csv").stdout.splitlines()))
     assert len(old) == len(rows_in(path))
-    assert is_within(old, new)
+    assert is_within(with_todays_standings(path, old), new)
 
 
 @each_file
