@@ -13,6 +13,7 @@
 #include "core/errors.hpp"
 #include "core/program.hpp"
 #include "core/results_file.hpp"
+#include "python/python_callable.hpp"
 #include "python/python_interpreter.hpp"
 #include "worker/protocol/callable_run.hpp"
 
@@ -99,7 +100,6 @@ void bind_resources(nb::module_& module) {
     return places_of(rank.world().ranks, rank.placement().hosts);
   };
   const auto address = [](std::uintptr_t number) { return std::bit_cast<void*>(number); };
-  const nb::class_<Graph> graph(module, "Graph");
   nb::class_<Rank>(module, "Rank")
       .def_prop_ro("rank", [](Rank& rank) { return rank.world().control.rank(); })
       .def_prop_ro("job_rank", [](Rank& rank) { return rank.control().rank(); })
@@ -186,6 +186,7 @@ NB_MODULE(_engine, module) {
     }
   });
   bind_definition(module);
+  bind_calls(module);
   bind_resources(module);
   module.attr("compile_patience") = compile_patience;
   module.def("main", run_main);

@@ -31,7 +31,5 @@ class PythonInterpreter {
 
 /// Holds the lock while `work` runs, and turns Python's exceptions into the worker's.
 void in_python(const std::function<void()>& work);
-/// Can be called and destroyed without the lock.
-Enqueue as_enqueue(nanobind::object function);
 
 }  // namespace ranksweep

@@ -50,6 +50,9 @@ def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
 
 
 class Launch:
+    owns_process = True
+    """False where the process is the user's, whose caches and settings must stay."""
+
     def __init__(self, rank: _engine.Rank, make_process_group: bool) -> None:
         self.rank = rank
         self._watched_since = 0.0

@@ -19,6 +19,8 @@ class Variant:
     skip_if: SkipRule | None
     alone: bool
     tunables: Mapping[str, Axis]
+    mode: str | None = None
+    """Takes the place of --mode for this variant."""
 
     def default_tunables(self) -> dict[str, Any]:
         return {name: axis.value(axis.full[0]) for name, axis in self.tunables.items()}
