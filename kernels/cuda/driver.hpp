@@ -31,6 +31,7 @@ struct Driver {
   RANKSWEEP_IMPORT(cuDevicePrimaryCtxRetain);
   RANKSWEEP_IMPORT(cuDevicePrimaryCtxRelease);
   RANKSWEEP_IMPORT(cuCtxSetCurrent);
+  RANKSWEEP_IMPORT(cuCtxSynchronize);
   RANKSWEEP_IMPORT(cuMemAlloc);
   RANKSWEEP_IMPORT(cuMemFree);
   RANKSWEEP_IMPORT(cuMemGetInfo);
