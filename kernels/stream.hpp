@@ -46,6 +46,8 @@ class Stream {
   virtual double clock_us() = 0;
 
   virtual void wait() = 0;
+  /// Waits for all streams of the device, with no deadline.
+  virtual void wait_for_device() = 0;
 
   /// The CUstream, or null.
   virtual void* native() const = 0;

@@ -8,6 +8,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/python_interpreter.hpp"
+#include "worker/protocol/moments.hpp"
+#include "worker/protocol/scorecard.hpp"
+#include "worker/resources/rank.hpp"
 
 namespace nb = nanobind;
 
@@ -28,25 +31,20 @@ T field(nb::handle object, const char* name) {
   return nb::cast<T>(object.attr(name));
 }
 
-std::vector<double> values_of(nb::handle array) {
-  if (array.is_none()) return {};
-  const auto values = nb::cast<nb::ndarray<const double, nb::c_contig, nb::device::cpu>>(array);
-  return {values.data(), values.data() + values.size()};
-}
+using Doubles = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
 
-std::vector<CallResult> results_of(nb::handle list) {
-  std::vector<CallResult> results;
-  for (const nb::handle item : list) {
-    CallResult& result = results.emplace_back(
-        CallResult{field<std::string>(item, "type_name"),
-                   parse_data_type(field<std::string>(item, "rounds_as")),
-                   field<std::vector<std::size_t>>(item, "shape"), values_of(item.attr("values")),
-                   values_of(item.attr("expected"))});
-    if (const nb::object tolerance = item.attr("tolerance"); !tolerance.is_none())
-      result.tolerance = {field<double>(tolerance, "absolute"),
-                          field<double>(tolerance, "relative")};
-  }
-  return results;
+std::span<const double> span_of(const Doubles& values) { return {values.data(), values.size()}; }
+
+/// Reads a `ranksweep._compare.Errors`.
+device::Mismatches mismatches_of(nb::handle errors) {
+  return {.count = field<device::uint64>(errors, "wrong"),
+          .expected = field<double>(errors, "first_expected"),
+          .got = field<double>(errors, "first_got"),
+          .tolerance = field<double>(errors, "first_tolerance"),
+          .worst_error = field<double>(errors, "worst"),
+          .compared = field<device::uint64>(errors, "compared"),
+          .error_squares = field<double>(errors, "error_squares"),
+          .expected_squares = field<double>(errors, "expected_squares")};
 }
 
 /// Stands for a `ranksweep._check.CheckedCalls`.
@@ -59,19 +57,22 @@ class PythonCallable final : public Callable {
     CallableFacts facts;
     in_python([&] {
       const nb::object workload = calls_->attr("workload");
-      facts = {.workload = {.work = {.bytes = field<std::size_t>(workload, "bytes"),
-                                     .bus_factor = field<double>(workload, "bus_factor"),
-                                     .memory_bytes = field<std::size_t>(workload, "memory_bytes"),
-                                     .flops = field<double>(workload, "flops"),
-                                     .tokens = field<std::size_t>(workload, "tokens"),
-                                     .elements = field<std::size_t>(workload, "elements")},
-                            .operations = field<int>(workload, "operations"),
-                            .max_batch = field<int>(*calls_, "max_batch")},
-               .slot_bytes = field<std::size_t>(*calls_, "slot_bytes"),
-               .overwrites_inputs = field<bool>(*calls_, "overwrites_inputs"),
-               .has_bound_arguments = field<bool>(*calls_, "has_bound_arguments"),
-               .has_reference = !workload.attr("reference").is_none(),
-               .signature = field<std::string>(*calls_, "signature")};
+      facts.workload.work = {.bytes = field<std::size_t>(workload, "bytes"),
+                             .bus_factor = field<double>(workload, "bus_factor"),
+                             .memory_bytes = field<std::size_t>(workload, "memory_bytes"),
+                             .flops = field<double>(workload, "flops"),
+                             .tokens = field<std::size_t>(workload, "tokens"),
+                             .elements = field<std::size_t>(workload, "elements")};
+      facts.workload.operations = field<int>(workload, "operations");
+      facts.workload.max_batch = field<int>(*calls_, "max_batch");
+      facts.mode = field<std::string>(*calls_, "mode");
+      facts.slot_bytes = field<std::size_t>(*calls_, "slot_bytes");
+      facts.result_bytes = field<std::size_t>(*calls_, "result_bytes");
+      facts.shared_bytes = field<std::size_t>(*calls_, "shared_bytes");
+      facts.peak_bytes = field<std::optional<std::size_t>>(*calls_, "peak_bytes");
+      facts.overwrites_inputs = field<bool>(*calls_, "overwrites_inputs");
+      facts.has_check = field<bool>(*calls_, "has_check");
+      facts.signature = field<std::string>(*calls_, "signature");
       if (workload.attr("metrics").is_none()) return;
       facts.workload.metrics = [this](const Measured& measured) {
         return ask<std::map<std::string, double>>("metrics", measured.latency_us);
@@ -88,32 +89,42 @@ class PythonCallable final : public Callable {
   void call(std::size_t number) override {
     in_python([&] { (*call_)(number); });
   }
-  std::optional<std::size_t> warm_up() override {
-    return ask<std::optional<std::size_t>>("warm_up");
-  }
+  Steps warm_up() override { return steps_of("warm_up"); }
   Graph capture() override { return ask<Graph>("capture"); }
   void refresh() override { tell("refresh"); }
 
-  std::vector<std::span<const std::byte>> argument_memory() const override {
+  std::vector<std::span<const std::byte>> touched_memory() const override {
     std::vector<std::span<const std::byte>> ranges;
     using Extents = std::vector<std::pair<std::uintptr_t, std::size_t>>;
-    for (const auto& [start, bytes] : ask<Extents>("argument_memory"))
+    for (const auto& [start, bytes] : ask<Extents>("touched_memory"))
       ranges.emplace_back(std::bit_cast<const std::byte*>(start), bytes);
     return ranges;
   }
 
-  std::vector<CallResult> results() override {
-    std::vector<CallResult> results;
-    in_python([&] { results = results_of(calls_->attr("read_results")()); });
-    return results;
+  std::vector<OutputStatistics> output_statistics() override {
+    std::vector<OutputStatistics> all;
+    in_python([&] {
+      for (const nb::handle array : calls_->attr("local_results")()) {
+        Moments moments;
+        for (const nb::handle part : array.attr("parts_on_host")())
+          moments.add(span_of(nb::cast<Doubles>(part)));
+        all.push_back(moments.of(field<std::vector<std::size_t>>(array, "shape"),
+                                 field<std::string>(array, "type_name")));
+      }
+    });
+    return all;
   }
-  void prepare_check(int round) override { tell("prepare_check", round); }
-  Inspection inspect() override {
+
+  Steps check(bool is_whole) override { return steps_of("check", is_whole); }
+  Inspection inspection() const override {
     Inspection inspection;
     in_python([&] {
-      const nb::object found = calls_->attr("inspect")();
-      inspection = {results_of(found.attr("results")), field<std::string>(found, "error"),
-                    field<std::string>(found, "why_unchecked")};
+      const nb::object found = calls_->attr("verdict");
+      for (const nb::handle entry : found.attr("errors"))
+        inspection.errors.emplace_back(nb::cast<std::size_t>(entry[0]), mismatches_of(entry[1]));
+      inspection.error = field<std::string>(found, "error");
+      inspection.wrong_elements = field<std::uint64_t>(found, "wrong_elements");
+      inspection.why_unchecked = field<std::string>(found, "why_unchecked");
     });
     return inspection;
   }
@@ -127,10 +138,20 @@ class PythonCallable final : public Callable {
   }
 
   template <typename Answer, typename... Arguments>
-  Answer ask(const char* method, Arguments... arguments) const {
+  Answer ask(const char* method, const Arguments&... arguments) const {
     Answer answer;
     in_python([&] { answer = nb::cast<Answer>(calls_->attr(method)(arguments...)); });
     return answer;
+  }
+
+  /// `method` returns a generator, which yields what this rank tells and is sent what all told.
+  template <typename... Arguments>
+  Steps steps_of(const char* method, Arguments... arguments) const {
+    SharedObject generator;
+    in_python([&] { generator = shared(calls_->attr(method)(arguments...)); });
+    return [this, generator](const std::vector<std::string>& heard) {
+      return ask<std::optional<std::string>>("advance", *generator, heard);
+    };
   }
 
   SharedObject call_;
@@ -147,6 +168,21 @@ Enqueue as_enqueue(nb::object function) {
   return [held = shared(std::move(function))] { in_python([&] { (*held)(); }); };
 }
 
-void bind_calls(nb::module_& module) { const nb::class_<Graph> graph(module, "Graph"); }
+void bind_calls(nb::module_& module) {
+  nb::class_<Graph>(module, "Graph").def("launch", [](const Graph& graph) {
+    if (graph.launch) graph.launch();
+  });
+  module.def("broadcast_bytes", [](Rank& rank, const nb::bytes& own) {
+    const std::string first = rank.world().control.broadcast({own.c_str(), own.size()});
+    return nb::bytes(first.data(), first.size());
+  });
+  module.def("scale_of", [](const Doubles& values) {
+    const Scale scale = scale_of(span_of(values));
+    return std::pair(scale.typical, scale.least_mask);
+  });
+  module.def("describe_mismatches", [](nb::handle errors, const std::string& index) {
+    return describe_mismatches(mismatches_of(errors), index, false);
+  });
+}
 
 }  // namespace ranksweep

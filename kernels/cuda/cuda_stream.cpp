@@ -112,6 +112,10 @@ class CudaStream final : public Stream {
     }
   }
 
+  void wait_for_device() override {
+    driver().check(driver().cuCtxSynchronize(), "work on the GPU");
+  }
+
   void* native() const override { return stream(); }
 
  private:

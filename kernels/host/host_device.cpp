@@ -81,6 +81,7 @@ class HostStream final : public Stream {
   }
 
   void wait() override {}
+  void wait_for_device() override {}
   void* native() const override { return nullptr; }
 
  private:

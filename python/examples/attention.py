@@ -27,13 +27,10 @@ def written_out(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, is_causal: bo
 def workload(case: rs.Case, attend: Callable[..., torch.Tensor]) -> rs.Workload:
     shape, causal = (case["batch"], HEADS, case["seq"], HEAD_DIM), case["causal"]
     inputs = [torch.randn(shape, dtype=case["dtype"], device=case.device) for _ in "qkv"]
-    # Scores and weights are rounded too, and not only the result.
-    rounding = 4 * torch.finfo(case["dtype"]).eps
     return rs.Workload(
         lambda q, k, v: attend(q, k, v, is_causal=causal),
         inputs,
         reference=lambda q, k, v: written_out(q.double(), k.double(), v.double(), causal),
-        tolerance=rs.Tolerance(absolute=max(rounding, 1e-5), relative=rounding),
         flops=(2 if causal else 4) * inputs[0].numel() * case["seq"] * case.world_size,
     )
 

@@ -17,6 +17,8 @@ def with_ddp(case: rs.Case) -> rs.Workload:
     layers = nn.Embedding(VOCABULARY, width), nn.Linear(width, 4 * width), nn.GELU()
     model = nn.Sequential(*layers, nn.Linear(4 * width, VOCABULARY)).to(case.device)
     replicas = nn.parallel.DistributedDataParallel(model)
+    # DDP times its first ten steps and every hundredth with events, which a capture does not allow.
+    replicas._set_ddp_runtime_logging_sample_rate(1 << 30)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
     text = torch.randint(VOCABULARY, (case["tokens"] + 1,), device=case.device)
 
@@ -27,7 +29,6 @@ def with_ddp(case: rs.Case) -> rs.Workload:
         optimizer.step()
         return loss.detach()
 
-    # DDP times its first ten steps with events, which a capture would not allow.
     return rs.Workload(step, [text], warmup=11, tokens=case["tokens"] * case.world_size)
 
 

@@ -1,132 +1,315 @@
 """The few things that the harness does to a user's arrays, whichever library they are from."""
 
+import ctypes
+import math
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from ranksweep import _engine
 
-Values = NDArray[np.float64]
+Index = tuple[int | slice, ...]
+
+HOST_PART = 1 << 18
+"""Arrays are read in parts of at most this many elements, so that a check needs little memory."""
+GPU_PART = 1 << 23
+CACHE_LINE = 64
+
+# The epsilon of each floating-point type, and the distance between its smallest numbers. GPUs may
+# flush those of bf16 and fp32 to zero. All other types are compared exactly.
+_PRECISIONS = {
+    "float64": (2.0**-52, 2.0**-1022),
+    "float32": (2.0**-23, 2.0**-126),
+    "float16": (2.0**-10, 2.0**-24),
+    "bfloat16": (2.0**-7, 2.0**-126),
+    "float8_e4m3fn": (2.0**-3, 2.0**-9),
+    "float8_e4m3fnuz": (2.0**-3, 2.0**-10),
+    "float8_e5m2": (2.0**-2, 2.0**-16),
+    "float8_e5m2fnuz": (2.0**-2, 2.0**-17),
+}
+_PARTS_OF_COMPLEX = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+
+
+class UnreadableError(Exception):
+    """Says what kind of array cannot be copied or read, and how to get one that can."""
 
 
 class Array(ABC):
-    def __init__(self, raw: Any, type_name: str, shape: tuple[int, ...]) -> None:
+    """A strided view of memory. `raw` is the user's own object."""
+
+    on_gpu = False
+
+    def __init__(self, raw: Any, dtype: str, shape: Any, strides: Any, item_bytes: int) -> None:
         self.raw = raw
-        self.shape = tuple(shape)
-        self.type_name = type_name
-        self.rounds_as = "int64"
-        """The engine's name for the type. What it does not know, it compares exactly."""
-        parts = {"complex32": "fp16", "complex64": "fp32", "complex128": "fp64"}
-        try:
-            self.type_name = self.rounds_as = _engine.data_type(type_name)
-        except ValueError:
-            self.rounds_as = parts.get(type_name, self.rounds_as)
+        self.dtype = dtype
+        self.shape: tuple[int, ...] = tuple(shape)
+        self.strides: tuple[int, ...] = tuple(strides)
+        """In bytes."""
+        self.item_bytes = item_bytes
+        self.size = math.prod(self.shape)
+        self.is_complex = dtype in _PARTS_OF_COMPLEX
+        self.epsilon, self.underflow = _PRECISIONS.get(_PARTS_OF_COMPLEX.get(dtype, dtype), (0, 0))
+
+    @property
+    def type_name(self) -> str:
+        with suppress(ValueError):
+            return _engine.data_type(self.dtype)
+        return self.dtype
 
     def __str__(self) -> str:
         return f"{self.type_name}{list(self.shape)}"
 
-    @property
-    def is_floating(self) -> bool:
-        return "int" not in self.rounds_as
+    def extent(self) -> tuple[int, int]:
+        """Its lowest address, and the bytes from there to its end."""
+        if self.size == 0:
+            return self.address, 0
+        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        start = self.address + sum(min(0, reach) for reach in reaches)
+        return start, sum(map(abs, reaches)) + self.item_bytes
 
     def overlaps(self, other: "Array") -> bool:
         (start, size), (other_start, other_size) = self.extent(), other.extent()
         return start < other_start + other_size and other_start < start + size
 
-    def layout(self) -> Hashable:
-        """Equal for arrays whose clones can stand in for each other; None if no other's can."""
-        return None
+    def compact(self) -> "Array":
+        """Without the repeats of an expanded array, which could not be written to."""
+        if 0 not in self.strides:
+            return self
+        return self[tuple(slice(1 if stride == 0 else None) for stride in self.strides)]
+
+    def parts(self, most: int | None = None) -> Iterator[Index]:
+        """Covers the array in row-major order, in whole rows where a row is not too long."""
+        most = most or (GPU_PART if self.on_gpu else HOST_PART)
+        if self.size <= most:
+            yield ()
+            return
+        axis = next(n for n in range(len(self.shape)) if math.prod(self.shape[n + 1 :]) <= most)
+        step = most // math.prod(self.shape[axis + 1 :])
+        for outer in np.ndindex(self.shape[:axis]):
+            for start in range(0, self.shape[axis], step):
+                yield (*outer, slice(start, start + step))
+
+    def parts_on_host(self) -> Iterator[NDArray[np.float64]]:
+        numbers = self.numbers()
+        for part in numbers.parts(HOST_PART):
+            yield np.ascontiguousarray(numbers[part].read("float64")).ravel()
+
+    def read_on_host(self) -> NDArray[Any]:
+        """All its values, in a type that NumPy has."""
+        wide = "complex128" if self.is_complex else "float64" if self.epsilon else None
+        values = self.read(wide)
+        return np.asarray(values if library_of(values) is np else values.cpu())
+
+    def has_same_bits(self, other: "Array") -> bool:
+        ours, theirs = self.bits(), other.bits()
+        return all(bool((a == b).all()) for a, b in read_together([ours, theirs], None))
+
+    def poison(self, round_number: int) -> None:
+        """Any integer may be a right answer, but not another one in each round."""
+        integer = round_number % 2 if self.dtype == "bool" else 101 + round_number
+        self.compact().write(math.nan if self.epsilon else integer)
+
+    @property
+    @abstractmethod
+    def address(self) -> int:
+        """Of its first element."""
 
     @abstractmethod
-    def extent(self) -> tuple[int, int]:
-        """Its lowest address, and the bytes from there to its end."""
+    def __getitem__(self, index: Index) -> "Array": ...
 
     @abstractmethod
-    def clone(self) -> "Array":
-        """With the same strides, since a kernel's time depends on them."""
+    def numbers(self) -> "Array":
+        """A view in which a complex number is two real ones."""
+
+    @abstractmethod
+    def bits(self) -> "Array":
+        """A view as integers."""
+
+    @abstractmethod
+    def read(self, dtype: str | None) -> Any:
+        """Its values as a NumPy array or a tensor, which is on the host unless it is large."""
+
+    @abstractmethod
+    def write(self, values: Any) -> None:
+        """Takes a number, a NumPy array, or what `read` gives."""
 
     @abstractmethod
     def copy_from(self, other: "Array") -> None: ...
 
     @abstractmethod
-    def write(self, values: NDArray[Any] | float) -> None: ...
+    def snapshot(self, dtype: str | None = None) -> "Array":
+        """A contiguous copy."""
 
     @abstractmethod
-    def read(self) -> Values:
-        """In row-major order; a complex number is two values."""
+    def alias(self) -> "Array":
+        """A new object with the same data, to which no gradient is attached."""
 
 
-def extent_of(address: int, shape: Any, strides: Any, item_bytes: int) -> tuple[int, int]:
-    if 0 in shape:
-        return address, 0
-    reaches = [(count - 1) * stride for count, stride in zip(shape, strides, strict=True)]
-    return address + sum(min(0, reach) for reach in reaches), sum(map(abs, reaches)) + item_bytes
+class MovableArray(Array):
+    """An array of a library in which the harness can allocate."""
+
+    @abstractmethod
+    def memory(self, size: int) -> "MovableArray":
+        """The flat bytes from its lowest address on."""
+
+    @abstractmethod
+    def placement(self) -> tuple[Hashable, int]:
+        """The kind of its memory, and how far it lies past an aligned address."""
+
+    @abstractmethod
+    def new_memory(self) -> "MovableArray":
+        """As many bytes as this one's, with the same placement, since times depend on that."""
+
+    @abstractmethod
+    def view_in(self, memory: "MovableArray", offset: int) -> Array:
+        """A like array, whose first element is `offset` bytes into `memory`."""
 
 
-class NumpyArray(Array):
+def read_together(arrays: list[Array], dtype: str | None) -> Iterator[list[Any]]:
+    """Reads arrays of one shape a part at a time, all in one library and on one device."""
+    first = arrays[0]
+    are_alike = all((type(a), a.on_gpu) == (type(first), first.on_gpu) for a in arrays)
+    for part in first.parts(None if are_alike else HOST_PART):
+        values = [array[part].read(dtype) for array in arrays]
+        yield values if are_alike else [np.asarray(own) for own in values]
+
+
+def library_of(values: Any) -> Any:
+    return np if isinstance(values, np.ndarray | np.generic) else sys.modules["torch"]
+
+
+class NumpyArray(MovableArray):
     def __init__(self, raw: NDArray[Any]) -> None:
-        super().__init__(raw, raw.dtype.name, raw.shape)
+        super().__init__(raw, raw.dtype.name, raw.shape, raw.strides, raw.itemsize)
+        if raw.dtype.kind not in "biu" and not self.epsilon:
+            raise UnreadableError(f"an array of {raw.dtype}; convert it to a common numeric type")
+        self._data = np.asarray(raw)
 
-    def layout(self) -> Hashable:
-        return self.raw.dtype.str, self.shape, self.raw.strides, self.raw.ctypes.data % 64
+    @property
+    def address(self) -> int:
+        return self._data.ctypes.data
 
-    def extent(self) -> tuple[int, int]:
-        return extent_of(self.raw.ctypes.data, self.shape, self.raw.strides, self.raw.itemsize)
+    def __getitem__(self, index: Index) -> Array:
+        return NumpyArray(self._data[(*index, ...)])
 
-    def clone(self) -> Array:
-        start, size = self.extent()
-        # At the same place in a cache line, on which the time of a vector loop depends.
-        memory = np.empty(size + 64, np.uint8)
-        offset = (start - memory.ctypes.data) % 64 + self.raw.ctypes.data - start
-        copy = NumpyArray(np.ndarray(self.shape, self.raw.dtype, memory, offset, self.raw.strides))
-        copy.copy_from(self)
-        return copy
+    def numbers(self) -> Array:
+        if not self.is_complex:
+            return self
+        strides = (*self.strides, self.item_bytes // 2)
+        return NumpyArray(as_strided(self._data.real, (*self.shape, 2), strides))
+
+    def bits(self) -> Array:
+        numbers = self.numbers()
+        return NumpyArray(np.asarray(numbers.raw).view(f"i{numbers.item_bytes}"))
+
+    def read(self, dtype: str | None) -> Any:
+        return np.asarray(self._data, dtype)
+
+    def write(self, values: Any) -> None:
+        np.copyto(self._data, np.asarray(values), casting="unsafe")
 
     def copy_from(self, other: Array) -> None:
-        np.copyto(self.raw, other.raw if isinstance(other, NumpyArray) else other.read())
+        is_numpy = isinstance(other, NumpyArray)
+        self.write(other.raw if is_numpy else other.read_on_host())
 
-    def write(self, values: NDArray[Any] | float) -> None:
-        np.copyto(self.raw, values, casting="unsafe")
+    def snapshot(self, dtype: str | None = None) -> Array:
+        return NumpyArray(np.array(self._data, dtype, order="C"))
 
-    def read(self) -> Values:
-        wide = np.complex128 if np.iscomplexobj(self.raw) else np.float64
-        return np.array(self.raw, wide, order="C", ndmin=1).view(np.float64)
+    def alias(self) -> Array:
+        return self
+
+    def memory(self, size: int) -> MovableArray:
+        block = (ctypes.c_uint8 * size).from_address(self.extent()[0])
+        return NumpyArray(np.frombuffer(block, np.uint8))
+
+    def placement(self) -> tuple[Hashable, int]:
+        return "numpy", self.address % CACHE_LINE
+
+    def new_memory(self) -> MovableArray:
+        block = np.empty(self.size + CACHE_LINE, np.uint8)
+        return NumpyArray(block[(self.address - block.ctypes.data) % CACHE_LINE :][: self.size])
+
+    def view_in(self, memory: MovableArray, offset: int) -> Array:
+        return NumpyArray(np.ndarray(self.shape, self.raw.dtype, memory.raw, offset, self.strides))
 
 
 class DeviceArray(Array):
-    """Anything with a contiguous __cuda_array_interface__. Only its library could allocate another,
-    so its clone is a NumPy array."""
+    """Anything with a __cuda_array_interface__. It is read and written through the host, and its
+    snapshot is a NumPy array, since only its own library could allocate another."""
 
-    def __init__(self, raw: Any, rank: _engine.Rank) -> None:
+    on_gpu = True
+
+    def __init__(self, raw: Any, rank: _engine.Rank, address: int, layout: Array) -> None:
+        """`layout` has its type, shape and strides, and no memory."""
+        super().__init__(raw, layout.dtype, layout.shape, layout.strides, layout.item_bytes)
+        self._rank, self._address, self._layout = rank, address, layout
+
+    @staticmethod
+    def of(raw: Any, rank: _engine.Rank) -> "DeviceArray":
         interface = raw.__cuda_array_interface__
-        self._dtype = np.dtype(interface["typestr"])
-        super().__init__(raw, self._dtype.name, interface["shape"])
-        self._rank = rank
-        self._address: int = interface["data"][0]
-        if interface.get("strides") not in (None, self._on_host().strides):
-            raise TypeError(f"a {type(raw).__name__} must be contiguous")
+        shape, one = interface["shape"], np.empty(1, interface["typestr"])
+        dense = [one.itemsize * math.prod(shape[n + 1 :]) for n in range(len(shape))]
+        layout = NumpyArray(as_strided(one, shape, interface.get("strides") or dense))
+        return DeviceArray(raw, rank, interface["data"][0], layout)
 
-    def _on_host(self) -> NDArray[Any]:
-        return np.empty(self.shape, self._dtype)
+    def _view(self, layout: Array) -> Array:
+        address = self._address + layout.address - self._layout.address
+        return DeviceArray(self.raw, self._rank, address, layout)
 
-    def extent(self) -> tuple[int, int]:
-        return self._address, self._on_host().nbytes
+    def _download(self) -> Array:
+        start, size = self.extent()
+        memory = NumpyArray(np.empty(size, np.uint8))
+        self._rank.download(memory.address, start, size)
+        assert isinstance(self._layout, NumpyArray)
+        return self._layout.view_in(memory, self._address - start)
 
-    def clone(self) -> Array:
-        copy = self._on_host()
-        self._rank.download(copy.ctypes.data, self._address, copy.nbytes)
-        return NumpyArray(copy)
+    @property
+    def address(self) -> int:
+        return self._address
+
+    def __getitem__(self, index: Index) -> Array:
+        return self._view(self._layout[index])
+
+    def numbers(self) -> Array:
+        return self._view(self._layout.numbers())
+
+    def bits(self) -> Array:
+        return self._view(self._layout.bits())
+
+    def read(self, dtype: str | None) -> Any:
+        return self._download().read(dtype)
+
+    def write(self, values: Any) -> None:
+        staged = self._download()
+        staged.write(values)
+        self._rank.upload(self.extent()[0], *staged.extent())
 
     def copy_from(self, other: Array) -> None:
-        self.write(other.raw if isinstance(other, NumpyArray) else other.clone().raw)
+        self.write(other.read_on_host())
 
-    def write(self, values: NDArray[Any] | float) -> None:
-        staged = self._on_host()
-        NumpyArray(staged).write(values)
-        self._rank.upload(self._address, staged.ctypes.data, staged.nbytes)
+    def snapshot(self, dtype: str | None = None) -> Array:
+        return self._download().snapshot(dtype)
 
-    def read(self) -> Values:
-        return self.clone().read()
+    def alias(self) -> Array:
+        return self.snapshot()
+
+
+def array_of(raw: Any, rank: _engine.Rank) -> Array | None:
+    """None if it is no array. Raises UnreadableError for one that the harness cannot handle."""
+    if isinstance(raw, np.ndarray):
+        return NumpyArray(raw)
+    if "torch" in sys.modules and isinstance(raw, sys.modules["torch"].Tensor):
+        from ranksweep._torch_arrays import TorchArray
+
+        return TorchArray.of(raw, rank.gpu)
+    if not hasattr(raw, "__cuda_array_interface__"):
+        return None
+    if rank.gpu is None:
+        raise UnreadableError("an array on a GPU, but this is a CPU rank; use --backend cuda")
+    return DeviceArray.of(raw, rank)

@@ -1,10 +1,10 @@
 """What a variant is given."""
 
 import inspect
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, ParamSpec, TypeVar, overload
 
 from ranksweep._errors import Skip
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ranksweep._launch import Launch
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 
 class PlannedCase:
@@ -65,21 +66,34 @@ def enter(function: Callable[[Case], Any], case: Case, teardown: ExitStack) -> A
 
 
 @overload
-def per_launch(make: Callable[[Case], Generator[T, None, None]]) -> Callable[[Case], T]: ...
+def per_launch(
+    make: Callable[Concatenate[Case, P], Iterator[T]],
+) -> Callable[Concatenate[Case, P], T]: ...
 @overload
-def per_launch(make: Callable[[Case], Iterator[T]]) -> Callable[[Case], T]: ...
-@overload
-def per_launch(make: Callable[[Case], T]) -> Callable[[Case], T]: ...
-def per_launch(make: Callable[[Case], Any]) -> Callable[[Case], Any]:
+def per_launch(make: Callable[Concatenate[Case, P], T]) -> Callable[Concatenate[Case, P], T]: ...
+def per_launch(make: Callable[..., Any]) -> Callable[..., Any]:
     """Decorates a function whose result serves all cases of a launch, such as a communicator.
 
-    It runs when a variant first calls it, with a case that has no axes. If it yields its result,
-    the rest of it runs when the launch ends, in the reverse order of making.
+    It runs when a variant first calls it with these further arguments, and gets a case that has no
+    axes. If it yields its result, the rest of it runs when the launch ends, in the reverse order of
+    making.
     """
+    signature = inspect.signature(make)
 
     @wraps(make)
-    def get(case: Case) -> Any:
-        launch = case._launch
-        return launch.shared(make, lambda teardown: enter(make, Case(launch, {}), teardown))
+    def get(case: Case, *arguments: Any, **keywords: Any) -> Any:
+        given = signature.bind(case, *arguments, **keywords)
+        given.apply_defaults()
+        key = (make, given.args[1:], tuple(sorted(given.kwargs.items())))
+        try:
+            hash(key)
+        except TypeError as error:
+            raise TypeError(f"the arguments of {make.__name__} must be hashable: {error}") from None
+
+        def run(teardown: ExitStack) -> Any:
+            bare = Case(case._launch, {})
+            return enter(lambda own: make(own, *arguments, **keywords), bare, teardown)
+
+        return case._launch.shared(key, run)
 
     return get

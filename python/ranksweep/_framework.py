@@ -1,14 +1,12 @@
 """What differs between a file that uses torch and one that does not."""
 
 import socket
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ranksweep import _engine
-from ranksweep._arrays import Array, DeviceArray, NumpyArray
 
 
 class Framework:
@@ -31,18 +29,8 @@ class Framework:
     def seed(self, *key: int) -> None:
         np.random.seed(np.random.SeedSequence(key).generate_state(4))
 
-    def array(self, raw: Any) -> Array | None:
-        if "torch" in sys.modules and isinstance(raw, sys.modules["torch"].Tensor):
-            raise TypeError("import torch at the top of the file, so that its device is selected")
-        if isinstance(raw, np.ndarray):
-            return NumpyArray(raw)
-        return DeviceArray(raw, self.rank) if hasattr(raw, "__cuda_array_interface__") else None
-
     def new_graph_pool(self) -> Any:
         return None
-
-    def capture(self, calls: Callable[[], None], pool: Any) -> _engine.Graph:
-        return self.rank.capture(calls)
 
     def allocated_bytes(self) -> int:
         return 0

@@ -2,64 +2,15 @@
 
 import os
 import socket
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 import torch.distributed as dist
-from numpy.typing import NDArray
 
 from ranksweep import _engine
-from ranksweep._arrays import Array, Values, extent_of
 from ranksweep._framework import Framework
-
-
-class TorchArray(Array):
-    raw: torch.Tensor
-
-    def __init__(self, raw: torch.Tensor) -> None:
-        super().__init__(raw, str(raw.dtype).removeprefix("torch."), raw.shape)
-
-    def layout(self) -> Hashable:
-        raw = self.raw
-        own = type(raw), raw.dtype, raw.device, self.shape, raw.stride(), raw.is_pinned()
-        # Each variant has its own gradients.
-        return None if raw.requires_grad else own
-
-    def extent(self) -> tuple[int, int]:
-        size = self.raw.element_size()
-        strides = [stride * size for stride in self.raw.stride()]
-        return extent_of(self.raw.data_ptr(), self.shape, strides, size)
-
-    def clone(self) -> Array:
-        raw = self.raw
-        empty = raw.new_empty_strided(raw.shape, raw.stride(), pin_memory=raw.is_pinned())
-        copy = TorchArray(empty.requires_grad_(raw.requires_grad))
-        copy.copy_from(self)
-        return copy
-
-    # Inference mode may write to any tensor, whatever it is to autograd.
-    @torch.inference_mode()
-    def copy_from(self, other: Array) -> None:
-        self.raw.copy_(other.raw)
-
-    @torch.inference_mode()
-    def write(self, values: NDArray[Any] | float) -> None:
-        if isinstance(values, np.ndarray):
-            self.raw.copy_(torch.from_numpy(values))
-        else:
-            self.raw.fill_(values)
-
-    def read(self) -> Values:
-        own = self.raw.detach().cpu().resolve_conj().contiguous()
-        if own.is_complex():
-            own = torch.view_as_real(own)
-        elif own.is_floating_point() and not self.is_floating:
-            # Packed formats and bare exponents have no conversion.
-            own = own.view(torch.uint8)
-        values: Values = own.to(torch.float64, copy=True).numpy()
-        return values
 
 
 class Torch(Framework):
@@ -115,18 +66,8 @@ class Torch(Framework):
         super().seed(*key)
         torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
 
-    def array(self, raw: Any) -> Array | None:
-        return TorchArray(raw) if isinstance(raw, torch.Tensor) else super().array(raw)
-
     def new_graph_pool(self) -> Any:
         return None if self.rank.gpu is None else torch.cuda.graph_pool_handle()
-
-    def capture(self, calls: Callable[[], None], pool: Any) -> _engine.Graph:
-        graph = torch.cuda.CUDAGraph()
-        # Thread-local, because NCCL's and torch's own threads go on calling CUDA meanwhile.
-        with torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"):
-            calls()
-            return self.rank.captured_so_far(graph.replay)
 
     def allocated_bytes(self) -> int:
         return 0 if self.rank.gpu is None else torch.cuda.memory_allocated()

@@ -35,28 +35,16 @@ COPYING = """
             reset=lambda: print("reset", file=log))
 """
 
-# In place of the engine's own capture, the steps that the glue to torch takes.
-FOREIGN_CAPTURE = """
-    from ranksweep._framework import Framework
 
-    def capture(self, calls, pool):
-        with driver.Graph(self.rank.stream) as graph:
-            calls()
-            return self.rank.captured_so_far(graph.replay)
-
-    Framework.capture = capture
-"""
-
-
-@pytest.mark.parametrize("capture", ["", FOREIGN_CAPTURE], ids=["own", "foreign"])
-def test_a_call_is_captured_replayed_and_checked(simulated_script: Script, capture: str) -> None:
-    tool = simulated_script(COPYING + capture)
+def test_a_call_is_captured_replayed_and_checked(simulated_script: Script) -> None:
+    tool = simulated_script(COPYING)
     faults = "--set fault=none,graph,empty,waits"
     outcome = tool.run("--num-gpu 2 --samples 5 --batch 3", faults, status=1)
     right, wrong, empty, waiting = outcome.rows
     assert (right["check"], wrong["status"]) == ("passed", "wrong")
     assert "the captured graph is empty" in empty["message"]
     assert "during capture: RuntimeError: CUDA error 900" in waiting["message"]
+    assert "--mode eager" in waiting["message"]
     assert "driver.wait(case.stream)" in waiting["message"]
 
     log = (tool.directory / "none.0.log").read_text().split()

@@ -128,6 +128,23 @@ def test_hooks_run_in_order(script: Script) -> None:
     assert lone["alone"] and lone["speedup"].get("low") is None and paired["speedup"]["low"] > 0
 
 
+def test_per_launch_makes_one_for_each_of_its_arguments(script: Script) -> None:
+    tool = script("""
+        made = []
+
+        @rs.per_launch
+        def workspace(case, size, fill=0):
+            made.append(size)
+            return np.full(size, fill)
+
+        @rs.Benchmark("b").axis("size", [4, 8]).axis("again", [1, 2]).variant("v")
+        def v(case):
+            assert workspace(case, case["size"]) is workspace(case, size=case["size"], fill=0)
+            return rs.Workload(list, metrics=lambda us: {"made": len(made)})
+    """)
+    assert [row["metrics"]["made"] for row in tool.run("--num-gpu 1", QUICK).rows] == [1, 2, 2, 2]
+
+
 def test_a_context_is_in_force_for_its_own_calls_alone(script: Script) -> None:
     tool = script("""
         import os
@@ -186,7 +203,7 @@ def test_rivals_have_the_same_addresses_and_their_own_data(script: Script) -> No
 
 def test_the_kinds_of_result_and_reference(script: Script) -> None:
     tool = script("""
-        bench, x = rs.Benchmark("b"), np.ones(500, np.float32)
+        bench, x = rs.Benchmark("b"), np.random.default_rng(0).standard_normal(500, np.float32)
         quantise = lambda x: (np.round(x * 20).astype(np.int8), 0.05)
         same, out = lambda x, *_: x, rs.Output(np.empty_like(x))
         workloads = {

@@ -15,6 +15,8 @@ EXAMPLES = ROOT / "python/examples"
         ("triton_rmsnorm", "--num-gpu 2", 2),
         ("attention", "", 8),
         ("custom_all_reduce", "--num-gpu 3", 3),
+        ("tensor_parallel", "--num-gpu 2", 2),
+        ("compiled", "--set compiler=aot_eager", 4),
     ],
 )
 def test_the_examples_pass(torch_script: Script, name: str, options: str, rows: int) -> None:

@@ -30,9 +30,8 @@ RingSum ring_sum(int ranks, std::size_t count, float scale, float offset) {
 }
 
 bool passes(DataType type, int ranks, const RingSum& sum) {
-  const ErrorLimits limits =
-      default_limits(type, ranks, root_mean_square(sum.expected), sum.got.size());
-  return is_within(compare_values(sum.expected, sum.got, limits.each), limits);
+  const ErrorLimits limits = default_limits(type, ranks, scale_of(sum.expected), sum.got.size());
+  return is_within(compare_values(sum.expected, sum.got, limits), limits);
 }
 
 template <typename T>
@@ -68,8 +67,8 @@ TEST(DefaultLimits, FailANormThatLeavesOutTheOtherRanks) {
     for (std::size_t token = 0; token < 16; ++token) {
       std::vector<double> row(share * std::size_t(ranks));
       for (std::size_t i = 0; i < row.size(); ++i) row[i] = random.normal(token * row.size() + i);
-      const double own = root_mean_square(std::span(row).first(share));
-      const double all = root_mean_square(row);
+      const double own = scale_of(std::span(row).first(share)).typical;
+      const double all = scale_of(row).typical;
       for (const double value : std::span(row).first(share)) {
         right.expected.push_back(value / all);
         right.got.push_back(device::bf16(static_cast<float>(value / all)));
@@ -82,10 +81,29 @@ TEST(DefaultLimits, FailANormThatLeavesOutTheOtherRanks) {
   }
 }
 
+TEST(DefaultLimits, AreNotSetByMasksOrOutliers) {
+  for (const auto& [value, every] : {std::pair{-1e9, 2U}, {-1e4, 2U}, {3000.0, 100U}}) {
+    RingSum sum = ring_sum<device::bf16>(1, 4096, 1, 0);
+    for (std::size_t i = 0; i < sum.got.size(); i += every) sum.got[i] = sum.expected[i] = value;
+    EXPECT_TRUE(passes(DataType::bf16, 1, sum));
+    sum.got[1] += 0.25;
+    EXPECT_FALSE(passes(DataType::bf16, 1, sum)) << value;
+  }
+}
+
+TEST(DefaultLimits, FindABiasThatIsLessThanOneStepOfTheType) {
+  RingSum sum = ring_sum<float>(1, 4096, 10, 0);
+  for (const float factor : {1.0F, 0.94F}) {
+    for (std::size_t i = 0; i < sum.got.size(); ++i)
+      sum.got[i] = device::fp8e4m3(factor * static_cast<float>(sum.expected[i]));
+    EXPECT_EQ(passes(DataType::fp8e4m3, 1, sum), factor == 1);
+  }
+}
+
 TEST(CompareValues, OnlyTheSameInfinityIsRightAndNaNNever) {
   const std::vector<double> expected{INFINITY, INFINITY, NAN, 1};
   const std::vector<double> got{INFINITY, 1, NAN, NAN};
-  const device::Mismatches found = compare_values(expected, got, {INFINITY, 1});
+  const device::Mismatches found = compare_values(expected, got, {{INFINITY, 1}}).elements;
   EXPECT_EQ(found.count, 3);
   EXPECT_EQ(found.first_index, 1);
 }

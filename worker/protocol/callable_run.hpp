@@ -21,31 +21,42 @@ class CallableRun final : public VariantRun {
   void tear_down() override;
 
   void call(std::size_t number) const override;
-  void refresh() override { callable_->refresh(); }
+  void refresh() override;
 
   const Workload& workload() const override { return facts_.workload; }
+  Mode mode() const override { return mode_; }
   CallTraits traits() const override;
+  std::optional<Warning> why_not_cold(bool can_evict) const override;
   const Rotation& rotation() const override { return rotation_; }
-  std::vector<std::span<const std::byte>> rotating_memory() const override { return memory_; }
+  std::vector<std::span<const std::byte>> rotating_memory() const override {
+    return callable_->touched_memory();
+  }
   std::vector<OutputStatistics> output_statistics() const override;
   Metrics memory() const override;
 
  private:
-  std::size_t slots() const override { return rotation_.wanted_slots(); }
+  std::size_t slots() const override { return slots_; }
   Enqueue bind_calls() override;
   Graph record_graph() override;
 
   /// Collective. Runs code that may communicate, and votes on how it went.
   Ballot run_and_vote(const std::function<Ballot()>& work);
-  Inspection run_check_round(int round, bool is_one_call);
-  Ballot judge(Scorecard& scorecard, std::size_t number, CallResult& result, double least_scale);
+  /// Collective. Stops early if the variant fails or skips.
+  void follow(const Steps& steps);
+  /// Collective.
+  void plan_slots();
+  /// Collective. Makes an untimed replay from the state that a timed one starts in.
+  void rehearse(const Enqueue& replay);
+  void wait_for_calls() const;
 
   MakeCallable make_callable_;
   std::unique_ptr<Callable> callable_;
   CallableFacts facts_;
   Rotation rotation_{};
-  std::vector<std::span<const std::byte>> memory_;
-  std::optional<std::size_t> peak_bytes_;
+  Mode mode_ = Mode::graph;
+  std::size_t slots_ = 1;
+  /// Whether, on any rank, a call may find in the cache what the call before it has read.
+  bool shares_memory_ = false;
 };
 
 }  // namespace ranksweep

@@ -75,6 +75,10 @@ void CaseRun::set_up() {
     runs_.push_back(make_run(rank_, variant, spec));
     runs_.back()->set_up(variant, with_tunables(spec_.params, variant, spec.config));
   }
+  // Each replay has a cost of its own, which would otherwise weigh more on one variant.
+  if (std::ranges::any_of(alive(), &CallTraits::is_cold_only_once, &VariantRun::traits)) {
+    for (VariantRun* run : alive()) run->limit_batch(1);
+  }
 }
 
 void CaseRun::tear_down() {
@@ -154,7 +158,7 @@ void CaseRun::sample() {
   const double max_seconds = rank_.method().max_seconds.value_or(
                                  default_max_seconds(rank_.spec().backend, variants.size())) /
                              double(rank_.spec().time_shares);
-  if (std::ranges::any_of(variants, &CallTraits::may_compile, &VariantRun::traits))
+  if (std::ranges::any_of(variants, &CallTraits::is_opaque, &VariantRun::traits))
     start_ = sampling_start;
   SampleTable local(variants.size());
   SampleTable combined(variants.size());

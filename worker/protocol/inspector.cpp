@@ -89,16 +89,16 @@ Ballot Inspector::compare(const Expectation& expectation, int round, std::size_t
   }
 
   const ErrorLimits limits = limits_for(expectation, expected);
-  device::Mismatches found =
+  Errors errors =
       scorecard_.compare(buffer.index(), expected, got, limits, expectation.tolerance.has_value());
-  if (found.count > 0) {
+  if (device::Mismatches& found = errors.elements; found.count > 0) {
     if (!sampled.empty()) found.first_index = sampled[found.first_index];
     return judge(buffer, found, round, slot);
   }
-  if (!is_within(found, limits)) {
+  if (!is_within(errors, limits)) {
     return {Status::wrong,
             fmt::format("{} {}; if that is meant, give `expect` a Tolerance",
-                        declarations_.describe(buffer), describe_drift(found, limits))};
+                        declarations_.describe(buffer), describe_drift(errors, limits))};
   }
   return sampled.empty() ? Ballot{} : find_unwritten(buffer, round, slot);
 }
@@ -117,10 +117,11 @@ ErrorLimits Inspector::limits_for(const Expectation& expectation,
           expected_values(run_.rank(), expectation, inputs, sampled_indices(expectation, inputs)),
           std::back_inserter(more));
     }
-    scale->second = root_mean_square(more);
+    scale->second = scale_of(more).typical;
   }
-  return default_limits(type, declarations_.world_size,
-                        std::max(root_mean_square(expected), scale->second), expected.size());
+  Scale own = scale_of(expected);
+  own.typical = std::max(own.typical, scale->second);
+  return default_limits(type, declarations_.world_size, own, expected.size());
 }
 
 device::Mismatches Inspector::run_kernels(const KernelCheck& check, int round, std::size_t slot,

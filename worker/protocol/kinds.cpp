@@ -14,9 +14,8 @@ NcclSettings nccl_settings_for(const Method& method) {
 std::unique_ptr<Timer> make_timer(Rank& rank) {
   const Method& method = rank.method();
   if (method.perf) return std::make_unique<NcclTestsTimer>(rank);
-  if (method.mode == Mode::sync) return std::make_unique<SyncTimer>(rank);
-  if (method.mode == Mode::graph && rank.placement().gpu) return std::make_unique<GraphTimer>(rank);
-  return std::make_unique<StreamTimer>(rank);
+  if (rank.placement().gpu) return std::make_unique<GraphTimer>(rank);
+  return std::make_unique<Timer>(rank);
 }
 
 std::unique_ptr<VariantRun> make_run(Rank& rank, const RegisteredVariant& variant,

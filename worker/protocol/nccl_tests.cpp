@@ -5,6 +5,15 @@
 namespace ranksweep {
 namespace {
 
+/// Microseconds on the host's clock from the start of `enqueue` until the stream is idle.
+template <typename Work>
+double us_until_idle(Stream& stream, const Work& enqueue) {
+  const auto start = std::chrono::steady_clock::now();
+  enqueue();
+  stream.wait();
+  return 1e6 * seconds_since(start);
+}
+
 void make_group_of_calls(const VariantRun& run, std::size_t first) {
   Rank& rank = run.rank();
   const PerfLoop& loop = *rank.method().perf;

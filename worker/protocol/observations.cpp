@@ -80,26 +80,15 @@ void observe_rank_times(Rank& rank, VariantRun& run, std::span<const double> loc
 void observe_conditions(Rank& rank, const Timer& timer, VariantRun& run) {
   LaunchReport& report = run.report;
   for (const Warning& warning : rank.placement().warnings) report.warn(warning);
-  const Rotation& rotation = run.rotation();
-  const bool cold_within =
-      run.batch() <= run.used_slots() || rotation.outlasts_cache(run.used_slots());
-  const bool cold_at_start = timer.can_evict() || rotation.outlasts_cache(1);
-  if (rank.method().cache == CacheState::cold && rotation.slot_bytes > 0 &&
-      !(cold_within && cold_at_start)) {
-    report.warn(make_warning("cache_not_cold"));
-  }
-  if (rank.method().cache == CacheState::cold && run.traits().has_bound_arguments &&
-      run.batch() > 1 && !rotation.outlasts_cache(1)) {
-    report.warn(make_warning(
-        "cache_not_cold",
-        "an argument that is bound to its address is cold in the first call of a replay alone",
-        "give it an allocator, or use --batch 1 or --cache warm"));
+  if (rank.method().cache == CacheState::cold) {
+    if (auto warning = run.why_not_cold(timer.can_evict())) report.warn(*std::move(warning));
   }
   if (run.traits().has_branches && !rank.placement().gpu)
     run.findings.warnings.push_back(make_warning("branches_in_order"));
-  if (timer.includes_launch_delay()) run.findings.warnings.push_back(make_warning("launch_delay"));
+  if (run.is_captured() && timer.includes_launch_delay())
+    run.findings.warnings.push_back(make_warning("launch_delay"));
   if (run.has_host_nodes()) run.findings.warnings.push_back(make_warning("host_nodes"));
-  if (timer.leaves_skew() && run.traits().waits_for_other_ranks &&
+  if (run.is_captured() && timer.leaves_skew() && run.traits().waits_for_other_ranks &&
       run.median_us() * run.operations_per_replay() < shortest_unskewed_us) {
     report.warn(make_warning("skew"));
   }
@@ -124,7 +113,7 @@ void observe_busy_time(Rank& rank, Timer& timer, VariantRun& run) {
   if (busy_us > 0 && run.median_us() > host_bound_factor * busy_us) {
     const char* remedy =
         !rank.placement().gpu ? "give each rank a core, and do not sleep in a call"
-        : rank.method().mode == Mode::graph
+        : run.mode() == Mode::graph
             ? "the gaps between kernels dominate, so fuse them or use a larger size"
             : "launching dominates, so use --mode graph";
     run.report.warn(make_warning("host_bound", "", remedy));

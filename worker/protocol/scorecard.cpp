@@ -21,23 +21,61 @@ double smallest_step(DataType type) {
   }
 }
 
+/// The least magnitude among the masks, which are huge and far above all other values.
+double least_mask_in(std::span<const double> sorted_magnitudes, bool are_all_negative) {
+  // The smallest mask in common use is -10000, which bf16 rounds down.
+  constexpr double huge = 9984;
+  constexpr double gap = 64;
+  const auto first = std::ranges::lower_bound(sorted_magnitudes, huge);
+  const bool are_all_equal = sorted_magnitudes.front() == sorted_magnitudes.back();
+  if (are_all_equal && are_all_negative && first != sorted_magnitudes.end()) return *first / 2;
+  const auto below_gap = std::adjacent_find(
+      first == sorted_magnitudes.begin() ? first : first - 1, sorted_magnitudes.end(),
+      [](double lower, double upper) { return upper >= gap * lower; });
+  if (below_gap == sorted_magnitudes.end()) return std::numeric_limits<double>::infinity();
+  // Larger values above a gap are no masks if they vary: then the few below it are the exceptions.
+  const std::span above(below_gap + 1, sorted_magnitudes.end());
+  const bool is_repeated = above[above.size() / 4] >= 0.95 * above[above.size() / 2];
+  return is_repeated ? above.front() / 2 : std::numeric_limits<double>::infinity();
+}
+
 }  // namespace
 
-double root_mean_square(std::span<const double> values) {
+Scale scale_of(std::span<const double> values) {
+  constexpr std::size_t most_sorted = 4096;
+  // An odd step, so that it does not keep to one column.
+  const std::size_t step = values.size() / most_sorted | 1;
+  std::vector<double> sample;
+  bool are_all_negative = true;
+  for (std::size_t i = 0, seen = 0; i < values.size(); ++i) {
+    if (values[i] == 0 || !std::isfinite(values[i])) continue;
+    if (seen++ % step == 0 || sample.size() < enough_for_a_scale)
+      sample.push_back(std::abs(values[i]));
+    are_all_negative = are_all_negative && values[i] < 0;
+  }
+  if (sample.empty()) return {};
+  std::ranges::sort(sample);
+
+  Scale scale{.least_mask = least_mask_in(sample, are_all_negative)};
+  sample.erase(std::ranges::lower_bound(sample, scale.least_mask), sample.end());
+  if (sample.empty()) return scale;
+  scale.ceiling = 8 * sample[sample.size() * 3 / 4];
   double squares = 0;
   double count = 0;
   for (const double value : values) {
-    if (!std::isfinite(value)) continue;
-    squares += value * value;
+    if (!(std::abs(value) < scale.least_mask)) continue;
+    const double fraction = std::min(std::abs(value) / scale.ceiling, 1.0);
+    squares += fraction * fraction;
     ++count;
   }
-  return count > 0 ? std::sqrt(squares / count) : 0;
+  scale.typical = scale.ceiling * std::sqrt(squares / count);
+  return scale;
 }
 
-ErrorLimits default_limits(DataType type, int world_size, double scale, std::size_t count) {
+ErrorLimits default_limits(DataType type, int world_size, Scale scale, std::size_t count) {
   if (!is_floating(type)) return {};
   // Zeros have no scale of their own, and are most likely what is left of the seeded data.
-  if (scale == 0) scale = 1;
+  const double size = scale.typical > 0 ? scale.typical : 1;
   // Approximate instructions and long sums cost wide types more than a few roundings.
   const double least = type == DataType::fp64 ? 1e-12 : 1e-5;
   const double ranks = std::sqrt(world_size);
@@ -47,29 +85,45 @@ ErrorLimits default_limits(DataType type, int world_size, double scale, std::siz
   // One rounding has a root mean square of 0.21 epsilon, and a sum that rounds after each rank
   // 0.15 epsilon * sqrt(ranks). This leaves room for such a sum and a dozen other roundings.
   const double typical = std::max(2 * least, epsilon(type) * std::hypot(0.9, 0.25 * ranks));
-  const double chance = 1 + 6 / std::sqrt(static_cast<double>(count));
-  return {{each * scale + underflow, each}, typical * chance * scale + underflow / 2};
+  const double chance = 1 / std::sqrt(static_cast<double>(count));
+  // A factor that all elements share may be rounded, but no arithmetic is coarser than bf16.
+  const double shared = std::max(4 * least, 2 * std::min(epsilon(type), epsilon(DataType::bf16)));
+  return {.each = {each * size + underflow, each},
+          .rms = typical * (1 + 6 * chance) * size + underflow / 2,
+          .bias = shared + 0.1 * epsilon(type) * ranks + 4 * typical * chance + underflow / size,
+          .scale = scale};
 }
 
-device::Mismatches compare_values(std::span<const double> expected, std::span<const double> got,
-                                  Tolerance tolerance) {
-  device::Mismatches found;
+Errors compare_values(std::span<const double> expected, std::span<const double> got,
+                      const ErrorLimits& limits) {
+  Errors found;
+  double count = 0;
+  double error_squares = 0;
+  double products = 0;
+  double expected_squares = 0;
   {
-    device::Comparer compare(&found);
+    device::Comparer compare(&found.elements);
     for (std::size_t i = 0; i < got.size(); ++i) {
-      compare(i, expected[i], got[i],
-              tolerance.absolute + tolerance.relative * std::abs(expected[i]));
+      const double magnitude = std::abs(expected[i]);
+      compare(i, expected[i], got[i], limits.each.absolute + limits.each.relative * magnitude);
+      if (!(magnitude < limits.scale.least_mask) || !std::isfinite(got[i])) continue;
+      const double weight = magnitude > limits.scale.ceiling ? limits.scale.ceiling / magnitude : 1;
+      const double value = weight * expected[i];
+      const double error = weight * got[i] - value;
+      ++count;
+      error_squares += error * error;
+      products += error * value;
+      expected_squares += value * value;
     }
   }
+  found.rms = std::sqrt(error_squares / std::max(count, 1.0));
+  found.bias = expected_squares > 0 ? products / expected_squares : 0;
   return found;
 }
 
-double rms_error_of(const device::Mismatches& found) {
-  return std::sqrt(found.error_squares / std::max(1.0, static_cast<double>(found.compared)));
-}
-
-bool is_within(const device::Mismatches& found, const ErrorLimits& limits) {
-  return found.count == 0 && rms_error_of(found) <= limits.rms;
+bool is_within(const Errors& found, const ErrorLimits& limits) {
+  return found.elements.count == 0 && !(found.rms > limits.rms) &&
+         !(std::abs(found.bias) > limits.bias);
 }
 
 Scorecard::Findings& Scorecard::findings_of(std::size_t result) {
@@ -83,21 +137,20 @@ std::vector<Scorecard::Findings> Scorecard::aligned_findings() const {
   return aligned;
 }
 
-device::Mismatches Scorecard::compare(std::size_t result, std::span<const double> expected,
-                                      std::span<double> got, const ErrorLimits& limits,
-                                      bool are_from_user) {
-  const device::Mismatches found = compare_values(expected, got, limits.each);
-  add(result, found);
+Errors Scorecard::compare(std::size_t result, std::span<const double> expected,
+                          std::span<double> got, const ErrorLimits& limits, bool are_from_user) {
+  const Errors found = compare_values(expected, got, limits);
+  add(result, found.elements);
   Sharpness& sharpness = findings_of(result).sharpness;
-  if (sharpness == Sharpness::sharp || found.expected_squares == 0) return found;
+  if (sharpness == Sharpness::sharp || found.elements.expected_squares == 0) return found;
 
   const auto passes = [&](double factor) {
     std::ranges::transform(expected, got.begin(), [=](double value) { return factor * value; });
-    return is_within(compare_values(expected, got, limits.each), limits);
+    return is_within(compare_values(expected, got, limits), limits);
   };
-  // A dropped rank halves a sum of two. Whoever gives a tolerance may mean to allow that much.
+  // Whoever gives a tolerance may mean to allow a tenth.
   sharpness = std::max(sharpness, passes(0)                       ? Sharpness::passes_zeros
-                                  : !are_from_user && passes(0.5) ? Sharpness::passes_halves
+                                  : !are_from_user && passes(0.9) ? Sharpness::passes_a_tenth_off
                                                                   : Sharpness::sharp);
   return found;
 }
@@ -153,9 +206,9 @@ std::string Scorecard::why_inconclusive(
     const auto level = static_cast<Sharpness>(static_cast<int>(levels[result]));
     if (level == Sharpness::untested || level == Sharpness::sharp) continue;
     return fmt::format(
-        "{} would pass for {}: the tolerance is about as large as the expected values; narrow it, "
+        "{} would pass for {}: the tolerance is too large beside the expected values; narrow it, "
         "or use larger data or a wider type",
-        level == Sharpness::passes_zeros ? "zeros" : "half of each value", describe(result));
+        level == Sharpness::passes_zeros ? "zeros" : "values that are 10% off", describe(result));
   }
   return "";
 }
@@ -176,11 +229,15 @@ std::string describe_mismatches(const device::Mismatches& found, const std::stri
       found.worst_error > 0 ? fmt::format("; the worst error is {:.3g}", found.worst_error) : "");
 }
 
-std::string describe_drift(const device::Mismatches& found, const ErrorLimits& limits) {
+std::string describe_drift(const Errors& found, const ErrorLimits& limits) {
+  if (std::abs(found.bias) > limits.bias) {
+    return fmt::format("is off by more than rounding: as a whole it is {:.3g}% too {}",
+                       100 * std::abs(found.bias), found.bias > 0 ? "large" : "small");
+  }
   return fmt::format(
       "is off by more than rounding: the root mean square of its errors is {:.3g} (tolerance "
       "{:.3g}), and the worst error is {:.3g}",
-      rms_error_of(found), limits.rms, found.worst_error);
+      found.rms, limits.rms, found.elements.worst_error);
 }
 
 }  // namespace ranksweep

@@ -16,24 +16,42 @@ namespace ranksweep {
 
 // How far a right result may be from the expected one.
 
+/// How large the values of a result are. A mask such as -1e9 and a few outliers say nothing about
+/// the rounding of the other values, so they count for no more than `ceiling`.
+struct Scale {
+  /// The root mean square, without masks.
+  double typical = 0;
+  double ceiling = std::numeric_limits<double>::infinity();
+  /// Values of this magnitude and above are masks.
+  double least_mask = std::numeric_limits<double>::infinity();
+};
+
+/// Takes only the finite values. The typical magnitude is 0 if there is none.
+Scale scale_of(std::span<const double> values);
+
 struct ErrorLimits {
   Tolerance each;
   /// For the root mean square of the errors. Roundings mostly stay far below their worst case, so
   /// this sees faults that are too small for any one element to show.
   double rms = std::numeric_limits<double>::infinity();
+  /// For the fraction by which the result as a whole is too large or too small. Roundings cancel in
+  /// it, so it sees still less.
+  double bias = std::numeric_limits<double>::infinity();
+  Scale scale = {};
 };
 
-/// Takes only the finite values, and is 0 if there is none.
-double root_mean_square(std::span<const double> values);
+/// What rounding to `type` does to `count` results of a reduction over `world_size` ranks.
+ErrorLimits default_limits(DataType type, int world_size, Scale scale, std::size_t count);
 
-/// What rounding to `type` does to `count` results of a reduction over `world_size` ranks, whose
-/// root mean square is `scale`.
-ErrorLimits default_limits(DataType type, int world_size, double scale, std::size_t count);
+struct Errors {
+  device::Mismatches elements;
+  double rms = 0;
+  double bias = 0;
+};
 
-device::Mismatches compare_values(std::span<const double> expected, std::span<const double> got,
-                                  Tolerance tolerance);
-double rms_error_of(const device::Mismatches& found);
-bool is_within(const device::Mismatches& found, const ErrorLimits& limits);
+Errors compare_values(std::span<const double> expected, std::span<const double> got,
+                      const ErrorLimits& limits);
+bool is_within(const Errors& found, const ErrorLimits& limits);
 
 /// With fewer values than this, chance decides how large they are.
 constexpr std::size_t enough_for_a_scale = 64;
@@ -45,8 +63,8 @@ class Scorecard {
   explicit Scorecard(const Control& control) : control_(control) {}
 
   /// Compares a result with its expected values and records the errors. It overwrites `got`.
-  device::Mismatches compare(std::size_t result, std::span<const double> expected,
-                             std::span<double> got, const ErrorLimits& limits, bool are_from_user);
+  Errors compare(std::size_t result, std::span<const double> expected, std::span<double> got,
+                 const ErrorLimits& limits, bool are_from_user);
   void add(std::size_t result, const device::Mismatches& found);
   /// Records a count of wrong elements, unless one has been recorded before.
   void note_wrong(std::uint64_t elements);
@@ -54,13 +72,13 @@ class Scorecard {
   std::uint64_t wrong_elements() const;
   /// `max_error` and `rms_error`, each of the result where it is largest.
   Metrics errors() const;
-  /// Why zeros or halves would have passed too; empty if they would not.
+  /// Why zeros, or values that are 10% off, would have passed too; empty if they would not.
   std::string why_inconclusive(
       const std::function<std::string(std::size_t result)>& describe) const;
 
  private:
   /// What a tolerance lets through, where values other than zeros are expected.
-  enum class Sharpness { untested, passes_zeros, passes_halves, sharp };
+  enum class Sharpness { untested, passes_zeros, passes_a_tenth_off, sharp };
 
   struct Findings {
     device::Mismatches errors;
@@ -83,6 +101,6 @@ inline constexpr const char* poison_explained =
 std::string describe_mismatches(const device::Mismatches& found, const std::string& index,
                                 bool is_poison);
 /// Describes errors that are each within the limits, and too large together.
-std::string describe_drift(const device::Mismatches& found, const ErrorLimits& limits);
+std::string describe_drift(const Errors& found, const ErrorLimits& limits);
 
 }  // namespace ranksweep

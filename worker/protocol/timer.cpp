@@ -20,6 +20,16 @@ struct GateFlags {
 /// The host needs microseconds to open the gate, unless a launch blocks behind it.
 constexpr std::uint64_t gate_timeout_ns = 2'000'000'000;
 
+Ballot verdict_on_empty_graph(const VariantRun& run) {
+  const std::string empty = "the captured graph is empty, so there is nothing to time";
+  const std::string remedy = "enqueue on the stream that the call is given, or use --mode sync";
+  if (run.rank().world().control.size() > 1 || !run.traits().is_opaque)
+    return {Status::failed, empty + "; " + remedy};
+  return {Status::skipped, empty +
+                               ": a collective in place does nothing on one rank, or the call " +
+                               "uses another stream; in that case, " + remedy};
+}
+
 }  // namespace
 
 Timer::Timer(Rank& rank) : rank_(rank) {
@@ -53,19 +63,30 @@ void Timer::warm_up(VariantRun& run, const VariantRun* original) {
   }
   calibrate(run, original);
 
-  if (rank_.method().mode == Mode::graph) {
-    run.enter(Phase::capture);
-    rank_.stream().wait();
-    if (rank_.control().all(!run.capture())) {
-      run.set_status({Status::failed,
-                      "the captured graph is empty, so there is nothing to time; enqueue on the "
-                      "stream that the call is given, or use --mode sync"});
-      return;
-    }
+  if (run.mode() == Mode::graph) {
+    return capture(run, rank_.placement().gpu && run.traits().is_opaque && original == nullptr);
   }
-  // The first replay of a graph is slower than the rest.
   run.enter(Phase::warm_up);
   time_replay(run);
+}
+
+/// A batch that comes from eager calls is too small where launching takes longer than running. If
+/// it `may_grow`, it is chosen again from the graph's own time.
+void Timer::capture(VariantRun& run, bool may_grow) {
+  const Control& control = rank_.control();
+  for (;;) {
+    run.enter(Phase::capture);
+    rank_.stream().wait();
+    if (control.all(!run.capture())) return run.set_status(verdict_on_empty_graph(run));
+    // The first replay of a graph is slower than the rest.
+    run.enter(Phase::warm_up);
+    const double replay_us = time_replay(run);
+    if (!may_grow) return;
+    const double call_us = control.max(replay_us) / static_cast<double>(run.batch());
+    const std::size_t batch = batch_for(rank_.spec().backend, call_us, run.max_batch());
+    if (batch < 2 * run.batch()) return;
+    run.set_batch(batch);
+  }
 }
 
 void Timer::calibrate(VariantRun& run, const VariantRun* original) {
@@ -98,10 +119,8 @@ void Timer::prepare(VariantRun& run) {
 
 void Timer::evict(const VariantRun& run) {
   const Rotation& rotation = run.rotation();
-  if (rotation.cache == CacheState::warm || rotation.slot_bytes == 0 ||
-      rotation.outlasts_cache(1)) {
-    return;
-  }
+  const bool evicts_itself = rotation.slot_bytes == 0 || rotation.outlasts_cache(1);
+  if (rotation.cache == CacheState::warm || (evicts_itself && !run.traits().is_opaque)) return;
   if (rank_.placement().gpu) {
     if (eviction_buffer_) rank_.stream().set(eviction_buffer_.get(), 0, eviction_bytes_);
     return;
@@ -111,7 +130,8 @@ void Timer::evict(const VariantRun& run) {
   for (const std::span<const std::byte> range : run.rotating_memory()) evict_from_caches(range);
 }
 
-double StreamTimer::replay(const VariantRun& run) {
+double Timer::replay(const VariantRun& run) {
+  if (run.mode() == Mode::sync) return sum_of_calls(run);
   Stream& stream = rank_.stream();
   stream.start_clock();
   run.replay();
@@ -119,24 +139,41 @@ double StreamTimer::replay(const VariantRun& run) {
   return stream.clock_us();
 }
 
-double SyncTimer::replay(const VariantRun& run) {
+/// Times each call by the host's clock, from a barrier until the device is idle.
+double Timer::sum_of_calls(const VariantRun& run) {
+  Stream& stream = rank_.stream();
+  const bool may_use_other_streams = run.traits().is_opaque;
   double total_us = 0;
   for (std::size_t number = 0; number < run.batch(); ++number) {
     rank_.control().barrier();
-    total_us += us_until_idle(rank_.stream(), [&] { run.call(number); });
+    const auto start = std::chrono::steady_clock::now();
+    run.call(number);
+    stream.wait();
+    if (may_use_other_streams) stream.wait_for_device();
+    total_us += 1e6 * seconds_since(start);
   }
   return total_us;
 }
 
-GraphTimer::GraphTimer(Rank& rank)
-    : StreamTimer(rank), gate_(rank.device().allocate_mapped(sizeof(GateFlags))) {
-  if (rank.control().size() == 1) return;
+GraphTimer::GraphTimer(Rank& rank) : Timer(rank) {
+  // Now, so that no row is blamed if the ranks cannot be aligned.
+  if (rank.method().mode == Mode::graph) make_gate_and_alignment();
+}
+
+void GraphTimer::warm_up(VariantRun& run, const VariantRun* original) {
+  if (run.mode() == Mode::graph && !gate_.on_host) make_gate_and_alignment();
+  Timer::warm_up(run, original);
+}
+
+void GraphTimer::make_gate_and_alignment() {
+  gate_ = rank_.device().allocate_mapped(sizeof(GateFlags));
+  if (rank_.control().size() == 1) return;
   if (!align_by_peer_barrier()) align_by_all_reduce();
   // NCCL connects and loads its kernel in the first call, which a shut gate would block.
-  rank.stream().wait();
-  rank.control().barrier();
+  rank_.stream().wait();
+  rank_.control().barrier();
   align_();
-  rank.stream().wait();
+  rank_.stream().wait();
 }
 
 bool GraphTimer::align_by_peer_barrier() {

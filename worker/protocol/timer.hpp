@@ -4,8 +4,8 @@
 
 namespace ranksweep {
 
-/// Warms variants up and times their replays. Each way of timing is a subclass. Methods that are
-/// not const are collective.
+/// Warms variants up and times their replays. This class times eager and sync mode, and graph
+/// mode on host. Methods that are not const are collective.
 class Timer {
  public:
   explicit Timer(Rank& rank);
@@ -20,7 +20,7 @@ class Timer {
   /// Brings the buffers, the cache and the ranks to where a timed replay starts.
   void prepare(VariantRun& run);
   /// Runs one replay to its end, with no preparation, and returns its microseconds.
-  virtual double replay(const VariantRun& run) = 0;
+  virtual double replay(const VariantRun& run);
   /// Frees what it shares with other ranks, which a destructor must not wait for.
   virtual void release() {}
 
@@ -36,43 +36,22 @@ class Timer {
 
  private:
   void calibrate(VariantRun& run, const VariantRun* original);
+  void capture(VariantRun& run, bool may_grow);
+  double sum_of_calls(const VariantRun& run);
   void evict(const VariantRun& run);
 
   Memory eviction_buffer_;
   std::size_t eviction_bytes_ = 0;
 };
 
-/// Times a replay by the stream's clock: for eager mode, and for graph mode on host.
-class StreamTimer : public Timer {
- public:
-  using Timer::Timer;
-  double replay(const VariantRun& run) override;
-};
-
-/// Times each call by the host's clock, from a barrier until the device is idle: for sync mode.
-class SyncTimer final : public Timer {
- public:
-  using Timer::Timer;
-  double replay(const VariantRun& run) override;
-};
-
 inline double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-/// Microseconds on the host's clock from the start of `enqueue` until the stream is idle.
-template <typename Work>
-double us_until_idle(Stream& stream, const Work& enqueue) {
-  const auto start = std::chrono::steady_clock::now();
-  enqueue();
-  stream.wait();
-  return 1e6 * seconds_since(start);
 }
 
 /// Times a CUDA graph without the host's delays. A sample is queued behind two kernels. The gate
 /// waits until the host has queued everything. The alignment then holds each GPU until the last one
 /// is ready, so that groups contend and no sample includes a late rank's delay.
-class GraphTimer final : public StreamTimer {
+class GraphTimer final : public Timer {
  public:
   explicit GraphTimer(Rank& rank);
 
@@ -80,6 +59,7 @@ class GraphTimer final : public StreamTimer {
   void begin_case() override {
     if (gate_has_worked_) timeouts_in_a_row_ = 0;
   }
+  void warm_up(VariantRun& run, const VariantRun* original) override;
   double time_replay(VariantRun& run) override;
   void release() override { barrier_memory_.release(); }
 
@@ -89,11 +69,12 @@ class GraphTimer final : public StreamTimer {
   bool leaves_skew() const override { return all_reduce_element_ != nullptr; }
 
  private:
+  void make_gate_and_alignment();
   bool align_by_peer_barrier();
   void align_by_all_reduce();
   double replay_behind_gate(const VariantRun& run);
 
-  MappedMemory gate_;
+  MappedMemory gate_{};
   int timeouts_in_a_row_ = 0;
   bool gate_has_worked_ = false;
   Arena barrier_memory_;

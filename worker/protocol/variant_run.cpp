@@ -5,6 +5,7 @@
 
 #include "core/json.hpp"
 #include "core/statistics.hpp"
+#include "core/warnings.hpp"
 #include "worker/protocol/vote.hpp"
 
 namespace ranksweep {
@@ -67,7 +68,15 @@ VariantRun::VariantRun(Rank& rank, const VariantSpec& spec)
 
 std::size_t VariantRun::max_batch() const {
   const bool needs_slot_each = rotation().in_place && !rotation().fixed_slots;
-  return needs_slot_each ? std::min(slots(), rotation().max_batch) : rotation().max_batch;
+  const std::size_t most = std::min(rotation().max_batch, needs_slot_each ? slots() : SIZE_MAX);
+  return rotation().batch_is_fixed ? most : std::min(most, batch_limit_);
+}
+
+std::optional<Warning> VariantRun::why_not_cold(bool can_evict) const {
+  const bool is_cold_within = batch() <= used_slots() || rotation().outlasts_cache(used_slots());
+  const bool is_cold_at_start = can_evict || rotation().outlasts_cache(1);
+  if (rotation().slot_bytes == 0 || (is_cold_within && is_cold_at_start)) return {};
+  return make_warning("cache_not_cold");
 }
 
 void VariantRun::set_batch(std::size_t calls) {

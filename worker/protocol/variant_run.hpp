@@ -37,10 +37,11 @@ struct CallTraits {
   bool has_unequal_roles = false;
   bool has_branches = false;
   bool uses_windows = false;
-  /// All calls of a replay share some argument.
-  bool has_bound_arguments = false;
-  /// Its set-up and first calls may compile for minutes, which --max-time must not count.
-  bool may_compile = false;
+  /// The worker does not see its operations. So it may compile for minutes in its first calls,
+  /// read any memory, use other streams, and take longer to launch than to run.
+  bool is_opaque = false;
+  /// The cache should be cold, and is so for the first call of a replay alone.
+  bool is_cold_only_once = false;
 };
 
 /// One variant of one case on this rank: its calls, and what they have shown.
@@ -72,6 +73,8 @@ class VariantRun {
     return static_cast<double>(batch_) * workload().operations;
   }
   void set_batch(std::size_t calls);
+  /// Lowers `max_batch`, unless the batch is fixed.
+  void limit_batch(std::size_t calls) { batch_limit_ = std::min(batch_limit_, calls); }
   /// How many slots, or copies of its buffers, a replay goes through.
   std::size_t used_slots() const { return std::min(batch_, slots()); }
 
@@ -91,7 +94,10 @@ class VariantRun {
   const VariantSpec& spec() const { return spec_; }
   Library& library() const { return rank_.library(spec_.library); }
   virtual const Workload& workload() const = 0;
+  virtual Mode mode() const { return rank_.method().mode; }
   virtual CallTraits traits() const = 0;
+  /// The warning for a cache that should be cold, if some call may find it warm.
+  virtual std::optional<Warning> why_not_cold(bool can_evict) const;
   virtual const Rotation& rotation() const = 0;
   /// The memory to evict for a cold cache.
   virtual std::vector<std::span<const std::byte>> rotating_memory() const = 0;
@@ -136,6 +142,7 @@ class VariantRun {
  private:
   const VariantSpec& spec_;
   std::size_t batch_ = 0;
+  std::size_t batch_limit_ = SIZE_MAX;
   double call_seconds_ = 0;
   Enqueue replay_;
   bool is_captured_ = false;

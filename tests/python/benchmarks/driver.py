@@ -34,24 +34,3 @@ def is_capturing(stream: int) -> bool:
     status = ctypes.c_int()
     check(cuda.cuStreamIsCapturing(ctypes.c_void_p(stream), ctypes.byref(status)))
     return status.value != 0
-
-
-class Graph:
-    """A capture that the engine does not run itself, as torch's is."""
-
-    def __init__(self, stream: int) -> None:
-        self.stream, self.instance = ctypes.c_void_p(stream), ctypes.c_void_p()
-
-    def __enter__(self) -> "Graph":
-        check(cuda.cuStreamBeginCapture_v2(self.stream, 1))
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        graph = ctypes.c_void_p()
-        check(cuda.cuStreamEndCapture(self.stream, ctypes.byref(graph)))
-        check(
-            cuda.cuGraphInstantiateWithFlags(ctypes.byref(self.instance), graph, ctypes.c_uint64())
-        )
-
-    def replay(self) -> None:
-        check(cuda.cuGraphLaunch(self.instance, self.stream))

@@ -1,0 +1,142 @@
+"""What makes sure that the time of a torch call is the time of its work."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from ranksweep import _engine
+from ranksweep._errors import MisuseError
+from ranksweep._trees import DESCEND, Path, walk
+
+# The methods of a process group that return a Work, and those of a Work that let a caller wait.
+_COLLECTIVES = (
+    "all",
+    "_all",
+    "reduce",
+    "_reduce",
+    "broadcast",
+    "gather",
+    "scatter",
+    "send",
+    "recv",
+)
+_WAITS = ("wait", "get_future", "is_completed", "synchronize", "block_current_stream")
+
+
+def _stream_of(rank: _engine.Rank) -> Any:
+    return torch.cuda.ExternalStream(rank.stream, rank.gpu)
+
+
+def return_to_stream(rank: _engine.Rank) -> bool:
+    """Makes the timed stream and its device torch's current ones. Returns whether they were not."""
+    if rank.gpu is None or torch.cuda.current_stream().cuda_stream == rank.stream:
+        return False
+    torch.cuda.set_device(rank.gpu)
+    torch.cuda.set_stream(_stream_of(rank))
+    return True
+
+
+def capture(rank: _engine.Rank, calls: Callable[[], None], pool: Any) -> _engine.Graph:
+    graph, stream = torch.cuda.CUDAGraph(), _stream_of(rank)
+
+    def replay() -> None:
+        # A graph is launched on the stream that is current then, and the clock is on this one.
+        with torch.cuda.stream(stream):
+            graph.replay()
+
+    # Thread-local, because NCCL's and torch's own threads go on calling CUDA meanwhile.
+    with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+        calls()
+        return rank.captured_so_far(replay)
+
+
+def random_state(rank: _engine.Rank) -> object:
+    on_gpu = None if rank.gpu is None else torch.cuda.get_rng_state(rank.gpu).numpy().tobytes()
+    return torch.get_rng_state().numpy().tobytes(), on_gpu
+
+
+def forget_compiled_code() -> None:
+    """After one shape, torch.compile would give the next a kernel for any shape."""
+    if "torch._dynamo" in sys.modules:
+        torch.compiler.reset()
+
+
+@contextmanager
+def forbid_eager_fallback() -> Iterator[None]:
+    """Makes torch.compile raise where it would quietly run the function as it is."""
+    with ExitStack() as stack:
+        if config := sys.modules.get("torch._dynamo.config"):
+            strict = {"suppress_errors": False, "fail_on_recompile_limit_hit": True}
+            known = {name: value for name, value in strict.items() if hasattr(config, name)}
+            stack.enter_context(config.patch(known))
+        yield
+
+
+def wait_for_results(returned: Any) -> bool:
+    """Waits for the collectives whose handles or results a call has returned, if there are any."""
+    pending = []
+
+    def visit(_: Path, node: Any) -> Any:
+        if hasattr(type(node), "trigger_wait"):
+            pending.append(node.trigger_wait)
+        elif isinstance(node, dist.Work | torch.Future):
+            pending.append(node.wait)
+        else:
+            return DESCEND
+        return node
+
+    walk(returned, visit)
+    for wait in pending:
+        wait()
+    return bool(pending)
+
+
+@contextmanager
+def forbid_unwaited_collectives(call: Callable[..., object]) -> Iterator[None]:
+    """Watches torch's process groups. It slows each collective, so it is for untimed calls."""
+    if not dist.is_initialized():
+        yield
+        return
+    unwaited: dict[Any, str] = {}
+
+    def starting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def start(*arguments: Any, **options: Any) -> Any:
+            if isinstance(work := method(*arguments, **options), dist.Work):
+                unwaited[work] = name
+            return work
+
+        return start
+
+    def waiting(_: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def wait(work: Any, *arguments: Any, **options: Any) -> Any:
+            unwaited.pop(work, None)
+            return method(work, *arguments, **options)
+
+        return wait
+
+    # Functional collectives are started in C++, which keeps a count of its own.
+    count_functional = torch._C._distributed_c10d._get_work_registry_size
+    functional_before = count_functional()
+    with ExitStack() as stack:
+        for owner, names, wrap in (
+            (dist.ProcessGroup, _COLLECTIVES, starting),
+            (dist.Work, _WAITS, waiting),
+        ):
+            for name, method in list(vars(owner).items()):
+                if name.startswith(names) and callable(method):
+                    stack.callback(setattr, owner, name, method)
+                    setattr(owner, name, wrap(name, method))
+        yield
+    if unwaited or count_functional() > functional_before:
+        name = next(iter(unwaited.values()), "functional collective")
+        for work in unwaited:
+            work.wait()
+        raise MisuseError(
+            call,
+            f"does not wait for its {name}, so only the launch would be timed; wait for it, or "
+            "return its handle or its result",
+        )
