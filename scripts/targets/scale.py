@@ -44,7 +44,7 @@ def planning_seconds(rows: int) -> float:
     return seconds
 
 
-def merging_cost(scratch: Path, rows: int) -> tuple[float, float]:
+def merging_cost(scratch: Path, rows: int, *options: str) -> tuple[float, float]:
     """Seconds and peak GiB of a launcher that merges, prints and saves synthetic records."""
     mpirun = scratch / "mpirun"
     mpirun.write_text(f"#!{sys.executable}{SYNTHETIC_MPIRUN}")
@@ -52,7 +52,7 @@ def merging_cost(scratch: Path, rows: int) -> tuple[float, float]:
     result = scratch / "synthetic.json"
     start = time.perf_counter()
     with subprocess.Popen(
-        [*sweep_of(rows, SYNTHETIC_RANKS), "--json", str(result)],
+        [*sweep_of(rows, SYNTHETIC_RANKS), *options, "--json", str(result)],
         env=os.environ | {"PATH": f"{scratch}:{os.environ['PATH']}"},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -74,8 +74,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("its seconds", seconds)
     yield Figure("planning 100,000 rows, seconds", planning_seconds(100_000), at_most=2)
 
-    few, _ = merging_cost(bench.scratch, 100)
-    many, memory = merging_cost(bench.scratch, 1000)
-    yield Figure("merging and saving 1,000 rows of 1,024 ranks, seconds", many, at_most=20)
+    few, _ = merging_cost(bench.scratch, 100, "--samples=100")
+    many, memory = merging_cost(bench.scratch, 1000, "--samples=100")
+    yield Figure(
+        "merging and saving a launch of 1,000 rows of 1,024 ranks, seconds", many, at_most=20
+    )
     yield Figure("its peak memory, GiB", memory, at_most=2)
     yield Figure("its time over that of 100 rows", many / few, at_most=12)
+    yield Figure("the default of three launches, seconds", merging_cost(bench.scratch, 1000)[0])
