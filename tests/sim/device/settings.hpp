@@ -35,6 +35,7 @@ struct Settings {
   std::vector<long> blocking_graph_launches;
   bool virtual_clock;
   std::uint64_t launch_gap_ns;
+  int driver_version;
   int nccl_version;
   bool nccl_needs_newer_driver;
   std::optional<InjectedError> nccl_error;

@@ -45,7 +45,7 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  return driver_call([&] { out(version) = CUDA_VERSION; });
+  return driver_call([&] { out(version) = settings().driver_version; });
 }
 
 // NVRTC crashes if the symbol is missing, but copes with a refusal.
