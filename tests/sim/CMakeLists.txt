@@ -30,6 +30,7 @@ ranksweep_add_sim_library(cuda 1
   device/shared_file.cpp device/stream.cpp device/timeline.cpp
   driver/allocations.cpp driver/copies.cpp driver/cubin.cpp driver/devices.cpp driver/errors.cpp
   driver/events.cpp driver/launches.cpp driver/modules.cpp driver/streams.cpp
+  driver/user_objects.cpp
   ptx/accessor.cpp ptx/atomics.cpp ptx/builder.cpp ptx/clusters.cpp ptx/comparisons.cpp
   ptx/conversions.cpp ptx/grid.cpp ptx/integers.cpp ptx/loads_and_stores.cpp ptx/matrices.cpp ptx/moves.cpp
   ptx/reals.cpp ptx/source.cpp ptx/statement.cpp ptx/synchronisation.cpp ptx/translate.cpp
@@ -53,6 +54,22 @@ endif()
 ranksweep_add_sim_library(cublas ${RANKSWEEP_CUDA_MAJOR} libraries/cublas.cpp)
 target_include_directories(ranksweep_sim_cublas SYSTEM PUBLIC ${RANKSWEEP_cublas_INCLUDE_DIR})
 
+# For LD_PRELOAD under torch, whose pinned release needs CUDA 13. Its SONAME is the real runtime's,
+# so the loader never opens that. The file has another name, because torch loads NVIDIA's libraries
+# by their paths if it finds "libcudart.so" in its memory map.
+if(RANKSWEEP_CUDA_MAJOR EQUAL 13)
+  ranksweep_add_sim_library(runtime 13
+    runtime/blas.cpp runtime/devices.cpp runtime/errors.cpp runtime/graphs.cpp runtime/kernels.cpp
+    runtime/memory.cpp runtime/streams.cpp runtime/unsimulated.cpp)
+  target_include_directories(ranksweep_sim_runtime SYSTEM PRIVATE ${RANKSWEEP_cublas_INCLUDE_DIR})
+  # It brings the simulated NCCL along, which torch's RPATH would otherwise pass over.
+  target_link_libraries(ranksweep_sim_runtime PRIVATE ranksweep_sim_nccl)
+  set(versions ${CMAKE_CURRENT_SOURCE_DIR}/runtime/versions.map)
+  target_link_options(ranksweep_sim_runtime PRIVATE
+    LINKER:-soname,libcudart.so.13 LINKER:--version-script,${versions} LINKER:--no-as-needed)
+  set_target_properties(ranksweep_sim_runtime PROPERTIES NO_SONAME ON LINK_DEPENDS ${versions})
+endif()
+
 find_library(RANKSWEEP_NVRTC_LIBRARY libnvrtc.so.${RANKSWEEP_CUDA_MAJOR}
   HINTS ${RANKSWEEP_nvrtc_INCLUDE_DIR}/../lib64 ${RANKSWEEP_nvrtc_INCLUDE_DIR}/../lib)
 if(NOT RANKSWEEP_NVRTC_LIBRARY)
@@ -62,6 +79,7 @@ endif()
 ranksweep_add_unit_test(sim_test LABELS cuda
   SOURCES tests/rig.cpp tests/arithmetic_test.cpp tests/cooperation_test.cpp tests/driver_test.cpp
           tests/launches_test.cpp tests/libraries_test.cpp tests/nccl_test.cpp tests/streams_test.cpp
+          tests/capture_test.cpp
   LIBRARIES ranksweep_cuda_headers ranksweep_sim_cuda ranksweep_sim_nccl ranksweep_sim_cupti
             ranksweep_sim_nvidia-ml ranksweep_sim_cublas ${RANKSWEEP_NVRTC_LIBRARY})
 target_compile_definitions(sim_test PRIVATE CUDA_INCLUDE_DIR="${RANKSWEEP_cuda_INCLUDE_DIR}")

@@ -53,6 +53,8 @@ void set_current_context(CUcontext handle) {
   current = chosen;
 }
 
+Context* bound_context() { return current; }
+
 Context& current_context() {
   require_initialised();
   require(current != nullptr, CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context");

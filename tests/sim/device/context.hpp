@@ -29,6 +29,8 @@ void require_initialised();
 
 Context& primary_context(CUdevice device);
 void set_current_context(CUcontext handle);
+// Null if this thread has none.
+Context* bound_context();
 // Throws if this thread has none, or if the device has faulted.
 Context& current_context();
 

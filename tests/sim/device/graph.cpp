@@ -78,15 +78,15 @@ class Replay {
 }  // namespace
 
 void Capture::add(std::size_t branch, Operation operation) {
-  graph.nodes->push_back({std::move(operation), branch, std::move(tips[branch])});
-  tips[branch] = {graph.nodes->size() - 1};
+  graph().nodes->push_back({std::move(operation), branch, std::move(tips[branch])});
+  tips[branch] = {graph().nodes->size() - 1};
 }
 
 bool Capture::is_joined() const {
   // Edges point backwards, so it is enough that something depends on each node.
   NodeSet awaited = tips.front();
-  for (const Node& node : *graph.nodes) awaited.insert(node.after.begin(), node.after.end());
-  return awaited.size() == graph.nodes->size();
+  for (const Node& node : *graph().nodes) awaited.insert(node.after.begin(), node.after.end());
+  return awaited.size() == graph().nodes->size();
 }
 
 void Capture::spoil(CUresult code, const std::string& message) {

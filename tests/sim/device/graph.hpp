@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "tests/sim/device/handles.hpp"
 #include "tests/sim/device/timeline.hpp"
 
 namespace sim {
@@ -24,7 +25,11 @@ struct Graph {
   std::shared_ptr<std::vector<Node>> nodes = std::make_shared<std::vector<Node>>();
   // Lets a library see whether any graph that captured its work is still alive.
   std::vector<std::shared_ptr<const void>> tokens;
+  // Unlike tokens, these also live until each launch has ended.
+  std::vector<std::shared_ptr<const void>> user_objects;
 };
+
+using Graphs = Handles<CUgraph, Graph>;
 
 // A graph that is being recorded, by one stream or several.
 struct Capture {
@@ -32,10 +37,14 @@ struct Capture {
   std::thread::id thread = std::this_thread::get_id();
   std::atomic<bool> invalidated = false;
   std::atomic<bool> ended = false;
-  Graph graph;
+  // The handle is valid from the start, and passes to the caller who ends the capture.
+  CUgraph handle = Graphs::add(std::make_shared<Graph>());
   // For each branch, what its next node will depend on.
   std::vector<NodeSet> tips{1};
 
+  Graph& graph() const { return *Graphs::get(handle); }
+  // Handles are never reused, so one can serve as the id.
+  std::uint64_t id() const { return reinterpret_cast<std::uint64_t>(handle); }
   void add(std::size_t branch, Operation operation);
   // Whether the end of branch 0 depends on every node.
   bool is_joined() const;

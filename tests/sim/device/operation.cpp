@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstring>
+#include <utility>
 
 #include "tests/sim/device/failure.hpp"
 #include "tests/sim/device/memory.hpp"
@@ -30,6 +31,10 @@ Operation device_copy(std::uint64_t destination, std::uint64_t source, std::size
             const std::byte* from = execution.access(source, bytes);
             std::memmove(execution.access(destination, bytes), from, bytes);
           }};
+}
+
+Operation opaque_kernel(std::string name) {
+  return {OperationKind::kernel, std::move(name), 0, [](Execution&) {}};
 }
 
 }  // namespace sim

@@ -41,6 +41,9 @@ struct Operation {
 
 Operation device_copy(std::uint64_t destination, std::uint64_t source, std::size_t bytes);
 
+// A kernel whose code cannot run here. It takes its time, and touches no memory.
+Operation opaque_kernel(std::string name);
+
 // A finished operation, as a profiler sees it.
 struct Activity {
   const Operation& operation;

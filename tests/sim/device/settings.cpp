@@ -88,6 +88,7 @@ Settings read_settings() {
     reject_switch("RANKSWEEP_SIM_CLOCK");
   }
   read.launch_gap_ns = number("RANKSWEEP_SIM_LAUNCH_GAP_NS", std::uint64_t{0});
+  read.opaque_cubins = number("RANKSWEEP_SIM_OPAQUE_CUBINS", false);
   read.driver_version = number("RANKSWEEP_SIM_DRIVER_VERSION", CUDA_VERSION);
   read.nccl_version = number("RANKSWEEP_SIM_NCCL_VERSION", 22809);
   read.nccl_needs_newer_driver = number("RANKSWEEP_SIM_NCCL_NEEDS_NEWER_DRIVER", false);

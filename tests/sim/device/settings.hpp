@@ -14,6 +14,12 @@ inline constexpr std::size_t l2_bytes = 256 << 10;
 inline constexpr std::size_t default_shared_bytes = 48 << 10;
 inline constexpr std::size_t opt_in_shared_bytes = 227 << 10;
 inline constexpr int max_block_threads = 1024;
+// What one SM holds.
+inline constexpr std::size_t sm_shared_bytes = 228 << 10;
+inline constexpr std::size_t sm_threads = 2048;
+inline constexpr std::size_t sm_blocks = 32;
+// What every kernel claims to use.
+inline constexpr int kernel_registers = 32;
 // Reads as NaN or as a huge number in every floating-point type.
 inline constexpr int poison_byte = 0x7f;
 
@@ -35,6 +41,7 @@ struct Settings {
   std::vector<long> blocking_graph_launches;
   bool virtual_clock;
   std::uint64_t launch_gap_ns;
+  bool opaque_cubins;
   int driver_version;
   int nccl_version;
   bool nccl_needs_newer_driver;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <utility>
 
 #include "tests/sim/device/call_log.hpp"
@@ -23,6 +24,18 @@ std::atomic<std::uint64_t> tasks_queued = 0;
 // How many had been queued when the host last waited for a stream.
 std::atomic<std::uint64_t> tasks_awaited = 0;
 
+thread_local CUstreamCaptureMode thread_capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+// It is made on first use, because a lone stream runs faster: it never gives way.
+CUstream default_stream(Context& context) {
+  static std::mutex mutex;
+  static auto* const streams = new std::map<CUdevice, CUstream>;
+  const std::lock_guard lock(mutex);
+  CUstream& stream = (*streams)[context.device];
+  if (stream == nullptr) stream = Stream::create(context);
+  return stream;
+}
+
 }  // namespace
 
 std::shared_ptr<Capture> Point::open_capture() const {
@@ -40,23 +53,25 @@ CUstream Stream::create(Context& context) {
 }
 
 std::shared_ptr<Stream> Stream::find(CUstream handle) {
-  require(handle != nullptr && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD,
-          CUDA_ERROR_NOT_SUPPORTED, "default streams are not simulated: use cuStreamCreate");
-  return OpenStreams::get(handle);
+  require(handle != CU_STREAM_PER_THREAD, CUDA_ERROR_NOT_SUPPORTED,
+          "per-thread default streams are not simulated");
+  return OpenStreams::get(is_default_stream(handle) ? default_stream(current_context()) : handle);
 }
 
 void Stream::destroy(CUstream handle) {
   const auto stream = OpenStreams::remove(handle);
   const std::lock_guard lock(stream->mutex_);
   stream->closed_ = true;
-  if (stream->capture_ && stream->branch_ == 0) stream->capture_->ended = true;
+  if (stream->capture_ && stream->branch_ == 0 && !stream->capture_->ended.exchange(true)) {
+    Graphs::remove(stream->capture_->handle);
+  }
   stream->queued_.notify_one();
 }
 
 void Stream::submit(Operation operation, std::shared_ptr<const void> token) {
   if (const auto recording = sound_capture()) {
     recording->add(branch_, std::move(operation));
-    if (token) recording->graph.tokens.push_back(std::move(token));
+    if (token) recording->graph().tokens.push_back(std::move(token));
     return;
   }
   log_call(operation.name);
@@ -68,7 +83,10 @@ void Stream::submit(Operation operation, std::shared_ptr<const void> token) {
 }
 
 void Stream::launch(const Graph& graph) {
-  enqueue({[this, nodes = graph.nodes] { replay(*nodes, timeline_); }});
+  enqueue({[this, nodes = graph.nodes, user_objects = graph.user_objects]() mutable {
+    replay(*nodes, timeline_);
+    user_objects.clear();
+  }});
   static std::atomic<long> launches = 0;
   const bool is_chosen = std::ranges::count(settings().blocking_graph_launches, ++launches) > 0;
   if (settings().launch_blocking || is_chosen) wait();
@@ -134,23 +152,25 @@ void Stream::begin_capture(CUstreamCaptureMode mode) {
   branch_ = 0;
 }
 
-Graph Stream::end_capture() {
+CUgraph Stream::end_capture() {
   const auto recording = capture();
   require(recording != nullptr, CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing");
   if (branch_ != 0) {
     recording->spoil(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, "the capture began on another stream");
   }
-  const bool joined = recording->is_joined();
-  // The streams still point to the capture, which must not keep the graph's tokens alive.
-  Graph graph = std::move(recording->graph);
   recording->ended = true;
-  require(recording->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
-              recording->thread == std::this_thread::get_id(),
-          CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread");
-  require(!recording->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  require(joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
-          "the stream that began the capture has not waited for all of its branches");
-  return graph;
+  try {
+    require(recording->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
+                recording->thread == std::this_thread::get_id(),
+            CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread");
+    require(!recording->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    require(recording->is_joined(), CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
+            "the stream that began the capture has not waited for all of its branches");
+  } catch (const Failure&) {
+    Graphs::remove(recording->handle);
+    throw;
+  }
+  return recording->handle;
 }
 
 std::shared_ptr<Capture> Stream::capture() {
@@ -238,14 +258,18 @@ void wait_for_streams(const Context& context) {
   require_no_fault();
 }
 
+CUstreamCaptureMode exchange_capture_mode(CUstreamCaptureMode mode) {
+  return std::exchange(thread_capture_mode, mode);
+}
+
 void forbid_unsafe_call(const char* call) {
+  if (thread_capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
   for (const auto& stream : OpenStreams::all()) {
     const auto capture = stream->capture();
     if (!capture || capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED) continue;
-    if (capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
-        capture->thread == std::this_thread::get_id()) {
-      stream->forbid_capture(call);
-    }
+    const bool both_global = capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+                             thread_capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+    if (both_global || capture->thread == std::this_thread::get_id()) stream->forbid_capture(call);
   }
 }
 

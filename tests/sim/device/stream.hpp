@@ -32,6 +32,7 @@ struct Point {
 class Stream {
  public:
   static CUstream create(Context& context);
+  // A null handle means the default stream of the current context.
   static std::shared_ptr<Stream> find(CUstream handle);
   // Work that is already queued still runs.
   static void destroy(CUstream handle);
@@ -54,7 +55,7 @@ class Stream {
   bool wait_for(std::chrono::microseconds limit);
 
   void begin_capture(CUstreamCaptureMode mode);
-  Graph end_capture();
+  CUgraph end_capture();
   std::shared_ptr<Capture> capture();
   // For calls that are illegal on a capturing stream: fails the call and spoils the capture.
   void forbid_capture(const char* call);
@@ -91,10 +92,16 @@ class Stream {
   std::size_t branch_ = 0;
 };
 
+inline bool is_default_stream(CUstream handle) {
+  return handle == nullptr || handle == CU_STREAM_LEGACY;
+}
+
 // Waits for every stream of the context, including those that have been destroyed.
 void wait_for_streams(const Context& context);
 
-// For allocation and the like, which the capture's mode may allow.
+// Sets which captures forbid this thread's unsafe calls, and returns the previous mode.
+CUstreamCaptureMode exchange_capture_mode(CUstreamCaptureMode mode);
+// For allocation and the like, which the mode of the capture or of the thread may allow.
 void forbid_unsafe_call(const char* call);
 // For calls that no capture mode allows.
 void forbid_any_capture(const char* call);

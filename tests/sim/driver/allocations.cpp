@@ -69,6 +69,15 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr* pointer, void* host, unsigned fl
   });
 }
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr pointer) {
+  return context_call([&](Context&) {
+    require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CUDA_ERROR_NOT_SUPPORTED,
+            "this pointer attribute is not simulated");
+    require(find_region(pointer).holds(pointer, 1), CUDA_ERROR_INVALID_VALUE);
+    out(static_cast<CUdeviceptr*>(value)) = pointer;
+  });
+}
+
 CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr pointer) {
   return context_call([&](Context&) {
     const IpcHandle contents{IpcHandle::valid, export_allocation(pointer)};

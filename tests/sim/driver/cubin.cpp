@@ -43,7 +43,7 @@ std::string embedded_ptx(const char* image) {
     std::replace(text.begin(), text.end(), '\0', '\n');
     return text;
   }
-  throw Failure(CUDA_ERROR_INVALID_IMAGE, "the cubin holds no PTX: compile it with -lineinfo");
+  return {};
 }
 
 }  // namespace sim

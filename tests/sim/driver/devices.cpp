@@ -24,6 +24,26 @@ int device_attribute(const Context& context, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return max_block_threads;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return default_shared_bytes;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return opt_in_shared_bytes;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: return sm_shared_bytes;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return sm_threads;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return sm_blocks;
+    case CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK:
+      return sm_shared_bytes - opt_in_shared_bytes;
+    case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK:
+    case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR: return 65536;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X:
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y: return max_block_threads;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z: return 64;
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X: return 0x7fffffff;
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
+    case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: return 65535;
+    // Libraries ask for these, in kHz and bits. They have no bearing on any time.
+    case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
+    case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return 1'000'000;
+    case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return 1024;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED: return 0;
     default:
       throw Failure(CUDA_ERROR_NOT_SUPPORTED, fmt::format("device attribute {} is not simulated",
                                                           static_cast<int>(attribute)));
@@ -110,6 +130,24 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     require(context.retains > 0, CUDA_ERROR_INVALID_CONTEXT, "the context is not retained");
     --context.retains;
   });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  return driver_call([&] {
+    out(active) = primary_context(device).retains > 0;
+    out(flags) = 0;
+  });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* handle) {
+  return driver_call([&] {
+    require_initialised();
+    out(handle) = reinterpret_cast<CUcontext>(bound_context());
+  });
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return context_call([&](Context& context) { out(device) = context.device; });
 }
 
 CUresult cuCtxSetCurrent(CUcontext handle) {

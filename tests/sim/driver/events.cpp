@@ -52,7 +52,12 @@ CUresult cuEventRecord(CUevent handle, CUstream stream) {
 CUresult cuStreamWaitEvent(CUstream stream, CUevent handle, unsigned flags) {
   return context_call([&](Context&) {
     require(flags == 0, CUDA_ERROR_NOT_SUPPORTED, "external events are not simulated");
-    Stream::find(stream)->follow(Events::get(handle)->point);
+    const Point& point = Events::get(handle)->point;
+    if (const auto capture = point.open_capture(); capture && is_default_stream(stream)) {
+      capture->spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                     "the default stream cannot join a capture");
+    }
+    Stream::find(stream)->follow(point);
   });
 }
 

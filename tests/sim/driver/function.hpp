@@ -10,6 +10,8 @@ struct Function {
   ptx::Kernel kernel;
   std::size_t dynamic_shared_limit = 0;
   bool allows_large_clusters = false;
+  // Its cubin had no PTX, so only its name is known.
+  bool is_opaque = false;
   bool loaded = false;
   std::atomic<bool> unloaded = false;
 

@@ -135,6 +135,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void*
                 launch.grid.volume() <= ptx::resident_blocks(function->kernel, launch, context.sms),
             CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "the blocks cannot all be resident");
     function->finish_loading(context);
+    if (function->is_opaque) return stream->submit(opaque_kernel(function->kernel.name));
     stream->submit({OperationKind::kernel, function->kernel.name, 0, [=](Execution& execution) {
                       require(!function->unloaded, CUDA_ERROR_ILLEGAL_ADDRESS,
                               "its module has been unloaded");

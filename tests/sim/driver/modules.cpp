@@ -18,6 +18,8 @@ namespace {
 struct Module {
   ptx::Addresses variables;
   std::map<std::string, CUfunction> functions;
+  // It has whatever function is asked of it.
+  bool is_opaque = false;
 };
 
 using Modules = Handles<CUmodule, Module>;
@@ -36,10 +38,27 @@ ptx::Source read_image(const char* image, int architecture) {
   require(image != nullptr && (is_elf(image) || std::strstr(image, ".target") != nullptr),
           CUDA_ERROR_INVALID_IMAGE, "the image is neither a cubin nor PTX");
   const bool is_cubin = is_elf(image);
-  ptx::Source source = ptx::parse(is_cubin ? embedded_ptx(image) : image);
+  const std::string text = is_cubin ? embedded_ptx(image) : image;
+  require(!text.empty(), CUDA_ERROR_INVALID_IMAGE,
+          "the cubin holds no PTX: compile it with -lineinfo");
+  ptx::Source source = ptx::parse(text);
   require(runs_on(image, source.target, architecture),
           is_cubin ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_PTX);
   return source;
+}
+
+bool is_opaque_cubin(const char* image) {
+  return settings().opaque_cubins && image != nullptr && is_elf(image) &&
+         embedded_ptx(image).empty();
+}
+
+CUfunction add_opaque_function(const char* name) {
+  auto function = std::make_shared<Function>();
+  function->kernel.name = name;
+  function->kernel.bounds.max_threads = max_block_threads;
+  function->dynamic_shared_limit = default_shared_bytes;
+  function->is_opaque = true;
+  return Functions::add(std::move(function));
 }
 
 void unload(const Module& module) {
@@ -63,15 +82,28 @@ void load(Module& module, const ptx::Source& source, int gpu) {
   }
 }
 
+int function_attribute(const ptx::Kernel& kernel, CUfunction_attribute attribute) {
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+      return static_cast<int>(kernel.bounds.max_threads);
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(kernel.shared_bytes);
+    // No machine code runs, so nothing spills.
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return kernel_registers;
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return 0;
+    default: throw Failure(CUDA_ERROR_NOT_SUPPORTED, "this function attribute is not simulated");
+  }
+}
+
 }  // namespace
 
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   return context_call([&](Context& context) {
     forbid_unsafe_call("cuModuleLoadData");
-    const ptx::Source source = read_image(static_cast<const char*>(image), context.architecture);
+    const auto* bytes = static_cast<const char*>(image);
     auto module = std::make_shared<Module>();
+    module->is_opaque = is_opaque_cubin(bytes);
     try {
-      load(*module, source, context.gpu);
+      if (!module->is_opaque) load(*module, read_image(bytes, context.architecture), context.gpu);
     } catch (const Failure&) {
       unload(*module);
       throw;
@@ -92,6 +124,9 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
   return context_call([&](Context&) {
     const auto module = Modules::get(handle);
     require(name != nullptr, CUDA_ERROR_INVALID_VALUE);
+    if (module->is_opaque && !module->functions.contains(name)) {
+      module->functions[name] = add_opaque_function(name);
+    }
     require(module->functions.contains(name), CUDA_ERROR_NOT_FOUND);
     out(function) = module->functions[name];
   });
@@ -114,12 +149,7 @@ extern "C" CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t* 
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
   return context_call([&](Context&) {
-    const auto function = Functions::get(handle);
-    const bool threads = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
-    require(threads || attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, CUDA_ERROR_NOT_SUPPORTED,
-            "this function attribute is not simulated");
-    const ptx::Kernel& kernel = function->kernel;
-    out(value) = static_cast<int>(threads ? kernel.bounds.max_threads : kernel.shared_bytes);
+    out(value) = function_attribute(Functions::get(handle)->kernel, attribute);
   });
 }
 
@@ -136,4 +166,9 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, i
     require(bytes <= opt_in_shared_bytes - function->kernel.shared_bytes, CUDA_ERROR_INVALID_VALUE);
     function->dynamic_shared_limit = bytes;
   });
+}
+
+// It is only a preference, and there is no L1 to divide.
+CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache /*preference*/) {
+  return context_call([&](Context&) { Functions::get(handle); });
 }

@@ -9,12 +9,11 @@ using namespace sim;
 
 namespace {
 
-using Graphs = Handles<CUgraph, Graph>;
 using ExecutableGraphs = Handles<CUgraphExec, Graph>;
 
 }  // namespace
 
-// Without a default stream, blocking and non-blocking streams are alike.
+// No stream waits for the default stream, so blocking and non-blocking streams are alike.
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return context_call([&](Context& context) {
     require(flags <= CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE);
@@ -57,27 +56,37 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   });
 }
 
-// The graph's handle stays valid for longer than a real one.
 extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status,
                                               cuuint64_t* id, CUgraph* graph,
                                               const CUgraphNode** dependencies, size_t* count) {
-  if (id != nullptr || dependencies != nullptr || count != nullptr) return CUDA_ERROR_NOT_SUPPORTED;
   const CUresult result = cuStreamIsCapturing(stream, status);
   if (result != CUDA_SUCCESS || *status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return result;
   return context_call([&](Context&) {
-    out(graph) = Graphs::add(std::make_shared<Graph>(Stream::find(stream)->capture()->graph));
+    require(dependencies == nullptr && count == nullptr, CUDA_ERROR_NOT_SUPPORTED,
+            "cuStreamGetCaptureInfo: a capture's dependencies are not simulated");
+    const auto capture = Stream::find(stream)->capture();
+    if (id != nullptr) *id = capture->id();
+    if (graph != nullptr) *graph = capture->handle;
   });
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-  return context_call([&](Context&) { Stream::find(stream)->begin_capture(mode); });
+  return context_call([&](Context&) {
+    require(!is_default_stream(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+            "the default stream cannot be captured");
+    Stream::find(stream)->begin_capture(mode);
+  });
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   return context_call([&](Context&) {
     out(graph) = nullptr;
-    *graph = Graphs::add(std::make_shared<Graph>(Stream::find(stream)->end_capture()));
+    *graph = Stream::find(stream)->end_capture();
   });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  return driver_call([&] { *mode = exchange_capture_mode(out(mode)); });
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
@@ -105,7 +114,11 @@ CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long flags) {
   return context_call([&](Context&) {
-    require(flags == 0, CUDA_ERROR_NOT_SUPPORTED, "instantiation flags are not simulated");
+    // No node allocates or has a priority, so these change nothing.
+    constexpr unsigned long long harmless = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH |
+                                            CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+    require((flags & ~harmless) == 0, CUDA_ERROR_NOT_SUPPORTED,
+            "these instantiation flags are not simulated");
     out(executable) = ExecutableGraphs::add(std::make_shared<Graph>(*Graphs::get(graph)));
   });
 }

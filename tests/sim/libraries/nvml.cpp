@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <vector>
 
 #include "tests/sim/device/call_log.hpp"
 #include "tests/sim/device/memory.hpp"
@@ -12,7 +13,14 @@
 
 namespace {
 
-enum Result { success, uninitialised, invalid_argument, not_found = 6, insufficient_size = 7 };
+enum Result {
+  success,
+  uninitialised,
+  invalid_argument,
+  not_supported,
+  not_found = 6,
+  insufficient_size = 7
+};
 
 // A card's handle covers all its MIG slices.
 struct Handle {
@@ -131,5 +139,29 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned* count, void
   for (unsigned i = 1; i < *count; ++i) processes[i] = {(1U << 22) + i, std::uint64_t{1} << 30};
   return success;
 }
+
+// torch needs the rest to report that it is out of memory. The first version's entries end early.
+int nvmlDeviceGetComputeRunningProcesses(Device device, unsigned* count, void* entries) {
+  struct ShortProcessInfo {
+    unsigned pid;
+    std::uint64_t bytes;
+  };
+  std::vector<ProcessInfo> processes(count != nullptr && entries != nullptr ? *count : 0);
+  const int result = nvmlDeviceGetComputeRunningProcesses_v3(device, count, processes.data());
+  for (unsigned i = 0; result == success && i < *count; ++i) {
+    static_cast<ShortProcessInfo*>(entries)[i] = {processes[i].pid, processes[i].bytes};
+  }
+  return result;
+}
+
+int nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  if (version == nullptr) return invalid_argument;
+  *version = sim::settings().driver_version;
+  return success;
+}
+
+// This is what a GPU without NVLink answers.
+int nvmlDeviceGetNvLinkRemoteDeviceType(Device, unsigned, int*) { return not_supported; }
+int nvmlDeviceGetNvLinkRemotePciInfo_v2(Device, unsigned, void*) { return not_supported; }
 
 }  // extern "C"

@@ -135,12 +135,29 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id
   return checked == ncclSuccess ? ncclCommInitRank(comm, ranks, id, rank) : checked;
 }
 
+ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* part,
+                           ncclConfig_t* /*config*/) {
+  return nccl_call([&] {
+    result_at(part) = nullptr;
+    forbid_unsafe_call("ncclCommSplit");
+    if (auto made = Communicators::get(comm)->split(color, key)) {
+      *part = Communicators::add(std::move(made));
+    }
+  });
+}
+
 ncclResult_t ncclCommCount(ncclComm_t comm, int* ranks) {
   return nccl_call([&] { result_at(ranks) = Communicators::get(comm)->fabric().ranks(); });
 }
 
 ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) {
   return nccl_call([&] { result_at(rank) = Communicators::get(comm)->fabric().rank(); });
+}
+
+ncclResult_t ncclCommFinalize(ncclComm_t comm) {
+  return nccl_call([&] {
+    if (comm != nullptr) Communicators::get(comm)->flush();
+  });
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
@@ -208,6 +225,11 @@ ncclResult_t ncclReduceScatter(const void* input, void* output, size_t count, nc
 ncclResult_t ncclBroadcast(const void* input, void* output, size_t count, ncclDataType_t type,
                            int root, ncclComm_t comm, cudaStream_t stream) {
   return enqueue({Kind::broadcast, type, count, ncclSum, root}, input, output, comm, stream);
+}
+
+ncclResult_t ncclBcast(void* buffer, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
+                       cudaStream_t stream) {
+  return ncclBroadcast(buffer, buffer, count, type, root, comm, stream);
 }
 
 ncclResult_t ncclReduce(const void* input, void* output, size_t count, ncclDataType_t type,

@@ -24,6 +24,20 @@ std::size_t counted_bytes(const Call& call) {
   return call.signature.count * element_bytes(call.signature.type);
 }
 
+template <class T>
+std::vector<T> gather_on_host(Fabric& fabric, T mine) {
+  const Signature signature{Kind::all_gather, ncclChar, sizeof(T)};
+  std::vector<T> all(static_cast<std::size_t>(fabric.ranks()));
+  std::vector<Message> sends, receives;
+  for (int peer = 0; peer < fabric.ranks(); ++peer) {
+    T& theirs = all[static_cast<std::size_t>(peer)];
+    sends.push_back({peer, signature, std::as_writable_bytes(std::span(&mine, 1))});
+    receives.push_back({peer, signature, std::as_writable_bytes(std::span(&theirs, 1))});
+  }
+  fabric.exchange(sends, receives);
+  return all;
+}
+
 }  // namespace
 
 void Communicator::validate(const Call& call) const {
@@ -55,6 +69,25 @@ void Communicator::make_window_state() {
   lacks_window_state_ = injected && injected->bytes == 0 && injected->rank == fabric_.rank();
   expect(!lacks_window_state_, ncclSystemError,
          "the error that RANKSWEEP_SIM_NCCL_ERROR asked for");
+}
+
+std::shared_ptr<Communicator> Communicator::split(int color, int key) {
+  struct Wish {
+    int color, key, rank;
+  };
+  // The host is about to use the rings that queued operations use.
+  wait_for_streams(context_);
+  const std::lock_guard lock(running_);
+  auto members = gather_on_host(fabric_, Wish{color, key, fabric_.rank()});
+  std::erase_if(members, [&](const Wish& wish) { return wish.color != color; });
+  std::ranges::stable_sort(members, {}, &Wish::key);
+  const auto rank = std::ranges::find(members, fabric_.rank(), &Wish::rank) - members.begin();
+  const bool takes_part = color != NCCL_SPLIT_NOCOLOR;
+  const auto ids =
+      gather_on_host(fabric_, takes_part && rank == 0 ? Fabric::create() : ncclUniqueId{});
+  if (!takes_part) return nullptr;
+  return std::make_shared<Communicator>(context_, ids[static_cast<std::size_t>(members[0].rank)],
+                                        static_cast<int>(members.size()), static_cast<int>(rank));
 }
 
 void Communicator::submit(const std::vector<Call>& calls, Stream& stream) {
@@ -90,6 +123,10 @@ void Communicator::submit_kernel(const std::vector<Call>& calls, Stream& stream)
     log_call(function, calls.front());
   if (capture) {
     note_capture(calls.front(), stream);
+    for (const Call& call : calls) {
+      hold_registrations(*this, call.input, capture->graph());
+      hold_registrations(*this, call.output, capture->graph());
+    }
   } else if (has_graphs_to_clean_up_ && !has_live_graphs()) {
     // 2.18 frees what dead graphs held with cudaFree, in whatever call comes next.
     has_graphs_to_clean_up_ = false;

@@ -16,6 +16,13 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
     log_start(fabric_);
   }
 
+  // Collective. Null for a rank without a colour.
+  std::shared_ptr<Communicator> split(int color, int key);
+  // Waits for the operations that have been queued outside graphs.
+  void flush() const {
+    if (queued_.end.time_ns.valid()) queued_.end.time_ns.wait();
+  }
+
   void validate(const Call& call) const;
   // Queues the calls of one group: an operation for each collective, then one for all the sends
   // and receives. Operations run in the order of the calls, whatever their streams.

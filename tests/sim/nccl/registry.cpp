@@ -14,6 +14,8 @@ struct Registration {
   std::uint64_t start;
   std::size_t bytes;
   bool is_window;
+  // Graphs that captured a call on the range share it.
+  std::shared_ptr<const void> token = std::make_shared<int>();
 };
 
 std::list<Registration> registrations;
@@ -45,7 +47,8 @@ bool is_allocated(std::uint64_t address) {
 
 void* add_registration(const Communicator& owner, void* memory, std::size_t bytes, bool is_window) {
   const auto start = reinterpret_cast<std::uint64_t>(memory);
-  forbid_any_capture("registering memory");
+  // Without a window, NCCL only inspects the pointer.
+  if (is_window) forbid_any_capture("registering a window");
   expect(find_region(start).holds(start, bytes), ncclInvalidArgument, "the range is not allocated");
   expect(!is_window || (is_allocated(start) && start % 4096 == 0), ncclUnhandledCudaError,
          "a window needs memory from ncclMemAlloc, at a multiple of 4096 bytes");
@@ -53,11 +56,21 @@ void* add_registration(const Communicator& owner, void* memory, std::size_t byte
 }
 
 void remove_registration(const Communicator& owner, void* handle, bool is_window) {
-  expect(!owner.has_live_graphs(), ncclInvalidUsage, "a graph may still use the registered memory");
-  const auto is_it = [&](const Registration& known) {
+  const auto found = std::ranges::find_if(registrations, [&](const Registration& known) {
     return &known == handle && known.owner == &owner && known.is_window == is_window;
-  };
-  expect(registrations.remove_if(is_it) > 0, ncclInvalidUsage, "no such registration");
+  });
+  expect(found != registrations.end(), ncclInvalidUsage, "no such registration");
+  expect(is_window ? !owner.has_live_graphs() : found->token.use_count() == 1, ncclInvalidUsage,
+         "a graph may still use the registered memory");
+  registrations.erase(found);
+}
+
+void hold_registrations(const Communicator& owner, std::uint64_t address, Graph& graph) {
+  for (const Registration& known : registrations) {
+    if (known.owner == &owner && address - known.start < known.bytes) {
+      graph.tokens.push_back(known.token);
+    }
+  }
 }
 
 bool is_in_window(const Communicator& owner, std::uint64_t address) {

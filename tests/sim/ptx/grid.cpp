@@ -153,8 +153,9 @@ std::uint64_t resident_blocks(const Kernel& kernel, const Launch& launch, int sm
   // As on sm_90, where the driver keeps 1 KiB of each block's shared memory for itself.
   const std::uint64_t warps = (launch.block.volume() + warp_size - 1) / warp_size;
   const std::uint64_t by_shared_memory =
-      (opt_in_shared_bytes + 1024) / (kernel.shared_bytes + launch.shared_bytes + 1024);
-  const auto on_one_sm = std::min<std::uint64_t>({32, 64 / warps, by_shared_memory});
+      sm_shared_bytes / (kernel.shared_bytes + launch.shared_bytes + 1024);
+  const auto on_one_sm =
+      std::min<std::uint64_t>({sm_blocks, sm_threads / warp_size / warps, by_shared_memory});
   const std::uint64_t cluster = launch.cluster.volume();
   return on_one_sm * static_cast<std::uint64_t>(sms) / cluster * cluster;
 }

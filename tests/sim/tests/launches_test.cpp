@@ -90,5 +90,20 @@ TEST(Launches, AmpereHasNeitherClustersNorProgrammaticLaunches) {
   });
 }
 
+TEST(Launches, AnOpaqueCubinsKernelTakesItsTimeAndComputesNothing) {
+  on_gpus(1, {{"CLOCK", "virtual"}, {"OPAQUE_CUBINS", "1"}}, [](Gpu& gpu) {
+    const std::string source = "KERNEL(int* x) { *x = 2; }";
+    CUmodule module = nullptr;
+    CUfunction opaque = nullptr;
+    EXPECT_OK(cuModuleLoadData(&module, compile(source, "sm_90", false).data()));
+    EXPECT_OK(cuModuleGetFunction(&opaque, module, "kernel"));
+    const auto at = gpu.upload<int>({1});
+    EXPECT_EQ(gpu.nanoseconds([&] { EXPECT_OK(gpu.launch(opaque, {}, at)); }), 1000);
+    EXPECT_EQ(gpu.download<int>(at, 1), std::vector{1});
+    EXPECT_OK(gpu.launch(gpu.load(source), {}, at));
+    EXPECT_EQ(gpu.download<int>(at, 1), std::vector{2});
+  });
+}
+
 }  // namespace
 }  // namespace sim::test

@@ -229,6 +229,38 @@ TEST(Nccl, OneRankInPlaceEnqueuesNothing) {
   });
 }
 
+TEST(Nccl, ASplitGroupsRanksByColourInTheOrderOfTheirKeys) {
+  on_gpus(3, {}, [](Gpu& gpu) {
+    const auto comm = join(gpu, 3);
+    ncclComm_t part = nullptr;
+    const int color = gpu.rank == 1 ? NCCL_SPLIT_NOCOLOR : 5;
+    EXPECT_OK(ncclCommSplit(comm, color, -gpu.rank, &part, nullptr));
+    ASSERT_EQ(part == nullptr, gpu.rank == 1);
+    if (part == nullptr) return;
+    const auto at = gpu.upload<int>({gpu.rank});
+    EXPECT_OK(ncclBcast(as_pointer(at), 1, ncclInt, 0, part, gpu.stream));
+    EXPECT_OK(ncclCommFinalize(part));
+    EXPECT_EQ(Gpu(gpu.rank).download<int>(at, 1), std::vector{2});
+  });
+}
+
+TEST(Nccl, MemoryRegisteredInACaptureIsHeldOnlyByTheGraphThatUsesIt) {
+  on_gpus(2, {}, [](Gpu& gpu) {
+    const auto comm = join(gpu, 2);
+    const auto used = gpu.allocate(4), unused = gpu.allocate(4);
+    void *of_used = nullptr, *of_unused = nullptr;
+    const auto graph = gpu.capture([&] {
+      EXPECT_OK(ncclCommRegister(comm, as_pointer(used), 4, &of_used));
+      EXPECT_OK(ncclCommRegister(comm, as_pointer(unused), 4, &of_unused));
+      EXPECT_OK(sum_in_place(gpu, comm, used, 1));
+    });
+    EXPECT_OK(ncclCommDeregister(comm, of_unused));
+    EXPECT_EQ(ncclCommDeregister(comm, of_used), ncclInvalidUsage);
+    EXPECT_OK(cuGraphExecDestroy(graph));
+    EXPECT_OK(ncclCommDeregister(comm, of_used));
+  });
+}
+
 TEST(Nccl, RanksShareAGpuOnlyWithDistinctHostIds) {
   in_processes(2, {}, [](int) {
     join(Gpu(), 2, ncclInvalidUsage);

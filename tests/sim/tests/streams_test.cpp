@@ -37,6 +37,19 @@ TEST(Streams, OverlappingBranchesTakeTheTimeOfTheLongest) {
   });
 }
 
+TEST(Streams, TheContextWaitsForEveryStreamAndItsClockMovesOn) {
+  on_gpus(1, {{"CLOCK", "virtual"}}, [](Gpu& gpu) {
+    const auto spin = gpu.load(spin_kernel);
+    Gpu by_default = gpu;
+    by_default.stream = nullptr;
+    const auto elsewhere = [&] {
+      EXPECT_OK(by_default.launch(spin, {}, 49000U));
+      EXPECT_OK(cuCtxSynchronize());
+    };
+    EXPECT_EQ(gpu.nanoseconds(elsewhere), 50000);
+  });
+}
+
 TEST(Streams, BranchesCanWaitForEachOther) {
   on_gpu([](Gpu& gpu) {
     const Gpu side;
