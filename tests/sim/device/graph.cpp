@@ -12,7 +12,7 @@ namespace {
 
 class Replay {
  public:
-  explicit Replay(const std::vector<Node>& nodes)
+  explicit Replay(const std::deque<Node>& nodes)
       : nodes_(nodes), started_(nodes.size()), end_ns_(nodes.size()) {
     for (std::size_t node = 0; node < nodes.size(); ++node) {
       branches_[nodes[node].branch].push_back(node);
@@ -67,7 +67,7 @@ class Replay {
     }
   }
 
-  const std::vector<Node>& nodes_;
+  const std::deque<Node>& nodes_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<std::size_t, Pending> branches_;
@@ -94,6 +94,6 @@ void Capture::spoil(CUresult code, const std::string& message) {
   throw Failure(code, message);
 }
 
-void replay(const std::vector<Node>& nodes, Timeline& timeline) { Replay(nodes).run(timeline); }
+void replay(const std::deque<Node>& nodes, Timeline& timeline) { Replay(nodes).run(timeline); }
 
 }  // namespace sim

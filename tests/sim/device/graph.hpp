@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <set>
 #include <thread>
@@ -21,8 +22,8 @@ struct Node {
 };
 
 struct Graph {
-  // In the order of capture.
-  std::shared_ptr<std::vector<Node>> nodes = std::make_shared<std::vector<Node>>();
+  // In the order of capture. A node's handle is its address.
+  std::shared_ptr<std::deque<Node>> nodes = std::make_shared<std::deque<Node>>();
   // Lets a library see whether any graph that captured its work is still alive.
   std::vector<std::shared_ptr<const void>> tokens;
   // Unlike tokens, these also live until each launch has ended.
@@ -53,6 +54,6 @@ struct Capture {
 };
 
 // Runs each branch on a thread of its own, and leaves the timeline at the end of the last.
-void replay(const std::vector<Node>& nodes, Timeline& timeline);
+void replay(const std::deque<Node>& nodes, Timeline& timeline);
 
 }  // namespace sim

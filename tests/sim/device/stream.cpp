@@ -179,6 +179,14 @@ std::shared_ptr<Capture> Stream::capture() {
   return capture_;
 }
 
+const std::vector<CUgraphNode>& Stream::capture_dependencies() {
+  dependencies_.clear();
+  for (const std::size_t node : tip().nodes) {
+    dependencies_.push_back(reinterpret_cast<CUgraphNode>(&(*capture()->graph().nodes)[node]));
+  }
+  return dependencies_;
+}
+
 std::shared_ptr<Capture> Stream::sound_capture() {
   auto recording = capture();
   require(!recording || !recording->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);

@@ -57,6 +57,8 @@ class Stream {
   void begin_capture(CUstreamCaptureMode mode);
   CUgraph end_capture();
   std::shared_ptr<Capture> capture();
+  // What the next captured node will depend on. It is valid until the next call on this stream.
+  const std::vector<CUgraphNode>& capture_dependencies();
   // For calls that are illegal on a capturing stream: fails the call and spoils the capture.
   void forbid_capture(const char* call);
 
@@ -90,6 +92,7 @@ class Stream {
   bool closed_ = false;
   std::shared_ptr<Capture> capture_;
   std::size_t branch_ = 0;
+  std::vector<CUgraphNode> dependencies_;
 };
 
 inline bool is_default_stream(CUstream handle) {

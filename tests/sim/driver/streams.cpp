@@ -62,11 +62,12 @@ extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureSt
   const CUresult result = cuStreamIsCapturing(stream, status);
   if (result != CUDA_SUCCESS || *status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return result;
   return context_call([&](Context&) {
-    require(dependencies == nullptr && count == nullptr, CUDA_ERROR_NOT_SUPPORTED,
-            "cuStreamGetCaptureInfo: a capture's dependencies are not simulated");
     const auto capture = Stream::find(stream)->capture();
     if (id != nullptr) *id = capture->id();
     if (graph != nullptr) *graph = capture->handle;
+    const auto& nodes = Stream::find(stream)->capture_dependencies();
+    if (dependencies != nullptr) *dependencies = nodes.data();
+    if (count != nullptr) *count = nodes.size();
   });
 }
 

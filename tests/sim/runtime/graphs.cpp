@@ -1,5 +1,7 @@
 // Capture, graphs and user objects.
 
+#include <vector>
+
 #include "tests/sim/runtime/call.hpp"
 
 using namespace sim;
@@ -25,7 +27,15 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatu
     require(edges == nullptr || dependencies != nullptr, CUDA_ERROR_INVALID_VALUE);
     CUstreamCaptureStatus state{};
     cuuint64_t number = 0;
-    check(cuStreamGetCaptureInfo_v2(stream, &state, &number, graph, dependencies, count));
+    size_t found = 0;
+    check(cuStreamGetCaptureInfo_v2(stream, &state, &number, graph, dependencies, &found));
+    if (count != nullptr) *count = found;
+    if (edges != nullptr) {
+      // Every edge is an ordinary one, whose data is all zero.
+      thread_local std::vector<cudaGraphEdgeData> ordinary;
+      ordinary.resize(found);
+      *edges = ordinary.data();
+    }
     out(status) = static_cast<cudaStreamCaptureStatus>(state);
     if (id != nullptr) *id = number;
   });

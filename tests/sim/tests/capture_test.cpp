@@ -13,10 +13,12 @@ namespace {
 struct CaptureInfo {
   explicit CaptureInfo(const Gpu& gpu) {
     CUstreamCaptureStatus status{};
-    EXPECT_OK(cuStreamGetCaptureInfo_v2(gpu.stream, &status, &id, &graph, nullptr, nullptr));
+    EXPECT_OK(cuStreamGetCaptureInfo_v2(gpu.stream, &status, &id, &graph, &dependencies, &count));
   }
   cuuint64_t id = 0;
   CUgraph graph = nullptr;
+  const CUgraphNode* dependencies = nullptr;
+  size_t count = 0;
 };
 
 // What an allocation gives on a thread in that mode, during a global capture.
@@ -59,6 +61,22 @@ TEST(Capture, ItsStreamsShareAnIdThatNoOtherCaptureHas) {
       EXPECT_EQ(CaptureInfo(side).id, first);
     });
     gpu.capture([&] { EXPECT_NE(CaptureInfo(gpu).id, first); });
+  });
+}
+
+TEST(Capture, TheNextNodeDependsOnTheLatest) {
+  on_gpu([](Gpu& gpu) {
+    const auto at = gpu.allocate(2);
+    gpu.capture([&] {
+      EXPECT_EQ(CaptureInfo(gpu).count, 0U);
+      EXPECT_OK(cuMemcpyDtoDAsync(at, at + 1, 1, gpu.stream));
+      EXPECT_OK(cuMemsetD8Async(at, 0, 1, gpu.stream));
+      const CaptureInfo info(gpu);
+      ASSERT_EQ(info.count, 1U);
+      CUgraphNodeType type{};
+      EXPECT_OK(cuGraphNodeGetType(info.dependencies[0], &type));
+      EXPECT_EQ(type, CU_GRAPH_NODE_TYPE_MEMSET);
+    });
   });
 }
 
