@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -17,7 +18,9 @@ class Handles {
  public:
   static Handle add(std::shared_ptr<Object> object) {
     const std::lock_guard lock(table().mutex);
-    const auto handle = reinterpret_cast<Handle>(table().next++);
+    const auto handle = reinterpret_cast<Handle>(table().next);
+    // Real handles are aligned pointers, and torch takes an odd stream for one of its own pool.
+    table().next += alignof(std::max_align_t);
     table().objects[handle] = std::move(object);
     return handle;
   }

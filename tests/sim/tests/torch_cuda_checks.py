@@ -19,6 +19,13 @@ def check_copies() -> None:
     assert torch.equal(back, values)
 
 
+def check_external_streams() -> None:
+    for priority in (0, -1):
+        stream = torch.cuda.ExternalStream(torch.cuda.Stream(priority=priority).cuda_stream)
+        with torch.cuda.stream(stream):
+            assert torch.arange(3).cuda().tolist() == [0, 1, 2]
+
+
 def check_memory() -> None:
     free, total = torch.cuda.mem_get_info()
     block = torch.empty(64 << 20, dtype=torch.uint8, device="cuda")
@@ -67,6 +74,7 @@ def check_refusals() -> None:
 
 if __name__ == "__main__":
     check_copies()
+    check_external_streams()
     check_memory()
     check_generator()
     check_capture_modes()
