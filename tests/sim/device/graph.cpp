@@ -12,7 +12,7 @@ namespace {
 
 class Replay {
  public:
-  explicit Replay(const std::vector<Node>& nodes)
+  explicit Replay(const std::deque<Node>& nodes)
       : nodes_(nodes), started_(nodes.size()), end_ns_(nodes.size()) {
     for (std::size_t node = 0; node < nodes.size(); ++node) {
       branches_[nodes[node].branch].push_back(node);
@@ -67,7 +67,7 @@ class Replay {
     }
   }
 
-  const std::vector<Node>& nodes_;
+  const std::deque<Node>& nodes_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<std::size_t, Pending> branches_;
@@ -78,15 +78,15 @@ class Replay {
 }  // namespace
 
 void Capture::add(std::size_t branch, Operation operation) {
-  graph.nodes->push_back({std::move(operation), branch, std::move(tips[branch])});
-  tips[branch] = {graph.nodes->size() - 1};
+  graph().nodes->push_back({std::move(operation), branch, std::move(tips[branch])});
+  tips[branch] = {graph().nodes->size() - 1};
 }
 
 bool Capture::is_joined() const {
   // Edges point backwards, so it is enough that something depends on each node.
   NodeSet awaited = tips.front();
-  for (const Node& node : *graph.nodes) awaited.insert(node.after.begin(), node.after.end());
-  return awaited.size() == graph.nodes->size();
+  for (const Node& node : *graph().nodes) awaited.insert(node.after.begin(), node.after.end());
+  return awaited.size() == graph().nodes->size();
 }
 
 void Capture::spoil(CUresult code, const std::string& message) {
@@ -94,6 +94,6 @@ void Capture::spoil(CUresult code, const std::string& message) {
   throw Failure(code, message);
 }
 
-void replay(const std::vector<Node>& nodes, Timeline& timeline) { Replay(nodes).run(timeline); }
+void replay(const std::deque<Node>& nodes, Timeline& timeline) { Replay(nodes).run(timeline); }
 
 }  // namespace sim

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <set>
 #include <thread>
 #include <vector>
 
+#include "tests/sim/device/handles.hpp"
 #include "tests/sim/device/timeline.hpp"
 
 namespace sim {
@@ -20,11 +22,15 @@ struct Node {
 };
 
 struct Graph {
-  // In the order of capture.
-  std::shared_ptr<std::vector<Node>> nodes = std::make_shared<std::vector<Node>>();
+  // In the order of capture. A node's handle is its address.
+  std::shared_ptr<std::deque<Node>> nodes = std::make_shared<std::deque<Node>>();
   // Lets a library see whether any graph that captured its work is still alive.
   std::vector<std::shared_ptr<const void>> tokens;
+  // Unlike tokens, these also live until each launch has ended.
+  std::vector<std::shared_ptr<const void>> user_objects;
 };
+
+using Graphs = Handles<CUgraph, Graph>;
 
 // A graph that is being recorded, by one stream or several.
 struct Capture {
@@ -32,10 +38,14 @@ struct Capture {
   std::thread::id thread = std::this_thread::get_id();
   std::atomic<bool> invalidated = false;
   std::atomic<bool> ended = false;
-  Graph graph;
+  // The handle is valid from the start, and passes to the caller who ends the capture.
+  CUgraph handle = Graphs::add(std::make_shared<Graph>());
   // For each branch, what its next node will depend on.
   std::vector<NodeSet> tips{1};
 
+  Graph& graph() const { return *Graphs::get(handle); }
+  // Handles are never reused, so one can serve as the id.
+  std::uint64_t id() const { return reinterpret_cast<std::uint64_t>(handle); }
   void add(std::size_t branch, Operation operation);
   // Whether the end of branch 0 depends on every node.
   bool is_joined() const;
@@ -44,6 +54,6 @@ struct Capture {
 };
 
 // Runs each branch on a thread of its own, and leaves the timeline at the end of the last.
-void replay(const std::vector<Node>& nodes, Timeline& timeline);
+void replay(const std::deque<Node>& nodes, Timeline& timeline);
 
 }  // namespace sim
