@@ -46,6 +46,9 @@ struct Names<Standing> {
 /// would give.
 constexpr std::size_t fewest_launches = 3;
 
+/// The `cache` of a row that was asked to be cold, and has the warning `cache_not_cold`.
+constexpr const char* partly_cold = "partly_cold";
+
 /// Wrong, failed or timed out.
 bool is_broken(Status status);
 

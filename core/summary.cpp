@@ -132,7 +132,10 @@ Summary summarize(std::span<const Measurement> launches, const SummaryOptions& o
 }
 
 void add_launch(Row& row, LaunchReport report, const SummaryOptions& options) {
-  for (Warning& warning : report.warnings) row.warn(std::move(warning));
+  for (Warning& warning : report.warnings) {
+    if (warning.code == "cache_not_cold") row.cache = partly_cold;
+    row.warn(std::move(warning));
+  }
   if (report.status != Status::ok) return add_bad_launch(row, report);
 
   if (row.status != Status::ok || row.check == Check::passed) {

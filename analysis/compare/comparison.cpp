@@ -205,11 +205,15 @@ std::vector<std::string> unlike_conditions(const Results& before, const Results&
   const auto models = [](const Results& side) {
     return std::set(side.environment.devices.begin(), side.environment.devices.end());
   };
+  // Older files say "cold" for rows that are partly cold.
+  const auto asked_cache = [](const Row& row) {
+    return row.cache == partly_cold ? "cold" : row.cache;
+  };
   add_if_unlike("devices", models(before), models(after));
   for (const auto& [old_row, new_row] : pairs) {
     if (old_row == nullptr || new_row == nullptr) continue;
     add_if_unlike("mode", old_row->mode, new_row->mode);
-    add_if_unlike("cache", old_row->cache, new_row->cache);
+    add_if_unlike("cache", asked_cache(*old_row), asked_cache(*new_row));
   }
   const auto average = [](const Results& side) -> std::string {
     const auto found = side.settings.find("over_ranks");

@@ -19,6 +19,14 @@ std::vector<std::string> values_in_use(const Results& results, std::string Row::
   return {values.begin(), values.end()};
 }
 
+/// What the sweep asked for. A row that got less has a warning.
+std::vector<std::string> asked_caches(const Results& results) {
+  std::set<std::string> asked;
+  for (const std::string& cache : values_in_use(results, &Row::cache))
+    asked.insert(cache == partly_cold ? "cold" : cache);
+  return {asked.begin(), asked.end()};
+}
+
 Notes broken_rows(const Results& results) {
   // One compile error fails many rows; its log is worth reading once.
   Groups<std::vector<std::string>> by_message;
@@ -80,6 +88,22 @@ Notes unchecked_rows(const Results& results) {
   return notes;
 }
 
+Notes rows_in_own_mode(const Results& results) {
+  Notes notes{"Other modes"};
+  const auto of_sweep = results.settings.find("mode");
+  if (of_sweep == results.settings.end()) return notes;
+  Groups<Rows> by_mode;
+  for (const Row& row : results.rows) {
+    if (!row.mode.empty() && row.mode != of_sweep->second) by_mode[row.mode].push_back(&row);
+  }
+  for (const auto& [mode, rows] : by_mode) {
+    notes.entries.push_back(
+        {{name_rows(rows)},
+         fmt::format("timed in {} mode, and not in {} mode", mode, of_sweep->second)});
+  }
+  return notes;
+}
+
 Notes skipped_rows(const Results& results) {
   Groups<Rows> by_reason;
   for (const Row& row : results.rows) {
@@ -121,7 +145,9 @@ Metadata main_metadata(const Results& results) {
   }
   std::vector<std::string> method;
   for (const auto& mode : values_in_use(results, &Row::mode)) method.push_back(mode + " mode");
-  for (const auto& cache : values_in_use(results, &Row::cache)) method.push_back(cache + " cache");
+  // A running sweep prints this before it knows whether every row can be cold.
+  for (const auto& cache : asked_caches(results))
+    method.push_back(cache + (cache == "cold" ? " cache unless a row warns" : " cache"));
   const auto launches = results.settings.find("launches");
   if (launches != results.settings.end() && launches->second != "1") {
     method.push_back(launches->second + " launches");
@@ -164,8 +190,8 @@ std::string name_rows(const Rows& rows) {
 }
 
 std::vector<Notes> problems(const Results& results) {
-  std::vector<Notes> all{broken_rows(results), warned_rows(results), unchecked_rows(results),
-                         skipped_rows(results), planned_rows(results)};
+  std::vector<Notes> all{broken_rows(results),      warned_rows(results),  unchecked_rows(results),
+                         rows_in_own_mode(results), skipped_rows(results), planned_rows(results)};
   std::erase_if(all, [](const Notes& notes) { return notes.entries.empty(); });
   return all;
 }
