@@ -102,7 +102,13 @@ std::optional<Blame> blame_hang(const std::vector<RankView>& ranks) {
     return view.state->sync_points == fewest && !view.state->is_in_call;
   });
   if (!absent.empty() && absent.size() < ranks.size()) {
-    return blame(absent, "never entered the call that the others wait in,");
+    // Unless a rank waits in a benchmark's call, the others have finished this step.
+    const bool others_are_in_call =
+        !ranks_where(ranks, [](const RankView& view) { return view.state->is_in_call; }).empty();
+    return blame(absent, others_are_in_call
+                             ? "never entered the call that the others wait in,"
+                             : "is stuck in code that the others have left, perhaps in a "
+                               "collective that they did not enter,");
   }
 
   const RankState last =

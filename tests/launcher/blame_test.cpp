@@ -45,6 +45,13 @@ TEST_F(Hang, BlamesTheRankThatNeverEntered) {
   EXPECT_THAT(diagnosis().message, HasSubstr("never entered"));
 }
 
+TEST_F(Hang, DoesNotSayThatTheOthersWaitInACallThatTheyHaveLeft) {
+  for (const std::size_t rank : {0U, 1U, 2U}) state(rank).is_in_call = false;
+  state(0).sync_points = 4;
+  EXPECT_EQ(diagnosis().rank, 0);
+  EXPECT_THAT(diagnosis().message, HasSubstr("a collective that they did not enter"));
+}
+
 TEST_F(Hang, BlamesASilentRankBeforeOneThatIsBehind) {
   state(2).sync_points = 4;
   EXPECT_EQ(diagnosis(1).rank, 1);
