@@ -146,6 +146,7 @@ std::string repeat_command(const Sweep& sweep, std::size_t index,
     if (!files[i].empty()) add("--kernel-dir", directories[i]);
   }
   words.insert(words.end(), repeated_flags.begin(), repeated_flags.end());
+  std::ranges::copy(this_program().own_flags, std::back_inserter(words));
 
   std::string text = shell_quoted(secrets.hide_in(std::move(words)));
   for (const auto& [name, value] : job.variables)
@@ -192,7 +193,7 @@ std::string repeat_commands(const Sweep& sweep, const std::vector<std::string>& 
     if (is_broken(rows[index].status) && ++broken <= most_repeat_commands)
       commands += "\n  " + repeat_command(sweep, index, repeated_flags);
   }
-  if (broken == 0) return "";
+  if (broken == 0 || !this_program().can_be_repeated) return "";
   const std::string which = broken > most_repeat_commands
                                 ? fmt::format("one of the first {} bad rows", most_repeat_commands)
                                 : "a bad row";

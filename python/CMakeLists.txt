@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ranksweep)
 nanobind_add_module(_engine NB_SUPPRESS_WARNINGS NOMINSIZE module.cpp python_callable.cpp
-                    python_interpreter.cpp)
+                    python_interpreter.cpp python_measure.cpp python_results.cpp)
 ranksweep_configure_target(_engine)
 target_link_libraries(_engine PRIVATE ranksweep_launcher)
 set_target_properties(_engine PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -2,34 +2,37 @@
 
 #include <nanobind/nanobind.h>
 
+#include "core/program.hpp"
 #include "worker/api/callable.hpp"
 #include "worker/api/registry.hpp"
 
 namespace ranksweep {
 
-/// Passes the worker's calls on to `ranksweep._program.Program`. Its methods take the interpreter's
-/// lock, which must be held to make and destroy it.
+/// While it exists, the engine's program and benchmarks are those of a
+/// `ranksweep._program.Program`. The interpreter's lock must be held to make and destroy it.
 class PythonInterpreter {
  public:
-  explicit PythonInterpreter(nanobind::object program) : program_(std::move(program)) {}
+  explicit PythonInterpreter(nanobind::object program);
+  PythonInterpreter(const PythonInterpreter&) = delete;
+  PythonInterpreter& operator=(const PythonInterpreter&) = delete;
+  ~PythonInterpreter();
 
-  // In the launcher.
-  std::string skip_reason(const std::string& benchmark, const std::string& variant,
-                          const Case& what) const;
-  void before_launch(const std::string& benchmark, const std::vector<int>& world_sizes) const;
-
-  // On a rank.
-  void begin_launch(Rank& rank);
-  std::unique_ptr<Callable> set_up(const std::string& benchmark, const std::string& variant,
-                                   const Params& params);
-  void end_launch();
+  /// Turns a `ranksweep._registry.Declaration` into a definition, which holds names and no objects.
+  /// Throws if it is invalid so far.
+  static BenchmarkDefinition define(nanobind::handle declaration);
 
  private:
+  friend void in_python(const std::function<void()>& work);
+  static inline PythonInterpreter* current = nullptr;
+
   nanobind::object program_;
   nanobind::object launch_;
 };
 
 /// Holds the lock while `work` runs, and turns Python's exceptions into the worker's.
 void in_python(const std::function<void()>& work);
+
+/// Python holds what the system gave it as text, with escapes for bytes that are no UTF-8.
+Arguments system_words(nanobind::handle texts);
 
 }  // namespace ranksweep

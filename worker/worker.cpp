@@ -59,34 +59,66 @@ Record gather_record(const Control& control, std::vector<Item> Record::*list, co
   return all;
 }
 
-void run_cases(const JobSpec& spec, const Control& control, StatePublisher& state) {
-  Rank rank(spec, control, state, nccl_settings_for(spec.method));
-  or_abort([&] {
-    const std::unique_ptr<Timer> timer = make_timer(rank);
-    for (const LaunchHooks& hooks : launch_hooks) hooks.begin(rank);
-    append_to_journal(spec, control,
-                      gather_record(control, &RanksStarted::placements, rank.placement().record));
-    Passes passes;
-    std::size_t repeat = spec.cases.front().repeat;
-    for (const CaseSpec& planned : spec.cases) {
-      const CaseSpec what = passes.brought_up_to_date(planned);
-      if (what.variants.empty()) continue;
-      // Each pass gets fresh memory.
-      if (std::exchange(repeat, what.repeat) != what.repeat) rank.pool().release();
-      CaseRun run(rank, *timer, what);
-      or_abort([&] {
-        const CaseEnded record{run.run()};
-        passes.note(record.reports, control);
-        // A disk that fills up now is no row's fault.
-        state.enter(Phase::report, RankState::no_row);
-        append_to_journal(spec, control, record);
-      });
+NcclSettings nccl_settings_of(const JobSpec& spec) {
+  NcclSettings settings = nccl_settings_for(spec.method);
+  for (const CaseSpec& what : spec.cases) {
+    // Outside a graph, the logging of calls would be timed.
+    for (const auto& [variant, mode] : find_benchmark(what.benchmark).own_modes) {
+      if (mode != name_of(Mode::graph))
+        settings.logging = std::min(settings.logging, NcclLogging::start);
     }
-    state.enter(Phase::shut_down, RankState::no_row);
+  }
+  // It would take variables, which are the user's there.
+  if (!this_program().owns_process) settings.logging = NcclLogging::off;
+  return settings;
+}
+
+/// One rank's part in a job. It holds all that the rank makes, so that a throw frees nothing.
+class JobRun {
+ public:
+  JobRun(const JobSpec& spec, const Control& control, Progress& progress)
+      : progress_(progress), rank_(spec, control, progress, nccl_settings_of(spec)) {}
+
+  void run(const Report& report) {
+    const Control& control = rank_.control();
+    timer_ = make_timer(rank_);
+    for (const LaunchHooks& hooks : launch_hooks) hooks.begin(rank_);
+    RanksStarted started =
+        gather_record(control, &RanksStarted::placements, rank_.placement().record);
+    if (control.is_root()) report(std::move(started));
+    Passes passes;
+    std::size_t repeat = rank_.spec().cases.front().repeat;
+    for (const CaseSpec& planned : rank_.spec().cases) {
+      case_spec_ = passes.brought_up_to_date(planned);
+      if (case_spec_.variants.empty()) continue;
+      // Each pass gets fresh memory.
+      if (std::exchange(repeat, case_spec_.repeat) != case_spec_.repeat) rank_.pool().release();
+      CaseEnded ended{case_run_.emplace(rank_, *timer_, case_spec_).run()};
+      passes.note(ended.reports, control);
+      // A disk that fills up now is no row's fault.
+      progress_.enter(Phase::report, RankState::no_row);
+      if (control.is_root()) report(std::move(ended));
+      case_run_.reset();
+    }
+    progress_.enter(Phase::shut_down, RankState::no_row);
     for (const LaunchHooks& hooks : launch_hooks) hooks.end();
-    rank.pool().release();
-    timer->release();
+    rank_.pool().release();
+    timer_->release();
     control.barrier();
+  }
+
+ private:
+  Progress& progress_;
+  Rank rank_;
+  std::unique_ptr<Timer> timer_;
+  CaseSpec case_spec_;
+  std::optional<CaseRun> case_run_;
+};
+
+void run_cases(const JobSpec& spec, const Control& control, StatePublisher& state) {
+  JobRun job(spec, control, state);
+  or_abort([&] {
+    job.run([&](const JournalRecord& record) { append_to_journal(spec, control, record); });
   });
 }
 
@@ -99,10 +131,12 @@ void run_job(const JobSpec& spec, const Control& job) {
   }
   require_visible(spec.directory);
   if (spec.build != build_id()) {
+    const Program& program = this_program();
     throw Error(
         "this host's {} is not the launcher's; put it on a file system that all hosts "
         "share, and do not {} it during a sweep",
-        this_program().command().back(), this_program().change_verb);
+        program.words.empty() ? own_executable().string() : program.words.back(),
+        program.change_verb);
   }
   const std::optional<Control> control =
       job.first_ranks(spec.is_probe ? job.size() : spec.world_size);
@@ -140,6 +174,22 @@ Machine describe_host(bool look_for_gpus, const std::string& nccl_library, bool 
     machine.nccl_problem = error.what();
   }
   return machine;
+}
+
+void run_job_here(const JobSpec& spec, const Control& control, Progress& progress,
+                  const Report& report) {
+  auto job = std::make_unique<JobRun>(spec, control, progress);
+  try {
+    job->run(report);
+  } catch (...) {
+    // Freeing waits for the GPU, which may be waiting for a rank that will never come.
+    if (spec.backend == Backend::cuda && control.size() > 1) {
+      std::ignore = job.release();
+    } else {
+      for (const LaunchHooks& hooks : launch_hooks) hooks.end();
+    }
+    throw;
+  }
 }
 
 void serve_jobs(const NextJob& next_job) {

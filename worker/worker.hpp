@@ -3,8 +3,9 @@
 #include <functional>
 #include <optional>
 
-#include "core/files.hpp"
-#include "kernels/machine.hpp"
+#include "collectives/control.hpp"
+#include "worker/messages/journal.hpp"
+#include "worker/messages/rank_state.hpp"
 
 namespace ranksweep {
 
@@ -15,6 +16,14 @@ inline constexpr std::pair no_device_search{"HWLOC_COMPONENTS",
 
 /// Probes this host's CPUs and GPUs, and the version of the NCCL that ranks would use.
 Machine describe_host(bool look_for_gpus, const std::string& nccl_library, bool is_in_job = false);
+
+/// Takes what a job finds. It is called on rank 0 alone.
+using Report = std::function<void(JournalRecord)>;
+
+/// Collective. Makes this thread a rank for the job's cases, without MPI and without files. After a
+/// throw the ranks are out of step, and several ranks on GPUs keep the memory that they held.
+void run_job_here(const JobSpec& spec, const Control& control, Progress& progress,
+                  const Report& report);
 
 /// The file of the next job, or nothing when there is none. Only rank 0 is asked.
 using NextJob = std::function<std::optional<fs::path>()>;

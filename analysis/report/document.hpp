@@ -134,5 +134,7 @@ std::string render_terminal(const Document& document);
 std::string render_markdown(const Document& document);
 /// The page has no script and loads nothing, so it works offline and in a CI server's sandbox.
 std::string render_html(const Document& document);
+/// The same without a title, to stand within another page, such as a notebook.
+std::string render_html_fragment(const Document& document);
 
 }  // namespace ranksweep

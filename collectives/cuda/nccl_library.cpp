@@ -8,6 +8,7 @@
 #include "core/algorithms.hpp"
 #include "core/errors.hpp"
 #include "core/process.hpp"
+#include "core/program.hpp"
 #include "core/text.hpp"
 #include "kernels/cuda/toolkit.hpp"
 
@@ -57,7 +58,10 @@ class NcclLibrary final : public Library {
       : nccl_(path),
         log_(NcclLog::of(nccl_.library.path(), logging)),
         architecture_(std::move(architecture)),
-        algorithm_(std::move(algorithm)) {}
+        algorithm_(std::move(algorithm)) {
+    // The program's own communicators may be the only ones.
+    if (log_ != nullptr && this_program().loads_nccl) log_->offer();
+  }
 
   std::string why_unsupported(const CollectiveCall& call) const override {
     if (std::string lack = why_no_algorithm(call); !lack.empty()) return lack;

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "kernels/backends.hpp"
 
 namespace ranksweep {
@@ -71,11 +72,12 @@ void find_gpus(Machine& machine) {
   int version = 0;
   RANKSWEEP_CUDA(cuDriverGetVersion, &version);
   machine.versions["cuda_driver"] = fmt::format("{}.{}", version / 1000, version % 1000 / 10);
-  if (version / 1000 < CUDA_VERSION / 1000) {
-    throw Error(
-        "the driver supports CUDA {}, but this build needs CUDA {}; update it, or build "
-        "with an older toolkit",
-        machine.versions["cuda_driver"], CUDA_VERSION / 1000);
+  // The functions in `Driver` are all in CUDA 12.0. It is NVRTC's code that needs a driver as new.
+  const std::optional<int> loaded = this_program().cuda_major;
+  if (const int needed = loaded.value_or(CUDA_VERSION / 1000); version / 1000 < needed) {
+    throw Error("the driver supports CUDA {}, but {} needs CUDA {}; update it, or {}",
+                machine.versions["cuda_driver"], loaded ? "this torch" : "this build", needed,
+                loaded ? "install a torch for that version" : "build with an older toolkit");
   }
 
   int count = 0;

@@ -41,8 +41,7 @@ double threshold_from(const FlagValue& value) {
 }
 
 CompareOptions compare_options_from(const TypedFlags& typed) {
-  return {.criteria = {threshold_from(typed.value_or("--threshold", "5")), typed.has("--no-stats"),
-                       typed.has("--strict")},
+  return {.criteria = criteria_from(typed),
           .render = parse_renderer(typed.text("--format")),
           .json = typed.text("--json"),
           .html = typed.text("--html")};
@@ -105,6 +104,11 @@ void add_diagnose_command(CLI::App& app, TypedFlags& typed, int& status) {
 }
 
 }  // namespace
+
+Criteria criteria_from(const TypedFlags& typed) {
+  return {threshold_from(typed.value_or("--threshold", "5")), typed.has("--no-stats"),
+          typed.has("--strict")};
+}
 
 std::span<const Flag> compare_flags() {
   static const Flag flags[]{

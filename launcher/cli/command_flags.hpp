@@ -56,5 +56,6 @@ void add_analysis_commands(CLI::App& app, TypedFlags& typed, int& status);
 void add_ab_command(CLI::App& app, RunFlags& flags, int& status, const Arguments& run_arguments);
 /// The flags that `compare` and `ab` share.
 std::span<const Flag> compare_flags();
+Criteria criteria_from(const TypedFlags& typed);
 
 }  // namespace ranksweep

@@ -37,6 +37,8 @@ constexpr Flag kernel_dir{"--kernel-dir", "[LABEL=]DIR",
                           Flag::adds_up, true};
 constexpr Flag algorithm{"--algorithm", "A,B", "The library's algorithms as rivals, or all",
                          Flag::adds_up};
+constexpr Flag all[]{num_gpu, backend,   ci,         full,      set,
+                     variant, cache_dir, kernel_dir, algorithm, env};
 }  // namespace selection_flag
 
 /// Parses the arguments that `ab` has for `run`. It also takes the flags of `compare`, so that they

@@ -65,9 +65,8 @@ fs::path ChildSweeps::file(std::size_t number, const char* extension) const {
 
 void ChildSweeps::start(std::size_t number, const SweepSpec& spec) {
   append_to_file(file(number, "spec"), serialize(spec), Durability::buffered);
-  Arguments words = this_program().command();
-  words.insert(words.end(), {child_sweep_command, file(number, "spec")});
-  spawn_child(number, std::move(words));
+  spawn_child(number,
+              this_program().command({child_sweep_command, fs::absolute(file(number, "spec"))}));
 }
 
 void ChildSweeps::start(std::size_t number, Arguments words) {

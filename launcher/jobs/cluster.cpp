@@ -4,6 +4,7 @@
 
 #include "collectives/control.hpp"
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "launcher/jobs/guardian.hpp"
 #include "launcher/jobs/hosts.hpp"
 #include "worker/worker.hpp"
@@ -140,6 +141,9 @@ void Cluster::choose_backend(std::optional<Backend> wanted) {
     }
   }
   if (wanted) return;
+  if (backend_ == Backend::host && this_program().sees_gpu())
+    throw Error("torch sees a GPU, but ranksweep finds {}; for CPU ranks, use --backend host",
+                no_gpu);
   console_.note(backend_ == Backend::host
                     ? "back end: host (CPU ranks), since there is " + no_gpu
                     : fmt::format("back end: cuda, since {} has {}", poorest.name,
@@ -266,6 +270,7 @@ JobEnd Cluster::run_job(JobSpec spec, const JobListener& listener) {
     enclosing_->submit(file);
     JobEnd end = supervise(*enclosing_, spec, options_, secrets_, console_, listener);
     if (end.kind == JobEnd::Kind::done) {
+      mention_unseen_output(spec);
       enclosing_->note_job_done();
       job_directory_.reset();
     }
@@ -277,7 +282,19 @@ JobEnd Cluster::run_job(JobSpec spec, const JobListener& listener) {
   if (spec.is_probe) options.wrapper.clear();
   GuardedJob job(launcher_command(options, ranks, variables, file), spec.directory,
                  ranks.hosts.empty());
-  return supervise(job, spec, options, secrets_, console_, listener);
+  JobEnd end = supervise(job, spec, options, secrets_, console_, listener);
+  if (end.kind == JobEnd::Kind::done) mention_unseen_output(spec);
+  return end;
+}
+
+void Cluster::mention_unseen_output(const JobSpec& spec) {
+  if (options_.verbose || !options_.wrapper.empty()) return;
+  for (int rank = 0; rank < spec.world_size && !has_mentioned_output_; ++rank) {
+    std::error_code absent;
+    has_mentioned_output_ = fs::file_size(spec.output_file(rank), absent) > 0 && !absent;
+    if (has_mentioned_output_)
+      console_.note(fmt::format("rank {} printed something, which `run --verbose` shows", rank));
+  }
 }
 
 }  // namespace ranksweep

@@ -31,6 +31,7 @@ class Cluster final : public Executor {
   void choose_backend(std::optional<Backend> wanted);
   std::vector<HostSlots> slots() const;
   RankSpread spread(int world_size) const;
+  void mention_unseen_output(const JobSpec& spec);
 
   JobOptions options_;
   SecretValues secrets_;
@@ -43,6 +44,7 @@ class Cluster final : public Executor {
   Backend backend_ = Backend::host;
   /// One for each host; inside a job, one for each rank.
   std::vector<Machine> machines_;
+  bool has_mentioned_output_ = false;
 };
 
 }  // namespace ranksweep

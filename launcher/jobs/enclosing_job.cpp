@@ -70,12 +70,6 @@ bool has_started_others(const ForeignLauncher& launcher, const std::optional<Ran
   return std::string_view(joinable->source).starts_with("SLURM");
 }
 
-std::vector<std::string> own_worker_command() {
-  std::vector<std::string> words = this_program().command();
-  words.emplace_back(worker_command);
-  return words;
-}
-
 }  // namespace
 
 std::string RankInfo::doubt() const {
@@ -142,8 +136,9 @@ int work(const std::vector<std::string>& arguments) {
 
 EnclosingJob::EnclosingJob(const RankInfo& info, int output)
     : info_(info),
-      rank_0_(spawn(
-          {.words = own_worker_command(), .input = job_specs_.read_end(), .output = output})) {}
+      rank_0_(spawn({.words = this_program().command({worker_command}),
+                     .input = job_specs_.read_end(),
+                     .output = output})) {}
 
 EnclosingJob::~EnclosingJob() {
   if (is_busy_) return;

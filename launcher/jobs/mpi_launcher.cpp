@@ -135,17 +135,20 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
   const fs::path executable = program.words.empty() ? worker_executable(spread) : program.helper;
   if (!options.wrapper.empty())
     append(command.words, {executable, wrapper_command, options.wrapper});
-  append(command.words, program.words.empty() ? Arguments{executable} : program.words);
-  append(command.words, {worker_command, spec});
+  append(command.words, program.command({worker_command, spec}, executable));
   return command;
 }
 
 int run_wrapped(const std::vector<std::string>& arguments) {
   const auto number = parse_integer(
       variable("OMPI_COMM_WORLD_RANK").value_or(variable("SLURM_PROCID").value_or("")));
-  if (arguments.size() < 2 || !number) throw Error("{} is not for use by hand", wrapper_command);
+  const auto spec_file =
+      std::find_if(std::ranges::find(arguments, worker_command), arguments.end(),
+                   [](const fs::path& word) { return word == job_spec_file(word.parent_path()); });
+  if (spec_file == arguments.end() || !number)
+    throw Error("{} is not for use by hand", wrapper_command);
   const int rank = static_cast<int>(*number);
-  const JobSpec spec{.directory = fs::path(arguments.back()).parent_path()};
+  const JobSpec spec{.directory = fs::path(*spec_file).parent_path()};
   const fs::path output_file = spec.output_file(rank);
   const int output = open(output_file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
   if (output < 0) throw_file_error("write", output_file);

@@ -25,6 +25,7 @@ void Console::results(std::string_view text) {
 }
 
 void Console::note(std::string_view text) {
+  if (is_quiet_) return;
   erase_progress();
   // A note may quote axis values and the output of ranks, which must not command the terminal.
   std::cerr << note_prefix_ + join(printable_lines(text), "\n" + note_prefix_) + "\n";

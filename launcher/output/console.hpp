@@ -11,6 +11,9 @@ class Console {
  public:
   /// `note_prefix` starts each line of a note.
   explicit Console(std::string note_prefix = "");
+  /// For a library's caller, who wants neither notes nor progress.
+  struct Quiet {};
+  explicit Console(Quiet /*tag*/) : is_terminal_(false), is_quiet_(true) {}
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console() { erase_progress(); }
@@ -35,6 +38,7 @@ class Console {
 
   std::string note_prefix_;
   bool is_terminal_;
+  bool is_quiet_ = false;
   std::string stage_;
   std::string preview_;
   std::string shown_;

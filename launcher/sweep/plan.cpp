@@ -183,6 +183,8 @@ class Planner {
       row.config = chosen.config;
       row.is_part = variant.is_part;
       row.is_alone = benchmark.lone_variants.contains(variant.name);
+      const auto own_mode = benchmark.own_modes.find(variant.name);
+      row.mode = own_mode != benchmark.own_modes.end() ? own_mode->second : "";
       row.status = outcome.status;
       row.message = outcome.text;
       rows_.push_back(row);

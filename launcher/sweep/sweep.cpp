@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/process.hpp"
 #include "core/program.hpp"
+#include "core/secret_text.hpp"
 #include "launcher/sweep/launch_loop.hpp"
 #include "launcher/sweep/mpi_settings.hpp"
 #include "launcher/sweep/variants.hpp"
@@ -13,7 +14,9 @@ namespace {
 
 TextByName settings_of_sweep(const SweepSpec& spec, const Plan& plan, Backend backend) {
   TextByName settings = spec.settings;
-  settings["build"] = build_id();
+  if (!this_program().files.empty()) settings["build"] = build_id();
+  if (const Arguments& flags = this_program().own_flags; !flags.empty())
+    settings["own flags"] = shell_quoted(without_secrets(flags));
   settings["backend"] = name_of(backend);
   const auto sources_in = [&](const std::vector<fs::path>& directories) {
     return digest_of_sources(directories, specs_of(plan.kernels), backend);
@@ -38,7 +41,7 @@ Environment environment_of_sweep(const SweepSpec& spec, const Executor& executor
   environment.variables = spec.selection.variables;
   environment.variables.merge(variables_that_bear_on_results());
   if (const auto& [name, value] = nccl_graph_registration;
-      executor.backend() == Backend::cuda &&
+      executor.backend() == Backend::cuda && this_program().owns_process &&
       join(spec.job.launcher_arguments).find(name) == std::string::npos) {
     environment.variables.emplace(name, value);
   }
@@ -95,7 +98,7 @@ Sweep::Sweep(SweepSpec spec, Executor& executor, Console& console)
   results_.environment = environment_of_sweep(spec_, executor, compiler_.get());
   results_.settings = settings_of_sweep(spec_, plan_, backend);
   for (Row& row : results_.rows) {
-    row.mode = name_of(spec_.method.mode);
+    if (row.mode.empty()) row.mode = name_of(spec_.method.mode);
     row.cache = name_of(spec_.method.cache);
   }
   results_ = without_secrets(std::move(results_));
@@ -150,7 +153,7 @@ void Sweep::prepare() const {
 
 SweepOutcome Sweep::run(const std::vector<RowSink*>& sinks) {
   ResultCollector collector(spec_, plan_, results_, sinks, console_);
-  defer_interruptions();
+  if (this_program().owns_process) defer_interruptions();
   Precompiled kernels;
   if (compiler_) {
     const auto will_run = [&](std::size_t row) { return collector.is_unfinished(row); };

@@ -42,6 +42,9 @@ class Axis:
             known = self._values.setdefault(label, value)
             if known is not value and known != value:
                 raise ValueError(f"two values of the axis {name} are both called {label}")
+        # What --set accepts.
+        self.allowed = [] if self._is_plain else list(self._values)
+        self.minimum = min([0, *(label for label in self._values if not isinstance(label, str))])
 
     def label(self, value: Any) -> Label:
         if self._is_plain and isinstance(value, numbers.Real) and not isinstance(value, bool):
@@ -63,8 +66,3 @@ class Axis:
 
     def value(self, label: Label) -> Any:
         return self._values.get(label, label)
-
-    def add_to(self, definition: _engine.Definition) -> None:
-        allowed = [] if self._is_plain else list(self._values)
-        least = min([0, *(label for label in self._values if not isinstance(label, str))])
-        definition.add_axis(self.name, self.full, self.ci, allowed, least)

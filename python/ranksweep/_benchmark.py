@@ -1,11 +1,22 @@
 """The public way to declare a benchmark."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ranksweep import _engine
 from ranksweep._axis import Axis
-from ranksweep._registry import Declaration, SetUp, SkipRule, Variant, benchmarks
+from ranksweep._child import run_in_child
+from ranksweep._in_process import run_on_one_rank
+from ranksweep._registry import (
+    Declaration,
+    SetUp,
+    SkipRule,
+    Variant,
+    benchmarks,
+    declared_twice,
+)
+from ranksweep._results import Results
 
 S = TypeVar("S", bound=SetUp)
 
@@ -25,17 +36,24 @@ class Benchmark:
         world_sizes: Iterable[int] = (2, 4, 8),
         process_group: bool = True,
     ) -> None:
-        if any(other.process_group != process_group for other in benchmarks.values()):
-            raise ValueError("the benchmarks of a file share a launch, and so one `process_group`")
         self.name = name
-        self._definition = _engine.Definition.add(name, description, list(world_sizes))
-        self._declared = benchmarks[name] = Declaration(process_group)
+        self._declared = Declaration(name, description, list(world_sizes), process_group)
+        _engine.validate(self._declared)
+        if name in benchmarks:
+            declared_twice.add(name)
+        benchmarks[name] = self._declared
+
+    def _validate(self, **changes: Any) -> None:
+        """Comes before each change, so that the traceback shows the line at fault."""
+        _engine.validate(replace(self._declared, **changes))
 
     def axis(self, name: str, full: Iterable[Any], ci: Iterable[Any] | None = None) -> "Benchmark":
         """Sweeps `case[name]` over the values `full`, or with --ci over `ci`."""
-        axis = Axis(name, full, ci)
-        axis.add_to(self._definition)
-        self._declared.axes[name] = axis
+        axes, axis = self._declared.axes, Axis(name, full, ci)
+        if name in axes:
+            raise ValueError(f"{name!r} names an axis of {self.name} twice")
+        self._validate(axes=axes | {name: axis})
+        axes[name] = axis
         return self
 
     def scenario(self, **values: Any) -> "Benchmark":
@@ -43,7 +61,9 @@ class Benchmark:
         axes = self._declared.axes
         for name in values.keys() - axes.keys():
             raise ValueError(f"{self.name} has no axis {name}; valid: {', '.join(axes)}")
-        self._definition.add_scenario({n: axes[n].label(v) for n, v in values.items()})
+        labels = {name: axes[name].label(value) for name, value in values.items()}
+        self._validate(scenarios=[labels])
+        self._declared.scenarios.append(labels)
         return self
 
     def variant(
@@ -55,6 +75,7 @@ class Benchmark:
         part: bool = False,
         library: bool = False,
         tunables: Mapping[str, Iterable[Any]] | None = None,
+        mode: str | None = None,
     ) -> Callable[[S], S]:
         """Decorates a function that sets up a case, on all ranks at once, and may communicate.
 
@@ -65,16 +86,21 @@ class Benchmark:
 
         `tunables` are this variant's own parameters, for `tune` to choose; the first value of each
         is its default. The function and `skip_if` read them as they read an axis.
+
+        `mode` takes the place of --mode, as "sync" must for a variant that cannot be captured.
         """
         if not isinstance(name, str):
             raise TypeError('a variant needs a name, as in @bench.variant("torch")')
-        self._definition.add_variant(name, alone, part, library)
+        if mode is not None and mode not in _engine.modes:
+            raise ValueError(f"unknown mode {mode!r}; valid: {', '.join(_engine.modes)}")
         axes = {key: Axis(key, values, None) for key, values in (tunables or {}).items()}
-        for key, axis in axes.items():
-            self._definition.add_tunable(key, axis.full)
+        variant = Variant(lambda case: iter(()), skip_if, alone, axes, mode, part, library)
+        self._validate(variants={name: variant})
 
         def register(set_up: S) -> S:
-            self._declared.variants[name] = Variant(set_up, skip_if, alone, axes)
+            if name in self._declared.variants:
+                raise ValueError(f"{name!r} names a variant of {self.name} twice")
+            self._declared.variants[name] = replace(variant, set_up=set_up)
             return set_up
 
         return register
@@ -88,3 +114,20 @@ class Benchmark:
         """Decorates a function that the launcher calls once, with the world sizes that will run."""
         self._declared.launch_hooks.append(hook)
         return hook
+
+    def run(self, *, local: bool = False, **flags: Any) -> Results:
+        """Starts ranks, and returns the results. Keywords are the flags of `run`, with underscores.
+
+        With `local`, it runs on one rank, which is this process, so that a debugger can follow it.
+        """
+        if not self._declared.variants:
+            raise ValueError(f"{self.name} has no variant")
+        if isinstance(chosen := flags.get("set"), Mapping):
+            flags["set"] = {name: self._labels(name, values) for name, values in chosen.items()}
+        return (run_on_one_rank if local else run_in_child)(self._declared, flags)
+
+    def _labels(self, axis: str, values: Any) -> Any:
+        if axis not in self._declared.axes:
+            return values
+        listed = values if isinstance(values, list | range) else [values]
+        return [self._declared.axes[axis].label(value) for value in listed]

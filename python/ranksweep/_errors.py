@@ -34,6 +34,10 @@ class MisuseError(Exception):
         super().__init__(f"{getattr(inner, '__name__', type(inner).__name__)}{place} {error}")
 
 
+class PeerError(RuntimeError):
+    """Another rank has failed, or has not come."""
+
+
 def is_users_file(path: str) -> bool:
     return not path.startswith((_PACKAGE, "<", *_INSTALLED))
 

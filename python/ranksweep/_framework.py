@@ -25,8 +25,11 @@ class Framework:
     def join(self, make_process_group: bool) -> None:
         """Collective, once the variables that describe the job are set."""
 
+    def leave(self) -> None:
+        """Collective. Undoes `join`, and closes."""
+
     def close(self) -> None:
-        pass
+        """Lets go of the rank's stream."""
 
     def seed(self, *key: int) -> None:
         np.random.seed(np.random.SeedSequence(key).generate_state(4))

@@ -8,7 +8,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -50,12 +50,13 @@ def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
 
 
 class Launch:
-    owns_process = True
+    """As it is, for a rank that is the caller's own process."""
+
+    owns_process = False
     """False where the process is the user's, whose caches and settings must stay."""
 
-    def __init__(self, rank: _engine.Rank, make_process_group: bool) -> None:
+    def __init__(self, rank: _engine.Rank) -> None:
         self.rank = rank
-        self._watched_since = 0.0
         self._shared: dict[object, Any] = {}
         self.shared_bytes = 0
         """What those objects took from torch's allocator."""
@@ -63,23 +64,9 @@ class Launch:
         self._teardown = ExitStack()
         self._context = ExitStack()
         self._context_owner: object = None
-
-        # After the engine's handlers, which then see the traceback as the rank's last output.
-        faulthandler.enable(sys.__stderr__ or sys.stderr, all_threads=False)
-        os.environ.update(rank.variables)
+        self._variants: list[Any] = []
         with self.allow_compiling():
             self.framework: Framework = _choose_framework(rank)
-            _set_job_variables(rank, self.framework)
-            self._keep_gloo_local()
-            self.framework.join(make_process_group)
-        # Or each collection would go through all of torch.
-        gc.freeze()
-
-    def _keep_gloo_local(self) -> None:
-        """Inside a job, a larger world may follow in this process."""
-        if max(self.rank.hosts) == 0 and "GLOO_SOCKET_IFNAME" not in os.environ:
-            os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-            self._teardown.callback(os.environ.pop, "GLOO_SOCKET_IFNAME", None)
 
     def seed(self, *key: int) -> None:
         """Seeds all generators, so that variants draw the same data whatever ran before them."""
@@ -106,6 +93,57 @@ class Launch:
             self._context_owner = owner
 
     def note_progress(self) -> None:
+        pass
+
+    def allow_compiling(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def close_at_end(self, variant: Any) -> None:
+        """Has `close` tear a variant down, in case an exception keeps the engine from doing so."""
+        self._variants.append(variant)
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            stack.callback(self.framework.close)
+            stack.callback(self._shared.clear)
+            stack.push(self._teardown)
+            # One that is closed has no attributes left.
+            for variant in filter(vars, self._variants):
+                stack.callback(variant.close)
+            self._variants.clear()
+
+
+def _refuse_breakpoint(*args: object, **kwargs: object) -> None:
+    raise RuntimeError("a rank has no terminal; to debug, call the benchmark's run(local=True)")
+
+
+class OwnLaunch(Launch):
+    """For a rank that ranksweep has started."""
+
+    owns_process = True
+
+    def __init__(self, rank: _engine.Rank, make_process_group: bool) -> None:
+        self._watched_since = 0.0
+        # After the engine's handlers, which then see the traceback as the rank's last output.
+        faulthandler.enable(sys.__stderr__ or sys.stderr, all_threads=False)
+        os.environ.update(rank.variables)
+        if sys.breakpointhook is sys.__breakpointhook__ and "PYTHONBREAKPOINT" not in os.environ:
+            sys.breakpointhook = _refuse_breakpoint
+        super().__init__(rank)
+        with self.allow_compiling():
+            _set_job_variables(rank, self.framework)
+            self._keep_gloo_local()
+            self.framework.join(make_process_group)
+        # Or each collection would go through all of torch.
+        gc.freeze()
+
+    def _keep_gloo_local(self) -> None:
+        """Inside a job, a larger world may follow in this process."""
+        if max(self.rank.hosts) == 0 and "GLOO_SOCKET_IFNAME" not in os.environ:
+            os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+            self._teardown.callback(os.environ.pop, "GLOO_SOCKET_IFNAME", None)
+
+    def note_progress(self) -> None:
         """Puts off the stacks that a rank prints just before the launcher would call it hung."""
         if time.monotonic() - self._watched_since > 0.1 * self.rank.hang_seconds:
             self._watch(self.rank.hang_seconds)
@@ -128,5 +166,5 @@ class Launch:
             self._teardown.close()
             self._shared.clear()
             gc.collect()
-            self.framework.close()
+            self.framework.leave()
         faulthandler.cancel_dump_traceback_later()

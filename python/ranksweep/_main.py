@@ -3,13 +3,14 @@
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 from ranksweep import _engine
-from ranksweep._program import Program
-from ranksweep._registry import benchmarks
+from ranksweep._program import EXECUTABLE, engine_in_use
+from ranksweep._registry import benchmarks, declared_twice
+from ranksweep._script import Script
 
-EXECUTABLE = os.path.join(os.path.dirname(_engine.__file__), "ranksweep")
 _TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
 
 
@@ -29,26 +30,49 @@ def _refuse(reason: str) -> NoReturn:
     sys.exit(2)
 
 
-def main() -> NoReturn:
+def main(argv: Sequence[str] | None = None) -> NoReturn:
     """Runs the command line on the benchmarks declared so far, and exits. The default is `run`.
 
-    Each rank runs the file again, up to this call.
+    A file with flags of its own passes the other arguments as `argv`. Each rank runs the file
+    again, with the same command line, up to this call.
     """
+    argv = sys.argv[1:] if argv is None else argv
+    if isinstance(argv, str) or not all(isinstance(word, str) for word in argv):
+        raise TypeError('main takes a list of strings, as in main(["--num-gpu", "2"])')
     if not benchmarks:
         _refuse("there is no Benchmark; declare one before main()")
+    if declared_twice:
+        _refuse(f"{min(declared_twice)!r} names a benchmark twice")
+    if len({declared.process_group for declared in benchmarks.values()}) > 1:
+        _refuse("the benchmarks of a file share a launch, and so one `process_group`")
     if not hasattr(sys.modules["__main__"], "__file__") or sys.argv[0] == "-":
-        _refuse("ranks start by running the benchmark's file, so put it in one")
+        _refuse("ranks start by running the benchmark's file; put it in one, or call its run()")
     if "TORCHELASTIC_RUN_ID" in os.environ:
         _refuse(
             f"it starts its own ranks; in place of torchrun, use python {sys.argv[0]} --num-gpu N"
         )
+    run_script(Script(benchmarks, argv), argv)
 
-    name, *arguments = sys.argv
+
+def run_script(script: Script, argv: Sequence[str]) -> NoReturn:
+    arguments = script.hidden_command or list(argv)
     first = arguments[0] if arguments else "-"
-    if first in benchmarks or (first.startswith("-") and first not in _TOP_LEVEL_FLAGS):
+    if first in script.benchmarks or (first.startswith("-") and first not in _TOP_LEVEL_FLAGS):
         arguments.insert(0, "run")
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized() and not script.hidden_command:
+        print(
+            "ranksweep: warning: torch has started CUDA before a rank's GPU is chosen, so the "
+            "launcher and all ranks use the first GPU too; make tensors in a variant or in a "
+            "per_launch function",
+            file=sys.stderr,
+        )
     _prepare_process()
-    sys.exit(_engine.main([name, *arguments], Program(EXECUTABLE)))
+    try:
+        with engine_in_use():
+            sys.exit(_engine.main([sys.argv[0], *arguments], script))
+    except ValueError as error:
+        _refuse(str(error))
 
 
 def run_executable() -> NoReturn:

@@ -1,6 +1,6 @@
 """The benchmarks that a file has declared. `Benchmark` writes them, and the rest reads them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,8 @@ class Variant:
     tunables: Mapping[str, Axis]
     mode: str | None = None
     """Takes the place of --mode for this variant."""
+    part: bool = False
+    library: bool = False
 
     def default_tunables(self) -> dict[str, Any]:
         return {name: axis.value(axis.full[0]) for name, axis in self.tunables.items()}
@@ -28,8 +30,14 @@ class Variant:
 
 @dataclass
 class Declaration:
-    process_group: bool
+    """All that is known of a benchmark. The engine makes its definition from this."""
+
+    name: str
+    description: str = ""
+    world_sizes: Sequence[int] = (1,)
+    process_group: bool = False
     axes: dict[str, Axis] = field(default_factory=dict)
+    scenarios: list[dict[str, Label]] = field(default_factory=list)
     variants: dict[str, Variant] = field(default_factory=dict)
     skip_rules: list[SkipRule] = field(default_factory=list)
     launch_hooks: list[Callable[[list[int]], object]] = field(default_factory=list)
@@ -49,3 +57,5 @@ class Declaration:
 
 
 benchmarks: dict[str, Declaration] = {}
+declared_twice: set[str] = set()
+"""A notebook's cell or a test may declare a name again, but `main` could not run both."""

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
+#include <utility>
 
 #include "core/axes.hpp"
 #include "core/errors.hpp"
@@ -84,16 +86,17 @@ void validate(const BenchmarkDefinition& benchmark) {
   validate_parts(benchmark);
 }
 
-void validate_so_far() {
-  require_distinct_names(definitions(), "a benchmark");
-  std::ranges::for_each(definitions(), validate_parts);
+void validate_so_far(const BenchmarkDefinition& benchmark) {
+  require_distinct_names(std::span(&benchmark, 1), "a benchmark");
+  validate_parts(benchmark);
 }
 
-BenchmarkDefinition& add_benchmark(std::string name) {
-  return definitions().emplace_back(BenchmarkDefinition{.name = std::move(name)});
+std::deque<BenchmarkDefinition> exchange_benchmarks(std::deque<BenchmarkDefinition> others) {
+  return std::exchange(definitions(), std::move(others));
 }
 
-Benchmark::Benchmark(std::string name) : definition_(&add_benchmark(std::move(name))) {}
+Benchmark::Benchmark(std::string name)
+    : definition_(&definitions().emplace_back(BenchmarkDefinition{.name = std::move(name)})) {}
 
 Benchmark& Benchmark::description(std::string text) {
   definition_->description = std::move(text);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <set>
 
@@ -26,22 +27,26 @@ struct BenchmarkDefinition {
   std::vector<RegisteredVariant> variants;
   /// The variants that run in isolation, with no other one set up.
   std::set<std::string> lone_variants;
+  /// By variant: the name of the mode that it is timed in, whatever --mode says.
+  std::map<std::string, std::string> own_modes;
   std::vector<KernelChoice> kernels;
   std::vector<SkipReason> skip_reasons;
   std::function<Params(const Case&)> normalize;
   std::function<void(const std::vector<int>&)> before_launch;
 };
 
-/// Code that each rank runs before the first case of a launch, and after the last.
+/// Code that each rank runs before the first case of a launch, and after the last. In a process
+/// that outlives an error, `end` runs then too, even if `begin` has not.
 struct LaunchHooks {
   std::function<void(Rank&)> begin;
   std::function<void()> end;
 };
 inline std::vector<LaunchHooks> launch_hooks;
 
-BenchmarkDefinition& add_benchmark(std::string name);
-/// Throws if a definition is invalid, apart from having no variant yet.
-void validate_so_far();
+/// Replaces the registry, and returns what it held. The caller has validated the new definitions.
+std::deque<BenchmarkDefinition> exchange_benchmarks(std::deque<BenchmarkDefinition> others);
+/// Throws if the definition is invalid, apart from having no variant yet.
+void validate_so_far(const BenchmarkDefinition& benchmark);
 /// Throws if the definition is invalid.
 void validate(const BenchmarkDefinition& benchmark);
 

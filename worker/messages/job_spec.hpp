@@ -68,6 +68,8 @@ struct JobSpec {
   /// A case's time is spread over this many launches or passes.
   std::size_t time_shares = 1;
   double hang_seconds = 0;
+  /// CUDA's number for the GPU that a rank uses already. If absent, each rank picks its own.
+  std::optional<int> gpu;
   bool share_gpus = false;
   /// Inside a job: whether two ranks that some world size may use are at one PCI address.
   bool job_shares_pci_addresses = false;

@@ -14,7 +14,7 @@ RANKSWEEP_MESSAGE_FIELDS(VariantSpec, row, name, batch, config, kernels, library
 RANKSWEEP_MESSAGE_FIELDS(CaseSpec, benchmark, params, variants, repeat)
 RANKSWEEP_MESSAGE_FIELDS(JobSpec, is_probe, directory, build, job_size, world_size, colors,
                          spans_hosts, launcher_is_inside, prints_directly, backend, method,
-                         time_shares, hang_seconds, share_gpus, job_shares_pci_addresses,
+                         time_shares, hang_seconds, gpu, share_gpus, job_shares_pci_addresses,
                          nccl_library, variables, kernels, cases)
 
 RANKSWEEP_MESSAGE_FIELDS(Gpu, ordinal, name, architecture, uuid, pci_address, memory_bytes,
@@ -52,12 +52,13 @@ JournalRecord parse_journal_record(const std::string& line) {
 }
 
 const std::string& build_id() {
-  static const std::string id = [] {
+  Program& program = this_program();
+  if (program.digest_of_files.empty()) {
     std::string digests;
-    for (const fs::path& file : this_program().files) digests += digest(read_file(file));
-    return this_program().files.size() == 1 ? digests : digest(digests);
-  }();
-  return id;
+    for (const fs::path& file : program.files) digests += digest(read_file(file));
+    program.digest_of_files = program.files.size() == 1 ? digests : digest(digests);
+  }
+  return program.digest_of_files;
 }
 
 bool harness_kernel::is_needed(const KernelSpec& kernel) {

@@ -13,6 +13,7 @@
 
 #include "collectives/sync_position.hpp"
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "core/text.hpp"
 
 namespace ranksweep {
@@ -175,6 +176,7 @@ void StatePublisher::allow(double seconds) {
 }
 
 void StatePublisher::abort_with(std::string_view message, Ending ending) {
+  if (!this_program().owns_process) throw Error("{}", message);
   std::fflush(nullptr);
   if (RankState* state = published) {
     message.copy(state->message, sizeof state->message - 1);

@@ -76,21 +76,34 @@ constexpr std::string_view start_error_prefix = "ranksweep on ";
 /// Reads a rank's state file. Returns nothing if the rank has not started yet.
 std::optional<RankState> read_rank_state(const fs::path& path);
 
+/// Follows what a rank does. A method that throws ends the job.
+class Progress {
+ public:
+  virtual ~Progress() = default;
+
+  virtual void enter(Phase phase, std::int64_t row) = 0;
+  virtual void note_progress() {}
+  /// Counts the next `seconds` as progress, for a step that is known to be slow.
+  virtual void allow(double /*seconds*/) {}
+  /// Called again and again while the device keeps the rank waiting for long.
+  virtual void keep_waiting() {}
+};
+
 /// Publishes this rank's state while it exists, crashes and calls of exit() included.
-class StatePublisher {
+class StatePublisher final : public Progress {
  public:
   StatePublisher(const JobSpec& spec, int rank);
   StatePublisher(const StatePublisher&) = delete;
   StatePublisher& operator=(const StatePublisher&) = delete;
-  ~StatePublisher();
+  ~StatePublisher() override;
 
-  void enter(Phase phase, std::int64_t row);
-  void note_progress();
-  /// Counts the next `seconds` as progress, for a step that is known to be slow.
-  void allow(double seconds);
+  void enter(Phase phase, std::int64_t row) override;
+  void note_progress() override;
+  void allow(double seconds) override;
 
   /// Records the error and ends the process at once: unwinding could wait for ranks that will
-  /// never come. Without a publisher the message goes to standard error.
+  /// never come. Without a publisher the message goes to standard error. In a process that is not
+  /// ours, it throws.
   [[noreturn]] static void abort_with(std::string_view message, Ending ending = Ending::error);
 
  private:

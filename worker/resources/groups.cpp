@@ -70,12 +70,18 @@ RankGroup& RankGroups::spanning(std::span<RankGroup* const> parts) {
   return find_or_make(std::move(all));
 }
 
-Communicator& RankGroups::find_or_connect(const Control& ranks, Library& library,
-                                          Library::Tuning tuning) {
+Communicator* RankGroups::find(const Control& ranks, const Library& library,
+                               Library::Tuning tuning) const {
   for (const Connected& known : connected_) {
     if (known.ranks == &ranks && known.library == &library && known.tuning == tuning)
-      return *known.communicator;
+      return known.communicator.get();
   }
+  return nullptr;
+}
+
+Communicator& RankGroups::find_or_connect(const Control& ranks, Library& library,
+                                          Library::Tuning tuning) {
+  if (Communicator* known = find(ranks, library, tuning)) return *known;
   auto made = library.make_communicator(ranks, tuning);
   return *connected_.emplace_back(Connected{&ranks, &library, tuning, std::move(made)})
               .communicator;
@@ -84,6 +90,11 @@ Communicator& RankGroups::find_or_connect(const Control& ranks, Library& library
 Communicator& RankGroups::communicator(const RankGroup& group, Library& library,
                                        Library::Tuning tuning) {
   return find_or_connect(group.control, library, tuning);
+}
+
+CommunicatorFacts RankGroups::facts_of(const RankGroup& group, const Library& library) const {
+  const Communicator* made = find(group.control, library, Library::Tuning::users);
+  return made != nullptr ? made->facts : CommunicatorFacts{};
 }
 
 Communicator& RankGroups::harness_communicator() {

@@ -41,6 +41,8 @@ class RankGroups {
   /// Makes the communicator on first use. Collective over the job.
   Communicator& communicator(const RankGroup& group, Library& library,
                              Library::Tuning tuning = Library::Tuning::users);
+  /// What NCCL has said of the communicator, or nothing if no call has needed one.
+  CommunicatorFacts facts_of(const RankGroup& group, const Library& library) const;
   /// The smallest groups that each of `parts` lies within.
   RankGroup& spanning(std::span<RankGroup* const> parts);
   /// A communicator of the whole job for untimed calls, which ignores the user's NCCL settings.
@@ -58,6 +60,7 @@ class RankGroups {
   };
 
   RankGroup& find_or_make(Partition partition);
+  Communicator* find(const Control& ranks, const Library& library, Library::Tuning tuning) const;
   Communicator& find_or_connect(const Control& ranks, Library& library, Library::Tuning tuning);
 
   const Control& job_;

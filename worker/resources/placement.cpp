@@ -8,6 +8,7 @@
 #include "collectives/arena.hpp"
 #include "core/errors.hpp"
 #include "core/process.hpp"
+#include "core/program.hpp"
 #include "core/text.hpp"
 #include "core/warnings.hpp"
 #include "kernels/host/cpu.hpp"
@@ -17,9 +18,16 @@ namespace ranksweep {
 namespace {
 
 /// Inside a job, an earlier world size has narrowed the binding by now.
-const std::vector<int>& granted_cpus() {
+std::vector<int> granted_cpus() {
+  if (!this_program().owns_process) return allowed_cpus();
   static const std::vector<int> cpus = allowed_cpus();
   return cpus;
+}
+
+/// A process that is not ours keeps the CPUs that it has.
+void take_cpus(Placement& placement, const std::vector<int>& cpus) {
+  if (this_program().owns_process) bind_to_cpus(cpus);
+  placement.record.cpus = format_ranges(this_program().owns_process ? cpus : granted_cpus());
 }
 
 int ranks_with(const std::string& text, const Control& host) {
@@ -32,10 +40,8 @@ void take_core(Placement& placement, const Control& host, const std::vector<std:
   const auto earlier = static_cast<std::size_t>(std::count(grants.begin(), grant, *grant));
   const auto sharers = static_cast<std::size_t>(std::count(grants.begin(), grants.end(), *grant));
   const bool enough = sharers <= granted_cpus().size();
-  const auto cpus =
-      enough ? std::vector{whole_cores_first(granted_cpus())[earlier]} : granted_cpus();
-  bind_to_cpus(cpus);
-  placement.record.cpus = format_ranges(cpus);
+  take_cpus(placement,
+            enough ? std::vector{whole_cores_first(granted_cpus())[earlier]} : granted_cpus());
 }
 
 void take_gpu(Placement& placement, const JobSpec& spec, const Control& host, Machine machine) {
@@ -43,8 +49,8 @@ void take_gpu(Placement& placement, const JobSpec& spec, const Control& host, Ma
   keep_chosen_gpus(machine, spec.launcher_is_inside);
   if (machine.gpus.empty()) throw Error("no GPU: {}", machine.gpu_problem);
   // This also suits a launcher that shows each rank one GPU of its own.
-  const Gpu& gpu =
-      placement.gpu.emplace(machine.gpus[std::size_t(host.rank()) % machine.gpus.size()]);
+  const auto number = static_cast<std::size_t>(spec.gpu.value_or(host.rank()));
+  const Gpu& gpu = placement.gpu.emplace(machine.gpus[number % machine.gpus.size()]);
   placement.record.gpu = gpu.ordinal;
   placement.architecture = gpu.architecture;
   placement.record.device = gpu.name;
@@ -58,11 +64,8 @@ void take_gpu(Placement& placement, const JobSpec& spec, const Control& host, Ma
 
   const std::vector<int> near = cpus_near_device(gpu.pci_address);
   std::vector<int> cpus;
-  std::set_intersection(near.begin(), near.end(), granted_cpus().begin(), granted_cpus().end(),
-                        std::back_inserter(cpus));
-  if (cpus.empty()) cpus = granted_cpus();
-  bind_to_cpus(cpus);
-  placement.record.cpus = format_ranges(cpus);
+  std::ranges::set_intersection(near, granted_cpus(), std::back_inserter(cpus));
+  take_cpus(placement, cpus.empty() ? granted_cpus() : cpus);
 }
 
 /// NCCL refuses two ranks at one PCI address, be they on one GPU or on MIG slices of one, unless
@@ -72,9 +75,11 @@ void fake_hosts_if_needed(Placement& placement, const JobSpec& spec, const Contr
   const bool needed = !control.all(ranks_with(placement.record.pci_address, host) == 1);
   // NCCL reads its variables once, and a larger world may follow in this process.
   if (!needed && !spec.job_shares_pci_addresses) return;
-  setenv("NCCL_HOSTID", fmt::format("ranksweep-{}", control.rank()).c_str(), 1);
-  if (host.size() == control.size() && (spec.job_size == spec.world_size || !spec.spans_hosts))
-    setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+  if (this_program().owns_process) {
+    setenv("NCCL_HOSTID", fmt::format("ranksweep-{}", control.rank()).c_str(), 1);
+    if (host.size() == control.size() && (spec.job_size == spec.world_size || !spec.spans_hosts))
+      setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+  }
 
   if (!control.all(placement.ranks_on_gpu == 1)) {
     placement.warnings.push_back(make_warning("gpu_shared"));
@@ -95,7 +100,8 @@ bool has_cpus_for_network(const Placement& placement, const Control& host) {
 void keep_chosen_gpus(Machine& machine, bool is_in_job) {
   const auto chosen = variable("NCCL_TESTS_DEVICE");
   std::vector<Gpu>& gpus = machine.gpus;
-  if (!chosen || gpus.empty() || parse_integer(*chosen) == -1) return;
+  if (!chosen || !this_program().owns_process || gpus.empty() || parse_integer(*chosen) == -1)
+    return;
   const std::int64_t first = parse_integer(*chosen).value_or(-1);
   if (first < 0 || first >= std::ssize(gpus)) {
     throw Error("bad value '{}' for NCCL_TESTS_DEVICE on {}; valid: 0 to {}", *chosen, machine.name,

@@ -3,14 +3,38 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "kernels/backends.hpp"
 
 namespace ranksweep {
+namespace {
 
-Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state, NcclSettings nccl)
+/// A GPU's stream that lasts as long as the process does, and serves one rank at a time. torch's
+/// allocator, cuBLAS's workspaces and autograd all remember the streams that they have been used
+/// on.
+std::shared_ptr<Stream> borrow_lasting_stream(int gpu, Stream::WhileWaiting check) {
+  struct Lasting {
+    std::unique_ptr<Device> device;
+    std::unique_ptr<Stream> stream;
+    Stream::WhileWaiting check;
+  };
+  // Never destroyed, since the driver may have shut down by then.
+  static auto& by_gpu = *new std::map<int, Lasting>;
+  Lasting& lasting = by_gpu[gpu];
+  lasting.check = std::move(check);
+  if (!lasting.stream) {
+    lasting.device = make_cuda_device(gpu);
+    lasting.stream = lasting.device->make_stream([&](double seconds) { lasting.check(seconds); });
+  }
+  return {lasting.stream.get(), [](Stream* /*kept*/) {}};
+}
+
+}  // namespace
+
+Rank::Rank(const JobSpec& spec, Control control, Progress& progress, NcclSettings nccl)
     : spec_(spec),
       control_(std::move(control)),
-      state_(state),
+      progress_(progress),
       nccl_(std::move(nccl)),
       placement_(bind_rank(spec, control_)),
       device_(placement_.gpu ? make_cuda_device(placement_.gpu->ordinal) : make_host_device()),
@@ -24,8 +48,9 @@ Rank::Rank(const JobSpec& spec, Control control, StatePublisher& state, NcclSett
       world_(
           groups_.of_color(spec.colors.empty() ? 0 : spec.colors.at(std::size_t(control_.rank())))),
       pool_(control_, *device_, stream(), library(), placement_) {
-  // Now, so that no row is blamed if the library cannot start.
-  groups_.communicator(world_, library());
+  // Now, so that no row is blamed if the library cannot start. But NCCL reads most variables only
+  // once, and a program that makes its own communicators may yet set some.
+  if (!this_program().loads_nccl) groups_.communicator(world_, library());
   warn_of_hidden_peers(placement_, control_, *device_, stream());
 }
 
@@ -40,7 +65,8 @@ std::unique_ptr<Library> Rank::open_library(const LibraryChoice& choice) {
   for (const KernelSpec& needed : harness_kernel::all(spec_.backend)) kernel(needed);
   stream();
   if (placement_.gpu) {
-    setenv(nccl_.default_variable.first, nccl_.default_variable.second, 0);
+    if (this_program().owns_process)
+      setenv(nccl_.default_variable.first, nccl_.default_variable.second, 0);
     return open_nccl(choice.path.empty() ? spec_.nccl_library : choice.path,
                      placement_.architecture, nccl_.logging, choice.algorithm);
   }
@@ -51,14 +77,18 @@ std::unique_ptr<Library> Rank::open_library(const LibraryChoice& choice) {
 
 Stream& Rank::stream(std::size_t number) {
   while (streams_.size() <= number) {
-    streams_.push_back(device_->make_stream([this](double seconds) {
+    const auto check = [this](double seconds) {
       sync_position.note_device_busy();
       groups_.check_health();
       // A peer may be in an MPI call that needs this rank, before it can launch what this waits
       // for.
       if (seconds > 1e-3) control_.transport().make_progress();
+      if (seconds > 0.2) progress_.keep_waiting();
       if (seconds > deadline_seconds()) throw Error("the GPU did not finish in {:.0f} s", seconds);
-    }));
+    };
+    const bool must_last = streams_.empty() && placement_.gpu && !this_program().owns_process;
+    streams_.push_back(must_last ? borrow_lasting_stream(placement_.gpu->ordinal, check)
+                                 : device_->make_stream(check));
   }
   return *streams_[number];
 }
@@ -81,7 +111,7 @@ LoadedKernel& Rank::kernel(const KernelSpec& spec, const std::string& label) {
 }
 
 void Rank::enter(Phase phase, std::size_t row) {
-  state_.enter(phase, static_cast<std::int64_t>(row));
+  progress_.enter(phase, static_cast<std::int64_t>(row));
   allow(0);
   monitor_->end_range();
   monitor_->begin_range(std::string(name_of(phase)));

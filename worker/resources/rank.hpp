@@ -23,7 +23,7 @@ struct NcclSettings {
 /// What one rank holds for the length of a launch. Making and destroying it are collective.
 class Rank {
  public:
-  Rank(const JobSpec& spec, Control control, StatePublisher& state, NcclSettings nccl);
+  Rank(const JobSpec& spec, Control control, Progress& progress, NcclSettings nccl);
   Rank(const Rank&) = delete;
   Rank& operator=(const Rank&) = delete;
 
@@ -48,9 +48,9 @@ class Rank {
   LoadedKernel& kernel(const KernelSpec& spec, const std::string& label = "");
   /// Tells the launcher and any profiler what comes next. Never inside a timed region.
   void enter(Phase phase, std::size_t row);
-  void note_progress() { state_.note_progress(); }
+  void note_progress() { progress_.note_progress(); }
   /// What comes next may take this much longer than the hang timeout.
-  void allow(double seconds) { state_.allow(allowed_seconds_ = seconds); }
+  void allow(double seconds) { progress_.allow(allowed_seconds_ = seconds); }
   void allow_compiling() { allow((compile_patience - 1) * spec_.hang_seconds); }
   /// When a wait gives up by itself: later than the launcher, whose diagnosis is better.
   double deadline_seconds() const { return 2 * spec_.hang_seconds + 10 + allowed_seconds_; }
@@ -64,7 +64,7 @@ class Rank {
 
   const JobSpec& spec_;
   Control control_;
-  StatePublisher& state_;
+  Progress& progress_;
   NcclSettings nccl_;
   double allowed_seconds_ = 0;
   Placement placement_;
@@ -72,7 +72,7 @@ class Rank {
   std::unique_ptr<Device> device_;
   unsigned sm_count_;
   std::unique_ptr<Monitor> monitor_;
-  std::vector<std::unique_ptr<Stream>> streams_;
+  std::vector<std::shared_ptr<Stream>> streams_;
   std::map<std::string, std::unique_ptr<LoadedKernel>> kernels_;
   std::map<LibraryChoice, std::unique_ptr<Library>> libraries_;
   RankGroups groups_;

@@ -208,6 +208,17 @@ std::string links_to_headings(const std::vector<Document::Block>& blocks) {
   return links.empty() ? "" : "<nav>" + links + "</nav>\n";
 }
 
+std::string blocks_as_html(const Document& document) {
+  std::string html;
+  for (const auto* part :
+       {&document.summary, &document.context, &document.findings, &document.body}) {
+    html += links_to_headings(*part);
+    for (const Document::Block& block : *part)
+      html += std::visit([](const auto& held) { return as_html(held); }, block);
+  }
+  return html;
+}
+
 }  // namespace
 
 std::string html_text(std::string_view text) {
@@ -231,17 +242,20 @@ std::string html_element(std::string_view tag, std::string_view text, std::strin
 }
 
 std::string render_html(const Document& document) {
-  std::string html = fmt::format(
+  return fmt::format(
       "{0}{1}</title><style>{2}</style></head>\n"
-      "<body><main><p class=\"muted\">ranksweep</p><h1>{1}</h1>\n",
-      page_opening, html_text(document.title), page_style);
-  for (const auto* part :
-       {&document.summary, &document.context, &document.findings, &document.body}) {
-    html += links_to_headings(*part);
-    for (const Document::Block& block : *part)
-      html += std::visit([](const auto& held) { return as_html(held); }, block);
-  }
-  return html += "</main></body></html>\n";
+      "<body><main><p class=\"muted\">ranksweep</p><h1>{1}</h1>\n{3}</main></body></html>\n",
+      page_opening, html_text(document.title), page_style, blocks_as_html(document));
+}
+
+std::string render_html_fragment(const Document& document) {
+  // Nested in one rule, the page's style reaches nothing around the fragment.
+  const std::string style = replace_all(replace_all(page_style, ":root", "&"), "\nbody {", "\n& {");
+  return fmt::format(
+      "<div class=\"ranksweep\"><style>div.ranksweep {{{}padding: 8px; width: 100%; "
+      "box-sizing: border-box; table {{ margin-left: 0; }} dt, dd {{ float: none; width: auto; }}}}"
+      "</style>\n{}</div>\n",
+      style, blocks_as_html(document));
 }
 
 }  // namespace ranksweep

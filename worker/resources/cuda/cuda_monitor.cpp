@@ -9,6 +9,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "core/results.hpp"
 #include "core/text.hpp"
 #include "core/warnings.hpp"
@@ -20,7 +21,7 @@ namespace ranksweep {
 namespace {
 
 struct CuptiApi {
-  SharedLibrary library = open_toolkit_library("cupti");
+  SharedLibrary library = open_toolkit_library("cupti", this_program().cuda_major);
 
   RANKSWEEP_IMPORT(cuptiSubscribe);
   RANKSWEEP_IMPORT(cuptiUnsubscribe);
