@@ -45,7 +45,7 @@ void observe_group_times(const RankGroup& group, VariantRun& run, std::vector<do
 
 void observe_nccl_nodes(Rank& rank, VariantRun& run, const RankGroup& group) {
   if (!rank.placement().gpu) return;
-  const int nodes = rank.groups().communicator(group, run.library()).facts.nodes.value_or(0);
+  const int nodes = rank.groups().facts_of(group, run.library()).nodes.value_or(0);
   const auto [least, most] = std::ranges::minmax(rank.control().all_gather(nodes));
   if (least > 0 && least == most) run.report.nccl_nodes = nodes;
 }
