@@ -164,7 +164,9 @@ class Calls:
                 if argument.declared.bound:
                     argument.restore(1)
             teardown = self._teardown
+            # In the user's process, a full collection would go through all that it holds.
+            generation = 2 if self.launch.owns_process else 1
             # What the teardown destroys may need its arrays gone first.
             vars(self).clear()
             teardown.close()
-            gc.collect()
+            gc.collect(generation)
