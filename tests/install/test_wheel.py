@@ -1,5 +1,6 @@
 """The Python package, as pip builds and installs it."""
 
+import json
 import sys
 import sysconfig
 from pathlib import Path
@@ -30,6 +31,13 @@ def test_the_tutorial_runs_from_a_wheel(tmp_path: Path, ranksweep: Tool, needs_t
     script = ranksweep.using(prefix="env/bin/python", executable=Path("bench.py"))
     rows = script.run("--num-gpu 2,4 --ci", QUICK).rows
     assert [(row["world_size"], row["check"]) for row in rows] == [(2, "passed"), (4, "passed")]
+
+    opening, first_recipe = code_blocks("measure.md", "python")[:2]
+    (tmp_path / "recipe.py").write_text(opening + first_recipe)
+    script.using(executable=Path("recipe.py")).with_env(CXX="no-such-compiler")()
+    assert statuses(json.loads((tmp_path / "forward.json").read_text())["results"]) == ["ok"]
+    # Without these, a new environment could not call Benchmark.run.
+    assert "Requires: cloudpickle, numpy" in command(tmp_path, "env/bin/pip show ranksweep").stdout
 
     installed = ranksweep.using(executable=tmp_path / "env/bin/ranksweep")
     assert set(statuses(installed.run("--num-gpu 2 --set bytes=4K", QUICK).rows)) == {"ok"}
