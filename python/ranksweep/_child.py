@@ -18,7 +18,8 @@ from ranksweep._results import Results, read, results_in
 
 _CHILD = "ranksweep._pickled"
 _ERROR_PREFIX = "ranksweep: "
-_MEASURED_STATUSES = (0, 1)
+_REFUSED = 2
+_UNMEASURED = ("planned", "skipped")
 
 
 def _pickled(declared: Declaration) -> bytes:
@@ -63,8 +64,9 @@ def _refuse_what_cannot_run(flags: Mapping[str, Any]) -> None:
         raise ValueError(f"`json` takes the name of a file, not {path!r}")
 
 
-def _follow(command: list[str]) -> None:
-    """Shows the progress through sys.stderr, which is all that a notebook displays."""
+def _follow(command: list[str]) -> tuple[int, str]:
+    """Returns the exit status and the error. Progress goes through sys.stderr, which is all that a
+    notebook displays."""
     env = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     errors: list[str] = []
     with subprocess.Popen(
@@ -88,10 +90,11 @@ def _follow(command: list[str]) -> None:
             child.send_signal(signal.SIGINT)
             child.communicate()
             raise
-    if child.returncode not in _MEASURED_STATUSES:
-        reason = "".join(errors).strip() or f"the sweep broke off with status {child.returncode}"
-        raise RuntimeError(in_keywords(reason))
-    sys.stderr.writelines(errors)
+    return child.returncode, in_keywords("".join(errors).strip())
+
+
+def _last_change(path: str) -> int | None:
+    return os.stat(path).st_mtime_ns if os.path.exists(path) else None
 
 
 def run_in_child(declared: Declaration, flags: Mapping[str, Any]) -> Results:
@@ -108,5 +111,13 @@ def run_in_child(declared: Declaration, flags: Mapping[str, Any]) -> Results:
         if (result := flags.get("json")) is None:
             result = os.path.join(folder, "results.json")
             words.append(f"--json={result}")
-        _follow([sys.executable, "-m", _CHILD, source, "run", *words])
-        return results_in(read(result), columns_in(words))
+        earlier = _last_change(result)
+        status, error = _follow([sys.executable, "-m", _CHILD, source, "run", *words])
+        # A sweep that was refused leaves an earlier file as it was.
+        is_written = status == 0 or _last_change(result) != earlier
+        results = results_in(read(result), columns_in(words)) if is_written else Results()
+    if status > _REFUSED or status < 0 or all(row["status"] in _UNMEASURED for row in results):
+        raise RuntimeError(error or f"the sweep broke off with status {status}")
+    if error:
+        print(_ERROR_PREFIX + error, file=sys.stderr)
+    return results

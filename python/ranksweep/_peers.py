@@ -45,7 +45,7 @@ class Peers:
         by_rank = self.exchange(range(self.size), what.encode(), None, "has not called it")
         for rank, other in zip(self._global_ranks, by_rank or [], strict=True):
             if other.decode() != what:
-                raise PeerError(f"this rank measures {what}, but rank {rank} {other.decode()}")
+                raise PeerError(f"this rank has {what}, but rank {rank} has {other.decode()}")
 
     def exchange(
         self, ranks: Sequence[int], data: bytes, seconds: float | None, lapse: str = "is stuck"

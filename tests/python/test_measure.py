@@ -265,6 +265,13 @@ def test_run_starts_ranks_and_survives_their_faults(capsys: pytest.CaptureFixtur
     assert out == "" and "running 2 cases on 2 ranks" in progress and "pickle" not in progress
 
 
+def test_run_resumes_its_file_and_never_returns_a_stale_one() -> None:
+    bench, flags = doubling(), {"json": Path("kept.json"), "backend": "host", **FEW}
+    assert bench.run(**flags) == bench.run(resume=True, **flags) == rs.load("kept.json")
+    with pytest.raises(RuntimeError, match="for `precision`"):
+        bench.run(precision=0, **flags)
+
+
 def test_a_variant_can_be_debugged_in_this_process(capsys: pytest.CaptureFixture[str]) -> None:
     bench = doubling(threading.Lock())
     (row,) = bench.run(local=True, set={"shape": (8, 8)}, **FEW)

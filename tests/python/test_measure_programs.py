@@ -123,7 +123,7 @@ for name, call in {"add": lambda x: x + x, "scale": lambda x: 2 * x}.items():
 """
 CELLS = [
     "import numpy as np, pandas as pd, ranksweep as rs",
-    "row = rs.measure(np.sqrt, np.ones(4096), samples=10)\nrow",
+    "row = rs.measure(np.square, np.ones(4096), samples=10)\nrow",
     DECLARATION,
     DECLARATION + "results = bench.run(backend='host', samples=10)\nresults",
     "pd.DataFrame(results)[['variant', 'params.count', 'check']]",

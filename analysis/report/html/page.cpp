@@ -92,6 +92,14 @@ figure text { fill: var(--muted); }
 .heat rect:hover { stroke: var(--ink); }
 )css";
 
+// It undoes what Jupyter does to tables and lists, whose theme may differ from the system's.
+constexpr std::string_view fragment_style = R"css(
+& { padding: 8px; width: 100%; box-sizing: border-box; }
+table { margin-left: 0; color: inherit; }
+tr { background: none !important; }
+dt, dd { float: none; width: auto; }
+)css";
+
 /// Draws the change as a dot on its interval, over the band that the threshold allows.
 std::string interval_picture(const ChangePlot& plot, const ChangePlot::Line& line) {
   if (!line.change) return "";
@@ -251,11 +259,8 @@ std::string render_html(const Document& document) {
 std::string render_html_fragment(const Document& document) {
   // Nested in one rule, the page's style reaches nothing around the fragment.
   const std::string style = replace_all(replace_all(page_style, ":root", "&"), "\nbody {", "\n& {");
-  return fmt::format(
-      "<div class=\"ranksweep\"><style>div.ranksweep {{{}padding: 8px; width: 100%; "
-      "box-sizing: border-box; table {{ margin-left: 0; }} dt, dd {{ float: none; width: auto; }}}}"
-      "</style>\n{}</div>\n",
-      style, blocks_as_html(document));
+  return fmt::format("<div class=\"ranksweep\"><style>div.ranksweep {{{}{}}}</style>\n{}</div>\n",
+                     style, fragment_style, blocks_as_html(document));
 }
 
 }  // namespace ranksweep

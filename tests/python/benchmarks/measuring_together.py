@@ -77,7 +77,7 @@ def names_a_rank_that_never_joins_or_differs() -> None:
         with pytest.raises(RuntimeError, match="after 0.2 s rank 1 has not called it"):
             rs.measure(torch.clone, x, hang_timeout=0.2)
     dist.barrier(on_cpu)
-    with pytest.raises(RuntimeError, match="--samples=3.*but rank [01]|but rank 1.*--samples=3"):
+    with pytest.raises(RuntimeError, match=f"but rank {1 - rank} has .*`samples`={3 - rank}"):
         rs.measure(torch.clone, x, samples=2 + rank)
 
 
