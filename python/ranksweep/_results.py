@@ -144,7 +144,8 @@ def compare(
         if isinstance(side, str | os.PathLike):
             texts.append(read(side))
             continue
-        rows = list(side) if isinstance(side, Iterable) and not isinstance(side, Row) else [side]
+        is_many = isinstance(side, Iterable) and not isinstance(side, Row)
+        rows: list[Any] = list(side) if is_many else [side]
         if not all(isinstance(row, Row) for row in rows):
             raise TypeError(f"compare takes rows or a file's name, not a {type(side).__name__}")
         texts.append(_text_of(rows))
