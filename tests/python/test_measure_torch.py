@@ -31,8 +31,10 @@ def test_each_recipe_is_short() -> None:
 
 
 def test_the_recipes_run_and_the_process_stays_as_it_was(python: Tool, device: str) -> None:
-    # Kernels compute nothing on the simulated GPU, so only CPUs can run what has a check.
-    texts = [OPENING] * (device == "cpu") + RECIPES[:4]
+    texts = [OPENING, *RECIPES[:4]]
+    if device != "cpu":
+        # On the simulated GPU, torch's kernels cannot pass a check, and its CUPTI cannot start.
+        texts = [text.replace(", busy=True", "") for text in RECIPES[:4]]
     then = f"import runpy\nrunpy.run_path('{PROGRAMS}/measuring_alone.py')"
     (python.directory / "recipes.py").write_text("\n".join([*texts, then]))
     # The short range starts the ranks of the fourth recipe once, and not three times.
