@@ -311,6 +311,5 @@ class Calls:
             teardown.close()
             if torch_calls:
                 torch_calls.return_to_stream(launch.rank)
-            # In the user's own process, a collection would go through all of torch.
-            if launch.owns_process:
-                gc.collect()
+            # In the user's process, a full collection would go through all that it holds.
+            gc.collect(2 if launch.owns_process else 1)
