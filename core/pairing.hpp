@@ -12,7 +12,7 @@ constexpr double gross_ratio = 1.5;
 
 /// For each launch of `row`, how many times faster it was than `reference`: the median ratio of
 /// their rounds, in which drift cancels. Absent for a launch whose rounds they did not share.
-/// `run`, `ab` and `tune` all compare two variants by these ratios.
+/// `ab` and `tune` compare two variants by these ratios.
 std::vector<std::optional<double>> launch_speedups(const Row& row, const Row& reference);
 
 /// Whether a variant's speed-ups over another, one from each launch, prove that it is faster. The

@@ -33,7 +33,7 @@ inline constexpr WarningKind warning_kinds[]{
      "for times, drop --share-gpus"},
     {"throttled", "", "check its cooling and power limit, or lock its clocks lower"},
     // The samples.
-    {"noisy", "", "raise --launches, or quieten the machine"},
+    {"noisy", "", "raise --launches (inside a job, --max-time), or quieten the machine"},
     {"straggler", "over 10% slower than the fastest rank in nearly every sample",
      "check the clocks, load and links there"},
     {"cache_not_cold", "there is too little memory to keep the buffers out of the cache",
