@@ -23,7 +23,8 @@ def workload(case: rs.Case, is_split: bool) -> rs.Workload:
     # Ranks are seeded differently, but they must start from the same weights.
     torch.manual_seed(case.seed)
     up, down = nn.Linear(width, 4 * width, **options), nn.Linear(4 * width, width, **options)
-    layer = whole = nn.Sequential(up, nn.GELU(), down).requires_grad_(False)
+    whole = nn.Sequential(up, nn.GELU(), down).requires_grad_(False)
+    layer: nn.Module = whole
     if is_split:
         plan = {"0": ColwiseParallel(), "2": RowwiseParallel()}
         layer = parallelize_module(copy.deepcopy(whole), mesh(case), plan)

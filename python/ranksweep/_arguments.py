@@ -9,7 +9,7 @@ import numpy as np
 from ranksweep import _engine
 from ranksweep._arrays import HOST_PART, Array, MovableArray, UnreadableError, array_of
 from ranksweep._errors import MisuseError
-from ranksweep._trees import DESCEND, Path, subscripts, walk
+from ranksweep._trees import DESCEND, Path, is_container, subscripts, walk
 from ranksweep._workload import Input, Output, Workload
 
 
@@ -209,7 +209,7 @@ class Arguments:
         if array is not None:
             self.all.append(Argument(path, declared or Input(node), array))
             return node
-        if not isinstance(node, dict | list | tuple) and not hasattr(node, "__dataclass_fields__"):
+        if not is_container(node):
             self.others.append(node)
         return DESCEND
 
@@ -248,7 +248,10 @@ class Arguments:
     def made_of(self, arrays: list[Array]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The positional and keyword arguments, with one of `arrays` for each of `all`."""
         raw = {argument.path: array.raw for argument, array in zip(self.all, arrays, strict=True)}
-        items = dict(walk(self._tree, lambda path, _: raw.get(path, DESCEND)))
+        parents = {path[:depth] for path in raw for depth in range(len(path))}
+        items = dict(
+            walk(self._tree, lambda path, node: DESCEND if path in parents else raw.get(path, node))
+        )
         return tuple(items.pop(position) for position in range(self._count)), items
 
     def in_slot(self, slot: int) -> list[Array]:

@@ -226,7 +226,7 @@ class NumpyArray(MovableArray):
 
     def memory(self, size: int) -> MovableArray:
         block = (ctypes.c_uint8 * size).from_address(self.extent()[0])
-        return NumpyArray(np.frombuffer(block, np.uint8))
+        return NumpyArray(np.ctypeslib.as_array(block))
 
     def placement(self) -> tuple[Hashable, int]:
         return "numpy", self.address % CACHE_LINE

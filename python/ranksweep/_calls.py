@@ -285,7 +285,7 @@ class Calls:
         return self._arrays_among([np.array(x) if isinstance(x, numbers) else x for x in things])
 
     def new_results(self, slot: int) -> list[Array]:
-        """What the call in that slot has returned, apart from arrays that it was given or shares."""
+        """What the call in that slot has returned, but for arrays that it is given or shares."""
         old = self.arguments.in_slot(slot) + self._arrays_among([own() for own in self._reached])
         return [new for new in self._returned_arrays(slot) if not any(map(new.overlaps, old))]
 

@@ -44,8 +44,7 @@ class Round:
     wrong_elements: int = 0
     has_values: bool = False
     """Whether anything but zeros was expected."""
-    raised: Exception | None = None
-    """By the reference."""
+    has_reference_raised: bool = False
 
 
 class CheckedCalls(Calls):
@@ -96,8 +95,6 @@ class CheckedCalls(Calls):
 
     def _record(self, found: Round) -> Steps[bool]:
         """Takes a round in which a right call must pass. Returns whether the call is wrong."""
-        if found.raised:
-            raise found.raised
         self.verdict.errors += enumerate(found.errors)
         self.verdict.error, self.verdict.wrong_elements = found.error, found.wrong_elements
         return (yield from on_any_rank(found.error))
@@ -114,12 +111,13 @@ class CheckedCalls(Calls):
             if (yield from on_any_rank(isinstance(got, Exception))):
                 found = Round(error=f"it raises {got!r}" if isinstance(got, Exception) else "")
                 outcome = yield from self._reference.run(data, earlier)
-                found.raised = outcome if isinstance(outcome, Exception) else None
+                found.has_reference_raised = isinstance(outcome, Exception)
             else:
                 found = yield from self._judge(data, got, None if is_in_domain else earlier)
             del got
             finite = [sum(errors.compared for errors in own.errors) for own in (found, rounds[0])]
-            if (yield from on_any_rank(found.raised or (found.errors and finite[0] < finite[1]))):
+            has_more_nan = found.errors and finite[0] < finite[1]
+            if (yield from on_any_rank(found.has_reference_raised or has_more_nan)):
                 # This data is outside the reference's domain.
                 continue
             if is_in_domain:
@@ -133,8 +131,9 @@ class CheckedCalls(Calls):
                 )
             elif found.error and data.keeps_structure:
                 self.verdict.why_unchecked = (
-                    f"it is right on the timed data, but not when that is rearranged: {found.error}; "
-                    "if it relies on the form of an input, give that `constant=True` or a `fill`"
+                    f"it is right on the timed data, but not when that is rearranged: "
+                    f"{found.error}; if it relies on the form of an input, give that "
+                    "`constant=True` or a `fill`"
                 )
             if (yield from on_any_rank(found.is_stale)):
                 return True
@@ -200,6 +199,8 @@ class CheckedCalls(Calls):
         params = {**self.case.params, **self.benchmark.variants[name].default_tunables()}
         case = PlannedCase(self.case.backend, self.case.world_size, params)
         reason = self.benchmark.skip_reason(name, case)
+        # It may be bound to an array that this call has just overwritten.
+        TimedData(self, 1).load()
         try:
             if not reason:
                 self._variant = CheckedCalls(self.launch, self.benchmark, name, params, {})
@@ -213,8 +214,6 @@ class CheckedCalls(Calls):
         yield from variant.warm_up(1)
         if not variant.has_check or variant.workload.reference in resting_on_it:
             return ""
-        # It may be bound to an array that this call has just overwritten.
-        TimedData(self, 1).load()
         yield from variant.check(False, resting_on_it)
         if error := max((yield variant.verdict.error)):
             return f"its reference {name} is wrong: {error}"
@@ -230,10 +229,8 @@ class CheckedCalls(Calls):
         expected: Outputs | Exception = Outputs()
         if self.workload.reference is not None:
             expected = yield from self._reference.run(data, raw)
-        if isinstance(expected, Exception) and data.round_number in (1, 4):
-            raise expected
         if (yield from on_any_rank(isinstance(expected, Exception))):
-            return Round(raised=expected if isinstance(expected, Exception) else None)
+            return Round(has_reference_raised=True)
         assert isinstance(expected, Outputs)
         if self.workload.check is not None:
             found = self._judge_by_own_check(got, expected)

@@ -87,6 +87,7 @@ def _repeat(target: Array, source: Array) -> None:
 class TimedData:
     """The user's own data."""
 
+    is_timed = True
     is_in_domain = True
     """Whether a right call must agree with its reference on this data."""
     keeps_structure = True
@@ -133,6 +134,8 @@ class RolledData(TimedData):
     `fill` gets its data from that, and one that is all one value gets random values near it.
     """
 
+    is_timed = False
+
     def __init__(self, calls: Calls, round_number: int) -> None:
         super().__init__(calls, round_number)
         self._filled = [argument for argument in self._inputs if argument.fill]
@@ -177,7 +180,7 @@ class RolledData(TimedData):
 class RepeatedData(TimedData):
     """Half of the rows, each twice. It moves a result that their order does not, such as a sum."""
 
-    is_in_domain = keeps_structure = False
+    is_timed = is_in_domain = keeps_structure = False
 
     def __init__(self, calls: Calls, round_number: int) -> None:
         super().__init__(calls, round_number)

@@ -1,4 +1,4 @@
-"""All that a call has produced, and which of the reference's results each piece is compared with."""
+"""All that a call has produced, and what of the reference's each piece is compared with."""
 
 import sys
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import numpy as np
 from ranksweep import _engine
 from ranksweep._arrays import Array, UnreadableError, array_of
 from ranksweep._errors import MisuseError
-from ranksweep._trees import DESCEND, Path, leaves, subscripts, walk
+from ranksweep._trees import DESCEND, Path, is_container, subscripts, walk
 
 
 class MismatchError(Exception):
@@ -69,7 +69,7 @@ class Reader:
             except UnreadableError as error:
                 raise MisuseError(function, f"returned {error}") from None
             if array is None:
-                if not self._takes_any_object and leaves(node) == [((), node)]:
+                if not (self._takes_any_object or is_container(node)):
                     kind = type(node).__name__
                     raise MisuseError(
                         function, f"returned a {kind}; return arrays or numbers, or give a `check`"

@@ -27,8 +27,11 @@ class Reference:
     def run(
         self, data: TimedData, got: Outputs, rounding: int = 0, is_precise: bool = False
     ) -> Steps[Outputs | Exception]:
-        """Returns what it raises, since that may only mean that the data has left its domain."""
+        """On other than the timed data it returns what it raises, since that may only mean that the
+        data has left its domain."""
         calls, owner = self._calls, self._variant or self._calls
+        if self._variant:
+            self._variant.refresh()
         data.load(rounding)
         if self._variant:
             arrays = self._give_inputs(self._variant)
@@ -55,6 +58,8 @@ class Reference:
             calls.launch.seed(data.round_number)
             returned = function(*arguments, **keywords)
         except Exception as error:
+            if data.is_timed and not (rounding or is_precise):
+                raise
             yield ""
             return error
         yield ""
@@ -76,7 +81,6 @@ class Reference:
 
     def _give_inputs(self, variant: Calls) -> list[Array]:
         calls = self._calls
-        variant.refresh()
         ours = [arg for arg in calls.arguments.all if not arg.is_output]
         theirs = [arg for arg in variant.arguments.all if not arg.is_output]
         by_path = {argument.path: argument for argument in ours}

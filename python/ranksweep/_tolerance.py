@@ -19,6 +19,8 @@ _NOISE_FACTOR = 3
 """A kernel may err by this many times the most that the reference was seen to move."""
 _RMS_LIMIT = 0.3
 """Roundings have a root mean square of under 0.3 times their worst case."""
+_DOUBTFUL_BIAS = 0.04
+"""Among few elements, chance may explain a larger bias, but so may a fault."""
 
 
 def _default_limits(got: Array, expected: Array, epsilon: float, ranks: int) -> Limits:
@@ -161,6 +163,8 @@ class Comparison:
             fault = "a result that is partly zeroed"
         elif errors.of_a_tenth_more().are_within(limits):
             fault = "a result that is 10% off"
+        elif abs(errors.bias) > max(_DOUBTFUL_BIAS, self._first_limits.bias):
+            fault = f"a result that is {100 * abs(errors.bias):.0f}% off, as this one is,"
         else:
             return ""
         if not self.is_default:

@@ -43,6 +43,10 @@ def _children(node: Any) -> Children | None:
     return None
 
 
+def is_container(node: Any) -> bool:
+    return _children(node) is not None
+
+
 def walk(node: Any, visit: Callable[[Path, Any], Any], path: Path = ()) -> Any:
     """Returns the tree with each node replaced by what `visit` returns for it.
 

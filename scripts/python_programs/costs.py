@@ -34,6 +34,19 @@ def nothing(case: rs.Case) -> rs.Workload:
     return rs.Workload(call, [x], metrics=metrics)
 
 
+@rs.Benchmark("product").axis("weight", ["input", "closure", "module"]).variant("torch")
+def product(case: rs.Case) -> rs.Workload:
+    """Each form is a case of its own, so that none takes its batch from another."""
+    x, module = torch.randn(1, 1024), torch.nn.Linear(1024, 512, bias=False).requires_grad_(False)
+    weight = module.weight.data
+    forms = {
+        "input": rs.Workload(torch.nn.functional.linear, [x, weight]),
+        "closure": rs.Workload(lambda x: torch.nn.functional.linear(x, weight), [x]),
+        "module": rs.Workload(module, [x]),
+    }
+    return forms[case["weight"]]
+
+
 @rs.Benchmark("all_reduce").axis("count", COUNTS).variant("torch")
 def with_torch(case: rs.Case) -> rs.Workload:
     def expected(x: torch.Tensor) -> torch.Tensor:

@@ -31,6 +31,14 @@ def overhead(bench: Bench) -> Figure:
     return Figure("us added to a call, over a bare loop", row["metrics"]["added_us"], at_most=1)
 
 
+def cold_weights(bench: Bench) -> Iterator[Figure]:
+    _, rows = sweep(bench, "product --launches 5")
+    as_input, *others = (row["latency_us"]["median"] for row in rows)
+    yield Figure("a cold matrix-vector product, its weight an input: us", as_input)
+    for form, us in zip(("in a closure", "in a module"), others, strict=True):
+        yield Figure(f"with the weight {form}, over that", us / as_input, 0.9, 1.1)
+
+
 def wall_time(bench: Bench) -> Figure:
     torchrun = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
     ratios = [
@@ -49,4 +57,5 @@ def measure(bench: Bench) -> Iterator[Figure]:
     subprocess.run([ROOT / "scripts/build"], check=True)
     yield from twins(bench)
     yield overhead(bench)
+    yield from cold_weights(bench)
     yield wall_time(bench)

@@ -106,8 +106,8 @@ def test_compiled_code_and_collectives_are_timed_whole(script: Script, needs_tor
         bench.variant("handle")(lambda case: in_place(start))
         bench.variant("waited")(lambda case: in_place(lambda x: start(x).wait() and None))
         bench.variant("dropped")(lambda case: in_place(lambda x: start(x) and None))
-        raw = torch.ops._c10d_functional.all_reduce
-        bench.variant("raw")(lambda case: in_place(lambda x: raw(x, "sum", dist.group.WORLD.group_name)))
+        raw = lambda x: torch.ops._c10d_functional.all_reduce(x, "sum", dist.group.WORLD.group_name)
+        bench.variant("raw")(lambda case: in_place(raw))
     """)
     *compiled, limit, functional, handle, waited, dropped, raw = tool.run(
         "--num-gpu 2", QUICK, status=1

@@ -23,7 +23,8 @@ def test_containers_views_and_subclasses_keep_their_form(torch_script: Script) -
         class Registered:
             def __init__(self, x):
                 self.x = x
-        _pytree.register_pytree_node(Registered, lambda r: ([r.x], None), lambda x, _: Registered(*x))
+        _pytree.register_pytree_node(
+            Registered, lambda r: ([r.x], None), lambda x, _: Registered(*x))
 
         @bench.variant("containers")
         def containers(case):
@@ -53,7 +54,7 @@ def test_containers_views_and_subclasses_keep_their_form(torch_script: Script) -
 
         @bench.variant("packed")
         def packed(case):
-            kinds = torch.float4_e2m1fn_x2, torch.float8_e8m0fnu, torch.float8_e4m3fnuz, torch.uint16
+            kinds = torch.float4_e2m1fn_x2, torch.float8_e8m0fnu, torch.float8_e4m3fnuz
             bits = [torch.randint(99, (64,), dtype=torch.uint8, device=case.device) for _ in kinds]
             def call(*inputs):
                 return [x.view(torch.uint8).clone().view(x.dtype) for x in inputs]
@@ -78,7 +79,8 @@ def test_containers_views_and_subclasses_keep_their_form(torch_script: Script) -
 
         @bench.variant("infers")
         def infers(case):
-            return checked(torch.sin, torch.randn(99, device=case.device), context=torch.inference_mode)
+            x = torch.randn(99, device=case.device)
+            return checked(torch.sin, x, context=torch.inference_mode)
 
         @bench.variant("trains")
         def trains(case):

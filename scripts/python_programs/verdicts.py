@@ -1,8 +1,10 @@
-"""Checks torch's Python references (`torch._refs`) against its own operators, on its own samples.
+"""Prints as JSON what ranksweep and `assert_close` say of right and of faulty kernels.
 
-Prints as JSON what ranksweep and `assert_close` say of each, as it is and with a planted fault.
+The argument `corpus` takes the tests' kernels of one rank. `operators` takes torch's Python
+references (`torch._refs`) against its own operators, on its own samples, and plants faults in them.
 """
 
+import importlib
 import json
 import sys
 import warnings
@@ -10,7 +12,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.testing._internal.common_methods_invocations import python_ref_db
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import ranksweep as rs
@@ -68,7 +69,38 @@ def is_close(got: Any, expected: Any, **tolerances: float) -> bool:
     return True
 
 
-def verdicts(operator: Any, dtype: torch.dtype) -> Iterator[dict[str, Any]]:
+def verdict(name: str, fault: str, workload: rs.Workload) -> dict[str, Any]:
+    row = rs.measure(workload, samples=1, batch=1)
+    assert callable(workload.reference)
+    results = []
+    for call in (workload.call, workload.reference):
+        torch.manual_seed(0)
+        results.append(call(*workload.inputs, **workload.kwargs))
+    # As its users do: the reference's result is rounded to the type of the kernel's.
+    got, expected = map(tree_leaves, results)
+    expected = [
+        theirs.to(ours.dtype) if floats_in(ours) and floats_in(theirs) else theirs
+        for ours, theirs in zip(got, expected, strict=True)
+    ]
+    return {
+        "name": name,
+        "fault": fault,
+        "check": row["check"],
+        "message": row.get("message", ""),
+        "assert_close": "passed" if is_close(got, expected) else "failed",
+    }
+
+
+def of_corpus() -> Iterator[dict[str, Any]]:
+    for name, kernel in importlib.import_module("corpus").KERNELS.items():
+        if kernel.ranks == 1 and not name.startswith("discrete"):
+            torch.manual_seed(0)
+            options = {"reference": kernel.reference, "warmup": 1, **kernel.options}
+            workload = rs.Workload(kernel.call, kernel.make_inputs(), **options)
+            yield verdict(name, "none" if name.startswith("right") else "any", workload)
+
+
+def of_operator(operator: Any, dtype: torch.dtype) -> Iterator[dict[str, Any]]:
     sample, other = (largest_sample(operator, dtype, seed) for seed in (0, 1))
     if sample is None or not any(x.numel() for x in floats_in(sample.input)):
         return
@@ -87,26 +119,20 @@ def verdicts(operator: Any, dtype: torch.dtype) -> Iterator[dict[str, Any]]:
             continue
         if fault != "none" and is_close(got, right, atol=0, rtol=0):
             continue
-        options = {"kwargs": sample.kwargs, "reference": reference, "samples": 1, "batch": 1}
-        row = rs.measure(rs.Workload(call, inputs, warmup=1), **options)
-        yield {
-            "operator": operator.name,
-            "dtype": str(dtype),
-            "fault": fault,
-            "check": row["check"],
-            "message": row.get("message", ""),
-            "assert_close": "passed" if is_close(got, expected) else "failed",
-        }
+        workload = rs.Workload(call, inputs, kwargs=sample.kwargs, reference=reference, warmup=1)
+        yield verdict(operator.name, fault, workload) | {"dtype": str(dtype)}
+
+
+def of_operators() -> Iterator[dict[str, Any]]:
+    from torch.testing._internal.common_methods_invocations import python_ref_db
+
+    for operator in python_ref_db:
+        for dtype in (torch.float32, torch.bfloat16):
+            is_determined = not any(word in operator.name for word in UNDETERMINED)
+            if is_determined and operator.supports_dtype(dtype, "cpu"):
+                yield from of_operator(operator, dtype)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    found = [
-        verdict
-        for operator in python_ref_db
-        if not any(word in operator.name for word in UNDETERMINED)
-        for dtype in (torch.float32, torch.bfloat16)
-        if operator.supports_dtype(dtype, "cpu")
-        for verdict in verdicts(operator, dtype)
-    ]
-    json.dump(found, sys.stdout)
+    json.dump(list({"corpus": of_corpus, "operators": of_operators}[sys.argv[1]]()), sys.stdout)
