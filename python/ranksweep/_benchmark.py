@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from ranksweep import _engine
 from ranksweep._axis import Axis
-from ranksweep._child import run_in_child
 from ranksweep._in_process import run_on_one_rank
 from ranksweep._registry import (
     Declaration,
@@ -120,6 +119,9 @@ class Benchmark:
 
         With `local`, it runs on one rank, which is this process, so that a debugger can follow it.
         """
+        # Here, so that `import ranksweep` need not load subprocess and tempfile.
+        from ranksweep._child import run_in_child
+
         if not self._declared.variants:
             raise ValueError(f"{self.name} has no variant")
         if isinstance(chosen := flags.get("set"), Mapping):

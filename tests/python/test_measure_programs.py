@@ -95,6 +95,26 @@ def test_nccl_reads_no_variable_before_the_file_needs_it(
     assert has_made_communicator(simulated, "all_reduce --set bytes=4K --variant nccl")
 
 
+def test_ab_compares_two_revisions(script: Script) -> None:
+    tool = script("""
+        from mine import call
+        bench = rs.Benchmark("b")
+        bench.variant("v")(lambda case: rs.Workload(call, [np.ones(64)], reference=np.negative))
+    """)
+    (commands,) = doc_blocks("Two git revisions", "sh")
+    history = """
+        mkdir checkout && mv bench.py checkout && cd checkout && git init --quiet
+        for function in negative positive; do
+          echo "from numpy import $function as call" >mine.py && git add .
+          git -c user.name=a -c user.email=a@example.invalid -c commit.gpgsign=false commit -qm a
+        done
+    """
+    shell = tool.using(prefix="", executable=Path("bash"))
+    shell = shell.with_env(PATH=f"{Path(sys.executable).parent}:{tool.env['PATH']}")
+    short = commands.replace("--launches 5 --", f"--launches 1 -- --backend host {QUICK}")
+    assert "1 broken" in shell(["-euc", history + short], status=1).stdout
+
+
 def test_a_file_cannot_declare_a_name_twice(script: Script) -> None:
     tool = script("for _ in 'ab': rs.Benchmark('b').variant('v')(print)")
     assert "'b' names a benchmark twice" in tool(status=2).stderr
