@@ -115,7 +115,9 @@ class PythonCallable final : public Callable {
     return all;
   }
 
-  Steps check(bool is_whole) override { return steps_of("check", is_whole); }
+  Steps check(bool is_whole, bool calls_alone) override {
+    return steps_of("check", is_whole, calls_alone);
+  }
   Inspection inspection() const override {
     Inspection inspection;
     in_python([&] {

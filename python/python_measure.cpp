@@ -26,17 +26,13 @@ class PythonProgress final : public Progress {
  public:
   explicit PythonProgress(nb::handle measurement) : measurement_(measurement) {}
 
-  void enter(Phase phase, std::int64_t /*row*/) override {
-    phase_ = phase;
-    keep_waiting();
-  }
+  void enter(Phase /*phase*/, std::int64_t /*row*/) override { keep_waiting(); }
   void keep_waiting() override {
-    in_python([&] { measurement_.attr("go_on")(phase_ == Phase::capture); });
+    in_python([&] { measurement_.attr("go_on")(); });
   }
 
  private:
   nb::handle measurement_;
-  Phase phase_ = Phase::start_up;
 };
 
 /// `peers` is a `ranksweep._peers.Peers`, or None for a process that is alone.

@@ -260,11 +260,9 @@ class Calls:
             # A broken capture raises again as it ends, without the user's line.
             cause = causes[0] if causes else error
             headline = (str(cause) or type(cause).__name__).splitlines()[0]
-            remedy = (
-                'a call that cannot be captured needs the mode "eager" or "sync" (--mode eager)'
-            )
-            refusal = RuntimeError(f"{headline}; {remedy}")
-            raise refusal.with_traceback(cause.__traceback__) from None
+            remedy = "use --mode eager or sync" if self.launch.owns_process else 'pass mode="sync"'
+            refusal = RuntimeError(f"{headline}; the call cannot be captured, so {remedy}")
+            raise refusal.with_traceback(cause.__traceback__) from cause
         assert self._graph is not None
         return self._graph
 

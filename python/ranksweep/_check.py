@@ -54,7 +54,12 @@ class CheckedCalls(Calls):
     _variant: "CheckedCalls | None" = None
     """The variant that the workload names as its reference."""
 
-    def check(self, is_whole: bool, resting_on_it: tuple[str, ...] = ()) -> Steps[None]:
+    def check(
+        self, is_whole: bool, calls_alone: bool, resting_on_it: tuple[str, ...] = ()
+    ) -> Steps[None]:
+        """With `calls_alone`, the timed calls did not follow each other without a wait."""
+        # In a batch, only the first call would have the random state that the reference gets.
+        self._calls_alone = yield from on_any_rank(calls_alone or self.draws_random_numbers)
         verdict = self.verdict = Verdict()
         self._reader = Reader(self.launch.rank, takes_any_object=self.workload.check is not None)
         timed = TimedData(self, 1)
@@ -147,8 +152,7 @@ class CheckedCalls(Calls):
         """Returns a copy of what the call has produced; or with `may_raise`, its exception."""
         self.refresh()
         data.load()
-        # In a batch, only the first call would have the random state that the reference gets.
-        is_single = yield from on_any_rank(is_single or self.draws_random_numbers)
+        is_single = is_single or self._calls_alone
         if self.has_check:
             self._poison_results(data.round_number)
         if is_single or not self.is_captured:
@@ -214,7 +218,7 @@ class CheckedCalls(Calls):
         yield from variant.warm_up(1)
         if not variant.has_check or variant.workload.reference in resting_on_it:
             return ""
-        yield from variant.check(False, resting_on_it)
+        yield from variant.check(False, True, resting_on_it)
         if error := max((yield variant.verdict.error)):
             return f"its reference {name} is wrong: {error}"
         doubt = variant.verdict.why_unchecked

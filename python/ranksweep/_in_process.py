@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from ranksweep import _engine
 from ranksweep._axis import Label
 from ranksweep._devices import gpu_for
-from ranksweep._errors import MisuseError, PeerError
 from ranksweep._keywords import columns_in, flag_words, in_keywords, keyword_of
 from ranksweep._program import Program, engine_in_use
 from ranksweep._registry import Declaration
@@ -36,7 +35,6 @@ class Measurement(Program):
         self.gpu, self.peers = gpu, peers
         self._words: list[str] = []
         self._error: BaseException | None = None
-        self._is_capturing = False
         self._launch: Launch | None = None
 
     def join(self, hang_seconds: float) -> None:
@@ -50,29 +48,16 @@ class Measurement(Program):
 
     def describe(self, error: BaseException) -> str:
         """Keeps the first exception, to raise it once the engine has unwound."""
-        message = super().describe(error)
         if self._error is None:
             self._error = error
-            # The same call has run without a capture.
-            is_users = isinstance(error, Exception) and not isinstance(
-                error, MisuseError | PeerError
-            )
-            if self._is_capturing and self.gpu is not None and is_users:
-                cause = message.partition("\n")[0]
-                self._error = RuntimeError(
-                    f'the call cannot be captured in a CUDA graph: {cause}; pass mode="sync"'
-                )
-                self._error.__cause__ = error
-        return message
+        return super().describe(error)
 
-    def go_on(self, is_capturing: bool) -> None:
+    def go_on(self) -> None:
         """The engine calls it between steps. Being Python, it also lets Ctrl-C through."""
-        self._is_capturing = False
         if self._error is not None:
             raise RuntimeError("an exception has ended the measurement")
         if self.peers is not None:
             self.peers.raise_if_failed()
-        self._is_capturing = is_capturing
 
     def begin_launch(self, rank: _engine.Rank) -> "Launch":
         from ranksweep._launch import Launch

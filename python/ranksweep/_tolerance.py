@@ -102,8 +102,8 @@ class Comparison:
         """Widens the limits by the reference's result on inputs that were rounded another way, or
         that were in a more precise type. None stands for a run that gave no result."""
         limits = replace(self.limits, follows_rows=False)
-        if draw is not None:
-            draw = draw.numbers()
+        draw = draw and draw.numbers()
+        if draw is not None and not (is_precise and self._is_garbage(draw)):
             noise = limits.noise
             if noise is None:
                 noise = self.expected.snapshot(wide_type(self.got, self.expected))
@@ -129,6 +129,12 @@ class Comparison:
                 # One run shows the size of the reference's own errors, but not where the next fall.
                 limits = self._widened(limits, max(1, own.rms / (_RMS_LIMIT / 2)))
         self._judge(limits)
+
+    def _is_garbage(self, precise: Array) -> bool:
+        """A reference may misread a type that it was not written for. It then agrees with nothing."""
+        ours, theirs = (compare(precise, own, Limits()) for own in (self.got, self.expected))
+        is_far = theirs.error_squares > theirs.expected_squares / 16
+        return is_far and not ours.error_squares < theirs.error_squares / 16
 
     def allow_for_unknown_rounding(self) -> None:
         """For a call with no input to vary, such as a model on token ids."""

@@ -122,8 +122,10 @@ class TorchArray(MovableArray):
     @torch.inference_mode()
     def write(self, values: Any) -> None:
         if isinstance(values, int | float):
-            self._data.fill_(values)
-            return
+            if not self.on_gpu or self.size > HOST_PART:
+                self._data.fill_(values)
+                return
+            values = np.full(self.shape, values)
         if not isinstance(values, torch.Tensor):
             values = torch.from_numpy(np.array(values))
         self._data.copy_(values.to(self._data.dtype))

@@ -69,8 +69,9 @@ class Callable {
 
   /// Describes the results of the last call of a replay.
   virtual std::vector<OutputStatistics> output_statistics() = 0;
-  /// Unless `is_whole`, it may stop once the call is right on the data that was timed.
-  virtual Steps check(bool is_whole) = 0;
+  /// Unless `is_whole`, it may stop once the call is right on the data that was timed. With
+  /// `calls_alone`, it makes single calls in place of replays.
+  virtual Steps check(bool is_whole, bool calls_alone) = 0;
   virtual Inspection inspection() const = 0;
 
   virtual void close() = 0;

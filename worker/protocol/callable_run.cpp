@@ -150,7 +150,7 @@ void CallableRun::check() {
   enter(Phase::check);
   wait_for_calls();
   rank_.control().barrier();
-  follow(callable_->check(!spec().has_passed));
+  follow(callable_->check(!spec().has_passed, mode_ == Mode::sync));
   if (!is_alive()) return;
 
   const Inspection found = callable_->inspection();

@@ -6,6 +6,7 @@
 #include <ranksweep/device/peers.h>
 
 #include "core/errors.hpp"
+#include "core/program.hpp"
 #include "kernels/host/cpu.hpp"
 #include "worker/protocol/sampling.hpp"
 
@@ -156,8 +157,9 @@ double Timer::sum_of_calls(const VariantRun& run) {
 }
 
 GraphTimer::GraphTimer(Rank& rank) : Timer(rank) {
-  // Now, so that no row is blamed if the ranks cannot be aligned.
-  if (rank.method().mode == Mode::graph) make_gate_and_alignment();
+  // Now, so that no row is blamed if the ranks cannot be aligned. But that may take a communicator,
+  // before which a program that loads NCCL itself must be able to set NCCL's variables.
+  if (rank.method().mode == Mode::graph && !this_program().loads_nccl) make_gate_and_alignment();
 }
 
 void GraphTimer::warm_up(VariantRun& run, const VariantRun* original) {
