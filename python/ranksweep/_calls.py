@@ -80,7 +80,7 @@ class Calls:
         _open_calls.add(self)
 
         self.function = self.workload.call
-        """The user's call; or one that also waits for the collectives that it returns."""
+        """The user's call; or one that also waits for the work that it leaves running."""
         self._find_shared_arrays()
         self.slot_bytes = sum(buffer.original.extent()[1] for buffer in self.arguments.rotating())
         self.overwrites_inputs = any(buffer.is_overwritten for buffer in self.arguments.buffers)
@@ -219,15 +219,19 @@ class Calls:
     def _watched_call(self) -> None:
         if not self._torch:
             return self.call(0)
-        call, wait = self.workload.call, self._torch.wait_for_results
+        call, rank, torch_calls = self.workload.call, self.launch.rank, self._torch
 
         def call_and_wait(*arguments: Any, **keywords: Any) -> Any:
-            wait(returned := call(*arguments, **keywords))
+            with torch_calls.join_other_streams(rank):
+                torch_calls.wait_for_results(returned := call(*arguments, **keywords))
             return returned
 
-        with self._torch.forbid_unwaited_collectives(call):
+        with (
+            torch_calls.forbid_unwaited_collectives(call),
+            torch_calls.join_other_streams(rank) as other_streams,
+        ):
             self.call(0)
-            if wait(self.returned[0]):
+            if torch_calls.wait_for_results(self.returned[0]) or other_streams:
                 self.function = call_and_wait
 
     def _random_state(self) -> object:

@@ -131,7 +131,7 @@ class Comparison:
         self._judge(limits)
 
     def _is_garbage(self, precise: Array) -> bool:
-        """A reference may misread a type that it was not written for. It then agrees with nothing."""
+        """A reference that misreads a type which it was not written for agrees with nothing."""
         ours, theirs = (compare(precise, own, Limits()) for own in (self.got, self.expected))
         is_far = theirs.error_squares > theirs.expected_squares / 16
         return is_far and not ours.error_squares < theirs.error_squares / 16

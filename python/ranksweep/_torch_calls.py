@@ -76,6 +76,29 @@ def forbid_eager_fallback() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def join_other_streams(rank: _engine.Rank) -> Iterator[set[Any]]:
+    """Makes the timed stream wait for those that torch has been switched to, and gives those."""
+    others: set[Any] = set()
+    if rank.gpu is None:
+        yield others
+        return
+    set_stream = torch.cuda.set_stream
+
+    def noting(stream: Any) -> None:
+        set_stream(stream)
+        if (current := torch.cuda.current_stream()).cuda_stream != rank.stream:
+            others.add(current)
+
+    torch.cuda.set_stream = noting
+    try:
+        yield others
+    finally:
+        torch.cuda.set_stream = set_stream
+    for stream in others:
+        _stream_of(rank).wait_stream(stream)
+
+
 def wait_for_results(returned: Any) -> bool:
     """Waits for the collectives whose handles or results a call has returned, if there are any."""
     pending = []

@@ -12,6 +12,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 RANKSWEEP = ROOT / "build/bin/ranksweep"
+PYTHON = ROOT / "build/venv/bin/python"
 
 Row = dict[str, Any]
 
@@ -43,6 +44,16 @@ def timed(*command: str | Path, env: dict[str, str] | None = None) -> tuple[floa
     if done.returncode != 0:
         raise RuntimeError(f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}")
     return time.perf_counter() - start, done.stdout
+
+
+def build_python_package() -> bool:
+    """Returns False, and says why, if torch is not there to measure it with."""
+    if not (ROOT / "build/venv/requirements-torch.txt").exists():
+        print("  left out: run scripts/setup --torch first")
+        return False
+    timed("cmake", "-S", ROOT, "--preset", "test")
+    subprocess.run([ROOT / "scripts/build"], check=True)
+    return True
 
 
 def cost_of(*command: str | Path, status: int = 0) -> tuple[float, int]:

@@ -2,14 +2,12 @@
 
 import json
 import os
-import subprocess
 from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 
-from targets.bench import ROOT, Bench, Figure, Row, timed
+from targets.bench import PYTHON, ROOT, Bench, Figure, Row, build_python_package, timed
 
-PYTHON = ROOT / "build/venv/bin/python"
 PROGRAMS = ROOT / "scripts/python_programs"
 MIB = 256
 
@@ -66,11 +64,8 @@ def costs(bench: Bench) -> Iterator[Figure]:
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    if not (ROOT / "build/venv/requirements-torch.txt").exists():
-        print("  left out: run scripts/setup --torch first")
+    if not build_python_package():
         return
-    timed("cmake", "-S", ROOT, "--preset", "test")
-    subprocess.run([ROOT / "scripts/build"], check=True)
     yield from rates("corpus", most_accused=0, least_caught=100)
     yield from rates("operators", most_accused=2, least_caught=98)
     yield from costs(bench)

@@ -3,12 +3,10 @@
 import json
 import os
 import statistics
-import subprocess
 from collections.abc import Iterator
 
-from targets.bench import ROOT, Bench, Figure, timed
+from targets.bench import PYTHON, ROOT, Bench, Figure, build_python_package, timed
 
-PYTHON = ROOT / "build/venv/bin/python"
 IMPORT = "import time; t = time.perf_counter(); import ranksweep; print(time.perf_counter() - t)"
 
 
@@ -36,9 +34,6 @@ def figures() -> Iterator[Figure]:
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    if not (ROOT / "build/venv/requirements-torch.txt").exists():
-        print("  left out: run scripts/setup --torch first")
+    if not build_python_package():
         return
-    timed("cmake", "-S", ROOT, "--preset", "test")
-    subprocess.run([ROOT / "scripts/build"], check=True)
     yield from figures()

@@ -2,12 +2,10 @@
 
 import os
 import statistics
-import subprocess
 from collections.abc import Iterator
 
-from targets.bench import ROOT, Bench, Figure, Row, timed
+from targets.bench import PYTHON, ROOT, Bench, Figure, Row, build_python_package, timed
 
-PYTHON = ROOT / "build/venv/bin/python"
 PROGRAMS = ROOT / "scripts/python_programs"
 RUNS = 20
 TURNS = 5
@@ -50,11 +48,8 @@ def wall_time(bench: Bench) -> Figure:
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    if not (ROOT / "build/venv/requirements-torch.txt").exists():
-        print("  left out: run scripts/setup --torch first")
+    if not build_python_package():
         return
-    timed("cmake", "-S", ROOT, "--preset", "test")
-    subprocess.run([ROOT / "scripts/build"], check=True)
     yield from twins(bench)
     yield overhead(bench)
     yield from cold_weights(bench)

@@ -165,6 +165,16 @@ def test_on_a_gpu_the_time_is_the_works(simulated_torch_script: Script) -> None:
         return rs.Workload(call, [floats(case, 256)])
     each("copies", registers=registers)
 
+    def partly_aside(x):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            for _ in range(50):
+                x.neg()
+        return x.abs()
+    aside = rs.Benchmark("aside", world_sizes=[1])
+    for mode in ("graph", "eager"):
+        aside.variant(f"aside_{mode}", mode=mode)(
+            lambda case: rs.Workload(partly_aside, [floats(case, 4)]))
+
     modes = rs.Benchmark("modes", world_sizes=[1])
     def waits(x):
         return x.clone().cpu()
@@ -185,6 +195,8 @@ def test_on_a_gpu_the_time_is_the_works(simulated_torch_script: Script) -> None:
         row = outcome.row(form=form)
         # Eager calls take 31 us here, which would give a batch of 32.
         assert (row["latency_us"]["median"], row["launches"][0]["batch"]) == (pytest.approx(1), 256)
+    assert "cannot be captured" in outcome.row(variant="aside_graph")["message"]
+    assert outcome.row(variant="aside_eager")["latency_us"]["median"] == pytest.approx(50 * 31)
     own = outcome.row(variant="own")
     assert (own["mode"], own["check"]) == ("sync", "passed")
 
