@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from ranksweep import _engine
-from ranksweep._arrays import HOST_PART, Array, MovableArray, UnreadableError, array_of
+from ranksweep._arrays import (
+    HOST_PART,
+    Array,
+    MovableArray,
+    UnreadableError,
+    array_of,
+    attributes_of,
+)
 from ranksweep._errors import MisuseError
 from ranksweep._trees import DESCEND, Path, is_container, subscripts, walk
 from ranksweep._workload import Input, Output, Workload
@@ -48,7 +55,13 @@ class Argument:
         return self.views[min(slot, len(self.views) - 1)]
 
 
+_GRADIENT = object()
+"""The last key in the path of a tensor's `grad`."""
+
+
 def _name(path: Path) -> str:
+    if path[-1] is _GRADIENT:
+        return f"the gradient of {_name(path[:-1])}"
     return f"input {path[0]}{subscripts(path[1:])}"
 
 
@@ -194,7 +207,9 @@ class Arguments:
             if hasattr(type(node), "trigger_wait"):
                 return self._undeclare(node.trigger_wait(), path, declared)
             return (
-                DESCEND if hasattr(node, "__tensor_flatten__") else self._note(path, node, declared)
+                DESCEND
+                if hasattr(type(node), "__tensor_flatten__")
+                else self._note(path, node, declared)
             )
 
         return walk(tree, visit, root)
@@ -206,12 +221,20 @@ class Arguments:
             if not (isinstance(declared, Input) and declared.constant):
                 self._refuse(f"as {_name(path)} {error}, or give it as Input(..., constant=True)")
             array = None
-        if array is not None:
-            self.all.append(Argument(path, declared or Input(node), array))
-            return node
-        if not is_container(node):
-            self.others.append(node)
-        return DESCEND
+        # All copies share what is attached to an input, such as a weight's scales.
+        attached = attributes_of(node)
+        if array is None:
+            fields = getattr(type(node), "__dataclass_fields__", attached)
+            extra = [value for name, value in attached.items() if name not in fields]
+            self.others += extra if is_container(node) else [node]
+            return DESCEND
+        self.others += attached.values()
+        argument = Argument(path, declared or Input(node), array)
+        self.all.append(argument)
+        is_copied = not (argument.is_constant or argument.declared.bound)
+        if is_copied and getattr(node, "is_leaf", False) and node.grad is not None:
+            self._note((*path, _GRADIENT), node.grad, Input(node.grad, overwritten=True))
+        return node
 
     def _refuse(self, what: str) -> None:
         raise MisuseError(self._set_up, f"gave {what}")
@@ -247,7 +270,14 @@ class Arguments:
 
     def made_of(self, arrays: list[Array]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The positional and keyword arguments, with one of `arrays` for each of `all`."""
-        raw = {argument.path: array.raw for argument, array in zip(self.all, arrays, strict=True)}
+        raw: dict[Path, Any] = {}
+        # Code may ask whether two arguments are one, as self-attention does.
+        stand_ins: dict[int, Any] = {}
+        for argument, array in zip(self.all, arrays, strict=True):
+            identity = id(argument if argument.declared.allocate else argument.given.raw)
+            raw[argument.path] = stand_ins.setdefault(identity, array.raw)
+            if argument.path[-1] is _GRADIENT:
+                raw[argument.path[:-1]].grad = raw.pop(argument.path)
         parents = {path[:depth] for path in raw for depth in range(len(path))}
         items = dict(
             walk(self._tree, lambda path, node: DESCEND if path in parents else raw.get(path, node))
@@ -256,6 +286,20 @@ class Arguments:
 
     def in_slot(self, slot: int) -> list[Array]:
         return [argument.in_slot(slot) for argument in self.all]
+
+    def refuse_cut_histories(self) -> None:
+        """A copy has no history, so a backward pass ends at it, and its time would be too short."""
+        from ranksweep._torch_arrays import TorchArray, has_history
+
+        for argument in self.all:
+            given, copy = argument.given, argument.in_slot(0).raw
+            is_copy = isinstance(given, TorchArray) and copy is not given.raw
+            if is_copy and has_history(given.raw) and copy.grad is not None:
+                self._refuse(
+                    f"as {argument.name} the result of earlier operations, and a gradient reached "
+                    "it; to go on through them, give it as Input(..., constant=True), and to stop "
+                    "there, detach it"
+                )
 
     def replicate(self) -> None:
         """Collective."""

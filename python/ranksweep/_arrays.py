@@ -20,6 +20,7 @@ HOST_PART = 1 << 18
 """Arrays are read in parts of at most this many elements, so that a check needs little memory."""
 GPU_PART = 1 << 23
 CACHE_LINE = 64
+BF16_EPSILON = 2.0**-7
 
 # The epsilon of each floating-point type, and the distance between its smallest numbers. GPUs may
 # flush those of bf16 and fp32 to zero. All other types are compared exactly.
@@ -27,7 +28,7 @@ _PRECISIONS = {
     "float64": (2.0**-52, 2.0**-1022),
     "float32": (2.0**-23, 2.0**-126),
     "float16": (2.0**-10, 2.0**-24),
-    "bfloat16": (2.0**-7, 2.0**-126),
+    "bfloat16": (BF16_EPSILON, 2.0**-126),
     "float8_e4m3fn": (2.0**-3, 2.0**-9),
     "float8_e4m3fnuz": (2.0**-3, 2.0**-10),
     "float8_e5m2": (2.0**-2, 2.0**-16),
@@ -115,6 +116,10 @@ class Array(ABC):
         integer = round_number % 2 if self.dtype == "bool" else 101 + round_number
         self.compact().write(math.nan if self.epsilon else integer)
 
+    def owner(self) -> Any:
+        """The object that lives as long as its memory does; None if that is not known."""
+        return None
+
     @property
     @abstractmethod
     def address(self) -> int:
@@ -195,6 +200,10 @@ class NumpyArray(MovableArray):
     def address(self) -> int:
         return self._data.ctypes.data
 
+    def owner(self) -> Any:
+        root = self.raw if self.raw.base is None else self.raw.base
+        return root if isinstance(root, np.ndarray) and root.flags.owndata else None
+
     def __getitem__(self, index: Index) -> Array:
         return NumpyArray(self._data[(*index, ...)])
 
@@ -236,7 +245,8 @@ class NumpyArray(MovableArray):
         return NumpyArray(block[(self.address - block.ctypes.data) % CACHE_LINE :][: self.size])
 
     def view_in(self, memory: MovableArray, offset: int) -> Array:
-        return NumpyArray(np.ndarray(self.shape, self.raw.dtype, memory.raw, offset, self.strides))
+        view = np.ndarray(self.shape, self.raw.dtype, memory.raw, offset, self.strides)
+        return NumpyArray(view if type(self.raw) is np.ndarray else self.raw.__array_wrap__(view))
 
 
 class DeviceArray(Array):
@@ -300,15 +310,28 @@ class DeviceArray(Array):
         return self.snapshot()
 
 
+def attributes_of(thing: Any) -> dict[str, Any]:
+    """Unlike `vars`, it runs none of the object's own code, such as a lazy module's loading."""
+    has_any = type(thing).__dictoffset__ != 0 and not issubclass(type(thing), type)
+    return object.__getattribute__(thing, "__dict__") if has_any else {}
+
+
+def has_cuda_interface(thing: Any) -> bool:
+    name = "__cuda_array_interface__"
+    return hasattr(type(thing), name) or name in attributes_of(thing)
+
+
 def array_of(raw: Any, rank: _engine.Rank) -> Array | None:
     """None if it is no array. Raises UnreadableError for one that the harness cannot handle."""
     if isinstance(raw, np.ndarray):
+        if hasattr(raw, "mask"):
+            raise UnreadableError("a masked array; use its data and its mask as two arrays")
         return NumpyArray(raw)
     if "torch" in sys.modules and isinstance(raw, sys.modules["torch"].Tensor):
         from ranksweep._torch_arrays import TorchArray
 
         return TorchArray.of(raw, rank.gpu)
-    if not hasattr(raw, "__cuda_array_interface__"):
+    if not has_cuda_interface(raw):
         return None
     if rank.gpu is None:
         raise UnreadableError("an array on a GPU, but this is a CPU rank; use --backend cuda")

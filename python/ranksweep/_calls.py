@@ -1,6 +1,7 @@
 """One variant, set up for one case: its arguments, and the calls that are timed."""
 
 import gc
+import inspect
 import pickle
 import random
 import sys
@@ -60,7 +61,7 @@ class Calls:
         self._graph: _engine.Graph | None = None
         self._used_slots = self.last_slot = self.result_bytes = 0
         self.peak_bytes: int | None = None
-        self.draws_random_numbers = False
+        self.draws_random_numbers = self._makes_its_results = False
 
         launch.switch_context(None)
         if self._torch and launch.owns_process and not _open_calls:
@@ -210,11 +211,31 @@ class Calls:
             state = self._random_state()
             with self._guard():
                 peak = self._framework.peak_bytes_of(self._watched_call)
+            if inspect.isgenerator(lazy := self.returned[0]) or inspect.iscoroutine(lazy):
+                lazy.close()
+                raise MisuseError(self.workload.call, "is lazy, so its body would not run; run it")
+            del lazy
             self.draws_random_numbers = self._random_state() != state
             self.peak_bytes = None if peak is None else max(0, held + peak)
             yield ""
         self._find_shared_arrays()
-        self.result_bytes = sum(array.extent()[1] for array in self.new_results(0))
+        self.result_bytes = sum(array.extent()[1] for array in self._new_results(0))
+        self._makes_its_results = self._do_results_die()
+
+    def _do_results_die(self) -> bool:
+        """Drops the last call's results, and sees whether anything else holds their memory."""
+        owners = [array.owner() for array in self._new_results(0)]
+        watched = [weakref.ref(owner) for owner in owners if owner is not None]
+        are_all_known = len(watched) == len(owners)
+        owners.clear()
+        self.returned[0] = None
+        return are_all_known and all(owner() is None for owner in watched)
+
+    def poison_results(self, round_number: int) -> None:
+        """Leaves alone what outlives a call, such as a gradient, since the next may read that."""
+        for result in self._new_results(self.last_slot) if self._makes_its_results else []:
+            with suppress(ValueError):  # NumPy's arrays may be read-only.
+                result.poison(round_number)
 
     def _watched_call(self) -> None:
         if not self._torch:
@@ -227,12 +248,14 @@ class Calls:
             return returned
 
         with (
+            torch_calls.forbid_earlier_fallback(call),
             torch_calls.forbid_unwaited_collectives(call),
             torch_calls.join_other_streams(rank) as other_streams,
         ):
             self.call(0)
             if torch_calls.wait_for_results(self.returned[0]) or other_streams:
                 self.function = call_and_wait
+        self.arguments.refuse_cut_histories()
 
     def _random_state(self) -> object:
         of_torch = self._torch and self._torch.random_state(self.launch.rank)
@@ -263,7 +286,8 @@ class Calls:
         except Exception as error:
             # A broken capture raises again as it ends, without the user's line.
             cause = causes[0] if causes else error
-            headline = (str(cause) or type(cause).__name__).splitlines()[0]
+            kind = "" if isinstance(cause, RuntimeError) else f"{type(cause).__name__}: "
+            headline = f"{kind}{cause}".partition("\n")[0]
             remedy = "use --mode eager or sync" if self.launch.owns_process else 'pass mode="sync"'
             refusal = RuntimeError(f"{headline}; the call cannot be captured, so {remedy}")
             raise refusal.with_traceback(cause.__traceback__) from cause
@@ -286,7 +310,7 @@ class Calls:
         numbers = int | float | complex | np.generic
         return self._arrays_among([np.array(x) if isinstance(x, numbers) else x for x in things])
 
-    def new_results(self, slot: int) -> list[Array]:
+    def _new_results(self, slot: int) -> list[Array]:
         """What the call in that slot has returned, but for arrays that it is given or shares."""
         old = self.arguments.in_slot(slot) + self._arrays_among([own() for own in self._reached])
         return [new for new in self._returned_arrays(slot) if not any(map(new.overlaps, old))]

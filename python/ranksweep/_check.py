@@ -14,7 +14,7 @@ from ranksweep._compare import Errors, sample_of
 from ranksweep._errors import MisuseError, Skip
 from ranksweep._outputs import MismatchError, Outputs, Reader, pair_up
 from ranksweep._reference import Reference
-from ranksweep._tolerance import Comparison
+from ranksweep._tolerance import Comparison, Problem
 from ranksweep._trees import DESCEND, walk
 from ranksweep._workload import Tolerance
 
@@ -89,7 +89,7 @@ class CheckedCalls(Calls):
                 return
 
         if not any(own.has_values and not own.why_blind for own in rounds):
-            verdict.why_unchecked = verdict.why_unchecked or max(own.why_blind for own in rounds)
+            verdict.why_unchecked = max(own.why_blind for own in rounds) or verdict.why_unchecked
         has_compared = self.workload.check or any(e.compared for _, e in verdict.errors)
         if not (yield from on_any_rank(has_compared)):
             verdict.why_unchecked = (
@@ -134,11 +134,11 @@ class CheckedCalls(Calls):
                     f"when its inputs change, the call keeps its earlier result: {found.error}; "
                     "an input that it rightly does not read again is Input(..., constant=True)"
                 )
-            elif found.error and data.keeps_structure:
+            elif found.error and data is rolled:
                 self.verdict.why_unchecked = (
-                    f"it is right on the timed data, but not when that is rearranged: "
-                    f"{found.error}; if it relies on the form of an input, give that "
-                    "`constant=True` or a `fill`"
+                    f"it passes on the timed data, but not when {rolled.describe()}: "
+                    f"{found.error}; that is a fault, unless it rightly relies on the form of an "
+                    "input, which then takes `constant=True` or a `fill`"
                 )
             if (yield from on_any_rank(found.is_stale)):
                 return True
@@ -154,7 +154,7 @@ class CheckedCalls(Calls):
         data.load()
         is_single = is_single or self._calls_alone
         if self.has_check:
-            self._poison_results(data.round_number)
+            self.poison_results(data.round_number)
         if is_single or not self.is_captured:
             # The allocator is then likely to give the next call poisoned memory.
             self.returned[self.last_slot] = None
@@ -172,11 +172,6 @@ class CheckedCalls(Calls):
             return None
         written = {a.name: a.in_slot(self.last_slot) for a in self.arguments.all if a.is_written}
         return self._reader.read(self.returned[self.last_slot], written, self.workload.call, True)
-
-    def _poison_results(self, round_number: int) -> None:
-        for result in self.new_results(self.last_slot):
-            with suppress(ValueError):  # NumPy's arrays may be read-only.
-                result.poison(round_number)
 
     def _changed_input(self) -> str:
         written = [a.in_slot(self.last_slot) for a in self.arguments.all if a.is_written]
@@ -250,6 +245,11 @@ class CheckedCalls(Calls):
             found.error = str(error)
         del expected
         yield from self._allow_for_rounding(comparisons, data, raw, got)
+        for comparison in comparisons:
+            comparison.look_for_doubt()
+            for argument in self.arguments.all if data.is_timed else []:
+                if argument.given.epsilon and not argument.is_output:
+                    comparison.require_progress_from(argument.original, argument.name)
 
         found.errors = [comparison.errors for comparison in comparisons]
         found.has_values = any(errors.magnitude for errors in found.errors)
@@ -259,8 +259,8 @@ class CheckedCalls(Calls):
         failed = next((own for own in comparisons if not own.passes), None)
         hint = yield from self._suggest_replicating(failed)
         if failed and not found.error:
-            hint = hint or failed.suggest() if data.round_number == 1 else ""
-            found.error = "; ".join(filter(None, [failed.describe(), hint]))
+            hint = hint or failed.suggest(comparisons.index(failed), len(comparisons))
+            found.error = failed.describe() + (f"; {hint}" if hint and data.is_timed else "")
             found.wrong_elements = failed.errors.wrong
         return found
 
@@ -280,9 +280,14 @@ class CheckedCalls(Calls):
         inputs = [argument.given for argument in self.arguments.all if not argument.is_output]
         epsilon = max((array.epsilon for array in inputs), default=0)
         epsilon = epsilon or max((array.epsilon for array in self.shared_arrays()), default=0)
+        # What is updated in place has the precision that the user keeps it in.
+        updated = {arg.name: arg.given.epsilon for arg in self.arguments.all if not arg.is_output}
+        problems = [
+            Problem(updated.get(name, epsilon), self.case.world_size) for name, _, _ in pairs
+        ]
         return [
-            Comparison(name, got, right, tolerance, epsilon, self.case.world_size, before.get(name))
-            for (name, got, right), tolerance in zip(pairs, tolerances, strict=True)
+            Comparison(*pair, tolerance, problem, before.get(pair[0]))
+            for pair, tolerance, problem in zip(pairs, tolerances, problems, strict=True)
         ]
 
     def _judge_unpaired(self, found: Round, got: Outputs, unpaired: list[str]) -> None:
@@ -305,7 +310,7 @@ class CheckedCalls(Calls):
         if not (yield from on_any_rank(any(own.may_yet_pass for own in comparisons))):
             return
         doubted = {number: own for number, own in enumerate(comparisons) if own.may_yet_pass}
-        if not (yield from on_any_rank(data.can_round_otherwise)):
+        if not (yield from on_any_rank(data.has_floating_inputs)):
             for comparison in doubted.values():
                 comparison.allow_for_unknown_rounding()
             return

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ranksweep._arguments import Argument, broadcast
-from ranksweep._arrays import Array, library_of
+from ranksweep._arrays import BF16_EPSILON, Array, library_of
 from ranksweep._calls import Calls
 from ranksweep._compare import sample_of, wide_type
 
@@ -90,8 +90,6 @@ class TimedData:
     is_timed = True
     is_in_domain = True
     """Whether a right call must agree with its reference on this data."""
-    keeps_structure = True
-    """Whether a right call is at least likely to."""
 
     def __init__(self, calls: Calls, round_number: int) -> None:
         self.calls = calls
@@ -103,7 +101,7 @@ class TimedData:
         return argument.in_slot(self.calls.last_slot).compact()
 
     @property
-    def can_round_otherwise(self) -> bool:
+    def has_floating_inputs(self) -> bool:
         return bool(self._floating)
 
     def load(self, rounding: int = 0) -> None:
@@ -114,14 +112,21 @@ class TimedData:
         arguments, slot = self.calls.arguments, self.calls.last_slot
         for buffer in arguments.buffers:
             buffer.restore(slot)
+        has_bound_output = False
         for output in arguments.all:
             if output.is_output and not output.is_constant:
                 target = self._target(output)
                 if not any(target.overlaps(self._target(other)) for other in self._inputs):
                     target.poison(self.round_number)
+                    has_bound_output |= output.declared.bound
+        # It may clear an output that the call adds to.
+        if has_bound_output and self.calls.workload.reset:
+            self.calls.workload.reset()
         self._change()
-        for number, argument in enumerate(self._floating if rounding else []):
-            _round_otherwise(self._target(argument), rounding * len(self._floating) + number)
+        # No arithmetic rounds to fp8, so a step of it would excuse far too much.
+        rounded = [arg for arg in self._floating if arg.given.epsilon <= BF16_EPSILON]
+        for number, argument in enumerate(rounded if rounding else []):
+            _round_otherwise(self._target(argument), rounding * len(rounded) + number)
 
     def _change(self) -> None:
         pass
@@ -145,6 +150,10 @@ class RolledData(TimedData):
         self._drawn = [arg for arg in uniform if self.is_in_domain or arg.original.size > 1]
         self._rolled = [a for a in unfilled if a not in uniform and not _has_order(a.original)]
         self._kept: list[Array] | None = None
+
+    def describe(self) -> str:
+        drawn = ", ".join(argument.name for argument in self._drawn)
+        return f"{drawn}, which is all one value, varies" if drawn else "its rows are rearranged"
 
     @property
     def differs(self) -> bool:
@@ -180,7 +189,7 @@ class RolledData(TimedData):
 class RepeatedData(TimedData):
     """Half of the rows, each twice. It moves a result that their order does not, such as a sum."""
 
-    is_timed = is_in_domain = keeps_structure = False
+    is_timed = is_in_domain = False
 
     def __init__(self, calls: Calls, round_number: int) -> None:
         super().__init__(calls, round_number)

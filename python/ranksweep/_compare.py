@@ -18,12 +18,13 @@ _TAIL_SHARE, _TAIL_LENGTH = 2e-4, 3
 
 @dataclass(frozen=True)
 class Limits:
-    """An element may be off by `absolute + relative * |expected| + of_scale * scale`, and by its
-    `noise`. The errors together may use only a part of that, and must not lean to one side."""
+    """An element's unit is `absolute + relative * |expected| + of_scale * scale`. It may be off by
+    a `share` of that, and by its `noise`. The errors together are limited further."""
 
     absolute: float = 0
     relative: float = 0
     of_scale: float = 0
+    share: float = 1
     scale: float = 1
     """The typical magnitude of the expected values."""
     follows_rows: bool = False
@@ -34,7 +35,7 @@ class Limits:
     mismatches: float = 0
     """The share of the elements that may be further off."""
     rms: float = math.inf
-    """For the root mean square of the errors, each as a fraction of its tolerance without noise."""
+    """For the root mean square of the errors, each as a fraction of its unit."""
     bias: float = math.inf
     """For the fraction by which the result as a whole is too large or too small."""
 
@@ -58,7 +59,7 @@ class Errors:
     error_squares: float = 0
     expected_squares: float = 0
 
-    # Of errors and expected values, each as a fraction of its element's tolerance.
+    # Of errors and expected values, each as a fraction of its element's unit.
     scaled_error_squares: float = 0
     usual_error_squares: float = 0
     """The same, with a rare jump counted as a large rounding."""
@@ -188,7 +189,6 @@ class _Part:
             self.expected = xp.where(xp.isfinite(expected), expected, 0.0)
         self.magnitude = abs(self.expected)
         self.unit = self.tolerance = limits.relative * self.magnitude
-        """Each element's tolerance, without and with its noise."""
         if limits.least_mask < math.inf:
             self.expected = xp.where(self.magnitude < limits.least_mask, self.expected, 0.0)
             self.magnitude = abs(self.expected)
@@ -273,8 +273,10 @@ def compare(got: Array, expected: Array, limits: Limits, earlier: Array | None =
         if limits.follows_rows and has_rows:
             scale = (part.row_peaks / 2).clip(max=scale)
         part.unit += limits.absolute + limits.of_scale * scale
+        if limits.share != 1:
+            part.tolerance = (limits.share * part.unit).clip(min=limits.absolute)
         if limits.noise is not None:
-            part.tolerance = part.unit + further[0].clip(min=limits.least_noise)
+            part.tolerance = part.tolerance + further[0].clip(min=limits.least_noise)
         wrong = part.judge(errors, offset, limits)
         if earlier is None:
             part.test_limits(errors)

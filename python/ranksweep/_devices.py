@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import sys
+import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -27,7 +28,7 @@ def _devices_in(value: Any, seen: dict[int, object]) -> Iterator[str]:
         parts = [getattr(value, field.name, None) for field in dataclasses.fields(value)]
     elif isinstance(value, functools.partial):
         parts = [value.func, value.args, value.keywords]
-    elif hasattr(value, "__self__"):
+    elif isinstance(value, types.MethodType | types.BuiltinMethodType):
         parts = [value.__self__]
     elif hasattr(value, "__cuda_array_interface__"):
         yield f"cuda:{_current_gpu()}"
@@ -42,9 +43,19 @@ def _current_gpu() -> int:
     return int(torch.cuda.current_device())
 
 
+def _devices_reached(values: Any) -> list[str]:
+    """Where the tensors of closures and global variables are: the GPUs, if any is on one."""
+    from ranksweep._reach import reachable_arrays
+
+    reached = set(_devices_in(reachable_arrays(list(values), on_gpu=False), {}))
+    return sorted(name for name in reached if name.startswith("cuda:")) or [*reached & {"cpu"}]
+
+
 def gpu_for(values: Any, backend: str) -> int | None:
     """The GPU that the arrays among `values` are on, or None for the CPU."""
     devices = sorted(set(_devices_in(values, {})))
+    if backend == "auto" and devices in ([], ["cpu"]):
+        devices = _devices_reached(values) or devices
     gpus = [int(name.partition(":")[2]) for name in devices if name.startswith("cuda:")]
     if others := [name for name in devices if name != "cpu" and not name.startswith("cuda:")]:
         raise ValueError(f"a tensor is on {others[0]}; move it to the CPU or to a CUDA device")
@@ -55,7 +66,7 @@ def gpu_for(values: Any, backend: str) -> int | None:
         raise ValueError(f'backend="host" would not wait for {devices[0]}; leave it out')
     if gpus:
         return gpus[0]
-    # A call without arrays takes them from its closure. The CPU's clock would miss a GPU's work.
+    # A call may make its own tensors. The CPU's clock would miss a GPU's work.
     torch = sys.modules.get("torch")
     may_use_gpu = backend != "host" and not devices and torch and torch.cuda.is_initialized()
     return _current_gpu() if backend == "cuda" or may_use_gpu else None

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NoReturn
 
 from ranksweep import _engine
@@ -14,13 +15,14 @@ from ranksweep._script import Script
 _TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
 
 
-def _prepare_process() -> None:
-    """Leaves signals and streams as a C++ program expects them."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.environ.setdefault("RANKSWEEP_PYTHON", sys.executable)
+def _prepare_process(restore: ExitStack) -> None:
+    """Sets signals and streams as a C++ program expects them."""
+    has_own_handler = signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, *(() if has_own_handler else (signal.SIGINT,))):
+        restore.callback(signal.signal, number, signal.signal(number, signal.SIG_DFL))
+    if "RANKSWEEP_PYTHON" not in os.environ:
+        os.environ["RANKSWEEP_PYTHON"] = sys.executable
+        restore.callback(os.environ.pop, "RANKSWEEP_PYTHON", None)
     if sys.__stdout__ is not None:
         sys.__stdout__.reconfigure(line_buffering=True)
 
@@ -67,16 +69,16 @@ def run_script(script: Script, argv: Sequence[str]) -> NoReturn:
             "per_launch function",
             file=sys.stderr,
         )
-    _prepare_process()
     try:
-        with engine_in_use():
+        with ExitStack() as restore, engine_in_use():
+            _prepare_process(restore)
             sys.exit(_engine.main([sys.argv[0], *arguments], script))
     except ValueError as error:
         _refuse(str(error))
 
 
 def run_executable() -> NoReturn:
-    _prepare_process()
+    _prepare_process(ExitStack())
     # Under a link such as all_reduce_perf, the name says what to run.
     name = os.path.basename(sys.argv[0])
     os.execv(EXECUTABLE, [name if "_perf" in name else "ranksweep", *sys.argv[1:]])

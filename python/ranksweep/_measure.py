@@ -60,6 +60,25 @@ def _peers_in(group: Any, local: bool) -> "Peers | None":
     return Peers(group) if group.size() > 1 else None
 
 
+def _declare(
+    variants: Mapping[str, Measurable], inputs: Sequence[Any], keywords: Mapping[str, Any]
+) -> tuple[Declaration, list[str], int | None]:
+    """Returns the benchmark, its flags and its GPU."""
+    if not (isinstance(variants, Mapping) and variants and all(type(n) is str for n in variants)):
+        raise TypeError('give the variants by name, as in {"torch": f, "mine": g}')
+    if inputs and all(isinstance(each, Workload) and each.inputs for each in variants.values()):
+        raise TypeError("a Workload with inputs takes no further ones")
+    options = {name: value for name, value in keywords.items() if name in _OPTIONS}
+    flags = {name: value for name, value in keywords.items() if name not in _OPTIONS}
+    words = words_in_process(flags, [*_OPTIONS, "group", "local"])
+    workloads = {name: _workload(name, each, inputs, options) for name, each in variants.items()}
+    # A reference may well be on another device.
+    timed = [vars(w).get(name) for w in workloads.values() for name in ("call", "inputs", "kwargs")]
+    gpu = gpu_for(timed, flags.get("backend") or "auto")
+    declared = Declaration("measure", variants={n: _variant(w) for n, w in workloads.items()})
+    return declared, words, gpu
+
+
 def measure_variants(
     variants: Mapping[str, Measurable],
     /,
@@ -74,26 +93,19 @@ def measure_variants(
     name one of the variants. Where torch.distributed is initialised, the call is collective over
     `group` or the default group, unless it is `local`.
     """
-    if not (isinstance(variants, Mapping) and variants and all(type(n) is str for n in variants)):
-        raise TypeError('give the variants by name, as in {"torch": f, "mine": g}')
-    if inputs and all(isinstance(each, Workload) and each.inputs for each in variants.values()):
-        raise TypeError("a Workload with inputs takes no further ones")
-    options = {name: value for name, value in keywords.items() if name in _OPTIONS}
-    flags = {name: value for name, value in keywords.items() if name not in _OPTIONS}
-    words = words_in_process(flags, [*_OPTIONS, "group", "local"])
-    workloads = {name: _workload(name, each, inputs, options) for name, each in variants.items()}
-    # A reference may well be on another device.
-    timed = [vars(w).get(name) for w in workloads.values() for name in ("call", "inputs", "kwargs")]
-    gpu = gpu_for(timed, flags.get("backend") or "auto")
-    declared = Declaration("measure", variants={n: _variant(w) for n, w in workloads.items()})
     peers = _peers_in(group, local)
-
+    try:
+        declared, words, gpu = _declare(variants, inputs, keywords)
+    except Exception as error:
+        if peers is not None:
+            peers.fail(error)
+        raise
     results = run_in_process(declared, words, gpu, peers)
     for row in results:
         if row["status"] not in ("ok", "wrong"):
             raise RuntimeError(f"cannot measure {row['variant']}: {in_keywords(row['message'])}")
-    if flags.get("json") is not None and (peers is None or peers.rank == 0):
-        results.save(flags["json"])
+    if keywords.get("json") is not None and (peers is None or peers.rank == 0):
+        results.save(keywords["json"])
     return results
 
 

@@ -61,7 +61,7 @@ class Reader:
                 node = whole(node)
                 if isinstance(node, torch.distributed.Work | torch.Future):
                     return None
-            if node is None or hasattr(node, "__tensor_flatten__"):
+            if node is None or hasattr(type(node), "__tensor_flatten__"):
                 return DESCEND
             is_number = isinstance(node, int | float | complex | np.number | np.bool_)
             try:

@@ -19,6 +19,8 @@ from ranksweep._errors import PeerError, describe
 
 _SPIN_SECONDS = 0.005
 _WATCH_SECONDS = 1.0
+_JOIN_SECONDS = 120.0
+"""How long a rank whose arguments were refused waits to tell the others."""
 
 
 class Peers:
@@ -112,10 +114,14 @@ class Peers:
 
     def fail(self, error: BaseException) -> None:
         """Tells the others, unless another rank has failed first."""
-        if self._watcher.ident is None:
-            return
-        self._stop_watching()
         cause = describe(error).partition("\n")[0]
+        if self._watcher.ident is None:
+            if not isinstance(error, Exception):
+                return
+            # Or the others would take this rank's next measurement for this one.
+            with suppress(PeerError):
+                self.join(_JOIN_SECONDS, f"raised {cause}")
+        self._stop_watching()
         own = f"rank {self._global_ranks[self.rank]} on {socket.gethostname()} raised {cause}"
         # The store is gone if its host is.
         with suppress(RuntimeError):

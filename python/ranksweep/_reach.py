@@ -2,12 +2,15 @@
 
 import gc
 import sys
+import weakref
 from collections.abc import Iterator
+from contextvars import ContextVar
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from ranksweep._arrays import attributes_of, has_cuda_interface
 from ranksweep._errors import is_users_file
 
 _MOST_OBJECTS = 200_000
@@ -19,13 +22,14 @@ def _names_in(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+        elif isinstance(constant, str):
+            yield constant
 
 
 def _is_users(module: Any) -> bool:
     if not issubclass(type(module), ModuleType):
         return False
-    # Not getattr, which would make a lazy module load.
-    own = object.__getattribute__(module, "__dict__")
+    own = attributes_of(module)
     return own.get("__name__") == "__main__" or is_users_file(own.get("__file__") or "<none>")
 
 
@@ -44,6 +48,10 @@ def _referents(thing: Any) -> list[Any]:
     kind = type(thing)
     if kind is FunctionType:
         return _named_by(thing)
+    if kind is weakref.ref:
+        return [thing()]
+    if kind is ContextVar:
+        return [thing.get(None)]
     if issubclass(kind, type):
         is_users = _is_users(sys.modules.get(thing.__module__))
         return [*vars(thing).values(), *thing.__bases__] if is_users else []
@@ -52,14 +60,6 @@ def _referents(thing: Any) -> list[Any]:
     if is_namespace or is_ours or issubclass(kind, ModuleType | FrameType):
         return []
     return gc.get_referents(thing)
-
-
-def _has_cuda_interface(thing: Any) -> bool:
-    name = "__cuda_array_interface__"
-    has_own_attributes = type(thing).__dictoffset__ != 0 and not issubclass(type(thing), type)
-    return hasattr(type(thing), name) or (
-        has_own_attributes and name in object.__getattribute__(thing, "__dict__")
-    )
 
 
 def reachable_arrays(roots: list[Any], on_gpu: bool) -> list[Any]:
@@ -71,7 +71,7 @@ def reachable_arrays(roots: list[Any], on_gpu: bool) -> list[Any]:
         if type(thing) in _ATOMS or id(thing) in seen:
             continue
         seen[id(thing)] = thing
-        if issubclass(type(thing), np.ndarray | tensor) or (on_gpu and _has_cuda_interface(thing)):
+        if issubclass(type(thing), np.ndarray | tensor) or (on_gpu and has_cuda_interface(thing)):
             found.append(thing)
         if len(queue) < _MOST_OBJECTS:
             queue += _referents(thing)

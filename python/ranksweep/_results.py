@@ -35,6 +35,13 @@ class Row(dict[str, Any]):
             elif not isinstance(value, list):
                 self[key] = value
 
+    def _renamed(self) -> dict[str, Any]:
+        """Its record, under the name that the user may have given it since."""
+        if self["variant"] == self._record["variant"]:
+            return self._record
+        kept = {key: value for key, value in self._record.items() if key != "variant_id"}
+        return kept | {"variant": self["variant"]}
+
     @property
     def median_us(self) -> float:
         """Raises unless the row is `ok`, so that the time of a wrong result is never used."""
@@ -75,6 +82,10 @@ class Results(list[Row]):
 
     def save(self, path: Path) -> None:
         """Writes a result file, for `load`, `compare` and the command line."""
+        fields = ("benchmark", "variant", "backend", "world_size", "params")
+        identities = {json.dumps([row._renamed().get(key) for key in fields]) for row in self}
+        if len(identities) < len(self):
+            raise ValueError('two rows have one variant and case; give each a row["variant"]')
         _engine.save(_text_of(self), os.fsencode(path))
 
     def _shown(self, as_html: bool) -> str:
@@ -94,7 +105,7 @@ def _text_of(rows: Iterable[Row]) -> str:
     rows = list(rows)
     if not rows:
         raise ValueError("there are no rows")
-    return json.dumps(rows[0]._origin.head | {"results": [row._record for row in rows]})
+    return json.dumps(rows[0]._origin.head | {"results": [row._renamed() for row in rows]})
 
 
 def results_in(text: str, columns: str | None = None) -> Results:

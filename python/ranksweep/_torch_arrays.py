@@ -13,6 +13,7 @@ from ranksweep._trees import Children
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _GPU_ALIGNMENT = 512
+_TRIVIAL_STEPS = ("ToCopy", "Clone", "View", "Transpose", "Permute", "Mul", "Div")
 
 
 def children_of(node: Any) -> Children | None:
@@ -48,6 +49,17 @@ def whole(node: Any) -> Any:
     if tensor.is_quantized:
         return tensor.dequantize()
     return tensor if tensor.layout == torch.strided or tensor.is_nested else tensor.to_dense()
+
+
+def has_history(tensor: torch.Tensor) -> bool:
+    """Whether its gradient would go on into more than a cast, a view or a factor."""
+    node: Any = tensor.grad_fn
+    while node is not None:
+        parents = [parent for parent, _ in node.next_functions if parent is not None]
+        if len(parents) > 1 or (parents and not node.name().startswith(_TRIVIAL_STEPS)):
+            return True
+        node = parents[0] if parents else None
+    return False
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:
@@ -98,6 +110,9 @@ class TorchArray(MovableArray):
     @property
     def address(self) -> int:
         return self._data.data_ptr()
+
+    def owner(self) -> Any:
+        return self._data.untyped_storage()
 
     def __getitem__(self, index: Index) -> Array:
         return TorchArray(self._data[index]) if index else self

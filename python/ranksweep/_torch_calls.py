@@ -1,8 +1,10 @@
 """What makes sure that the time of a torch call is the time of its work."""
 
+import cProfile
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from types import CodeType
 from typing import Any
 
 import torch
@@ -23,8 +25,14 @@ _COLLECTIVES = (
     "scatter",
     "send",
     "recv",
+    "_start_coalescing",
+    "_end_coalescing",
 )
 _WAITS = ("wait", "get_future", "is_completed", "synchronize", "block_current_stream")
+_FALLBACK = (
+    "torch.compile has reached its limit of recompilations, so eager code would be timed; call "
+    "torch.compiler.reset() first, or raise torch._dynamo.config.recompile_limit"
+)
 
 
 def _stream_of(rank: _engine.Rank) -> Any:
@@ -68,12 +76,33 @@ def forget_compiled_code() -> None:
 @contextmanager
 def forbid_eager_fallback() -> Iterator[None]:
     """Makes torch.compile raise where it would quietly run the function as it is."""
-    with ExitStack() as stack:
-        if config := sys.modules.get("torch._dynamo.config"):
-            strict = {"suppress_errors": False, "fail_on_recompile_limit_hit": True}
-            known = {name: value for name, value in strict.items() if hasattr(config, name)}
-            stack.enter_context(config.patch(known))
+    config = sys.modules.get("torch._dynamo.config")
+    strict = {"suppress_errors": False, "fail_on_recompile_limit_hit": True}
+    known = {name: value for name, value in strict.items() if hasattr(config, name)}
+    try:
+        with config.patch(known) if config else nullcontext():
+            yield
+    except Exception as error:
+        if type(error).__name__ == "FailOnRecompileLimitHit":
+            error.args = (_FALLBACK,)
+        raise
+
+
+@contextmanager
+def forbid_earlier_fallback(call: Callable[..., object]) -> Iterator[None]:
+    """A function that has once reached the limit runs as it is, with no further sign."""
+    dynamo = sys.modules.get("torch._dynamo")
+    if not (dynamo and any("limit" in key for key in dynamo.utils.counters["unimplemented"])):
         yield
+        return
+    # The profiler lists the code that has run, and compiled code is another object.
+    with cProfile.Profile() as profile:
+        yield
+    for entry in profile.getstats():
+        is_python = isinstance(entry.code, CodeType)
+        compiled = dynamo.eval_frame._debug_get_cache_entry_list(entry.code) if is_python else []
+        if len(compiled) >= dynamo.config.cache_size_limit:
+            raise MisuseError(call, f"is not compiled: {_FALLBACK}")
 
 
 @contextmanager
@@ -99,6 +128,12 @@ def join_other_streams(rank: _engine.Rank) -> Iterator[set[Any]]:
         _stream_of(rank).wait_stream(stream)
 
 
+def _is_over(work: Any) -> bool:
+    """gloo's sends and receives hang if they are waited for twice. A capture allows no query."""
+    is_capturing = torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+    return isinstance(work, dist.Work) and not is_capturing and work.is_completed()
+
+
 def wait_for_results(returned: Any) -> bool:
     """Waits for the collectives whose handles or results a call has returned, if there are any."""
     pending = []
@@ -107,7 +142,7 @@ def wait_for_results(returned: Any) -> bool:
         if hasattr(type(node), "trigger_wait"):
             pending.append(node.trigger_wait)
         elif isinstance(node, dist.Work | torch.Future):
-            pending.append(node.wait)
+            pending.append(lambda: _is_over(node) or node.wait())
         else:
             return DESCEND
         return node
@@ -125,11 +160,19 @@ def forbid_unwaited_collectives(call: Callable[..., object]) -> Iterator[None]:
         yield
         return
     unwaited: dict[Any, str] = {}
+    before_batch: list[dict[Any, str]] = []
 
     def starting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         def start(*arguments: Any, **options: Any) -> Any:
+            # One handle stands for all calls of a batch.
+            if name == "_start_coalescing":
+                before_batch.append(dict(unwaited))
+            elif name == "_end_coalescing" and before_batch:
+                kept = before_batch.pop()
+                for member in unwaited.keys() - kept:
+                    del unwaited[member]
             if isinstance(work := method(*arguments, **options), dist.Work):
-                unwaited[work] = name
+                unwaited[work] = "batch" if name == "_end_coalescing" else name
             return work
 
         return start
@@ -156,8 +199,7 @@ def forbid_unwaited_collectives(call: Callable[..., object]) -> Iterator[None]:
         yield
     if unwaited or count_functional() > functional_before:
         name = next(iter(unwaited.values()), "functional collective")
-        for work in unwaited:
-            work.wait()
+        wait_for_results(list(unwaited))
         raise MisuseError(
             call,
             f"does not wait for its {name}, so only the launch would be timed; wait for it, or "

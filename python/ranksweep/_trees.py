@@ -20,6 +20,19 @@ def _with_items(node: Any, items: dict[Any, Any]) -> Any:
     return rebuilt
 
 
+def _with_sequence(node: Any, items: list[Any]) -> Any:
+    """A subclass may have a constructor of any form, so that is not called."""
+    if isinstance(node, list):
+        rebuilt: Any = copy.copy(node)
+        rebuilt[:] = items
+        return rebuilt
+    # torch's named results are tuples that only their own type can make.
+    kind = type(node)
+    rebuilt = kind(items) if hasattr(kind, "n_fields") else tuple.__new__(kind, items)
+    getattr(rebuilt, "__dict__", {}).update(getattr(node, "__dict__", {}))
+    return rebuilt
+
+
 def _with_fields(node: Any, fields: dict[str, Any]) -> Any:
     rebuilt = copy.copy(node)
     for name, value in fields.items():
@@ -31,8 +44,7 @@ def _children(node: Any) -> Children | None:
     if isinstance(node, Mapping):
         return dict(node), lambda items: _with_items(node, items)
     if isinstance(node, list | tuple):
-        make = getattr(node, "_make", type(node))
-        return dict(enumerate(node)), lambda items: make(list(items.values()))
+        return dict(enumerate(node)), lambda items: _with_sequence(node, list(items.values()))
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
         names = [field.name for field in dataclasses.fields(node) if hasattr(node, field.name)]
         return {name: getattr(node, name) for name in names}, lambda new: _with_fields(node, new)

@@ -131,6 +131,11 @@ class Workload:
             given = getattr(self, name)
             if not callable(given) and (given is not None or name == "call"):
                 raise TypeError(f"`{name}` takes a function, not a {type(given).__name__}")
+        for name in ("context", "capture_context"):
+            if hasattr(type(getattr(self, name)), "__enter__"):
+                raise TypeError(
+                    f"`{name}` takes what makes a context, as in torch.no_grad without ()"
+                )
         if not (callable(self.reference) or isinstance(self.reference, str | None)):
             raise TypeError("`reference` takes a function of the inputs, or a variant's name")
         if not isinstance(self.inputs, list | tuple):

@@ -178,6 +178,62 @@ def test_options_for_results_that_need_them(script: Script) -> None:
     assert "its reference failed_few is wrong" in messages["unchecked_on_wrong"]
 
 
+def test_what_rounding_cannot_settle_is_never_passed(script: Script, needs_torch: None) -> None:
+    source = """
+    import torch
+    import torch.nn.functional as F
+    bf16 = lambda *shape: torch.randn(shape).bfloat16()
+    fp8 = lambda *shape: torch.randn(shape).to(torch.float8_e4m3fn)
+
+    def step(p, g):
+        p.sub_(g, alpha=1e-4)
+    state = lambda dtype: [In(0.02 * torch.randn(4096).to(dtype), overwritten=True), bf16(4096)]
+    loss = lambda x, y: F.cross_entropy(x.float(), y)
+    logits = lambda: [bf16(64, 2048), torch.randint(1024, (64,))]
+    product = lambda a, b: (a.float() @ b.float()).bfloat16()
+    def rotated(x):
+        rates = 1e4 ** -torch.linspace(0, 1, 32, dtype=x.dtype)
+        return x * (torch.arange(len(x))[:, None] * rates).cos()
+    def vanishing(x):
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad(x.softmax(-1).sum(), x)
+
+    def accumulating():
+        layer = torch.nn.Linear(8, 8)
+        def gradient(x):
+            layer(x).square().sum().backward()
+            return layer.weight.grad
+        yield W(
+            gradient, [torch.randn(4, 8)], max_batch=1,
+            reset=lambda: layer.zero_grad(set_to_none=False),
+            reference=lambda x: torch.autograd.grad(layer(x).square().sum(), layer.weight))
+        assert layer.weight.grad.isfinite().all()
+    def adding_up():
+        total = torch.zeros(99)
+        return W(
+            lambda x, out: out.add_(x), [torch.randn(99), Out(total, bound=True)], max_batch=1,
+            reset=total.zero_, reference=lambda x, _: x)
+
+    workloads = {
+        "passed_step": lambda: W(step, state(torch.float32), reference=step),
+        "failed_no_step": lambda: W(lambda p, g: None, state(torch.float32), reference=step),
+        "passed_bf16_step": lambda: W(step, state(torch.bfloat16), reference=step),
+        "unchecked_no_bf16_step": lambda: W(
+            lambda p, g: None, state(torch.bfloat16), reference=step),
+        "unchecked_loss": lambda: W(lambda x, y: loss(x[:, :-192], y), logits(), reference=loss),
+        "failed_fp8_tail": lambda: W(
+            lambda a, b: product(a[:, 16:], b[16:]), [fp8(32, 2048), fp8(2048, 32)],
+            reference=product),
+        "unchecked_angles": lambda: W(
+            rotated, [torch.randn(1024, 32)], reference=lambda x: rotated(x.double())),
+        "unchecked_zero_gradient": lambda: W(
+            vanishing, [torch.randn(8, 64)], reference=lambda x: vanishing(x.double())),
+        "passed_accumulating": accumulating,
+        "passed_adding_up": adding_up,
+    }"""
+    assert "hardly closer" in verdicts(script, source)["unchecked_no_bf16_step"]
+
+
 def test_an_input_may_be_the_same_on_all_ranks(script: Script, needs_torch: None) -> None:
     source = """
     import torch

@@ -32,7 +32,7 @@ def test_a_reset_never_meets_a_peers_call(script: Script) -> None:
 
 def test_arrays_that_calls_share_make_a_replay_one_call(script: Script) -> None:
     tool = script("""
-        import functools
+        import dataclasses, functools
         weight, x = np.ones((16, 16)), np.ones(16)
         class Layer:
             def __init__(self):
@@ -41,6 +41,8 @@ def test_arrays_that_calls_share_make_a_replay_one_call(script: Script) -> None:
                 return self.parts["w"][0] @ x
         def closing(w):
             return lambda x: w @ x
+        batch = dataclasses.make_dataclass("Batch", ["x"])(x)
+        batch.w = weight
         workspace = np.zeros(1 << 16, np.uint8)
         calls = {
             "global": rs.Workload(lambda x: weight @ x, [x]),
@@ -48,6 +50,7 @@ def test_arrays_that_calls_share_make_a_replay_one_call(script: Script) -> None:
             "object": rs.Workload(Layer(), [x]),
             "argument": rs.Workload(Layer.__call__, [Layer(), x]),
             "partial": rs.Workload(functools.partial(np.matmul, weight), [x]),
+            "attached": rs.Workload(lambda b: b.w @ b.x, [batch]),
             "constant": rs.Workload(np.matmul, [rs.Input(weight, constant=True), x]),
             "bound": rs.Workload(np.matmul, [rs.Input(weight, bound=True), x]),
             "input": rs.Workload(np.matmul, [weight, x]),
@@ -56,8 +59,8 @@ def test_arrays_that_calls_share_make_a_replay_one_call(script: Script) -> None:
         rs.Benchmark("b").axis("form", list(calls)).variant("v")(lambda case: calls[case["form"]])
     """)
     rows = tool.run("--num-gpu 1 --samples 2 --batch 3").rows
-    assert [row["cache"] for row in rows] == ["partly_cold"] * 7 + ["cold"] * 2
-    for row in tool.run("--num-gpu 1 --samples 2").rows[:7]:
+    assert [row["cache"] for row in rows] == ["partly_cold"] * 8 + ["cold"] * 2
+    for row in tool.run("--num-gpu 1 --samples 2").rows[:8]:
         assert (row["launches"][0]["batch"], row["cache"]) == (1, "cold"), row
 
 
@@ -87,6 +90,14 @@ def test_compiled_code_and_collectives_are_timed_whole(script: Script, needs_tor
                 call(torch.ones(count))
             return rs.Workload(call, [torch.ones(99)])
 
+        @rs.Benchmark("earlier").variant("v")
+        def after_a_fallback(case):
+            call = torch.compile(double, backend="eager", dynamic=False)
+            with torch._dynamo.config.patch(fail_on_recompile_limit_hit=False):
+                for count in range(2, 12):
+                    call(torch.ones(count))
+            return rs.Workload(call, [torch.ones(99)])
+
         def total(x):
             dist.all_reduce(x)
         bench, results = rs.Benchmark("waits"), []
@@ -109,12 +120,12 @@ def test_compiled_code_and_collectives_are_timed_whole(script: Script, needs_tor
         raw = lambda x: torch.ops._c10d_functional.all_reduce(x, "sum", dist.group.WORLD.group_name)
         bench.variant("raw")(lambda case: in_place(raw))
     """)
-    *compiled, limit, functional, handle, waited, dropped, raw = tool.run(
+    *compiled, limit, earlier, functional, handle, waited, dropped, raw = tool.run(
         "--num-gpu 2", QUICK, status=1
     ).rows
     figures = [(row["metrics"]["graphs"], row["metrics"]["dynamic"]) for row in compiled]
     assert figures == [(number, 0) for number in range(1, 11)]
-    assert "recompile" in limit["message"].lower()
+    assert all("limit of recompilations" in row["message"] for row in (limit, earlier))
     assert [row["check"] for row in (functional, handle, waited)] == ["passed"] * 3
     assert "does not wait for its allreduce" in dropped["message"]
     assert "does not wait for its functional collective" in raw["message"]

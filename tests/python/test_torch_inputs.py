@@ -77,6 +77,20 @@ def test_containers_views_and_subclasses_keep_their_form(torch_script: Script) -
                 return also * 2
             return checked(call, *(rs.Input(x, constant=True) for x in (dense, sparse)))
 
+        @bench.variant("identity")
+        def identity(case):
+            class Dotted(dict):
+                __getattr__ = dict.get
+            class Named(list):
+                def __init__(self, name, *items):
+                    super().__init__(items)
+            x = torch.randn(9, device=case.device, requires_grad=True)
+            x.grad = before = torch.randn(9, device=case.device)
+            def call(q, k, v):
+                assert q is k.x is v[0] and q is not x and q.grad is not before
+                return q.grad.mul_(2) + q
+            return checked(call, x, Dotted(x=x), Named("n", x))
+
         @bench.variant("infers")
         def infers(case):
             x = torch.randn(99, device=case.device)
@@ -90,6 +104,11 @@ def test_containers_views_and_subclasses_keep_their_form(torch_script: Script) -
                 (x * weight).sum().backward()
                 return weight.grad
             return checked(step, torch.randn(99, device=case.device), reference=lambda x: x)
+
+        @bench.variant("history")
+        def history(case):
+            loss = torch.randn(9, device=case.device, requires_grad=True).sin().sum()
+            return rs.Workload(lambda w: w.backward(retain_graph=True), kwargs={"w": loss})
 
         class Hidden(torch.Tensor):
             @classmethod
@@ -109,8 +128,8 @@ def test_containers_views_and_subclasses_keep_their_form(torch_script: Script) -
             bench.variant(name)(lambda case, make=make: rs.Workload(dict, kwargs={"w": make()}))
     """)
     rows = tool.run("--num-gpu 2 --mode eager --stats", QUICK, status=1).rows
-    for row in rows[:-4]:
+    for row in rows[:-5]:
         assert row["check"] == "passed", row
-    for row in rows[-4:]:
+    for row in rows[-5:]:
         assert "as input w" in row["message"] and row["variant"] in row["message"], row
         assert "constant=True" in row["message"]

@@ -79,6 +79,27 @@ def names_a_rank_that_never_joins_or_differs() -> None:
     dist.barrier(on_cpu)
     with pytest.raises(RuntimeError, match=f"but rank {1 - rank} has .*`samples`={3 - rank}"):
         rs.measure(torch.clone, x, samples=2 + rank)
+    with pytest.raises((ValueError, RuntimeError), match="`flops` takes a number"):
+        rs.measure(torch.clone, x, flops=-rank)
+
+
+def waits_for_sends_and_receives() -> None:
+    def start(x: torch.Tensor, y: torch.Tensor) -> list[dist.Work]:
+        pairs = (dist.isend, x), (dist.irecv, y)
+        return dist.batch_isend_irecv([dist.P2POp(*pair, 1 - rank) for pair in pairs])
+
+    def finish(x: torch.Tensor, y: torch.Tensor) -> list[dist.Work]:
+        return [work for work in start(x, y) if work.wait()]
+
+    for call in (start, finish):
+        assert rs.measure(call, x, rs.Output(x.clone()), **FEW).median_us > 0
+
+
+def follows_the_tensors_of_a_closure() -> None:
+    backend = "host" if device == "cpu" else "cuda"
+    assert rs.measure(lambda _: x.clone(), torch.ones(4), local=True, **FEW)["backend"] == backend
+    on_host = torch.ones(4)
+    assert rs.measure(lambda: on_host.clone(), local=True, **FEW)["backend"] == "host"
 
 
 def names_it_to_a_rank_that_is_blocked() -> None:
@@ -99,6 +120,8 @@ def names_it_to_a_rank_that_is_blocked() -> None:
 
 gives_all_ranks_one_result()
 takes_a_group_or_one_rank()
+waits_for_sends_and_receives()
+follows_the_tensors_of_a_closure()
 names_a_rank_that_raises(at_call=1)
 names_a_rank_that_raises(at_call=15)
 names_a_rank_that_never_joins_or_differs()
