@@ -287,6 +287,13 @@ class Arguments:
     def in_slot(self, slot: int) -> list[Array]:
         return [argument.in_slot(slot) for argument in self.all]
 
+    def with_gathered_gradients(self, slot: int) -> list[Any]:
+        """The copies that have a `grad`, though the user's tensors have none."""
+        own = {argument.path[:-1] for argument in self.all if argument.path[-1] is _GRADIENT}
+        pairs = [(a.in_slot(slot).raw, a.given.raw) for a in self.all if a.path not in own]
+        copies = [copy for copy, given in pairs if copy is not given]
+        return [copy for copy in copies if getattr(copy, "grad", None) is not None]
+
     def refuse_cut_histories(self) -> None:
         """A copy has no history, so a backward pass ends at it, and its time would be too short."""
         from ranksweep._torch_arrays import TorchArray, has_history

@@ -58,8 +58,10 @@ class CheckedCalls(Calls):
         self, is_whole: bool, calls_alone: bool, resting_on_it: tuple[str, ...] = ()
     ) -> Steps[None]:
         """With `calls_alone`, the timed calls did not follow each other without a wait."""
-        # In a batch, only the first call would have the random state that the reference gets.
-        self._calls_alone = yield from on_any_rank(calls_alone or self.draws_random_numbers)
+        # In a batch, only the first call would have the random state and the empty gradients that
+        # the reference starts from.
+        has_state = self.draws_random_numbers or self.arguments.with_gathered_gradients(0)
+        self._calls_alone = yield from on_any_rank(calls_alone or has_state)
         verdict = self.verdict = Verdict()
         self._reader = Reader(self.launch.rank, takes_any_object=self.workload.check is not None)
         timed = TimedData(self, 1)

@@ -33,6 +33,9 @@ def _rewrite(array: Array, seed: int, change: Callable[[Any, Any], Any]) -> None
 
 def _round_otherwise(array: Array, seed: int) -> None:
     """Moves about half of its values to a neighbour in their type, within their range."""
+    # No arithmetic rounds to fp8, and the values of a mask or of signs were never rounded.
+    if array.epsilon > BF16_EPSILON or (array.size > 1 and len(set(abs(sample_of(array)))) == 1):
+        return
     # A sum in a wide type rounds many times, while it takes the same inputs.
     amplitude = array.epsilon * (0.75 if array.epsilon > 1e-4 else 8)
 
@@ -112,6 +115,8 @@ class TimedData:
         arguments, slot = self.calls.arguments, self.calls.last_slot
         for buffer in arguments.buffers:
             buffer.restore(slot)
+        for tensor in arguments.with_gathered_gradients(slot):
+            tensor.grad = None
         has_bound_output = False
         for output in arguments.all:
             if output.is_output and not output.is_constant:
@@ -123,10 +128,8 @@ class TimedData:
         if has_bound_output and self.calls.workload.reset:
             self.calls.workload.reset()
         self._change()
-        # No arithmetic rounds to fp8, so a step of it would excuse far too much.
-        rounded = [arg for arg in self._floating if arg.given.epsilon <= BF16_EPSILON]
-        for number, argument in enumerate(rounded if rounding else []):
-            _round_otherwise(self._target(argument), rounding * len(rounded) + number)
+        for number, argument in enumerate(self._floating if rounding else []):
+            _round_otherwise(self._target(argument), rounding * len(self._floating) + number)
 
     def _change(self) -> None:
         pass

@@ -208,6 +208,9 @@ def test_what_rounding_cannot_settle_is_never_passed(script: Script, needs_torch
             reset=lambda: layer.zero_grad(set_to_none=False),
             reference=lambda x: torch.autograd.grad(layer(x).square().sum(), layer.weight))
         assert layer.weight.grad.isfinite().all()
+    def backward(x):
+        x.square().sum().backward()
+        return x.grad
     def adding_up():
         total = torch.zeros(99)
         return W(
@@ -230,6 +233,8 @@ def test_what_rounding_cannot_settle_is_never_passed(script: Script, needs_torch
             vanishing, [torch.randn(8, 64)], reference=lambda x: vanishing(x.double())),
         "passed_accumulating": accumulating,
         "passed_adding_up": adding_up,
+        "passed_backward": lambda: W(
+            backward, [torch.randn(99, requires_grad=True)], reference=backward),
     }"""
     assert "hardly closer" in verdicts(script, source)["unchecked_no_bf16_step"]
 
