@@ -198,7 +198,8 @@ class Comparison:
 
     def require_progress_from(self, given: Array, name: str) -> None:
         """A small update, such as an optimiser's step, may lie within the rounding of its input."""
-        if not (self.is_default and self.errors.worst and given.shape == self.got.shape):
+        is_alike = given.shape == self.got.shape and not given.is_complex
+        if not (self.is_default and self.errors.worst and is_alike):
             return
         part = next(self.got.parts(HOST_PART))
         ours, idle = (compare(a[part], self.expected[part], Limits()) for a in (self.got, given))

@@ -184,8 +184,8 @@ def forbid_unwaited_collectives(call: Callable[..., object]) -> Iterator[None]:
 
         return wait
 
-    # Functional collectives are started in C++, which keeps a count of its own.
-    count_functional = torch._C._distributed_c10d._get_work_registry_size
+    # Functional collectives are started in C++, where only a recent torch counts them.
+    count_functional = getattr(torch._C._distributed_c10d, "_get_work_registry_size", int)
     functional_before = count_functional()
     with ExitStack() as stack:
         for owner, names, wrap in (
