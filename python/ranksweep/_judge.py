@@ -99,20 +99,13 @@ class Judge:
         with suppress(MismatchError):
             before = {name: a for name, a, _ in pair_up(earlier, expected)[0]} if earlier else {}
 
-        inputs = [
-            argument.given for argument in self._calls.arguments.all if not argument.is_output
-        ]
-        epsilon = max((array.epsilon for array in inputs), default=0)
-        epsilon = epsilon or max(
-            (array.epsilon for array in self._calls.shared_arrays()), default=0
-        )
+        calls = self._calls
+        inputs = {arg.name: arg.given.epsilon for arg in calls.arguments.all if not arg.is_output}
+        coarsest = max(inputs.values(), default=0)
+        coarsest = coarsest or max((array.epsilon for array in calls.shared_arrays()), default=0)
         # What is updated in place has the precision that the user keeps it in.
-        updated = {
-            arg.name: arg.given.epsilon for arg in self._calls.arguments.all if not arg.is_output
-        }
-        problems = [
-            Problem(updated.get(name, epsilon), self._calls.case.world_size) for name, _, _ in pairs
-        ]
+        ranks = calls.case.world_size
+        problems = [Problem(inputs.get(name, coarsest), ranks) for name, _, _ in pairs]
         return [
             Comparison(*pair, tolerance, problem, before.get(pair[0]))
             for pair, tolerance, problem in zip(pairs, tolerances, problems, strict=True)
