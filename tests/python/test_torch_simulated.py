@@ -39,6 +39,12 @@ def test_an_example_runs_as_a_graph(
     assert_no_misuse(outcome)
 
 
+def test_the_training_step_is_captured_past_its_hundredth(simulated_torch_script: Script) -> None:
+    tool = simulated_torch_script(ROOT / "python/examples/ddp_step.py")
+    (row,) = tool.run("--ci --num-gpu 1 --no-check --samples 1 --batch 100").rows
+    assert (row["status"], row["launches"][0]["batch"]) == ("ok", 100)
+
+
 def test_captured_kernels_take_their_exact_time(simulated_torch_script: Script) -> None:
     tool = simulated_torch_script("""
         import torch
