@@ -7,15 +7,9 @@ from typing import Any
 import numpy as np
 
 from ranksweep import _engine
-from ranksweep._arrays import (
-    HOST_PART,
-    Array,
-    MovableArray,
-    UnreadableError,
-    array_of,
-    attributes_of,
-)
+from ranksweep._arrays import HOST_PART, Array, MovableArray, UnreadableError
 from ranksweep._errors import MisuseError
+from ranksweep._recognise import array_of, attributes_of
 from ranksweep._trees import DESCEND, Path, is_container, subscripts, walk
 from ranksweep._workload import Input, Output, Workload
 

@@ -14,11 +14,12 @@ import numpy as np
 
 from ranksweep import _engine
 from ranksweep._arguments import Arguments, SharedCopies
-from ranksweep._arrays import Array, UnreadableError, array_of
+from ranksweep._arrays import Array, UnreadableError
 from ranksweep._case import Case, enter
 from ranksweep._errors import MisuseError
 from ranksweep._launch import Launch
 from ranksweep._reach import reachable_arrays
+from ranksweep._recognise import array_of
 from ranksweep._registry import Declaration
 from ranksweep._trees import leaves
 from ranksweep._workload import Workload

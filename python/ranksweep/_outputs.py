@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ranksweep import _engine
-from ranksweep._arrays import Array, UnreadableError, array_of
+from ranksweep._arrays import Array, UnreadableError
 from ranksweep._errors import MisuseError
+from ranksweep._recognise import array_of
 from ranksweep._trees import DESCEND, Path, is_container, subscripts, walk
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ranksweep._arrays import attributes_of, has_cuda_interface
 from ranksweep._errors import is_users_file
+from ranksweep._recognise import attributes_of, has_cuda_interface
 
 _MOST_OBJECTS = 200_000
 _ATOMS = {str, bytes, int, float, bool, type(None)}

@@ -1,40 +1,16 @@
-"""torch's tensors as arrays, and its subclasses of tensor as containers."""
+"""torch's tensors as arrays."""
 
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils import _pytree
-from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from ranksweep._arrays import CACHE_LINE, HOST_PART, Array, Index, MovableArray, UnreadableError
-from ranksweep._trees import Children
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _GPU_ALIGNMENT = 512
 _TRIVIAL_STEPS = ("ToCopy", "Clone", "View", "Transpose", "Permute", "Mul", "Div")
-
-
-def children_of(node: Any) -> Children | None:
-    """The inner tensors of a subclass such as DTensor, or the items of what pytree knows."""
-    if is_traceable_wrapper_subclass(node):
-        return _inner_tensors(node)
-    if (known := _pytree.SUPPORTED_NODES.get(type(node))) is None:
-        return None
-    items, context = known.flatten_fn(node)
-    return dict(enumerate(items)), lambda new: known.unflatten_fn(list(new.values()), context)
-
-
-def _inner_tensors(wrapper: Any) -> Children:
-    names, context = wrapper.__tensor_flatten__()
-
-    @torch.inference_mode(False)
-    def rebuild(inner: dict[str, Any]) -> Any:
-        made = type(wrapper).__tensor_unflatten__(inner, context, wrapper.size(), wrapper.stride())
-        return made.requires_grad_(wrapper.requires_grad)
-
-    return {name: getattr(wrapper, name) for name in names}, rebuild
 
 
 def whole(node: Any) -> Any:

@@ -49,7 +49,7 @@ def _children(node: Any) -> Children | None:
         names = [field.name for field in dataclasses.fields(node) if hasattr(node, field.name)]
         return {name: getattr(node, name) for name in names}, lambda new: _with_fields(node, new)
     if "torch" in sys.modules:
-        from ranksweep._torch_arrays import children_of
+        from ranksweep._torch_trees import children_of
 
         return children_of(node)
     return None
