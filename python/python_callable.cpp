@@ -26,25 +26,20 @@ SharedObject shared(nb::object object) {
           }};
 }
 
-template <typename T>
-T field(nb::handle object, const char* name) {
-  return nb::cast<T>(object.attr(name));
-}
-
 using Doubles = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
 
 std::span<const double> span_of(const Doubles& values) { return {values.data(), values.size()}; }
 
 /// Reads a `ranksweep._compare.Errors`.
 device::Mismatches mismatches_of(nb::handle errors) {
-  return {.count = field<device::uint64>(errors, "wrong"),
-          .expected = field<double>(errors, "first_expected"),
-          .got = field<double>(errors, "first_got"),
-          .tolerance = field<double>(errors, "first_tolerance"),
-          .worst_error = field<double>(errors, "worst"),
-          .compared = field<device::uint64>(errors, "compared"),
-          .error_squares = field<double>(errors, "error_squares"),
-          .expected_squares = field<double>(errors, "expected_squares")};
+  return {.count = attribute<device::uint64>(errors, "wrong"),
+          .expected = attribute<double>(errors, "first_expected"),
+          .got = attribute<double>(errors, "first_got"),
+          .tolerance = attribute<double>(errors, "first_tolerance"),
+          .worst_error = attribute<double>(errors, "worst"),
+          .compared = attribute<device::uint64>(errors, "compared"),
+          .error_squares = attribute<double>(errors, "error_squares"),
+          .expected_squares = attribute<double>(errors, "expected_squares")};
 }
 
 /// Stands for a `ranksweep._check.CheckedCalls`.
@@ -57,22 +52,22 @@ class PythonCallable final : public Callable {
     CallableFacts facts;
     in_python([&] {
       const nb::object workload = calls_->attr("workload");
-      facts.workload.work = {.bytes = field<std::size_t>(workload, "bytes"),
-                             .bus_factor = field<double>(workload, "bus_factor"),
-                             .memory_bytes = field<std::size_t>(workload, "memory_bytes"),
-                             .flops = field<double>(workload, "flops"),
-                             .tokens = field<std::size_t>(workload, "tokens"),
-                             .elements = field<std::size_t>(workload, "elements")};
-      facts.workload.operations = field<int>(workload, "operations");
-      facts.workload.max_batch = field<int>(*calls_, "max_batch");
-      facts.mode = field<std::string>(*calls_, "mode");
-      facts.slot_bytes = field<std::size_t>(*calls_, "slot_bytes");
-      facts.result_bytes = field<std::size_t>(*calls_, "result_bytes");
-      facts.shared_bytes = field<std::size_t>(*calls_, "shared_bytes");
-      facts.peak_bytes = field<std::optional<std::size_t>>(*calls_, "peak_bytes");
-      facts.overwrites_inputs = field<bool>(*calls_, "overwrites_inputs");
-      facts.has_check = field<bool>(*calls_, "has_check");
-      facts.signature = field<std::string>(*calls_, "signature");
+      facts.workload.work = {.bytes = attribute<std::size_t>(workload, "bytes"),
+                             .bus_factor = attribute<double>(workload, "bus_factor"),
+                             .memory_bytes = attribute<std::size_t>(workload, "memory_bytes"),
+                             .flops = attribute<double>(workload, "flops"),
+                             .tokens = attribute<std::size_t>(workload, "tokens"),
+                             .elements = attribute<std::size_t>(workload, "elements")};
+      facts.workload.operations = attribute<int>(workload, "operations");
+      facts.workload.max_batch = attribute<int>(*calls_, "max_batch");
+      facts.mode = attribute<std::string>(*calls_, "mode");
+      facts.slot_bytes = attribute<std::size_t>(*calls_, "slot_bytes");
+      facts.result_bytes = attribute<std::size_t>(*calls_, "result_bytes");
+      facts.shared_bytes = attribute<std::size_t>(*calls_, "shared_bytes");
+      facts.peak_bytes = attribute<std::optional<std::size_t>>(*calls_, "peak_bytes");
+      facts.overwrites_inputs = attribute<bool>(*calls_, "overwrites_inputs");
+      facts.has_check = attribute<bool>(*calls_, "has_check");
+      facts.signature = attribute<std::string>(*calls_, "signature");
       if (workload.attr("metrics").is_none()) return;
       facts.workload.metrics = [this](const Measured& measured) {
         return ask<std::map<std::string, double>>("metrics", measured.latency_us);
@@ -108,8 +103,8 @@ class PythonCallable final : public Callable {
         Moments moments;
         for (const nb::handle part : array.attr("parts_on_host")())
           moments.add(span_of(nb::cast<Doubles>(part)));
-        all.push_back(moments.of(field<std::vector<std::size_t>>(array, "shape"),
-                                 field<std::string>(array, "type_name")));
+        all.push_back(moments.of(attribute<std::vector<std::size_t>>(array, "shape"),
+                                 attribute<std::string>(array, "type_name")));
       }
     });
     return all;
@@ -124,9 +119,9 @@ class PythonCallable final : public Callable {
       const nb::object found = calls_->attr("verdict");
       for (const nb::handle entry : found.attr("errors"))
         inspection.errors.emplace_back(nb::cast<std::size_t>(entry[0]), mismatches_of(entry[1]));
-      inspection.error = field<std::string>(found, "error");
-      inspection.wrong_elements = field<std::uint64_t>(found, "wrong_elements");
-      inspection.why_unchecked = field<std::string>(found, "why_unchecked");
+      inspection.error = attribute<std::string>(found, "error");
+      inspection.wrong_elements = attribute<std::uint64_t>(found, "wrong_elements");
+      inspection.why_unchecked = attribute<std::string>(found, "why_unchecked");
     });
     return inspection;
   }

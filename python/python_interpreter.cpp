@@ -15,11 +15,6 @@ namespace nb = nanobind;
 namespace ranksweep {
 namespace {
 
-template <typename T>
-T attribute(nb::handle object, const char* name) {
-  return nb::cast<T>(object.attr(name));
-}
-
 nb::dict labels_of(const Params& params) {
   nb::dict labels;
   for (const auto& [name, value] : params) labels[name.c_str()] = nb::cast(value.storage());

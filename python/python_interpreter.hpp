@@ -8,6 +8,11 @@
 
 namespace ranksweep {
 
+template <typename T>
+T attribute(nanobind::handle object, const char* name) {
+  return nanobind::cast<T>(object.attr(name));
+}
+
 /// While it exists, the engine's program and benchmarks are those of a
 /// `ranksweep._program.Program`. The interpreter's lock must be held to make and destroy it.
 class PythonInterpreter {

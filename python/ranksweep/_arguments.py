@@ -9,8 +9,8 @@ import numpy as np
 from ranksweep import _engine
 from ranksweep._arrays import HOST_PART, Array, MovableArray, UnreadableError
 from ranksweep._errors import MisuseError
-from ranksweep._recognise import array_of, attributes_of
-from ranksweep._trees import DESCEND, Path, is_container, subscripts, walk
+from ranksweep._recognise import array_of
+from ranksweep._trees import DESCEND, Path, attributes_of, is_container, subscripts, walk
 from ranksweep._workload import Input, Output, Workload
 
 
@@ -70,7 +70,7 @@ class Buffer:
         self._token = object()
 
     def extend(self, slots: int) -> None:
-        raise NotImplementedError
+        """Makes the copies that are missing, if it rotates."""
 
     def refresh(self, slots: int) -> None:
         if self.is_overwritten or self.copies.holder is not self._token:
@@ -142,9 +142,6 @@ class BoundBuffer(Buffer):
         super().__init__([argument], argument.original, Copies([argument.given.compact()]))
         self.copies.holder = self._token
 
-    def extend(self, slots: int) -> None:
-        pass
-
 
 def _overlapping(arguments: list[Argument]) -> list[list[Argument]]:
     groups: list[list[Argument]] = []
@@ -190,9 +187,9 @@ class Arguments:
 
         def visit(path: Path, node: Any) -> Any:
             if isinstance(node, Input | Output):
-                before = len(self.all), len(self.others)
+                before = len(self.all)
                 inner = self._undeclare(node.array, path, node)
-                if len(self.all) == before[0] and not (isinstance(node, Input) and node.constant):
+                if len(self.all) == before and not (isinstance(node, Input) and node.constant):
                     kind = type(node.array).__name__
                     self._refuse(
                         f"a {kind} as {_name(path)}, which holds no array; pass it as it is"

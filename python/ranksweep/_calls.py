@@ -220,17 +220,18 @@ class Calls:
             self.peak_bytes = None if peak is None else max(0, held + peak)
             yield ""
         self._find_shared_arrays()
-        self.result_bytes = sum(array.extent()[1] for array in self._new_results(0))
-        self._makes_its_results = self._do_results_die()
+        self._examine_results()
 
-    def _do_results_die(self) -> bool:
-        """Drops the last call's results, and sees whether anything else holds their memory."""
-        owners = [array.owner() for array in self._new_results(0)]
+    def _examine_results(self) -> None:
+        """Drops the last call's results, to see whether anything else holds their memory."""
+        results = self._new_results(0)
+        self.result_bytes = sum(array.extent()[1] for array in results)
+        owners = [array.owner() for array in results]
         watched = [weakref.ref(owner) for owner in owners if owner is not None]
         are_all_known = len(watched) == len(owners)
-        owners.clear()
+        del results, owners
         self.returned[0] = None
-        return are_all_known and all(owner() is None for owner in watched)
+        self._makes_its_results = are_all_known and all(owner() is None for owner in watched)
 
     def poison_results(self, round_number: int) -> None:
         """Leaves alone what outlives a call, such as a gradient, since the next may read that."""

@@ -164,6 +164,8 @@ class RolledData(TimedData):
 
     def fill(self) -> None:
         """Collective. A `fill` may have a generator of its own, so its data is kept."""
+        if not self._filled:
+            return
         self.load()
         self.calls.launch.seed(self.round_number)
         for argument in self._filled:

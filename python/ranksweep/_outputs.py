@@ -121,8 +121,9 @@ def pair_up(got: Outputs, expected: Outputs) -> tuple[list[tuple[str, Array, Arr
 
     Results are matched by their keys where both sides have keys, and otherwise in order.
     """
+    keys = _keys(got)
     names = [
-        f"result {subscripts(path) if path in _keys(got) else number}"
+        f"result {subscripts(path) if path in keys else number}"
         for number, path in enumerate(got.results)
     ]
     ours, theirs = list(got.results.values()), list(expected.results.values())
@@ -132,7 +133,7 @@ def pair_up(got: Outputs, expected: Outputs) -> tuple[list[tuple[str, Array, Arr
             theirs = [expected.written[name] for name in names if name in expected.written]
     if got.results.keys() == expected.results.keys():
         theirs = [expected.results[path] for path in got.results]
-    elif _keys(got) and _keys(expected):
+    elif keys and _keys(expected):
         raise MismatchError(
             f"the call gives {_listed(set(got.results))}, "
             f"and the reference {_listed(set(expected.results))}"

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ranksweep._errors import is_users_file
-from ranksweep._recognise import attributes_of, has_cuda_interface
+from ranksweep._recognise import has_cuda_interface
+from ranksweep._trees import attributes_of
 
 _MOST_OBJECTS = 200_000
 _ATOMS = {str, bytes, int, float, bool, type(None)}

@@ -7,12 +7,7 @@ import numpy as np
 
 from ranksweep import _engine
 from ranksweep._arrays import Array, DeviceArray, NumpyArray, UnreadableError
-
-
-def attributes_of(thing: Any) -> dict[str, Any]:
-    """Unlike `vars`, it runs none of the object's own code, such as a lazy module's loading."""
-    has_any = type(thing).__dictoffset__ != 0 and not issubclass(type(thing), type)
-    return object.__getattribute__(thing, "__dict__") if has_any else {}
+from ranksweep._trees import attributes_of
 
 
 def has_cuda_interface(thing: Any) -> bool:

@@ -6,13 +6,14 @@ from typing import Any
 from ranksweep._arrays import Array, MovableArray
 from ranksweep._calls import Calls, Steps
 from ranksweep._check_data import TimedData
+from ranksweep._compare import wide_type
 from ranksweep._outputs import Outputs, Reader
 
 
 def _more_precise(array: Array) -> Array:
     if array.is_complex or array.epsilon < 1e-10:
         return array
-    wide = array.snapshot("float32" if array.epsilon > 1e-4 else "float64")
+    wide = array.snapshot(wide_type(array))
     if getattr(array.raw, "requires_grad", False):
         wide.raw.requires_grad_()
     return wide

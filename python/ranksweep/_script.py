@@ -8,14 +8,14 @@ from ranksweep import _engine
 from ranksweep._errors import is_users_file
 from ranksweep._program import Program
 from ranksweep._registry import Declaration
+from ranksweep._trees import attributes_of
 
 
 def _user_files() -> list[str]:
     """What has been imported and is not installed, in an order that is the same on every rank."""
     modules = sorted(sys.modules.items())
-    # Not getattr, which would make a lazy module load.
     files = [
-        object.__getattribute__(module, "__dict__").get("__file__")
+        attributes_of(module).get("__file__")
         for _, module in modules
         if isinstance(module, type(sys))
     ]

@@ -13,6 +13,12 @@ Children = tuple[dict[Any, Any], Callable[[dict[Any, Any]], Any]]
 DESCEND: Any = object()
 
 
+def attributes_of(thing: Any) -> dict[str, Any]:
+    """Unlike `vars`, it runs none of the object's own code, such as a lazy module's loading."""
+    has_any = type(thing).__dictoffset__ != 0 and not issubclass(type(thing), type)
+    return object.__getattribute__(thing, "__dict__") if has_any else {}
+
+
 def _with_items(node: Any, items: dict[Any, Any]) -> Any:
     rebuilt = copy.copy(node) if isinstance(node, dict) else {}
     for key, item in items.items():
@@ -29,7 +35,7 @@ def _with_sequence(node: Any, items: list[Any]) -> Any:
     # torch's named results are tuples that only their own type can make.
     kind = type(node)
     rebuilt = kind(items) if hasattr(kind, "n_fields") else tuple.__new__(kind, items)
-    getattr(rebuilt, "__dict__", {}).update(getattr(node, "__dict__", {}))
+    attributes_of(rebuilt).update(attributes_of(node))
     return rebuilt
 
 
