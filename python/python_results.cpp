@@ -8,6 +8,7 @@
 
 #include "analysis/input/input.hpp"
 #include "launcher/cli/command_flags.hpp"
+#include "launcher/output/command_files.hpp"
 
 namespace nb = nanobind;
 
@@ -60,7 +61,9 @@ nb::tuple compare_texts(const std::string& before, const std::string& after,
 void bind_results(nb::module_& module) {
   module.def("load", load);
   module.def("save", [](const std::string& text, const nb::bytes& path) {
-    save_results(path.c_str(), results_in(text));
+    const Results results = results_in(text);
+    write_with_backup(path.c_str(), OutputKind::results,
+                      [&](std::ostream& out) { write_results(out, results); });
   });
   module.def("show", show, nb::arg(), nb::arg().none(), nb::arg());
   module.def("compare", compare_texts);

@@ -88,6 +88,12 @@ def test_compare_takes_rows_results_and_files() -> None:
         rs.compare(wrong, wrong, threshold=-1)
 
 
+def test_save_backs_up_the_file_that_it_replaces() -> None:
+    Path("notes.txt").write_text("mine")
+    rs.measure(double, X, **FEW).save("notes.txt")
+    assert (Path("notes.txt.1").read_text(), len(rs.load("notes.txt"))) == ("mine", 1)
+
+
 def test_a_row_that_is_not_cold_does_not_say_so() -> None:
     row = rs.measure(double, rs.Input(X, bound=True), reference=double, **FEW)
     assert (row["cache"], "cache_not_cold" in row["warnings"]) == ("partly_cold", True)
