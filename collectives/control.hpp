@@ -45,12 +45,14 @@ class Control {
   explicit Control(std::shared_ptr<Transport> job) : transport_(std::move(job)) {}
   /// A job of this process only. It does not start MPI.
   static Control single_process();
-  /// Starts MPI and returns all ranks.
-  static Control start_mpi();
+  /// Starts MPI and returns all ranks. Support for threads makes Open MPI take locks in the very
+  /// calls that are timed.
+  static Control start_mpi(bool with_threads = false);
   static void finish_mpi();
   /// The name and version of the MPI library, which need not have been started.
   static std::string library_version();
 
+  bool has_mpi() const;
   int rank() const { return transport_->rank; }
   int size() const { return transport_->size; }
   int job_rank() const { return job_rank_; }

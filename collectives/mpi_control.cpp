@@ -92,10 +92,12 @@ MPI_Comm mpi_comm(const Control& control) {
   throw Error("this needs MPI, and these ranks were started without it");
 }
 
-Control Control::start_mpi() {
-  // Not MPI_Init_thread: the heartbeat thread makes no MPI call, and asking for thread support
-  // makes Open MPI take locks in the very calls that are timed.
-  RANKSWEEP_MPI(MPI_Init, nullptr, nullptr);
+bool Control::has_mpi() const { return dynamic_cast<const MpiTransport*>(&transport()) != nullptr; }
+
+Control Control::start_mpi(bool with_threads) {
+  int provided = 0;
+  RANKSWEEP_MPI(MPI_Init_thread, nullptr, nullptr,
+                with_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
   RANKSWEEP_MPI(MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   return Control(std::make_shared<MpiTransport>(MPI_COMM_WORLD));
 }

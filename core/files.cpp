@@ -12,6 +12,7 @@
 
 #include "core/errors.hpp"
 #include "core/hash.hpp"
+#include "core/process.hpp"
 #include "core/text.hpp"
 
 namespace ranksweep {
@@ -173,22 +174,8 @@ void append_to_file(const fs::path& path, std::string_view text, Durability dura
   }
 }
 
-std::vector<std::string> LineFollower::new_lines() {
-  // Opened each time, because NFS shows another host's writes only to a fresh open.
-  std::ifstream in(path_, std::ios::binary);
-  in.seekg(offset_);
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(in, line) && !in.eof();) {
-    offset_ += static_cast<std::streamoff>(line.size()) + 1;
-    lines.push_back(std::move(line));
-  }
-  return lines;
-}
-
-std::string LineFollower::rest() const {
-  std::ifstream in(path_, std::ios::binary);
-  in.seekg(offset_);
-  return rest_of(in);
+fs::path temporary_folder() {
+  return variable("TMPDIR").value_or(access("/tmp", W_OK) == 0 ? "/tmp" : "/dev/shm");
 }
 
 TemporaryDirectory::TemporaryDirectory(const fs::path& parent) {

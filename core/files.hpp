@@ -43,19 +43,8 @@ void require_output(const fs::path& path);
 enum class Durability { buffered, synced };
 void append_to_file(const fs::path& path, std::string_view text, Durability durability);
 
-/// Follows a file that another process appends lines to.
-class LineFollower {
- public:
-  explicit LineFollower(fs::path path) : path_(std::move(path)) {}
-  /// The whole lines added since the last call. A line without its end is left for later.
-  std::vector<std::string> new_lines();
-  /// What follows those lines.
-  std::string rest() const;
-
- private:
-  fs::path path_;
-  std::streamoff offset_ = 0;
-};
+/// Where temporary files go: TMPDIR, or else /tmp, or /dev/shm where /tmp cannot be written.
+fs::path temporary_folder();
 
 /// A new directory in `parent`, removed with its contents on destruction.
 class TemporaryDirectory {

@@ -86,7 +86,8 @@ void read_field(const Json& json, const char* name, T& value) {
 namespace ranksweep {
 
 RANKSWEEP_MESSAGE_FIELDS(VariantId, name, tunables, label, copy, is_library)
-RANKSWEEP_JSON_FIELDS(RankPlacement, world_size, rank, host, device, pci_address, cpus, pid, gpu)
+RANKSWEEP_JSON_FIELDS(RankPlacement, world_size, rank, host, device, pci_address, cpus, pid, gpu,
+                      node)
 RANKSWEEP_JSON_FIELDS(Environment, hosts, devices, versions, variables, command, ranks)
 RANKSWEEP_JSON_FIELDS(RankTimes, rank, host, median_us, min_us, max_us)
 RANKSWEEP_JSON_FIELDS(GroupTimes, group, ranks, median_us, min_us, max_us)

@@ -96,6 +96,12 @@ std::string host_name() {
   return name.data();
 }
 
+std::optional<std::string> node_name() { return variable("K8S_NODE_NAME"); }
+
+std::string host_and_node() {
+  return node_name() ? fmt::format("{} (node {})", host_name(), *node_name()) : host_name();
+}
+
 std::filesystem::path own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 std::optional<std::filesystem::path> find_program(const std::string& name) {

@@ -16,6 +16,10 @@ using Variables = std::map<std::string, std::string>;
 std::optional<std::string> variable(const char* name);
 Variables all_variables();
 std::string host_name();
+/// The Kubernetes node that runs this pod, if its manifest sets K8S_NODE_NAME.
+std::optional<std::string> node_name();
+/// For messages: "gpu07", or "worker-1 (node gpu07)".
+std::string host_and_node();
 /// The bytes that this process may use: what ulimit allows, and at most the physical memory.
 std::size_t memory_limit();
 std::filesystem::path own_executable();

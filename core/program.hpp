@@ -29,6 +29,9 @@ struct Program {
   /// The files that a result depends on, and the verb for changing them in messages.
   std::vector<fs::path> files{"/proc/self/exe"};
   std::string change_verb = "rebuild";
+  /// A benchmark that is in no file travels with each job, as text, and ranks call `load` with it.
+  std::string payload;
+  void (*load)(const std::string& payload) = nullptr;
   /// See `build_id`, which fills it.
   std::string digest_of_files;
   std::map<std::string, std::string> versions;

@@ -211,6 +211,8 @@ struct RankPlacement {
   std::optional<int> pid;
   /// CUDA's number for its GPU.
   std::optional<int> gpu;
+  /// Where `host` is a Kubernetes pod, the node that runs it.
+  std::optional<std::string> node;
 };
 
 /// The ranks of an imported row, numbered host by host.

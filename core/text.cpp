@@ -73,6 +73,15 @@ std::vector<std::string> split(std::string_view text, char separator) {
   }
 }
 
+std::vector<std::string> take_lines(std::string& text) {
+  std::vector<std::string> lines;
+  std::size_t start = 0;
+  for (std::size_t end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1)
+    lines.push_back(text.substr(start, end - start));
+  text.erase(0, start);
+  return lines;
+}
+
 std::vector<std::string> list_items(std::string_view list) {
   std::vector<std::string> items = split(list, ',');
   if (items.size() > 1 && items.back().empty()) items.pop_back();

@@ -19,6 +19,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 /// Split at commas. A trailing one is a slip of the hand; a hole elsewhere may be a lost value.
 std::vector<std::string> list_items(std::string_view list);
 std::string_view without_byte_order_mark(std::string_view text);
+/// Removes the whole lines from `text`, and returns them as they are. A line without its end stays.
+std::vector<std::string> take_lines(std::string& text);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
 std::string replace_all(std::string_view text, std::string_view old, std::string_view replacement);
 

@@ -1,5 +1,8 @@
 #include "kernels/cache.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "core/process.hpp"
@@ -16,12 +19,40 @@ std::string cache_key(const Compiler& compiler, const CompileJob& job) {
   return digest_of_parts(parts);
 }
 
+std::string temporary_root_name() { return fmt::format("ranksweep-{}", geteuid()); }
+
+/// Anyone can make a folder among the temporary files, and plant code in it.
+bool make_private(const fs::path& folder) {
+  mkdir(folder.c_str(), 0700);
+  struct stat facts {};
+  return lstat(folder.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode) &&
+         facts.st_uid == geteuid() && (facts.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+bool is_trusted(const fs::path& entry) {
+  const fs::path root = entry.parent_path().parent_path();
+  return root.filename() != temporary_root_name() || make_private(root);
+}
+
+/// Whether it can be written, or else made.
+bool is_writable(fs::path folder) {
+  for (std::error_code ignored; folder.has_relative_path() && !fs::exists(folder, ignored);)
+    folder = folder.parent_path();
+  return access(folder.c_str(), W_OK) == 0;
+}
+
 }  // namespace
 
 fs::path KernelCache::default_root() {
   if (const auto home = variable("XDG_CACHE_HOME")) return fs::path(*home) / "ranksweep";
-  if (const auto home = variable("HOME")) return fs::path(*home) / ".cache/ranksweep";
-  throw Error("neither XDG_CACHE_HOME nor HOME is set; pass --cache-dir");
+  if (const auto home = variable("HOME")) {
+    fs::path root = fs::path(*home) / ".cache/ranksweep";
+    if (is_writable(root)) return root;
+  }
+  fs::path root = temporary_folder() / temporary_root_name();
+  if (make_private(root)) return root;
+  throw Error("there is no home folder to write to, and {} is not private; pass --cache-dir",
+              root.string());
 }
 
 KernelCache::Entry KernelCache::obtain(const Compiler& compiler, const CompileJob& job) const {
@@ -53,6 +84,17 @@ std::optional<std::string> KernelCache::read(const fs::path& entry) {
   const std::string checksum = code.substr(code.size() - digest_size);
   code.resize(code.size() - digest_size);
   return digest(code) == checksum ? std::optional(std::move(code)) : std::nullopt;
+}
+
+bool KernelCache::has(const fs::path& entry) { return is_trusted(entry) && read(entry); }
+
+bool KernelCache::store(const fs::path& entry, std::string_view content) try {
+  if (!is_trusted(entry)) return false;
+  fs::create_directories(entry.parent_path());
+  replace_file(entry, content);
+  return true;
+} catch (const std::runtime_error&) {
+  return false;
 }
 
 std::vector<fs::path> KernelCache::own_files() const {

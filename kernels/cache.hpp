@@ -15,7 +15,8 @@ class KernelCache {
  public:
   explicit KernelCache(const fs::path& root) : directory_(fs::absolute(root) / "kernels") {}
 
-  /// $XDG_CACHE_HOME/ranksweep, or ~/.cache/ranksweep.
+  /// $XDG_CACHE_HOME/ranksweep, or ~/.cache/ranksweep. Without a home folder that can be written,
+  /// it is a private folder among the temporary files.
   static fs::path default_root();
 
   struct Entry {
@@ -29,6 +30,12 @@ class KernelCache {
 
   /// The compiled code in an entry; nothing if it is missing or damaged.
   static std::optional<std::string> read(const fs::path& entry);
+
+  // For a rank, whose host may not share the launcher's cache.
+  /// Whether the entry is there, intact and to be trusted.
+  static bool has(const fs::path& entry);
+  /// Stores a copy of another host's entry, if this host allows that.
+  static bool store(const fs::path& entry, std::string_view content);
 
   struct Size {
     std::size_t entries = 0;

@@ -33,6 +33,8 @@ struct Machine {
   /// Why NCCL cannot be used on them.
   std::string nccl_problem;
   TextByName versions;
+  /// Whether the rank that describes it can send its state to the launcher.
+  bool can_report = true;
 };
 
 Machine probe_machine(bool look_for_gpus);

@@ -4,8 +4,8 @@ ranksweep_add_library(launcher
           cli/run_flags.cpp cli/selection_flags.cpp cli/settings.cpp cli/tune_flags.cpp
           diagnose/diagnose.cpp diagnose/group_tests.cpp diagnose/live.cpp jobs/blame.cpp
           jobs/child_sweeps.cpp jobs/cluster.cpp jobs/enclosing_job.cpp jobs/guardian.cpp
-          jobs/hosts.cpp jobs/in_process.cpp jobs/mpi_launcher.cpp jobs/supervisor.cpp
-          output/checkpoint.cpp
+          jobs/hosts.cpp jobs/in_process.cpp jobs/job_output.cpp jobs/mpi_launcher.cpp
+          jobs/supervisor.cpp jobs/watchdog.cpp output/checkpoint.cpp
           output/command_files.cpp output/console.cpp output/result_store.cpp perf/perf_run.cpp
           perf/perf_table.cpp sweep/bandwidth_check.cpp sweep/launch_loop.cpp sweep/mpi_settings.cpp
           sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp sweep/spec.cpp

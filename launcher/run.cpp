@@ -198,7 +198,8 @@ std::string repeat_commands(const Sweep& sweep, const std::vector<std::string>& 
                                 ? fmt::format("one of the first {} bad rows", most_repeat_commands)
                                 : "a bad row";
   return fmt::format("to run {} alone{}:{}", which,
-                     cluster.can_relaunch() ? "" : ", behind the same mpirun or srun", commands);
+                     cluster.can_relaunch() ? "" : ", behind the same mpirun, srun or torchrun",
+                     commands);
 }
 
 /// Sends all that is printed, by a benchmark's hooks too, to standard error. Returns the name that

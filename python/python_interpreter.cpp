@@ -42,6 +42,7 @@ Program program_of(nb::handle program) {
   made.owns_process = attribute<bool>(program, "owns_process");
   made.helper = system_words(nb::make_tuple(program.attr("helper"))).front();
   made.files = {files.begin(), files.end()};
+  made.payload = attribute<std::string>(program, "payload");
   made.change_verb = "edit";
   made.versions = attribute<TextByName>(program, "versions");
   made.variable_prefixes = {"PYTORCH_", "TORCH", "TRITON_", "GLOO_"};
@@ -147,12 +148,20 @@ BenchmarkDefinition PythonInterpreter::define(nb::handle declaration) {
   return definition;
 }
 
-PythonInterpreter::PythonInterpreter(nb::object program) : program_(std::move(program)) {
+void PythonInterpreter::adopt(nb::object program) {
+  program_ = std::move(program);
   std::deque<BenchmarkDefinition> definitions;
   for (const auto& [name, declaration] : attribute<nb::dict>(program_, "benchmarks"))
     validate(definitions.emplace_back(define(declaration)));
   this_program() = program_of(program_);
+  this_program().load = [](const std::string& payload) {
+    in_python([&] { current->adopt(current->program_.attr("load")(payload)); });
+  };
   exchange_benchmarks(std::move(definitions));
+}
+
+PythonInterpreter::PythonInterpreter(nb::object program) {
+  adopt(std::move(program));
   const auto begin = [this](Rank& rank) {
     rank.allow_compiling();
     in_python(

@@ -28,6 +28,8 @@ class PythonInterpreter {
 
  private:
   friend void in_python(const std::function<void()>& work);
+  void adopt(nanobind::object program);
+
   static inline PythonInterpreter* current = nullptr;
 
   nanobind::object program_;

@@ -8,7 +8,6 @@
 
 #include "collectives/exchange_control.hpp"
 #include "core/results_file.hpp"
-#include "kernels/cache.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/cli/settings.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
@@ -112,7 +111,6 @@ void bind_measure(nb::module_& module) {
     return names;
   });
   module.attr("modes") = std::vector<std::string>(Names<Mode>::all.begin(), Names<Mode>::all.end());
-  module.def("default_cache_directory", [] { return KernelCache::default_root().string(); });
   module.def("refuse_inside_job", [](const std::string& name) { refuse_inside_job(name); });
 }
 

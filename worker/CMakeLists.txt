@@ -7,7 +7,8 @@ ranksweep_add_library(worker
           protocol/observations.cpp protocol/sampling.cpp protocol/timer.cpp
           protocol/matching.cpp protocol/callable_run.cpp protocol/recorded_run.cpp
           protocol/scorecard.cpp protocol/variant_run.cpp protocol/vote.cpp protocol/nccl_tests.cpp
-          protocol/nccl_conditions.cpp messages/messages.cpp messages/rank_state.cpp worker.cpp
+          protocol/nccl_conditions.cpp messages/frames.cpp messages/messages.cpp
+          messages/rank_link.cpp messages/rank_state.cpp kernel_delivery.cpp worker.cpp
   CUDA_SOURCES resources/cuda/cuda_monitor.cpp
   HOST_ONLY_SOURCES resources/no_cuda.cpp
   LIBRARIES ranksweep_collectives)

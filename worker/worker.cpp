@@ -1,13 +1,15 @@
 #include "worker/worker.hpp"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "collectives/bootstrap.hpp"
 #include "core/errors.hpp"
 #include "core/program.hpp"
+#include "worker/kernel_delivery.hpp"
 #include "worker/protocol/case_run.hpp"
 #include "worker/protocol/passes.hpp"
 
@@ -26,28 +28,6 @@ void or_abort(Work work) {
   } catch (...) {
     StatePublisher::abort_with("an exception that is no std::exception");
   }
-}
-
-/// Lines from several ranks tear on their way through mpirun, and a killed one loses them.
-void redirect_output(const fs::path& path) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  if (file < 0) throw_file_error("write", path);
-  std::fflush(nullptr);
-  dup2(file, STDOUT_FILENO);
-  dup2(file, STDERR_FILENO);
-  close(file);
-  setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-}
-
-void require_visible(const fs::path& path) {
-  if (fs::exists(path)) return;
-  throw Error("this host cannot see {}; put --cache-dir on a file system that all hosts share",
-              path.string());
-}
-
-void append_to_journal(const JobSpec& spec, const Control& control, const JournalRecord& record) {
-  if (control.is_root())
-    append_to_file(spec.journal_file(), serialize(record), Durability::buffered);
 }
 
 /// On rank 0, a record whose `list` has the `item` of each rank.
@@ -95,7 +75,7 @@ class JobRun {
       if (std::exchange(repeat, case_spec_.repeat) != case_spec_.repeat) rank_.pool().release();
       CaseEnded ended{case_run_.emplace(rank_, *timer_, case_spec_).run()};
       passes.note(ended.reports, control);
-      // A disk that fills up now is no row's fault.
+      // The case is over, so what goes wrong now is no row's fault.
       progress_.enter(Phase::report, RankState::no_row);
       if (control.is_root()) report(std::move(ended));
       case_run_.reset();
@@ -115,50 +95,118 @@ class JobRun {
   std::optional<CaseRun> case_run_;
 };
 
-void run_cases(const JobSpec& spec, const Control& control, StatePublisher& state) {
-  JobRun job(spec, control, state);
-  or_abort([&] {
-    job.run([&](const JournalRecord& record) { append_to_journal(spec, control, record); });
-  });
+/// Collective. Names all hosts at once, and before any rank acts on a job of another build.
+void require_same_build(const JobSpec& spec, const Control& job) {
+  if (job.all(spec.build == build_id())) return;
+  std::vector<std::string> hosts;
+  for (std::string& host : job.all_gather(spec.build == build_id() ? "" : host_and_node())) {
+    if (!host.empty() && (hosts.empty() || hosts.back() != host)) hosts.push_back(std::move(host));
+  }
+  // Rank 0 says it once, and its end ends the others.
+  if (!job.is_root()) job.barrier_within();
+  const Program& program = this_program();
+  throw Error(
+      "{} on {} is not the launcher's; copy the same {} to every host, and do not {} it "
+      "during a sweep",
+      program.words.empty() ? own_executable().string() : program.words.back(), join(hosts),
+      program.words.empty() ? "program" : "file, its modules and ranksweep", program.change_verb);
 }
 
-void run_job(const JobSpec& spec, const Control& job) {
-  if (spec.job_size != 0 && job.size() != spec.job_size) {
-    throw Error(
-        "MPI started a job of {} where {} were asked for; the launcher and the MPI library "
-        "do not match (under Slurm, try srun --mpi=pmix)",
-        count_of(static_cast<std::size_t>(job.size()), "rank"), spec.job_size);
+/// A process that a watchdog has started. It lasts for any number of jobs.
+class Worker {
+ public:
+  void serve() {
+    // The other ranks' watchdogs have no stream that leads to the launcher, which is rank 0's
+    // parent.
+    const bool is_on_several_hosts =
+        variable("OMPI_COMM_WORLD_SIZE")
+            ? variable("OMPI_COMM_WORLD_LOCAL_SIZE") != variable("OMPI_COMM_WORLD_SIZE")
+            : variable("SLURM_STEP_NUM_NODES") != "1";
+    const Starter starter = link_.page().starter;
+    bootstrap_ = starter == Starter::torchrun
+                     ? join_torchrun_job()
+                     : join_mpi_job(starter == Starter::mpi_launcher && is_on_several_hosts);
+    if (variable(no_device_search.first) == no_device_search.second)
+      unsetenv(no_device_search.first);
+    const Control job = bootstrap_->control();
+    if (job.is_root() && link_.page().doubt[0] != '\0') {
+      throw Error("MPI found no job to join, but {}", link_.page().doubt);
+    }
+    do {
+      std::string order = job.is_root() ? link_.next_order() : "";
+      // Idle ranks leave the cores to those that work.
+      job.barrier_within();
+      order = job.broadcast(std::move(order));
+      if (order.empty()) break;
+      run_job(parse_job_spec(order), job);
+    } while (starter != Starter::ranksweep);
+    bootstrap_->finish();
   }
-  require_visible(spec.directory);
-  if (spec.build != build_id()) {
-    const Program& program = this_program();
-    throw Error(
-        "this host's {} is not the launcher's; put it on a file system that all hosts "
-        "share, and do not {} it during a sweep",
-        program.words.empty() ? own_executable().string() : program.words.back(),
-        program.change_verb);
-  }
-  const std::optional<Control> control =
-      job.first_ranks(spec.is_probe ? job.size() : spec.world_size);
-  if (!control) return;
 
-  if (spec.prints_directly) {
+ private:
+  /// Collective. A rank on the launcher's host writes to its inbox directly, so that its last state
+  /// arrives even if it is killed.
+  void connect_watchdog(const JobSpec& spec) {
+    RankPage& page = link_.page();
+    if (spec.launcher_is_inside && !std::exchange(has_chosen_uplink_, true)) {
+      const fs::path relay = bootstrap_->open_relay(spec.inbox, 2 * spec.hang_seconds + 10);
+      struct stat inbox {};
+      const bool sees_inbox = spec.launcher_host == host_name() &&
+                              stat(spec.inbox.c_str(), &inbox) == 0 &&
+                              inbox.st_ino == spec.inbox_inode;
+      (sees_inbox ? spec.inbox : relay.string()).copy(page.uplink, sizeof page.uplink - 1);
+    }
+    page.shows_output = spec.shows_output;
+    page.job_size = spec.job_size;
+    page.hang_seconds = spec.hang_seconds;
+  }
+
+  void run_job(JobSpec spec, const Control& job) {
+    if (spec.job_size != job.size()) {
+      throw Error(
+          "MPI started a job of {} where {} were asked for; the launcher and the MPI library "
+          "do not match (under Slurm, try srun --mpi=pmix)",
+          count_of(static_cast<std::size_t>(job.size()), "rank"), spec.job_size);
+    }
+    if (this_program().payload != spec.payload) this_program().load(spec.payload);
+    require_same_build(spec, job);
+    connect_watchdog(spec);
+    const std::optional<Control> control =
+        job.first_ranks(spec.is_probe ? job.size() : spec.world_size);
+    if (!control) return;
+
+    const bool can_report = !spec.launcher_is_inside || link_.page().uplink[0] != '\0';
+    if (can_report && !(spec.prints_directly && spec.launcher_is_inside)) link_.redirect_output();
     setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
-  } else {
-    redirect_output(spec.output_file(job.rank()));
+    for (const auto& [name, value] : spec.variables) setenv(name.c_str(), value.c_str(), 1);
+    {
+      StatePublisher state(link_.page().state, spec.number, spec.launcher_is_inside && can_report);
+      link_.wake_watchdog();
+      or_abort(
+          [&] { spec.is_probe ? probe(spec, job, can_report) : run_cases(spec, *control, state); });
+      std::fflush(nullptr);
+    }
+    job.is_root() ? link_.report(JobDone{}) : link_.wake_watchdog();
   }
-  for (const auto& [name, value] : spec.variables) setenv(name.c_str(), value.c_str(), 1);
-  {
-    StatePublisher state(spec, job.rank());
-    or_abort([&] {
-      if (!spec.is_probe) return run_cases(spec, *control, state);
-      const Machine machine =
-          describe_host(spec.backend == Backend::cuda, spec.nccl_library, spec.launcher_is_inside);
-      append_to_journal(spec, job, gather_record(job, &HostsProbed::machines, machine));
-    });
+
+  void probe(const JobSpec& spec, const Control& job, bool can_report) const {
+    Machine machine =
+        describe_host(spec.backend == Backend::cuda, spec.nccl_library, spec.launcher_is_inside);
+    machine.can_report = can_report;
+    const HostsProbed hosts = gather_record(job, &HostsProbed::machines, machine);
+    if (job.is_root()) link_.report(hosts);
   }
-  append_to_journal(spec, job, JobDone{});
-}
+
+  void run_cases(JobSpec& spec, const Control& control, StatePublisher& state) {
+    spec.kernels = deliver_kernels(std::move(spec.kernels), control, link_);
+    JobRun job(spec, control, state);
+    or_abort([&] { job.run([&](const JournalRecord& record) { link_.report(record); }); });
+  }
+
+  RankLink link_;
+  std::unique_ptr<Bootstrap> bootstrap_;
+  bool has_chosen_uplink_ = false;
+};
 
 }  // namespace
 
@@ -192,25 +240,10 @@ void run_job_here(const JobSpec& spec, const Control& control, Progress& progres
   }
 }
 
-void serve_jobs(const NextJob& next_job) {
+void serve_jobs() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  or_abort([&] {
-    const Control job = Control::start_mpi();
-    if (variable(no_device_search.first) == no_device_search.second)
-      unsetenv(no_device_search.first);
-    for (;;) {
-      std::string text;
-      if (const auto path = job.is_root() ? next_job() : std::nullopt) {
-        require_visible(*path);
-        text = read_file(*path);
-      }
-      // Idle ranks leave the cores to those that work.
-      job.barrier_within();
-      text = job.broadcast(std::move(text));
-      if (text.empty()) return Control::finish_mpi();
-      run_job(parse_job_spec(text), job);
-    }
-  });
+  Worker worker;
+  or_abort([&] { worker.serve(); });
 }
 
 }  // namespace ranksweep

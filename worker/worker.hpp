@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "collectives/control.hpp"
 #include "worker/messages/journal.hpp"
@@ -20,16 +19,13 @@ Machine describe_host(bool look_for_gpus, const std::string& nccl_library, bool 
 /// Takes what a job finds. It is called on rank 0 alone.
 using Report = std::function<void(JournalRecord)>;
 
-/// Collective. Makes this thread a rank for the job's cases, without MPI and without files. After a
+/// Collective. Makes this thread a rank for the job's cases, without MPI or a watchdog. After a
 /// throw the ranks are out of step, and several ranks on GPUs keep the memory that they held.
 void run_job_here(const JobSpec& spec, const Control& control, Progress& progress,
                   const Report& report);
 
-/// The file of the next job, or nothing when there is none. Only rank 0 is asked.
-using NextJob = std::function<std::optional<fs::path>()>;
-
-/// A rank's main loop: starts MPI, and carries out jobs until there are no more. Any error that
-/// the ranks cannot vote on ends the process.
-void serve_jobs(const NextJob& next_job);
+/// The main loop of a rank that a watchdog has started. It joins the other ranks, and carries out
+/// jobs until there are no more. Any error that the ranks cannot vote on ends the process.
+void serve_jobs();
 
 }  // namespace ranksweep

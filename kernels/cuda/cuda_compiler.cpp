@@ -136,7 +136,7 @@ std::string compile_prebuilt(const CompileJob& job) {
   const std::string& content = job.files.at(job.main_file);
   if (job.options.empty()) return content;
 
-  const TemporaryDirectory scratch(fs::temp_directory_path());
+  const TemporaryDirectory scratch(temporary_folder());
   const fs::path input = scratch.path() / fs::path(job.main_file).filename();
   const fs::path output = scratch.path() / "kernel.cubin";
   append_to_file(input, content, Durability::buffered);

@@ -52,7 +52,7 @@ class HostCompiler final : public Compiler {
   }
 
   std::string compile(const CompileJob& job) const override {
-    const TemporaryDirectory scratch(fs::temp_directory_path());
+    const TemporaryDirectory scratch(temporary_folder());
     for (const auto& [name, text] : job.files) {
       // The compiler finds a header that lies elsewhere by itself.
       if (fs::path(name).is_absolute() || name.starts_with("..")) continue;

@@ -13,8 +13,8 @@
 #include "launcher/jobs/child_sweeps.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/guardian.hpp"
-#include "launcher/jobs/mpi_launcher.hpp"
 #include "launcher/sweep/precompile.hpp"
+#include "worker/worker.hpp"
 
 namespace ranksweep {
 namespace {
@@ -142,10 +142,13 @@ int parse_and_run(const std::vector<std::string>& words,
 int dispatch(std::vector<std::string> words, const std::vector<std::string>& defaults) {
   const std::string command = words.size() > 1 ? words[1] : "";
   if (command == guardian_command) return guard({words.begin() + 2, words.end()});
-  if (command == worker_command) return work({words.begin() + 2, words.end()});
+  if (command == watchdog_command) return watch_rank({words.begin() + 2, words.end()});
   if (command == child_sweep_command) return run_child_sweep({words.begin() + 2, words.end()});
   if (command == variables_command) return classify_variables();
-  if (command == wrapper_command) return run_wrapped({words.begin() + 2, words.end()});
+  if (command == worker_command) {
+    serve_jobs();
+    return exit_status::ok;
+  }
 
   if (is_perf_program(command)) words.erase(words.begin());
   const bool is_perf = is_perf_program(words.front());
@@ -158,7 +161,7 @@ int dispatch(std::vector<std::string> words, const std::vector<std::string>& def
   yield_if_oversubscribed();
   // The standard output of `run` is for results alone. Scripts find NCCL's log in nccl-tests'.
   const int rank_output = is_perf ? STDOUT_FILENO : STDERR_FILENO;
-  if (info->rank != 0) return serve_as_other_rank(*info, rank_output);
+  if (info->rank != 0) serve_as_other_rank(*info, rank_output);
   // Before anything can go wrong: the other ranks are waiting in MPI_Init for this one.
   EnclosingJob enclosing(*info, rank_output);
   return run(&enclosing);

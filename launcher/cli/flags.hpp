@@ -31,7 +31,7 @@ constexpr Flag set{"--set", "AXIS=V1,V2", "Override an axis; sizes as 4096, 1MiB
 constexpr Flag variant{"--variant", "A,B", "The first is the reference; A,A adds a control",
                        Flag::adds_up};
 constexpr Flag env{"--env", "NAME=VALUE", "Set on all ranks; twice for an axis", Flag::adds_up};
-constexpr Flag cache_dir{"--cache-dir", "DIR", "Kernel cache and work folder (~/.cache/ranksweep)"};
+constexpr Flag cache_dir{"--cache-dir", "DIR", "Kernel cache and history (~/.cache/ranksweep)"};
 constexpr Flag kernel_dir{"--kernel-dir", "[LABEL=]DIR",
                           "Take kernel sources from here first; with a label, as a rival",
                           Flag::adds_up, true};

@@ -32,7 +32,7 @@ void refuse_what_needs_a_launch(const TypedFlags& typed, const SweepSpec& spec) 
   const auto refuse = [](std::string_view name) {
     throw Error(
         "{} needs new processes, which cannot be started from inside a job; run ranksweep "
-        "without mpirun or srun in front",
+        "without mpirun, srun or torchrun in front",
         name);
   };
   if (spec.launches > 1)

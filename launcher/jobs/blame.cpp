@@ -25,9 +25,28 @@ std::vector<int> ranks_where(const std::vector<RankView>& ranks, Test test) {
 std::string names_of(const std::vector<int>& chosen, const std::vector<RankView>& ranks) {
   std::vector<std::string> hosts;
   hosts.reserve(ranks.size());
-  for (const RankView& view : ranks) hosts.emplace_back(view.state ? view.state->host : "");
+  for (const RankView& view : ranks)
+    hosts.emplace_back(view.state ? view.state->host : view.expected_host.c_str());
   return name_ranks(chosen, hosts);
 }
+
+/// The last state that arrived from a rank may be some rows old. It has stopped where the others
+/// wait for it.
+RankState likely_state(int rank, const std::vector<RankView>& ranks) {
+  const RankView& view = ranks[static_cast<std::size_t>(rank)];
+  RankState state = view.state.value_or(RankState{});
+  if (!view.state || !view.is_unheard) return state;
+  std::uint64_t fewest_phases = UINT64_MAX;
+  for (const RankView& other : ranks) {
+    if (!other.state || other.is_unheard || other.state->phases >= fewest_phases) continue;
+    fewest_phases = other.state->phases;
+    state.row = other.state->row;
+    state.phase = other.state->phase;
+  }
+  return state;
+}
+
+}  // namespace
 
 std::string what_ended(const RankState& state) {
   const std::string_view phase = name_of(state.phase);
@@ -43,8 +62,6 @@ std::string what_ended(const RankState& state) {
       return fmt::format("vanished during {}: SIGKILL (as when memory runs out), or _exit", phase);
   }
 }
-
-}  // namespace
 
 std::optional<Blame> blame_fault(const std::vector<RankView>& ranks) {
   const std::vector<int> ended = ranks_where(ranks, [](const RankView& view) {
@@ -69,9 +86,13 @@ std::optional<Blame> blame_fault(const std::vector<RankView>& ranks) {
   // Those went on until they had to wait for it, perhaps in the next row.
   const int behind = std::ranges::min(
       vanished, {}, [&](int rank) { return ranks[static_cast<std::size_t>(rank)].state->phases; });
-  const RankState& last = *ranks[static_cast<std::size_t>(behind)].state;
-  return Blame{behind, last, names_of(vanished, ranks) + " " + what_ended(last),
-               vanished.size() == 1};
+  const RankState last = likely_state(behind, ranks);
+  const bool is_unheard = ranks[static_cast<std::size_t>(behind)].is_unheard;
+  const std::string what =
+      is_unheard ? fmt::format("vanished during {}: its heartbeat stopped, and then the job ended",
+                               name_of(last.phase))
+                 : what_ended(last);
+  return Blame{behind, last, names_of(vanished, ranks) + " " + what, !is_unheard};
 }
 
 std::optional<Blame> blame_hang(const std::vector<RankView>& ranks) {
@@ -82,12 +103,18 @@ std::optional<Blame> blame_hang(const std::vector<RankView>& ranks) {
     return ranks[static_cast<std::size_t>(rank)].state.value_or(RankState{});
   };
   const auto blame = [&](const std::vector<int>& culprits, std::string_view what) {
-    const RankState state = state_of(culprits.front());
+    const RankState state = likely_state(culprits.front(), ranks);
     return Blame{
         culprits.front(), state,
         fmt::format("{} {} during {}", names_of(culprits, ranks), what, name_of(state.phase))};
   };
 
+  // These first, since a stopped rank 0 also stops the heartbeats that it relays.
+  const auto stopped = ranks_where(ranks, [](const RankView& view) {
+    return view.state && view.is_silent && !view.is_unheard &&
+           view.state->ending != Ending::finished;
+  });
+  if (!stopped.empty()) return blame(stopped, "went silent");
   const auto silent = ranks_where(ranks, [](const RankView& view) {
     return !view.state || (view.is_silent && view.state->ending != Ending::finished);
   });

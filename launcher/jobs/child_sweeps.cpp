@@ -51,7 +51,7 @@ int run_child_sweep(const Arguments& arguments) {
   return outcome.exit_status;
 }
 
-ChildSweeps::ChildSweeps() : directory_(variable("TMPDIR").value_or("/tmp")) {
+ChildSweeps::ChildSweeps() : directory_(temporary_folder()) {
   defer_interruptions();
   // Left ignored by our parent, it would discard the children's statuses.
   std::signal(SIGCHLD, SIG_DFL);

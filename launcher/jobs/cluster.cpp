@@ -39,34 +39,10 @@ std::map<std::string, TextByName> hosts_by_version(const std::vector<Machine>& m
   return hosts;
 }
 
-/// A launcher that is killed together with its job leaves its work folder behind.
-void remove_abandoned_work(const fs::path& work_directory) {
-  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::weeks(1);
-  std::error_code error;
-  for (const fs::directory_entry& folder : fs::directory_iterator(work_directory, error)) {
-    const auto changed =
-        fs::last_write_time(JobSpec{.directory = folder.path()}.journal_file(), error);
-    if (!error && changed < long_ago) fs::remove_all(folder, error);
-  }
-}
-
-/// The files that ranks fill exist from the start, since NFS remembers that one was missing.
-void write_work_files(const JobSpec& spec) {
-  append_to_file(job_spec_file(spec.directory), serialize(spec), Durability::buffered);
-  append_to_file(spec.journal_file(), "", Durability::buffered);
-  for (int rank = 0; rank < spec.world_size; ++rank) {
-    append_to_file(spec.state_file(rank), "", Durability::buffered);
-  }
-}
-
 }  // namespace
 
 Cluster::Cluster(const SweepSpec& spec, EnclosingJob* enclosing, Console& console)
-    : options_(spec.job),
-      secrets_(spec.secrets()),
-      enclosing_(enclosing),
-      console_(console),
-      work_directory_(spec.selection.cache_directory / "work") {
+    : options_(spec.job), secrets_(spec.secrets()), enclosing_(enclosing), console_(console) {
   if (enclosing_ == nullptr) {
     find_launcher(options_.launcher);
     if (options_.hosts.empty()) options_.hosts = slurm_hosts();
@@ -89,7 +65,6 @@ Cluster::Cluster(const SweepSpec& spec, EnclosingJob* enclosing, Console& consol
       console_.note(change);
     }
   }
-  remove_abandoned_work(work_directory_);
   remove_abandoned_mpi_files();
   probe_hosts(spec.selection);
   choose_backend(spec.selection.backend);
@@ -123,8 +98,9 @@ void Cluster::probe_hosts(const Selection& selection) {
   };
   const JobEnd end = run_job(probe, {on_record});
   if (end.kind == JobEnd::Kind::done) return;
+  const bool is_doubtful = enclosing_ != nullptr && enclosing_->info().starter != Starter::torchrun;
   throw Error("cannot start ranks on the hosts: {}{}", end.message,
-              enclosing_ ? "\n" + enclosing_->info().doubt() : "");
+              is_doubtful ? "\n" + doubt_of_rank(enclosing_->info().source, 0) : "");
 }
 
 void Cluster::choose_backend(std::optional<Backend> wanted) {
@@ -220,7 +196,8 @@ Environment Cluster::environment() const {
     for (const auto& [version, host] : hosts) versions.push_back(version);
     environment.versions[name] = join(versions, " and ");
   }
-  environment.versions["mpi"] = Control::library_version();
+  if (enclosing_ == nullptr || enclosing_->info().starter != Starter::torchrun)
+    environment.versions["mpi"] = Control::library_version();
   std::set<std::string> seen;
   for (const Machine& machine : machines_) {
     if (seen.insert(machine.name).second) {
@@ -236,8 +213,18 @@ Environment Cluster::environment() const {
 }
 
 Command Cluster::command_for(int world_size, const Variables& variables) const {
-  return launcher_command(options_, spread(world_size), variables,
-                          job_spec_file(work_directory_ / "LAUNCH"));
+  return launcher_command(options_, spread(world_size), variables, "NODE_LIST");
+}
+
+std::vector<ExpectedRank> Cluster::expected_ranks(const RankSpread& ranks) const {
+  std::vector<ExpectedRank> expected;
+  if (enclosing_ != nullptr) {
+    for (const Machine& machine : machines_) expected.push_back({machine.name, machine.can_report});
+    return expected;
+  }
+  for (const HostSlots& host : ranks.hosts)
+    expected.insert(expected.end(), static_cast<std::size_t>(*host.slots), {host.name});
+  return expected;
 }
 
 JobEnd Cluster::run_job(JobSpec spec, const JobListener& listener) {
@@ -245,56 +232,40 @@ JobEnd Cluster::run_job(JobSpec spec, const JobListener& listener) {
   for (HostSlots& host : ranks.hosts) host.slots = 1;
   if (!spec.is_probe) ranks = spread(spec.world_size);
 
-  spec.directory = job_directory_.emplace(work_directory_).path();
   spec.build = build_id();
   spec.job_size = enclosing_ ? enclosing_->size() : spec.world_size;
   spec.spans_hosts =
       !ranks.hosts.empty() || std::ranges::any_of(machines_, [](const Machine& machine) {
         return !is_this_host(machine.name);
       });
-  spec.launcher_is_inside = enclosing_ != nullptr;
+  spec.payload = this_program().payload;
   spec.hang_seconds = options_.hang_seconds;
   spec.share_gpus = options_.share_gpus;
   spec.job_shares_pci_addresses = enclosing_ != nullptr && backend_ == Backend::cuda &&
                                   ranks_with_own(&Gpu::pci_address, machines_) < capacity().ranks;
   spec.nccl_library = options_.nccl_library;
-  // New ranks inherit the variables too, so no secret need be written for them.
-  const Variables variables = spec.variables;
-  std::erase_if(spec.variables, [&](const auto& entry) {
-    return enclosing_ == nullptr && is_secret_variable(entry.first, entry.second);
-  });
-  write_work_files(spec);
-
-  const fs::path file = job_spec_file(spec.directory);
-  if (enclosing_ != nullptr) {
-    enclosing_->submit(file);
-    JobEnd end = supervise(*enclosing_, spec, options_, secrets_, console_, listener);
-    if (end.kind == JobEnd::Kind::done) {
-      mention_unseen_output(spec);
-      enclosing_->note_job_done();
-      job_directory_.reset();
-    }
-    return end;
-  }
-  if (options_.launcher == MpiLauncher::srun)
-    append_to_file(node_list_file(spec.directory), node_of_each_rank(ranks), Durability::buffered);
   JobOptions options = options_;
   if (spec.is_probe) options.wrapper.clear();
-  GuardedJob job(launcher_command(options, ranks, variables, file), spec.directory,
-                 ranks.hosts.empty());
-  JobEnd end = supervise(job, spec, options, secrets_, console_, listener);
-  if (end.kind == JobEnd::Kind::done) mention_unseen_output(spec);
-  return end;
-}
+  spec.shows_output = options.verbose || !options.wrapper.empty() || spec.prints_directly;
 
-void Cluster::mention_unseen_output(const JobSpec& spec) {
-  if (options_.verbose || !options_.wrapper.empty()) return;
-  for (int rank = 0; rank < spec.world_size && !has_mentioned_output_; ++rank) {
-    std::error_code absent;
-    has_mentioned_output_ = fs::file_size(spec.output_file(rank), absent) > 0 && !absent;
-    if (has_mentioned_output_)
-      console_.note(fmt::format("rank {} printed something, which `run --verbose` shows", rank));
+  const Descriptor node_list;
+  std::optional<GuardedJob> started;
+  if (enclosing_ != nullptr) {
+    enclosing_->begin(spec);
+  } else {
+    node_list.write(node_of_each_rank(ranks));
+    started.emplace(launcher_command(options, ranks, spec.variables, node_list.path()),
+                    ranks.hosts.empty());
   }
+  const auto [end, talkative_rank] =
+      supervise(started ? static_cast<Job&>(*started) : *enclosing_, spec, expected_ranks(ranks),
+                options, secrets_, console_, listener);
+  if (end.kind != JobEnd::Kind::done) return end;
+  if (enclosing_ != nullptr) enclosing_->note_job_done();
+  if (talkative_rank && !spec.shows_output && !std::exchange(has_mentioned_output_, true))
+    console_.note(
+        fmt::format("rank {} printed something, which `run --verbose` shows", *talkative_rank));
+  return end;
 }
 
 }  // namespace ranksweep

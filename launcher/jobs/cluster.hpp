@@ -23,7 +23,7 @@ class Cluster final : public Executor {
   JobEnd run_job(JobSpec spec, const JobListener& listener) override;
 
   std::optional<std::size_t> least_gpu_memory() const;
-  /// The command that `run_job` would start, with a stand-in for the job's file.
+  /// The command that `run_job` would start, with a stand-in for srun's list of nodes.
   Command command_for(int world_size, const Variables& variables) const;
 
  private:
@@ -31,16 +31,12 @@ class Cluster final : public Executor {
   void choose_backend(std::optional<Backend> wanted);
   std::vector<HostSlots> slots() const;
   RankSpread spread(int world_size) const;
-  void mention_unseen_output(const JobSpec& spec);
+  std::vector<ExpectedRank> expected_ranks(const RankSpread& ranks) const;
 
   JobOptions options_;
   SecretValues secrets_;
   EnclosingJob* enclosing_;
   Console& console_;
-  fs::path work_directory_;
-  /// The folder of the latest job. Ranks end when it goes, which inside a job must wait for the
-  /// report.
-  std::optional<TemporaryDirectory> job_directory_;
   Backend backend_ = Backend::host;
   /// One for each host; inside a job, one for each rank.
   std::vector<Machine> machines_;

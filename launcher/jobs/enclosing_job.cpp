@@ -1,16 +1,15 @@
 #include "launcher/jobs/enclosing_job.hpp"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <iostream>
 #include <thread>
 
-#include "collectives/control.hpp"
+#include "collectives/bootstrap.hpp"
 #include "core/errors.hpp"
 #include "core/program.hpp"
 #include "launcher/jobs/hosts.hpp"
-#include "worker/worker.hpp"
 
 namespace ranksweep {
 namespace {
@@ -34,6 +33,18 @@ std::optional<RankInfo> open_mpi_or_slurm_rank_info() {
   // The usual way into a container, where ranks are ours to start.
   if (is_lone_slurm_task() && find_program("mpirun")) return std::nullopt;
   return rank_info_from("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+}
+
+/// It goes first, since mpirun or srun often starts a torchrun on each host.
+std::optional<RankInfo> torchrun_rank_info() {
+  if (!variable("TORCHELASTIC_RUN_ID") || !variable(python_variable)) return std::nullopt;
+  std::optional<RankInfo> info = rank_info_from("RANK", "WORLD_SIZE");
+  if (info) info->starter = Starter::torchrun;
+  return info;
+}
+
+Arguments rank_command(const RankInfo& info) {
+  return watched_rank_command(info.starter, info.source, "", own_executable());
 }
 
 /// A launcher whose tasks cannot be our ranks, and the variables that it gives them.
@@ -72,14 +83,8 @@ bool has_started_others(const ForeignLauncher& launcher, const std::optional<Ran
 
 }  // namespace
 
-std::string RankInfo::doubt() const {
-  return fmt::format(
-      "{} says that this is rank {} of {}. If that is left from an earlier job, unset it{}", source,
-      rank, size,
-      std::string_view(source).starts_with("SLURM") ? "; else start it with srun --mpi=pmix" : "");
-}
-
 std::optional<RankInfo> enclosing_rank_info() {
+  if (const auto info = torchrun_rank_info()) return info;
   const std::optional<RankInfo> info = open_mpi_or_slurm_rank_info();
   // Each of those processes would take itself for a whole job, and run the sweep alone.
   for (const ForeignLauncher& launcher : foreign_launchers) {
@@ -89,8 +94,9 @@ std::optional<RankInfo> enclosing_rank_info() {
       found += fmt::format(" with {}={}", launcher.size, *number_in(launcher.size));
     throw Error(
         "{} says that {} started this process as one task of a job, which ranksweep cannot join: "
-        "it is built for {}. Start it with that library's mpirun, with srun --mpi=pmix, or with no "
-        "launcher. If this process is meant to run alone, unset {}",
+        "it is built for {}. Start it with that library's mpirun, with srun --mpi=pmix, as "
+        "torchrun -m ranksweep, or with no launcher. If this process is meant to run alone, unset "
+        "{}",
         found, launcher.name, Control::library_version(), launcher.rank);
   }
   return info;
@@ -98,21 +104,18 @@ std::optional<RankInfo> enclosing_rank_info() {
 
 void refuse_inside_job(std::string_view command) {
   if (const auto info = enclosing_rank_info()) {
-    throw Error("{} starts its own ranks, but {} is set; run it without mpirun or srun in front",
-                command, info->source);
+    throw Error("{} starts its own ranks, but {} is set; run it without {} in front", command,
+                info->source, info->starter == Starter::torchrun ? "torchrun" : "mpirun or srun");
   }
 }
 
-int serve_as_other_rank(const RankInfo& info, int output) {
+void serve_as_other_rank(const RankInfo& info, int output) {
+  std::fflush(nullptr);
   dup2(output, STDOUT_FILENO);
-  // Only MPI's rank 0 is asked for a job.
-  bool is_alone = false;
-  serve_jobs([&] {
-    is_alone = true;
-    return std::nullopt;
-  });
-  if (is_alone) throw Error("MPI found no job to join, but {}", info.doubt());
-  return exit_status::ok;
+  // In place of this process, which may be a Python that holds a gigabyte.
+  Arguments words = rank_command(info);
+  execv(words.front().c_str(), c_strings(words).data());
+  throw_file_error("start", words.front());
 }
 
 void yield_if_oversubscribed() {
@@ -122,38 +125,27 @@ void yield_if_oversubscribed() {
     setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
 }
 
-int work(const std::vector<std::string>& arguments) {
-  std::optional<fs::path> only;
-  if (!arguments.empty()) only = arguments.front();
-  serve_jobs([&]() -> std::optional<fs::path> {
-    if (!arguments.empty()) return std::exchange(only, std::nullopt);
-    std::string path;
-    if (!std::getline(std::cin, path, '\0')) return std::nullopt;
-    return path;
-  });
-  return exit_status::ok;
-}
-
 EnclosingJob::EnclosingJob(const RankInfo& info, int output)
     : info_(info),
-      rank_0_(spawn({.words = this_program().command({worker_command}),
-                     .input = job_specs_.read_end(),
-                     .output = output})) {}
+      rank_0_(spawn({.words = rank_command(info), .input = channel.orders(), .output = output})) {}
 
 EnclosingJob::~EnclosingJob() {
   if (is_busy_) return;
-  job_specs_.close_write_end();
+  channel.close();
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
   while (!wait(std::chrono::milliseconds(5)) && std::chrono::steady_clock::now() < deadline) {
   }
 }
 
-void EnclosingJob::submit(const fs::path& spec) {
+void EnclosingJob::begin(JobSpec& spec) {
   is_busy_ = true;
-  // The read end is open here too, so a dead rank cannot raise SIGPIPE.
-  const std::string& path = spec.native();
-  if (write(job_specs_.write_end(), path.c_str(), path.size() + 1) < 0)
-    throw_file_error("submit", spec);
+  struct stat inbox {};
+  fstat(channel.inbox().number(), &inbox);
+  spec.number = ++jobs_;
+  spec.launcher_is_inside = true;
+  spec.launcher_host = host_name();
+  spec.inbox = channel.inbox().path();
+  spec.inbox_inode = inbox.st_ino;
 }
 
 std::optional<int> EnclosingJob::wait(std::chrono::milliseconds patience) {

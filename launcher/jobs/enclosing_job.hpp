@@ -1,6 +1,7 @@
 #pragma once
 
 #include "launcher/jobs/job.hpp"
+#include "launcher/jobs/watchdog.hpp"
 
 namespace ranksweep {
 
@@ -9,20 +10,18 @@ struct RankInfo {
   int size;
   /// The variable that gave the rank.
   const char* source;
-
-  /// For when MPI does not bear the variables out.
-  std::string doubt() const;
+  Starter starter = Starter::mpi_launcher;
 };
 
-/// Nothing unless mpirun or srun started this process as a rank. Throws if another launcher started
-/// it as one of several tasks.
+/// Nothing unless mpirun, srun or torchrun started this process as a rank. Throws if another
+/// launcher started it as one of several tasks.
 std::optional<RankInfo> enclosing_rank_info();
 
 /// For a command that starts one launch after another.
 void refuse_inside_job(std::string_view command);
 
-/// What all but rank 0 do in someone else's job. `output` becomes their standard output.
-int serve_as_other_rank(const RankInfo& info, int output);
+/// All but rank 0 of someone else's job become watchdogs. `output` is their standard output.
+[[noreturn]] void serve_as_other_rank(const RankInfo& info, int output);
 
 /// Before MPI starts. Spinning ranks that outnumber the cores slow each other a hundredfold.
 void yield_if_oversubscribed();
@@ -39,7 +38,8 @@ class EnclosingJob final : public Job {
 
   int size() const { return info_.size; }
   const RankInfo& info() const { return info_; }
-  void submit(const fs::path& spec);
+  /// Tells the job how its ranks reach this process.
+  void begin(JobSpec& spec);
   void note_job_done() { is_busy_ = false; }
 
   std::optional<int> wait(std::chrono::milliseconds patience) override;
@@ -49,7 +49,7 @@ class EnclosingJob final : public Job {
 
  private:
   RankInfo info_;
-  Pipe job_specs_;
+  std::uint64_t jobs_ = 0;
   pid_t rank_0_;
   bool is_busy_ = false;
   std::optional<int> status_;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <random>
 #include <thread>
 
 #include "core/errors.hpp"
@@ -80,7 +81,8 @@ class Child {
 /// Until mpirun ends, the launcher asks for a stop, or the launcher is gone.
 void watch(Child& child, int signals) {
   while (child.reap() && !child.has_ended()) {
-    std::array<pollfd, 2> events{{{STDIN_FILENO, POLLIN, 0}, {signals, POLLIN, 0}}};
+    // Standard input is mpirun's to read. Its other end closes with the launcher.
+    std::array<pollfd, 2> events{{{STDIN_FILENO, 0, 0}, {signals, POLLIN, 0}}};
     poll(events.data(), events.size(), -1);
     signalfd_siginfo received{};
     if (events[0].revents != 0) return;
@@ -88,8 +90,11 @@ void watch(Child& child, int signals) {
   }
 }
 
-/// Named after the work folder, so that the launcher can remove it if the guardian is killed.
-fs::path mpi_directory_for(const fs::path& directory) { return "/dev/shm" / directory.filename(); }
+/// The launcher names it, so that it can remove it if the guardian is killed.
+fs::path new_mpi_directory() {
+  std::random_device random;
+  return fmt::format("/dev/shm/ranksweep.{:08x}{:08x}", random(), random());
+}
 
 /// Made in that folder once its guardian has locked it. Without it, a free lock proves nothing.
 constexpr const char* guarded_mark = "guarded";
@@ -106,7 +111,6 @@ void keep_mpi_files_in(const fs::path& directory) {
 
 int guard(const std::vector<std::string>& arguments) {
   if (arguments.size() < 3) throw Error("{} is not for use by hand", guardian_command);
-  const fs::path directory = arguments[0];
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   sigset_t watched;
   sigemptyset(&watched);
@@ -114,30 +118,23 @@ int guard(const std::vector<std::string>& arguments) {
   sigprocmask(SIG_BLOCK, &watched, nullptr);
   const int signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 
-  const fs::path mpi_files = mpi_directory_for(directory);
+  const fs::path mpi_files = arguments[0];
   const bool has_mpi_files = arguments[1] == "local" && mkdir(mpi_files.c_str(), 0700) == 0;
   std::optional<FileLock> lock;
   if (has_mpi_files) {
     keep_mpi_files_in(mpi_files);
     if (lock.emplace(mpi_files).is_held()) std::ofstream(mpi_files / guarded_mark).flush();
   }
-  // Into a file, since mpirun ignores SIGTERM once a pipe of its output is full.
+  // Standard error is a spool, since mpirun ignores SIGTERM once a pipe of its output is full.
   Child child(spawn({.words = {arguments.begin() + 2, arguments.end()},
-                     .log = mpirun_output_file(directory),
+                     .input = STDIN_FILENO,
+                     .output = STDERR_FILENO,
                      .dies_with_parent = true}));
   watch(child, signals);
   const int status = child.end_all();
   std::error_code ignored;
   if (has_mpi_files) fs::remove_all(mpi_files, ignored);
-
-  // The launcher still reads the directory, unless it is gone.
-  char nothing = 0;
-  if (write(STDOUT_FILENO, &status, sizeof status) > 0) {
-    while (read(STDIN_FILENO, &nothing, 1) > 0) {
-    }
-  }
-  if (fs::exists(job_spec_file(directory))) fs::remove_all(directory, ignored);
-  return exit_status::ok;
+  return write(STDOUT_FILENO, &status, sizeof status) > 0 ? exit_status::ok : exit_status::refused;
 }
 
 void remove_abandoned_mpi_files() {
@@ -151,22 +148,21 @@ void remove_abandoned_mpi_files() {
   }
 }
 
-GuardedJob::GuardedJob(const Command& command, const fs::path& directory, bool is_local)
-    : mpi_files_(mpi_directory_for(directory)) {
+GuardedJob::GuardedJob(const Command& command, bool is_local) : mpi_files_(new_mpi_directory()) {
   Command guardian{
-      .words = {this_program().helper, guardian_command, directory, is_local ? "local" : "remote"},
+      .words = {this_program().helper, guardian_command, mpi_files_, is_local ? "local" : "remote"},
       .variables = command.variables,
-      .input = lifeline_.read_end(),
+      .input = channel.orders(),
       .output = report_.write_end(),
+      .errors = channel.inbox().number(),
       .detached = true};
   guardian.words.insert(guardian.words.end(), command.words.begin(), command.words.end());
   guardian_ = spawn(guardian);
-  lifeline_.close_read_end();
   report_.close_write_end();
 }
 
 GuardedJob::~GuardedJob() {
-  lifeline_.close_write_end();
+  channel.close();
   kill(guardian_, SIGCONT);
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(guardian_, &status, 0));

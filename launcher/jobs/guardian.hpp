@@ -16,9 +16,9 @@ void remove_abandoned_mpi_files();
 /// The launcher's end of a guardian.
 class GuardedJob final : public Job {
  public:
-  /// The guardian removes `directory` when this object, or this process, is gone. `is_local` says
-  /// that all ranks are on this host.
-  GuardedJob(const Command& command, const fs::path& directory, bool is_local);
+  /// The job ends when this object, or this process, is gone. `is_local` says that all ranks are
+  /// on this host.
+  GuardedJob(const Command& command, bool is_local);
   GuardedJob(const GuardedJob&) = delete;
   GuardedJob& operator=(const GuardedJob&) = delete;
   ~GuardedJob() override;
@@ -29,8 +29,6 @@ class GuardedJob final : public Job {
 
  private:
   fs::path mpi_files_;
-  /// Never written to: the guardian waits for it to close.
-  Pipe lifeline_;
   Pipe report_;
   pid_t guardian_;
   std::optional<int> status_;

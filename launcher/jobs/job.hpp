@@ -3,17 +3,12 @@
 #include <chrono>
 #include <optional>
 
+#include "launcher/jobs/channel.hpp"
 #include "launcher/output/console.hpp"
 #include "launcher/sweep/executor.hpp"
 #include "launcher/sweep/spec.hpp"
 
 namespace ranksweep {
-
-/// The hidden subcommand that makes this executable a rank.
-constexpr const char* worker_command = "_worker";
-
-/// Serves the job in the file that `arguments` name, or else those named on standard input.
-int work(const std::vector<std::string>& arguments);
 
 /// The processes that carry out a job.
 class Job {
@@ -26,15 +21,27 @@ class Job {
   virtual void stop() = 0;
   /// Whether the ranks were started by someone else, and stay for the next job.
   virtual bool is_borrowed() const = 0;
+
+  Channel channel;
 };
 
-inline fs::path job_spec_file(const fs::path& directory) { return directory / "job.json"; }
-inline fs::path node_list_file(const fs::path& directory) { return directory / "nodes"; }
-inline fs::path mpirun_output_file(const fs::path& directory) { return directory / "output"; }
+/// What the launcher knows of a rank before it has started.
+struct ExpectedRank {
+  std::string host;
+  /// False if its watchdog has no way to reach the launcher.
+  bool can_report = true;
+};
 
-/// Follows the journal and the ranks' states until the job is done or cannot be. Only a job
-/// that is borrowed is still running afterwards.
-JobEnd supervise(Job& job, const JobSpec& spec, const JobOptions& options,
-                 const SecretValues& secrets, Console& console, const JobListener& listener);
+struct SupervisedJob {
+  JobEnd end;
+  /// The first rank that printed something.
+  std::optional<int> talkative_rank;
+};
+
+/// Sends the job to its ranks, and follows their journal and states until the job is done or cannot
+/// be. Only a job that is borrowed is still running afterwards.
+SupervisedJob supervise(Job& job, const JobSpec& spec, const std::vector<ExpectedRank>& ranks,
+                        const JobOptions& options, const SecretValues& secrets, Console& console,
+                        const JobListener& listener);
 
 }  // namespace ranksweep

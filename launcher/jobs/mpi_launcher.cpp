@@ -1,15 +1,13 @@
 #include "launcher/jobs/mpi_launcher.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "core/errors.hpp"
 #include "core/program.hpp"
-#include "launcher/jobs/job.hpp"
+#include "launcher/jobs/watchdog.hpp"
 #include "launcher/sweep/mpi_settings.hpp"
-#include "worker/messages/rank_state.hpp"
 #include "worker/worker.hpp"
 
 namespace ranksweep {
@@ -34,7 +32,7 @@ Arguments forwarding_arguments(const Variables& wanted) {
                                "LD_LIBRARY_PATH", "LD_PRELOAD"});
   forwarded.merge(variables_starting_with(this_program().variable_prefixes));
   if (!this_program().words.empty()) forwarded.merge(variables_starting_with({"PYTHON"}));
-  // Slurm gives each node its wanted.
+  // Slurm gives each node its own.
   if (variable("SLURM_JOB_ID")) forwarded.erase("CUDA_VISIBLE_DEVICES");
   forwarded.insert(wanted.begin(), wanted.end());
   Arguments words;
@@ -49,7 +47,7 @@ bool needs_only_shared_memory(const RankSpread& spread, const MpiSettings& user)
 Arguments mpirun_arguments(const MpiSettings& user, const RankSpread& spread,
                            const Variables& variables) {
   // Slots are counted here, and ranks bind themselves within the caller's affinity.
-  Arguments words{"-np", std::to_string(spread.ranks), "--stdin", "none", "--oversubscribe"};
+  Arguments words{"-np", std::to_string(spread.ranks), "--stdin", "0", "--oversubscribe"};
   if (!user.binds_ranks()) append(words, {"--bind-to", "none"});
   if (spread.is_oversubscribed && !user.has("mpi_yield_when_idle")) {
     append(words, {"--mca", "mpi_yield_when_idle", "1"});
@@ -70,16 +68,16 @@ Arguments mpirun_arguments(const MpiSettings& user, const RankSpread& spread,
   return words;
 }
 
-Arguments srun_arguments(const RankSpread& spread, const fs::path& directory) {
+Arguments srun_arguments(const RankSpread& spread, const fs::path& node_list) {
   // No --nodes: an arbitrary distribution takes their number from the list.
   Arguments words{fmt::format("--ntasks={}", spread.ranks),
-                  "--nodelist=" + node_list_file(directory).string(),
+                  "--nodelist=" + node_list.string(),
                   "--distribution=arbitrary",
                   "--whole",
                   "--overcommit",
                   "--cpu-bind=none",
                   "--kill-on-bad-exit=1",
-                  "--input=none",
+                  "--input=0",
                   "--export=ALL"};
   if (!variable("SLURM_MPI_TYPE")) words.emplace_back("--mpi=pmix");
   return words;
@@ -88,7 +86,7 @@ Arguments srun_arguments(const RankSpread& spread, const fs::path& directory) {
 /// A rebuild during a sweep replaces the file, but on this host the old one can still be reached.
 fs::path worker_executable(const RankSpread& spread) {
   fs::path path = own_executable();
-  if (fs::exists(path)) return path;
+  if (fs::exists(path) || !this_program().words.empty()) return path;
   if (spread.hosts.empty()) return fmt::format("/proc/{}/exe", getpid());
   throw Error("this executable was replaced during the sweep, so other hosts cannot run it");
 }
@@ -111,7 +109,7 @@ std::string node_of_each_rank(const RankSpread& spread) {
 }
 
 Command launcher_command(const JobOptions& options, const RankSpread& spread,
-                         const Variables& variables, const fs::path& spec) {
+                         const Variables& variables, const fs::path& node_list) {
   Command command{.words = {find_launcher(options.launcher)}, .variables = variables};
   const MpiSettings user(options.launcher_arguments, variables);
   if (options.launcher == MpiLauncher::mpirun) {
@@ -125,52 +123,17 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
           {{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
     }
   } else {
-    append(command.words, srun_arguments(spread, spec.parent_path()));
+    append(command.words, srun_arguments(spread, node_list));
     if (spread.is_oversubscribed && !user.has("mpi_yield_when_idle")) {
       command.variables["OMPI_MCA_mpi_yield_when_idle"] = "1";
     }
   }
   append(command.words, options.launcher_arguments);
-  const Program& program = this_program();
-  const fs::path executable = program.words.empty() ? worker_executable(spread) : program.helper;
-  if (!options.wrapper.empty())
-    append(command.words, {executable, wrapper_command, options.wrapper});
-  append(command.words, program.command({worker_command, spec}, executable));
+  const char* rank =
+      options.launcher == MpiLauncher::srun ? "SLURM_PROCID" : "OMPI_COMM_WORLD_RANK";
+  append(command.words, watched_rank_command(Starter::ranksweep, rank, options.wrapper,
+                                             worker_executable(spread)));
   return command;
-}
-
-int run_wrapped(const std::vector<std::string>& arguments) {
-  const auto number = parse_integer(
-      variable("OMPI_COMM_WORLD_RANK").value_or(variable("SLURM_PROCID").value_or("")));
-  const auto spec_file =
-      std::find_if(std::ranges::find(arguments, worker_command), arguments.end(),
-                   [](const fs::path& word) { return word == job_spec_file(word.parent_path()); });
-  if (spec_file == arguments.end() || !number)
-    throw Error("{} is not for use by hand", wrapper_command);
-  const int rank = static_cast<int>(*number);
-  const JobSpec spec{.directory = fs::path(*spec_file).parent_path()};
-  const fs::path output_file = spec.output_file(rank);
-  const int output = open(output_file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  if (output < 0) throw_file_error("write", output_file);
-
-  const std::string script = replace_all(arguments.front(), "%r", std::to_string(rank));
-  Command shell{
-      .words = {"/bin/sh", "-c", script + R"( "$@")", "sh"}, .output = output, .errors = output};
-  shell.words.insert(shell.words.end(), arguments.begin() + 1, arguments.end());
-  const int status = wait_for(spawn(shell));
-
-  const std::optional<RankState> state = read_rank_state(spec.state_file(rank));
-  const bool has_finished = state && state->ending == Ending::finished;
-  // A rank that a debugger kills leaves no word, so this tells it from those that mpirun kills.
-  if (!state || state->ending == Ending::none || (has_finished && status != 0)) {
-    const char* when = has_finished ? "after the rank had finished"
-                       : state      ? "before the rank had finished"
-                                    : "before the rank had started";
-    fmt::print(stderr, "{}{}: the --wrap command of rank {} ended with status {} {}\n",
-               start_error_prefix, host_name(), rank, status, when);
-  }
-  // On any other status, mpirun would kill the wrappers that are still writing their reports.
-  return has_finished ? exit_status::ok : std::max(status, exit_status::bad_result);
 }
 
 }  // namespace ranksweep

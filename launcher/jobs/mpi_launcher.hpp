@@ -18,18 +18,11 @@ struct RankSpread {
   bool is_oversubscribed = false;
 };
 
-/// For srun, which reads it from `node_list_file`: thousands of names outgrow an argument.
+/// For srun, which reads it from a file: thousands of names outgrow an argument.
 std::string node_of_each_rank(const RankSpread& spread);
 
-/// `variables` are set on all ranks.
+/// `variables` are set on all ranks. `node_list` is that file.
 Command launcher_command(const JobOptions& options, const RankSpread& spread,
-                         const Variables& variables, const fs::path& spec);
-
-/// The hidden subcommand that stands between mpirun and a --wrap command.
-constexpr const char* wrapper_command = "_wrap";
-
-/// `arguments` are the --wrap command and then the rank's own, which ends in the job's file. What
-/// the command prints joins the rank's output; that it failed is said in mpirun's.
-int run_wrapped(const std::vector<std::string>& arguments);
+                         const Variables& variables, const fs::path& node_list);
 
 }  // namespace ranksweep

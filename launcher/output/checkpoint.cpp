@@ -126,7 +126,8 @@ bool ResultFile::has_journal() const {
 
 Results ResultFile::load() const {
   Results results = load_results(path_);
-  for (const std::string& line : LineFollower(journal_).new_lines()) {
+  std::string journal = read_file_if_present(journal_);
+  for (const std::string& line : take_lines(journal)) {
     std::vector<IndexedRow> rows;
     try {
       Json::parse(line).at("rows").get_to(rows);

@@ -175,6 +175,11 @@ void PerfTable::add_ranks(const std::vector<RankPlacement>& places, const std::s
     list += nccl_rank_line(place, group);
     if (json_) json_->add_rank(place, group);
   }
+  std::set<std::string> pods;
+  for (const RankPlacement& place : places) {
+    if (place.node && pods.insert(place.host).second)
+      list += printable(fmt::format("# Pod {} is on node {}", place.host, *place.node)) + '\n';
+  }
   console_.results(list + remark + std::string(nccl_column_heads));
 }
 

@@ -52,7 +52,7 @@ def _refuse_what_cannot_run(flags: Mapping[str, Any]) -> None:
             'ranks import this module, so call run() under `if __name__ == "__main__"`'
         )
     if "TORCHELASTIC_RUN_ID" in os.environ:
-        raise RuntimeError("run() starts its own ranks; under torchrun, use rs.measure")
+        raise RuntimeError("run() starts its own ranks; under torchrun, use rs.measure or rs.main")
     _engine.refuse_inside_job("run()")
     for name in ("dry_run", "format"):
         if flags.get(name):
@@ -101,10 +101,7 @@ def run_in_child(declared: Declaration, flags: Mapping[str, Any]) -> Results:
     words = flag_words(flags, ["local"])
     _refuse_what_cannot_run(flags)
     pickled = _pickled(declared)
-    # Other hosts see this folder.
-    work = os.path.join(flags.get("cache_dir") or _engine.default_cache_directory(), "work")
-    os.makedirs(work, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=os.path.abspath(work)) as folder:
+    with tempfile.TemporaryDirectory() as folder:
         source = os.path.join(folder, "benchmark.pickle")
         with open(source, "wb") as file:
             file.write(pickled)

@@ -8,13 +8,17 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
 from ranksweep import _engine
 from ranksweep._arguments import SharedCopies
 from ranksweep._framework import Framework
+
+_IS_FIRST_OF_TORCHRUN = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK") == "0"
+_TORCHRUN_MASTER = os.environ.get("MASTER_ADDR") if _IS_FIRST_OF_TORCHRUN else None
+"""How the other hosts reach this one, before a job replaces the variable."""
 
 
 def _choose_framework(rank: _engine.Rank) -> Framework:
@@ -23,6 +27,17 @@ def _choose_framework(rank: _engine.Rank) -> Framework:
     from ranksweep._torch import Torch
 
     return Torch(rank)
+
+
+def _own_address() -> str:
+    """Other pods often cannot look up a pod's name, and Debian maps a host's own to loopback."""
+    if _TORCHRUN_MASTER:
+        return _TORCHRUN_MASTER
+    name = socket.gethostname()
+    with suppress(OSError):
+        if not (address := socket.gethostbyname(name)).startswith("127."):
+            return address
+    return name
 
 
 def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
@@ -34,7 +49,7 @@ def _set_job_variables(rank: _engine.Rank, framework: Framework) -> None:
         listener = socket.create_server(
             ("127.0.0.1" if is_local else "", 0), backlog=len(hosts) + 128
         )
-        address = f"{'127.0.0.1' if is_local else socket.gethostname()} {listener.getsockname()[1]}"
+        address = f"{'127.0.0.1' if is_local else _own_address()} {listener.getsockname()[1]}"
         framework.serve_store(listener)
     name, port = rank.broadcast(address).split()
     this_host = hosts[rank.rank]

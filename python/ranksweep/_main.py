@@ -49,10 +49,6 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         _refuse("the benchmarks of a file share a launch, and so one `process_group`")
     if not hasattr(sys.modules["__main__"], "__file__") or sys.argv[0] == "-":
         _refuse("ranks start by running the benchmark's file; put it in one, or call its run()")
-    if "TORCHELASTIC_RUN_ID" in os.environ:
-        _refuse(
-            f"it starts its own ranks; in place of torchrun, use python {sys.argv[0]} --num-gpu N"
-        )
     run_script(Script(benchmarks, argv), argv)
 
 

@@ -45,6 +45,7 @@ class Program:
     arguments: Sequence[str] = ()
     own_flags: Sequence[str] = ()
     files: Sequence[str] = ()
+    payload = ""
 
     def __init__(self, benchmarks: dict[str, Declaration]) -> None:
         self.benchmarks = benchmarks

@@ -43,8 +43,9 @@ def processes_of(tool: Tool) -> dict[int, str]:
 
 
 def roles_of(tool: Tool) -> dict[str, list[int]]:
-    roles: dict[str, list[int]] = {"launcher": [], "guardian": [], "mpirun": [], "rank": []}
-    by_argument = {"run": "launcher", "_guardian": "guardian", "-np": "mpirun", "_worker": "rank"}
+    by_argument = {"run": "launcher", "_guardian": "guardian", "-np": "mpirun"}
+    by_argument |= {"_watchdog": "watchdog", "_worker": "rank"}
+    roles: dict[str, list[int]] = {role: [] for role in by_argument.values()}
     for pid, command in sorted(processes_of(tool).items()):
         for word in command.split("\0"):
             if word in by_argument:
@@ -54,7 +55,7 @@ def roles_of(tool: Tool) -> dict[str, list[int]]:
 
 
 def shared_files_of(tool: Tool) -> set[Path]:
-    """Open MPI's segments and the ranks' states, with the folders that were made for them."""
+    """Open MPI's segments, with the folders that were made for them."""
     lines = [
         line.split() for pid in processes_of(tool) for line in proc_file(pid, "maps").split("\n")
     ]

@@ -61,17 +61,6 @@ TEST(ReplaceFile, WritesThroughALink) {
   EXPECT_EQ(read_file(directory.path() / "file"), "new");
 }
 
-TEST(LineFollower, HoldsBackALineUntilItsEndArrives) {
-  const TemporaryDirectory directory(fs::temp_directory_path());
-  const fs::path path = directory.path() / "journal";
-  LineFollower follower(path);
-  EXPECT_THAT(follower.new_lines(), testing::IsEmpty());
-  append_to_file(path, "one\ntw", Durability::buffered);
-  EXPECT_THAT(follower.new_lines(), testing::ElementsAre("one"));
-  append_to_file(path, "o\n", Durability::synced);
-  EXPECT_THAT(follower.new_lines(), testing::ElementsAre("two"));
-}
-
 TEST(VariantId, IsReadFromTheNameWhereAFileLacksIt) {
   const VariantId id = VariantId::from_text("push:blocks=16@new#2");
   EXPECT_EQ(std::tuple(id.name, id.tunables.at("blocks").text(), id.label, id.copy),

@@ -48,20 +48,28 @@ using KernelPaths = std::map<std::string, std::map<std::string, std::string>>;
 struct JobSpec {
   /// Ranks describe their hosts instead of running cases.
   bool is_probe = false;
-  /// Holds the journal, and each rank's state and output.
-  std::string directory;
+  /// Counts from 1 among the jobs of the same ranks.
+  std::uint64_t number = 1;
   std::string build;
+  /// See `Program::payload`.
+  std::string payload;
   /// How many ranks there must be (0: any number), and how many of them work.
   int job_size = 0;
   int world_size = 0;
   /// From --split, by rank: those of one colour are a world of their own. Empty for one world.
   std::vector<int> colors;
-  /// Ranks are on several hosts, so files must be flushed to be seen.
+  /// Some rank may be on another host than the launcher.
   bool spans_hosts = false;
   /// The launcher is one of the job's processes, and is killed with them.
   bool launcher_is_inside = false;
-  /// Ranks print through mpirun or srun, and not into their files.
+  /// Inside a job: the launcher's host, and the path and inode of its inbox there.
+  std::string launcher_host;
+  std::string inbox;
+  std::uint64_t inbox_inode = 0;
+  /// What ranks print is part of the results, as in nccl-tests.
   bool prints_directly = false;
+  /// The launcher shows all that ranks print.
+  bool shows_output = false;
 
   Backend backend = Backend::host;
   Method method;
@@ -79,14 +87,15 @@ struct JobSpec {
   KernelPaths kernels;
   /// A case stands here once for each pass.
   std::vector<CaseSpec> cases;
-
-  fs::path journal_file() const { return fs::path(directory) / "journal"; }
-  fs::path state_file(int rank) const;
-  fs::path output_file(int rank) const;
 };
 
 std::string serialize(const JobSpec& spec);
 JobSpec parse_job_spec(const std::string& text);
+
+/// The launcher's answer to `KernelsWanted`: the content of cache entries, by their paths.
+using CacheEntries = std::map<std::string, std::string>;
+std::string serialize(CacheEntries entries);
+CacheEntries parse_cache_entries(const std::string& text);
 
 /// A hash of the files that make up this program.
 const std::string& build_id();

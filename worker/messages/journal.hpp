@@ -7,7 +7,7 @@
 #include "core/results.hpp"
 #include "kernels/machine.hpp"
 
-// What rank 0 tells the launcher: a file of records, one a line.
+// What rank 0 tells the launcher: records, one a line.
 namespace ranksweep {
 
 struct RowReport {
@@ -21,6 +21,11 @@ struct HostsProbed {
   std::vector<Machine> machines;
 };
 
+/// The cache entries that some rank lacks. Rank 0 waits for them.
+struct KernelsWanted {
+  std::vector<std::string> wanted;
+};
+
 struct RanksStarted {
   std::vector<RankPlacement> placements;
 };
@@ -32,7 +37,7 @@ struct CaseEnded {
 /// The last record, written once the ranks have freed their resources.
 struct JobDone {};
 
-using JournalRecord = std::variant<HostsProbed, RanksStarted, CaseEnded, JobDone>;
+using JournalRecord = std::variant<HostsProbed, KernelsWanted, RanksStarted, CaseEnded, JobDone>;
 
 /// One line of JSON, with its newline.
 std::string serialize(const JournalRecord& record);

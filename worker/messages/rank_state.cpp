@@ -1,7 +1,5 @@
 #include "worker/messages/rank_state.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,7 +19,7 @@ namespace {
 
 /// For signal and exit handlers.
 std::atomic<RankState*> published{nullptr};
-std::atomic<bool> lingers{false};
+std::atomic<bool> lingers_after_fault{false};
 std::array<struct sigaction, NSIG> earlier_actions;
 
 std::int64_t wall_clock_ns() {
@@ -38,10 +36,7 @@ void record_ending(Ending ending, int code = 0) {
   state->output_bytes = lseek(STDERR_FILENO, 0, SEEK_END);
   std::atomic_thread_fence(std::memory_order_release);
   state->ending = ending;
-  if (ending == Ending::finished) return;
-  msync(state, sizeof *state, MS_SYNC);
-  // Once this rank is gone, mpirun may kill the launcher before it has reported.
-  if (lingers && ending != Ending::terminated) sleep(10);
+  if (lingers_after_fault && ending > Ending::terminated) sleep(10);
 }
 
 /// Hands the signal on, so that Open MPI still prints its stack trace.
@@ -74,25 +69,10 @@ void install_ending_handlers() {
   on_exit(on_any_exit, nullptr);
 }
 
-RankState* map_new_state(const fs::path& path) {
-  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
-  if (file < 0) throw_file_error("write", path);
-  RankState fresh;
-  host_name().copy(fresh.host, sizeof fresh.host - 1);
-  fresh.pid = getpid();
-  fresh.last_seen_ns = wall_clock_ns();
-  if (write(file, &fresh, sizeof fresh) != sizeof fresh) throw_file_error("write", path);
-  void* memory = mmap(nullptr, sizeof fresh, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  if (memory == MAP_FAILED) throw_file_error("map", path);
-  close(file);
-  return static_cast<RankState*>(memory);
-}
-
-/// A shell that outlives a killed rank, on that rank's host. Unless it is sent a line first, it
-/// marks the state file as a dead rank's, and removes the segments that Open MPI 5 would leave.
-pid_t start_witness(const Pipe& lifeline, const fs::path& state_file) {
-  constexpr const char* script = R"(read -r _ && exit; [ -e "$0" ] && echo >>"$0"; rm -f -- "$@")";
-  Command witness{.words = {"/bin/sh", "-c", script, state_file},
+/// A shell that outlives a killed rank and its watchdog. Unless it is sent a line first, it removes
+/// the segments that Open MPI 5 would leave on that host.
+pid_t start_witness(const Pipe& lifeline) {
+  Command witness{.words = {"/bin/sh", "-c", R"(read -r _ || rm -f -- "$@")", "sh"},
                   .input = lifeline.read_end(),
                   .detached = true};
   for (const std::string& mapping : split(read_file_if_present("/proc/self/maps"), '\n')) {
@@ -106,44 +86,51 @@ pid_t start_witness(const Pipe& lifeline, const fs::path& state_file) {
 
 }  // namespace
 
-std::optional<RankState> read_rank_state(const fs::path& path) {
-  const std::string bytes = read_file_if_present(path);
-  if (bytes.size() < sizeof(RankState)) return std::nullopt;
+std::string serialize(const RankState& state) {
+  return {reinterpret_cast<const char*>(&state),
+          offsetof(RankState, message) + strnlen(state.message, sizeof state.message - 1)};
+}
+
+RankState parse_rank_state(const std::string& bytes) {
   RankState state;
-  std::memcpy(&state, bytes.data(), sizeof state);
-  state.is_gone = bytes.size() > sizeof state;
+  bytes.copy(reinterpret_cast<char*>(&state),
+             offsetof(RankState, message) + sizeof state.message - 1);
   return state;
 }
 
-StatePublisher::StatePublisher(const JobSpec& spec, int rank)
-    : state_(map_new_state(spec.state_file(rank))),
-      witness_(start_witness(lifeline_, spec.state_file(rank))) {
+StatePublisher::StatePublisher(RankState& state, std::uint64_t job, bool lingers)
+    : state_(&state), witness_(start_witness(lifeline_)) {
+  std::atomic_ref(state.job) = 0;
+  state = {};
+  host_and_node().copy(state.host, sizeof state.host - 1);
+  state.pid = getpid();
+  state.last_seen_ns = wall_clock_ns();
+  std::atomic_ref(state.job) = job;
+
   static std::once_flag once;
   std::call_once(once, install_ending_handlers);
   // Ranks that sat out an earlier job have entered fewer.
   sync_position.restart();
-  lingers = spec.launcher_is_inside;
+  lingers_after_fault = lingers;
   published = state_;
-  heartbeat_ = std::jthread([this, path = spec.state_file(rank), flush = spec.spans_hosts](
-                                const std::stop_token& stop) { beat_until(stop, path, flush); });
+  heartbeat_ = std::jthread([this](const std::stop_token& stop) { beat_until(stop); });
 }
 
 StatePublisher::~StatePublisher() {
   heartbeat_ = {};
   record_ending(Ending::finished);
   published = nullptr;
-  munmap(state_, sizeof *state_);
   if (write(lifeline_.write_end(), "\n", 1) == 1) waitpid(witness_, nullptr, 0);
 }
 
-void StatePublisher::beat_until(const std::stop_token& stop, const fs::path& path, bool flush) {
+void StatePublisher::beat_until(const std::stop_token& stop) {
   RankState& state = *state_;
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any never;
   while (!never.wait_for(lock, stop, std::chrono::milliseconds(100),
                          [&] { return stop.stop_requested(); })) {
-    // Copied here, so that timed calls never touch the mapped page, which may fault.
+    // Copied here, so that timed calls never touch the page that the watchdog reads.
     const SyncPosition::Snapshot position = sync_position.snapshot();
     if (position.calls != state.calls || std::chrono::steady_clock::now() < allowed_until_.load())
       note_progress();
@@ -151,13 +138,8 @@ void StatePublisher::beat_until(const std::stop_token& stop, const fs::path& pat
     state.calls = position.calls;
     state.group = position.group;
     state.is_in_call = position.is_in_call;
-    // The launcher removes the file when it is done with this rank, which on another host it may
-    // have had no other way to end.
-    if (++state.beats % 10 == 0 && access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
-      _exit(exit_status::bad_result);
-    }
+    ++state.beats;
     if (state.ending == Ending::none) state.last_seen_ns = wall_clock_ns();
-    if (flush) msync(&state, sizeof state, MS_SYNC);
   }
 }
 
@@ -182,7 +164,7 @@ void StatePublisher::abort_with(std::string_view message, Ending ending) {
     message.copy(state->message, sizeof state->message - 1);
     record_ending(ending);
   } else {
-    fmt::print(stderr, "{}{}: {}\n", start_error_prefix, host_name(), message);
+    fmt::print(stderr, "{}{}: {}\n", start_error_prefix, host_and_node(), message);
   }
   _exit(exit_status::bad_result);
 }

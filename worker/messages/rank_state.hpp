@@ -38,12 +38,14 @@ struct Names<Phase> {
 
 enum class Ending { none, finished, terminated, error, skipped, exited, crashed };
 
-/// What a rank is doing. It lives in a mapped file, so the launcher can read it even after a
-/// SIGKILL.
+/// What a rank is doing. It lives in shared memory, so the rank's watchdog can read it even after
+/// a SIGKILL.
 struct RankState {
   static constexpr std::int64_t no_row = -1;
 
-  char host[65]{};
+  /// See `JobSpec::number`. It is 0 before the first job.
+  std::uint64_t job = 0;
+  char host[160]{};
   int pid = 0;
   std::int64_t row = no_row;
   Phase phase = Phase::start_up;
@@ -65,16 +67,17 @@ struct RankState {
   int code = 0;
   /// How much it had printed by its ending. Open MPI's stack trace follows.
   std::int64_t output_bytes = 0;
-  char message[2048]{};
   /// Its process no longer exists.
   bool is_gone = false;
+  /// Last, since its unused end is not sent.
+  char message[2048]{};
 };
 
 /// Begins the line that a rank prints for an error before it has a state.
 constexpr std::string_view start_error_prefix = "ranksweep on ";
 
-/// Reads a rank's state file. Returns nothing if the rank has not started yet.
-std::optional<RankState> read_rank_state(const fs::path& path);
+std::string serialize(const RankState& state);
+RankState parse_rank_state(const std::string& bytes);
 
 /// Follows what a rank does. A method that throws ends the job.
 class Progress {
@@ -92,7 +95,9 @@ class Progress {
 /// Publishes this rank's state while it exists, crashes and calls of exit() included.
 class StatePublisher final : public Progress {
  public:
-  StatePublisher(const JobSpec& spec, int rank);
+  /// A rank that `lingers` lives on for some seconds after a fault, so that the launcher can report
+  /// it before the job's mpirun ends all processes.
+  StatePublisher(RankState& state, std::uint64_t job, bool lingers);
   StatePublisher(const StatePublisher&) = delete;
   StatePublisher& operator=(const StatePublisher&) = delete;
   ~StatePublisher() override;
@@ -107,7 +112,7 @@ class StatePublisher final : public Progress {
   [[noreturn]] static void abort_with(std::string_view message, Ending ending = Ending::error);
 
  private:
-  void beat_until(const std::stop_token& stop, const fs::path& path, bool flush);
+  void beat_until(const std::stop_token& stop);
 
   RankState* state_;
   std::atomic<std::chrono::steady_clock::time_point> allowed_until_;

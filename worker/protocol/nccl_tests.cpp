@@ -23,7 +23,7 @@ void make_group_of_calls(const VariantRun& run, std::size_t first) {
     for (auto number = first; number < std::min(first + loop.group, run.batch()); ++number) {
       run.call(number);
       if (loop.blocking != Blocking::none) rank.stream().wait();
-      if (ends_in_barrier) rank.control().barrier();
+      if (ends_in_barrier) rank.start_together();
     }
   };
   // A check makes one call, whose own steps must not be fused.
@@ -109,7 +109,7 @@ double NcclTestsTimer::time_replay(VariantRun& run) {
     run.capture();
   }
   run.enter(Phase::timing);
-  rank_.control().barrier();
+  rank_.start_together();
   return replay(run);
 }
 
@@ -125,7 +125,7 @@ double NcclTestsTimer::replay(const VariantRun& run) {
   for (std::size_t first = 0; first < run.batch(); first += loop_.group) {
     const double group_us = us_until_idle(rank_.stream(), [&] { make_group_of_calls(run, first); });
     total_us += loop_.is_one_thread ? rank_.control().max(group_us) : group_us;
-    rank_.control().barrier();
+    rank_.start_together();
   }
   return total_us;
 }

@@ -90,6 +90,20 @@ Declarations nothing_declared(Rank& rank, const VariantSpec& spec) {
           }};
 }
 
+/// Native code and hooks may, for all that is known of them.
+bool may_communicate(const RecordedVariant& variant) {
+  const auto uses_library = [](const Operation& operation) {
+    return std::holds_alternative<CollectiveOperation>(operation.what) ||
+           std::holds_alternative<ExchangeOperation>(operation.what) ||
+           std::holds_alternative<NativeHook>(operation.what);
+  };
+  return variant.workload.connect ||
+         std::ranges::any_of(variant.declarations.groups, &DeclaredGroup::has_peers) ||
+         std::ranges::any_of(variant.sequences(), [&](const auto* operations) {
+           return std::ranges::any_of(*operations, uses_library);
+         });
+}
+
 }  // namespace
 
 void Connection::skip(const std::string& reason) { throw Skip{reason}; }
@@ -129,6 +143,8 @@ Ballot RecordedRun::record_set_up(const Variant& variant, const Params& params) 
   };
   if (!spec().library.algorithm.empty() && std::ranges::none_of(variant_.call, is_collective))
     return {Status::skipped, "it calls no collective of the library, so it has no algorithm"};
+  if (!rank_.has_library() && may_communicate(variant_))
+    return {Status::skipped, "on CPU ranks it needs MPI, and torchrun starts ranks without MPI"};
   for (const auto* operations : variant_.sequences()) {
     for (const Operation& operation : *operations) {
       const auto* collective = std::get_if<CollectiveOperation>(&operation.what);

@@ -115,7 +115,8 @@ void Timer::prepare(VariantRun& run) {
   run.refresh();
   evict(run);
   rank_.stream().wait();
-  rank_.control().barrier();
+  // A graph's replay is aligned on the GPU.
+  run.mode() == Mode::graph ? rank_.control().barrier() : rank_.start_together();
 }
 
 void Timer::evict(const VariantRun& run) {
@@ -146,7 +147,7 @@ double Timer::sum_of_calls(const VariantRun& run) {
   const bool may_use_other_streams = run.traits().is_opaque;
   double total_us = 0;
   for (std::size_t number = 0; number < run.batch(); ++number) {
-    rank_.control().barrier();
+    rank_.start_together();
     const auto start = std::chrono::steady_clock::now();
     run.call(number);
     stream.wait();
@@ -170,7 +171,8 @@ void GraphTimer::warm_up(VariantRun& run, const VariantRun* original) {
 void GraphTimer::make_gate_and_alignment() {
   gate_ = rank_.device().allocate_mapped(sizeof(GateFlags));
   if (rank_.control().size() == 1) return;
-  if (!align_by_peer_barrier()) align_by_all_reduce();
+  aligns_by_all_reduce_ = !align_by_peer_barrier();
+  if (aligns_by_all_reduce_) align_ = rank_.aligning_all_reduce();
   // NCCL connects and loads its kernel in the first call, which a shut gate would block.
   rank_.stream().wait();
   rank_.control().barrier();
@@ -201,17 +203,6 @@ bool GraphTimer::align_by_peer_barrier() {
     align(stream, {.threads = {32}}, barrier);
   };
   return true;
-}
-
-/// Not on the measured communicator: that may lack an all-reduce, and frees what its old graphs
-/// held in a later call, which would wait for the gate.
-void GraphTimer::align_by_all_reduce() {
-  all_reduce_element_ = rank_.device().allocate(sizeof(float));
-  if (!all_reduce_element_) throw Error("the GPU has no free memory");
-  rank_.stream().set(all_reduce_element_.get(), 0, sizeof(float));
-  align_ = rank_.groups().harness_communicator().prepare(
-      rank_.stream(), {Collective::all_reduce, DataType::fp32, 1, rank_.control().size()},
-      all_reduce_element_.get(), all_reduce_element_.get());
 }
 
 double GraphTimer::time_replay(VariantRun& run) {

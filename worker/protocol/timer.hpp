@@ -66,19 +66,18 @@ class GraphTimer final : public Timer {
   /// After two timeouts in a row, samples are taken without the gate.
   bool includes_launch_delay() const override { return timeouts_in_a_row_ >= 2; }
   /// Ranks leave an all-reduce one after another.
-  bool leaves_skew() const override { return all_reduce_element_ != nullptr; }
+  bool leaves_skew() const override { return aligns_by_all_reduce_; }
 
  private:
   void make_gate_and_alignment();
   bool align_by_peer_barrier();
-  void align_by_all_reduce();
   double replay_behind_gate(const VariantRun& run);
 
   MappedMemory gate_{};
   int timeouts_in_a_row_ = 0;
   bool gate_has_worked_ = false;
   Arena barrier_memory_;
-  Memory all_reduce_element_;
+  bool aligns_by_all_reduce_ = false;
   Enqueue align_ = [] {};
 };
 

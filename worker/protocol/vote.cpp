@@ -49,8 +49,8 @@ Ballot tally(const std::vector<Ballot>& by_rank) {
 }
 
 Ballot vote(Rank& rank, const Ballot& local) {
-  const std::string packed = fmt::format("{}{}\n{}", static_cast<int>(local.status),
-                                         rank.placement().record.host, local.text);
+  const std::string packed =
+      fmt::format("{}{}\n{}", static_cast<int>(local.status), host_and_node(), local.text);
   std::vector<Ballot> by_rank;
   for (const std::string& ballot : rank.control().all_gather(packed)) {
     const auto text = ballot.find('\n') + 1;

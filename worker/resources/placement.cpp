@@ -119,6 +119,7 @@ Placement bind_rank(const JobSpec& spec, const Control& control) {
                       .ranks_on_host = host.size(),
                       .hosts = control.all_gather(host.all_gather(control.rank()).front())};
   placement.record.pid = getpid();
+  placement.record.node = node_name();
 
   const std::vector<std::string> grants = host.all_gather(format_ranges(granted_cpus()));
   const std::vector<int> all_cpus = parse_ranges(join(grants, ","));

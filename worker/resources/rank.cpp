@@ -50,7 +50,7 @@ Rank::Rank(const JobSpec& spec, Control control, Progress& progress, NcclSetting
       pool_(control_, *device_, stream(), library(), placement_) {
   // Now, so that no row is blamed if the library cannot start. But NCCL reads most variables only
   // once, and a program that makes its own communicators may yet set some.
-  if (!this_program().loads_nccl) groups_.communicator(world_, library());
+  if (!this_program().loads_nccl && has_library()) groups_.communicator(world_, library());
   warn_of_hidden_peers(placement_, control_, *device_, stream());
 }
 
@@ -91,6 +91,27 @@ Stream& Rank::stream(std::size_t number) {
                                  : device_->make_stream(check));
   }
   return *streams_[number];
+}
+
+/// Not on the measured communicator: that may lack an all-reduce, and frees what its old graphs
+/// held in a later call, which would wait for a shut gate.
+const Enqueue& Rank::aligning_all_reduce() {
+  if (aligning_all_reduce_) return aligning_all_reduce_;
+  aligning_element_ = device_->allocate(sizeof(float));
+  if (!aligning_element_) throw Error("the GPU has no free memory");
+  stream().set(aligning_element_.get(), 0, sizeof(float));
+  return aligning_all_reduce_ = groups_.harness_communicator().prepare(
+             stream(), {Collective::all_reduce, DataType::fp32, 1, control_.size()},
+             aligning_element_.get(), aligning_element_.get());
+}
+
+void Rank::start_together() {
+  if (control_.has_mpi() || !placement_.gpu || control_.size() == 1 || !this_program().owns_process)
+    return control_.barrier();
+  // Ranks leave a barrier in torchrun's store up to a millisecond apart.
+  control_.enter_sync_point();
+  aligning_all_reduce()();
+  stream().wait();
 }
 
 LoadedKernel& Rank::kernel(const KernelSpec& spec, const std::string& label) {

@@ -43,6 +43,13 @@ class Rank {
   /// What a benchmark takes for the world: all ranks, or with --split this rank's group.
   RankGroup& world() { return world_; }
   Pool& pool() { return pool_; }
+  /// False for CPU ranks that were started without MPI, which is their library.
+  bool has_library() const { return placement_.gpu || control_.has_mpi(); }
+
+  /// Collective. An all-reduce of one element, which holds each GPU until the last one is ready.
+  const Enqueue& aligning_all_reduce();
+  /// A barrier before calls that the host's clock times. Ranks leave it within microseconds.
+  void start_together();
 
   /// Loads a kernel of the build `label` from the cache, once. Ranks never compile.
   LoadedKernel& kernel(const KernelSpec& spec, const std::string& label = "");
@@ -75,6 +82,8 @@ class Rank {
   std::vector<std::shared_ptr<Stream>> streams_;
   std::map<std::string, std::unique_ptr<LoadedKernel>> kernels_;
   std::map<LibraryChoice, std::unique_ptr<Library>> libraries_;
+  Memory aligning_element_;
+  Enqueue aligning_all_reduce_;
   RankGroups groups_;
   RankGroup& world_;
   Pool pool_;

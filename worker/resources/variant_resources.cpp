@@ -33,7 +33,8 @@ std::string VariantResources::make_groups(Library& library) {
     const int first_rank = world.ranks[std::size_t(declared.ranks.front())];
     RankGroup& group = *bindings_.groups.emplace_back(
         declared.split == 0 ? &world : &rank_.groups().of_color(first_rank));
-    bindings_.communicators.push_back(&rank_.groups().communicator(group, library));
+    bindings_.communicators.push_back(
+        rank_.has_library() ? &rank_.groups().communicator(group, library) : nullptr);
     if (job.all(!declared.has_peers)) continue;
     bindings_.peer_groups.push_back(&group);
     if (const Partition& hosts = rank_.placement().hosts; joined(hosts, group.partition) != hosts) {
