@@ -14,7 +14,7 @@ ONE_ROW = f"{FAULTY} --variant before"
 
 
 def documented_wrapper(part: str) -> str:
-    wrappers = re.findall(r"--wrap '([^']*)'", (ROOT / "docs/debugging.md").read_text())
+    wrappers = re.findall(r"--wrap '([^']*)'", (ROOT / "docs/failures.md").read_text())
     (wrapper,) = [text for text in wrappers if part in text]
     return wrapper
 
