@@ -1,23 +1,15 @@
 """Builds projects against ranksweep as a user would, with the commands that the docs give."""
 
 import os
-import re
 import shutil
 import subprocess
 from itertools import product
 from pathlib import Path
 
 from harness import QUICK, ROOT, Outcome, Tool, finish, words
+from manual import code_blocks
 
 EXAMPLE = ROOT / "benchmarks/example"
-
-
-def code_blocks(page: str, language: str, heading: str = "") -> list[str]:
-    """The fenced blocks of a page in docs/, or of one of its sections."""
-    text = (ROOT / "docs" / page).read_text()
-    if heading:
-        text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
 
 
 def command(directory: Path, *args: str | Path | list[str], status: int = 0) -> Outcome:

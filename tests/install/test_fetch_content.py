@@ -5,9 +5,10 @@ import os
 import shutil
 from pathlib import Path
 
-from projects import EXAMPLE, assert_example_passes, code_blocks, command, publish_working_tree
+from projects import EXAMPLE, assert_example_passes, command, publish_working_tree
 
 from harness import Tool
+from manual import code_blocks
 
 CMAKE_DEFAULTS = {"CMAKE_BUILD_TYPE:STRING=", "CMAKE_CXX_FLAGS_RELEASE:STRING=-O3 -DNDEBUG"}
 

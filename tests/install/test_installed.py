@@ -5,9 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from projects import EXAMPLE, assert_example_passes, code_blocks, command, follow_tutorial
+from projects import EXAMPLE, assert_example_passes, command, follow_tutorial
 
 from harness import BUILD, QUICK, ROOT, Tool
+from manual import code_blocks
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,11 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from projects import code_blocks, command, publish_working_tree
+from projects import command, publish_working_tree
 
 from faults import statuses
 from harness import QUICK, ROOT, Tool
+from manual import code_blocks
 
 # A build type without flags, in few batches, compiles fastest.
 FAST = "-C cmake.build-type=None -C cmake.define.CMAKE_UNITY_BUILD_BATCH_SIZE=0"
@@ -27,9 +28,10 @@ def test_the_tutorial_runs_from_a_wheel(tmp_path: Path, ranksweep: Tool, needs_t
     needed = command(packages, "readelf --dynamic ranksweep/ranksweep").stdout
     assert "libmpi" in needed and "libfmt" not in needed
 
-    (tmp_path / "bench.py").write_text(code_blocks("python.md", "python", "One function")[0])
+    bench = code_blocks("python.md", "python", "Sweep over sizes and GPUs")[0]
+    (tmp_path / "bench.py").write_text(bench)
     script = ranksweep.using(prefix="env/bin/python", executable=Path("bench.py"))
-    rows = script.run("--num-gpu 2,4 --ci", QUICK).rows
+    rows = script.run("--num-gpu 2,4 --ci --variant torch", QUICK).rows
     assert [(row["world_size"], row["check"]) for row in rows] == [(2, "passed"), (4, "passed")]
 
     opening, first_recipe = code_blocks("measure.md", "python")[:2]

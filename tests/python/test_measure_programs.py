@@ -7,13 +7,13 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
-from library import doc_blocks
 from python_scripts import Script
 
 from faults import assert_nothing_left, wait_until
 from harness import QUICK, Tool, finish
+from manual import code_blocks
 
-(OWN_FLAGS,) = doc_blocks("Flags of your own")
+(OWN_FLAGS,) = code_blocks("measure.md", "python", "Flags of your own")
 
 
 def written(script: Script, text: str) -> Tool:
@@ -101,7 +101,7 @@ def test_ab_compares_two_revisions(script: Script) -> None:
         bench = rs.Benchmark("b")
         bench.variant("v")(lambda case: rs.Workload(call, [np.ones(64)], reference=np.negative))
     """)
-    (commands,) = doc_blocks("Two git revisions", "sh")
+    (commands,) = code_blocks("measure.md", "sh", "Two git revisions")
     history = """
         mkdir checkout && mv bench.py checkout && cd checkout && git init --quiet
         for function in negative positive; do

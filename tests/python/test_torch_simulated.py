@@ -12,7 +12,7 @@ EXAMPLES = sorted((ROOT / "python/examples").glob("*.py"))
 
 # Each example's rows that are skipped, by variant and number of ranks. An all-reduce in place
 # enqueues nothing on one rank.
-IDLE = {"README": {("torch", 1)}, "custom_all_reduce": {("torch", 1)}}
+IDLE = {"custom_all_reduce": {("torch", 1)}}
 TOO_LARGE = "larger than the workspace"
 
 
@@ -20,15 +20,9 @@ def assert_no_misuse(outcome: Outcome) -> None:
     assert "simulated GPU:" not in outcome.stdout + outcome.stderr
 
 
-@pytest.mark.parametrize("path", [ROOT / "README.md", *EXAMPLES], ids=lambda path: path.stem)
-def test_an_example_runs_as_a_graph(
-    simulated_torch_script: Script, tmp_path: Path, path: Path
-) -> None:
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_an_example_runs_as_a_graph(simulated_torch_script: Script, path: Path) -> None:
     idle = IDLE.get(path.stem, set())
-    if path.suffix == ".md":
-        (source,) = re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL)
-        path = tmp_path / "readme.py"
-        path.write_text(source)
     outcome = simulated_torch_script(path).run("--ci --num-gpu 1,2 --mode graph --no-check", QUICK)
     assert {row["world_size"] for row in outcome.rows} == {1, 2}
     for row in outcome.rows:
