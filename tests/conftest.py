@@ -6,6 +6,7 @@ import pytest
 
 from faults import watched
 from harness import SIMULATOR, TEST_BENCHMARKS, Tool
+from namespaces import Network, connect, host, require_root_and
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -93,3 +94,15 @@ def faulty_either(either: Tool) -> Iterator[Tool]:
 def faulty_simulated(simulated: Tool) -> Iterator[Tool]:
     with watched(simulated) as tool:
         yield tool
+
+
+@pytest.fixture
+def network(tmp_path: Path) -> Iterator[Network]:
+    require_root_and()
+    with (
+        host("login", tmp_path) as login,
+        host("alpha", tmp_path) as alpha,
+        host("beta", tmp_path) as beta,
+    ):
+        connect(login, alpha, beta)
+        yield Network(login, alpha, beta)

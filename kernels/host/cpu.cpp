@@ -47,7 +47,11 @@ using CpuSet = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
 
 std::string cpu_model() {
   const std::string model = named_field("/proc/cpuinfo", "model name");
-  return model.empty() ? "CPU" : model;
+  if (!model.empty()) return model;
+  // An Arm CPU has numbers in place of a name. Grace is 0x41 0xd4f.
+  const std::string part = named_field("/proc/cpuinfo", "CPU part");
+  if (part.empty()) return "CPU";
+  return fmt::format("Arm CPU {} {}", named_field("/proc/cpuinfo", "CPU implementer"), part);
 }
 
 void evict_from_caches(std::span<const std::byte> memory) {
@@ -72,16 +76,18 @@ void evict_from_caches(std::span<const std::byte> memory) {
 }
 
 std::string cpu_architecture() {
+#ifdef __x86_64__
   const std::vector<std::string> listed = split(named_field("/proc/cpuinfo", "flags"), ' ');
   const std::set<std::string> flags(listed.begin(), listed.end());
   const auto has = [&](auto... names) { return (flags.contains(names) && ...); };
-  if (!has("sse2")) return "armv8-a";
-
   const bool v2 = has("sse4_2", "popcnt", "ssse3", "cx16");
   const bool v3 = v2 && has("avx2", "bmi1", "bmi2", "f16c", "fma", "movbe", "abm");
   const bool v4 = v3 && has("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
   const std::string level = v4 ? "x86-64-v4" : v3 ? "x86-64-v3" : v2 ? "x86-64-v2" : "x86-64";
   return level + (has("clflushopt") ? "+clflushopt" : "");
+#else
+  return "armv8-a";
+#endif
 }
 
 std::size_t last_level_cache_bytes() {

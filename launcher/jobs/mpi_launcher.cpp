@@ -118,6 +118,9 @@ Command launcher_command(const JobOptions& options, const RankSpread& spread,
     if (needs_only_shared_memory(spread, user) && options.launcher_arguments.empty() &&
         !user.has("rmaps_base_mapping_policy") && !variable(no_device_search.first))
       command.variables.insert(no_device_search);
+    // Open MPI 4 looks for ssh even if it has no other host to reach.
+    if (spread.hosts.empty() && !find_program("ssh") && !user.has("plm_rsh_agent"))
+      command.variables["OMPI_MCA_plm_rsh_agent"] = "/bin/false";
     if (geteuid() == 0) {
       command.variables.insert(
           {{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});

@@ -167,10 +167,13 @@ class Supervisor {
     const Seconds silence = std::max<Seconds>(few_beats, (now - last_progress_) / 2);
     for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
       RankView& view = ranks_[rank];
+      const bool is_lost = !job_.is_borrowed() || now - last_heard_[rank] > few_beats + 1s;
+      // A rank whose heartbeats are relayed may die before its first one has left its host.
+      if (!view.state && job_.is_borrowed() && is_lost && can_all_report_ && has_started_)
+        view.expected_host.copy(view.state.emplace().host, sizeof view.state->host - 1);
       if (!view.state || view.state->is_gone) continue;
       view.is_silent = now - last_beat_[rank] > silence;
       view.is_unheard = now - last_heard_[rank] > silence;
-      const bool is_lost = !job_.is_borrowed() || now - last_heard_[rank] > few_beats + 1s;
       if (is_job_over && is_lost) view.state->is_gone = view.is_unheard = true;
     }
   }

@@ -36,13 +36,14 @@ class Uplink {
   }
   bool is_connected() const { return descriptor_ >= 0; }
   std::size_t backlog() const { return lines_.size() - sent_; }
+  /// Whether the reader has taken everything.
+  bool is_drained() const { return backlog() == 0 && !has_unread(); }
   void queue(const std::string& lines) { lines_ += lines; }
 
   /// Writes what it can without waiting, and says whether that was anything.
   bool flush() {
     const std::size_t before = backlog();
-    for (int unread = 0; backlog() > 0 && is_connected();) {
-      if (is_pipe_ && ioctl(descriptor_, FIONREAD, &unread) == 0 && unread > 0) break;
+    while (backlog() > 0 && is_connected() && !has_unread()) {
       const std::string_view batch = std::string_view(lines_).substr(sent_, PIPE_BUF);
       const auto count = write(descriptor_, batch.data(), batch.rfind('\n') + 1);
       if (count < 0 && errno == EAGAIN) break;
@@ -53,6 +54,11 @@ class Uplink {
   }
 
  private:
+  bool has_unread() const {
+    int unread = 0;
+    return is_pipe_ && ioctl(descriptor_, FIONREAD, &unread) == 0 && unread > 0;
+  }
+
   int descriptor_ = -1;
   bool is_pipe_ = false;
   std::string lines_;
@@ -140,8 +146,9 @@ class Watchdog {
     const auto patience = (compile_patience + 2) * page_.hang_seconds * 1s + 10s;
     const bool is_working = sent_.job != 0 && sent_.ending != Ending::finished;
     if (!is_working) stalled_ = {};
+    // Inside a job, the file goes when the launcher does.
     const bool is_abandoned = uplink_file_ && access(page_.uplink, F_OK) != 0;
-    if (stalled_ > patience || is_abandoned) ask_to_end(SIGTERM);
+    if (is_working && (stalled_ > patience || is_abandoned)) ask_to_end(SIGTERM);
     if (!status_ && asked_to_end_ && Clock::now() > *asked_to_end_ + 2s) kill(child_, SIGKILL);
   }
 
@@ -204,8 +211,8 @@ class Watchdog {
   int finish(int status) {
     const bool has_finished = sent_.job != 0 && sent_.ending == Ending::finished;
     if (is_wrapped_ && !asked_to_end_) note_end_of_wrapper(status, has_finished);
-    // It gives up on an mpirun that has stopped reading.
-    for (auto last_written = Clock::now(); uplink_.backlog() > 0;) {
+    // mpirun drops what it has not read when a process fails. But it may have stopped reading.
+    for (auto last_written = Clock::now(); !uplink_.is_drained();) {
       if (uplink_.flush()) last_written = Clock::now();
       if (Clock::now() > last_written + 2s) break;
       std::this_thread::sleep_for(100us);
@@ -213,7 +220,8 @@ class Watchdog {
     const bool was_idle = is_inside_job() && sent_.job == 0;
     // On any other status, mpirun would kill the wrappers that are still writing their reports.
     if (is_wrapped_ && has_finished) return exit_status::ok;
-    if (has_finished || was_idle) return status;
+    if (has_finished) return status;
+    if (was_idle) return status == 0 ? exit_status::ok : exit_status::refused;
     if (is_inside_job() && !asked_to_end_) announce_fault();
     return std::max(status, exit_status::bad_result);
   }

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from faults import MARKER, hasty, with_program
-from harness import Tool, words
+from harness import BUILD, ROOT, Tool, words
 
 ADDRESSES = {"login": "192.0.2.1", "alpha": "192.0.2.2", "beta": "192.0.2.3"}
 ADDRESSES |= {f"n{number}": f"192.0.2.{10 + number}" for number in range(1, 9)}
@@ -32,8 +33,18 @@ class Host:
         path = Path(folder, file)
         self.run(f"mount -t tmpfs tmpfs {folder}; mkdir -p {path.parent}; echo {text} >{path}")
 
+    def own(self, path: str | Path) -> Path:
+        """What this host has at that path, as seen from outside."""
+        return Path(f"/proc/{self.pid}/root{path}")
+
     def files_in_shared_memory(self) -> list[Path]:
-        return [p for p in Path(f"/proc/{self.pid}/root/dev/shm").iterdir() if p.is_file()]
+        return [path for path in self.own("/dev/shm").iterdir() if path.is_file()]
+
+    def leftovers(self) -> list[Path]:
+        """What ranksweep or MPI has left in its temporary folders."""
+        entries = [*self.own("/dev/shm").iterdir(), *self.own("/tmp").iterdir()]
+        names = ("ranksweep", "vader", "sm_segment", "osc_")
+        return [path for path in entries if path.name.startswith(names) and path.name != ROOT.name]
 
 
 def require_root_and(*programs: str) -> None:
@@ -46,13 +57,25 @@ def require_root_and(*programs: str) -> None:
         pytest.skip("this container does not allow namespaces")
 
 
+def own_tmp(kept: list[Path]) -> str:
+    """A script that empties /tmp, but for these folders. The tests' kernel cache is there too."""
+    binds = [
+        f"mkdir -p {path}; mount --bind /mnt/{path.relative_to('/tmp')} {path};"
+        for path in kept
+        if path.is_relative_to("/tmp")
+    ]
+    return f"mount --rbind /tmp /mnt; mount -t tmpfs tmpfs /tmp; {''.join(binds)} umount -l /mnt;"
+
+
 @contextmanager
 def host(
     name: str, directory: Path, own_processes: bool = False, processes_of: Host | None = None
 ) -> Iterator[Host]:
-    """With `own_processes`, all that was started on the host ends with it.
+    """Each host has its own /dev/shm. All but "login" also have their own /tmp and kernel cache.
 
-    Simulated GPUs reach each other through /proc, so their hosts share the processes of one.
+    They still see the programs, and the `directory`, through which tests signal to ranks. With
+    `own_processes`, all that was started on the host ends with it. Simulated GPUs reach each other
+    through /proc, so their hosts share the processes of one.
     """
     names = directory / "hosts"
     lines = [f"{address} {known}\n" for known, address in ADDRESSES.items()]
@@ -61,6 +84,8 @@ def host(
         f"hostname {name}; mount --bind {names} /etc/hosts; mount -t tmpfs tmpfs /dev/shm;"
         "ip link set lo up; echo ready; cat"
     )
+    if name != "login":
+        script = own_tmp([directory, ROOT, BUILD, Path(sys.prefix)]) + script
     more = "--pid --fork --mount-proc" if own_processes else ""
     if processes_of:
         more = f"nsenter --pid=/proc/{processes_of.pid}/ns/pid_for_children"
@@ -98,3 +123,24 @@ def through_ssh(tool: Tool, login: Host, nodes: list[Host], **variables: str) ->
         echo "ssh: no such host: $1" >&2; exit 255"""
     tool = with_program(hasty(tool), "ssh", ssh).with_env(TMPDIR="/dev/shm")
     return tool.using(prefix=login.enter)
+
+
+@dataclass
+class Network:
+    """A login host, and two hosts that it reaches."""
+
+    login: Host
+    alpha: Host
+    beta: Host
+
+    def reach(self, tool: Tool, **variables: str) -> Tool:
+        """The variables are those of each host. Only alpha and beta have simulated GPUs."""
+        if tool.backend == "cuda" and "RANKSWEEP_SIM_GPUS" in tool.env:
+            gpus = "RANKSWEEP_SIM_GPUS=" + tool.env["RANKSWEEP_SIM_GPUS"]
+            variables = {name: f"{gpus} {variables.get(name, '')}" for name in ("alpha", "beta")}
+            tool = tool.using(env={k: v for k, v in tool.env.items() if k != "RANKSWEEP_SIM_GPUS"})
+        return through_ssh(tool, self.login, [self.alpha, self.beta], **variables)
+
+    def set_link(self, node: Host, state: str) -> None:
+        """With "down", packets are lost without a word, as when a cable is pulled."""
+        self.login.run(f"ip link set {node.name} {state}")

@@ -1,5 +1,6 @@
 """A rank that dies costs one row, and the message says which rank, how and when."""
 
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -12,10 +13,12 @@ from faults import (
     broken_messages,
     hasty,
     open_gate,
+    processes_of,
     roles_of,
     send,
     start_to_gate,
     statuses,
+    wait_until,
     with_program,
 )
 from harness import Tool, finish
@@ -103,11 +106,14 @@ def test_another_world_size_than_asked_for_fails(faulty: Tool) -> None:
 @pytest.mark.parametrize("role", ["mpirun", "guardian"])
 def test_the_sweep_outlives_its_helpers(faulty: Tool, role: str) -> None:
     process = start_to_gate(hasty(faulty))
-    (pid,) = roles_of(faulty)[role]
+    (pid,), (mpirun,) = roles_of(faulty)[role], roles_of(faulty)["mpirun"]
     send(pid, signal.SIGKILL)
-    outcome = finish(process, 1)
-    assert "9 rows: 8 ok, 1 failed" in outcome.stdout
-    assert "mpirun was ended by SIGKILL" in outcome.stdout
+    wait_until(lambda: mpirun not in processes_of(faulty), "the end of mpirun")
+    open_gate(faulty)
+    # The row is blamed only if its heartbeat had arrived. Otherwise it runs again.
+    outcome = finish(process, None)
+    assert re.search("9 rows: (9 ok|8 ok, 1 failed)", outcome.stdout)
+    assert "mpirun was ended by SIGKILL" in outcome.stderr
 
 
 def test_the_sweep_outlives_a_rebuild(faulty: Tool) -> None:

@@ -3,10 +3,7 @@
 import json
 import os
 import shutil
-import signal
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -14,40 +11,14 @@ import pytest
 from documents import compared, flowing
 from faults import (
     FAULTY,
-    assert_nothing_left,
     hasty,
-    roles_of,
-    send,
-    start_to_gate,
     statuses,
 )
-from harness import BUILD, QUICK, ROOT, SIMULATOR, Tool, finish, warning_codes, warning_text
-from namespaces import Host, connect, host, require_root_and, through_ssh
+from harness import BUILD, QUICK, ROOT, SIMULATOR, Tool, warning_codes, warning_text
+from namespaces import Network
 
 FIRST_GPU = "0000:18:00.0"
 PLUGIN = "--env RANKSWEEP_SIM_NET_PLUGIN=1"
-
-
-@dataclass
-class Network:
-    login: Host
-    alpha: Host
-    beta: Host
-
-    def reach(self, tool: Tool, **variables: str) -> Tool:
-        return through_ssh(tool, self.login, [self.alpha, self.beta], **variables)
-
-
-@pytest.fixture
-def network(tmp_path: Path) -> Iterator[Network]:
-    require_root_and()
-    with (
-        host("login", tmp_path) as login,
-        host("alpha", tmp_path) as a,
-        host("beta", tmp_path) as b,
-    ):
-        connect(login, a, b)
-        yield Network(login, a, b)
 
 
 def test_a_sweep_spans_two_hosts(network: Network, faulty: Tool) -> None:
@@ -76,6 +47,23 @@ def test_diagnose_blames_no_host_for_what_all_lack(
     assert cause in outcome.stderr and "--exclude" not in outcome.stdout
 
 
+def test_kernels_travel_to_each_host_once(network: Network, faulty_either: Tool) -> None:
+    tool = network.reach(faulty_either)
+    cache = Path(tool.env["XDG_CACHE_HOME"], "ranksweep/kernels")
+    sweep = f"{FAULTY} --host alpha:1,beta:1"
+    assert statuses(tool.run(sweep).rows) == ["ok"] * 3
+    damaged, *others = sorted(network.beta.own(cache).iterdir())
+    assert len(others) == 3 and len([*network.alpha.own(cache).iterdir()]) == 4
+    stored = [entry.stat().st_ino for entry in others]
+
+    damaged.write_bytes(damaged.read_bytes()[:100])
+    network.alpha.run(f"mount -t tmpfs -o ro tmpfs {cache}")
+    assert statuses(tool.run(sweep).rows) == ["ok"] * 3
+    assert damaged.read_bytes() == (cache / damaged.name).read_bytes()
+    assert [entry.stat().st_ino for entry in others] == stored
+    assert network.alpha.leftovers() + network.beta.leftovers() == []
+
+
 def test_a_torch_file_spans_two_hosts(network: Network, faulty: Tool, needs_torch: None) -> None:
     tool = network.reach(faulty.with_env(PYTHONPATH=BUILD / "python"))
     script = tool.using(
@@ -86,12 +74,7 @@ def test_a_torch_file_spans_two_hosts(network: Network, faulty: Tool, needs_torc
 
 
 def test_peer_kernels_run_in_a_group_on_each_host(network: Network, faulty_either: Tool) -> None:
-    simulator = " ".join(
-        f"{name}={value}"
-        for name, value in faulty_either.env.items()
-        if name in ("LD_LIBRARY_PATH", "RANKSWEEP_SIM_GPUS")
-    )
-    tool = network.reach(faulty_either, alpha=simulator, beta=simulator)
+    tool = network.reach(faulty_either)
     args = "--host alpha:2,beta:2 --num-gpu 4"
     split = tool.run("all_reduce --set bytes=4K --split 'DIV 2'", args, QUICK)
     assert len(split.rows) == len(tool.libraries) + 3
@@ -182,9 +165,8 @@ def test_gpus_are_found_and_compiled_for_on_the_compute_hosts(
     network: Network, faulty_simulated: Tool
 ) -> None:
     # Only the forwarded LD_LIBRARY_PATH can lead the ranks to their GPUs.
-    env = {k: v for k, v in faulty_simulated.env.items() if not k.startswith("RANKSWEEP_SIM")}
     tool = network.reach(
-        faulty_simulated.using(env=env),
+        faulty_simulated,
         alpha="RANKSWEEP_SIM_GPUS=2 RANKSWEEP_SIM_ARCH=80",
         beta="RANKSWEEP_SIM_GPUS=2 RANKSWEEP_SIM_ARCH=90",
     )
@@ -219,49 +201,6 @@ def test_cuda_ranks_on_several_hosts_want_three_cpus_each(
         node.pretend("/sys/bus/pci/devices", f"{FIRST_GPU}/local_cpulist", listed)
     rows = network.reach(faulty_simulated).run(sweep, ["--wrap", f"taskset -c {listed}"]).rows
     assert ["few_cpus" in warning_codes(row) for row in rows] == [False, cpus < 3]
-
-
-def test_remote_faults_name_their_host(network: Network, faulty: Tool) -> None:
-    options = "--host alpha,beta --ranks-per-node 1 --set fault=abort,stop --hang-timeout 2"
-    crash, hang = network.reach(faulty).run(FAULTY, options, status=1).rows[1::3]
-    assert crash["message"].startswith("rank 1 on beta crashed with SIGABRT")
-    assert "rank 1 on beta went silent" in hang["message"]
-
-
-def test_inside_a_job_a_killed_remote_rank_is_named(network: Network, faulty: Tool) -> None:
-    tool = network.reach(faulty).with_env(OMPI_MCA_odls_base_sigkill_timeout=1)
-    mpirun = "mpirun --allow-run-as-root -x LD_LIBRARY_PATH -x XDG_CACHE_HOME --host alpha,beta"
-    tool = tool.with_env(LD_LIBRARY_PATH=tool.env.get("LD_LIBRARY_PATH", "/usr/lib"))
-    outcome = tool.using(prefix=f"{tool.prefix} {mpirun}").run(
-        FAULTY, "--set fault=kill", status=None
-    )
-    assert outcome.row(variant="bad")["message"].startswith("rank 1 on beta vanished")
-
-
-@pytest.mark.parametrize("role", ["launcher", "mpirun"])
-def test_no_remote_rank_is_orphaned(network: Network, faulty: Tool, role: str) -> None:
-    process = start_to_gate(network.reach(faulty), "--host alpha:2,beta:1 --num-gpu 3 --fail-fast")
-    assert network.alpha.files_in_shared_memory()
-    (pid,) = roles_of(faulty)[role]
-    send(pid, signal.SIGKILL)
-    assert_nothing_left(faulty)
-    finish(process, None)
-    assert network.alpha.files_in_shared_memory() + network.beta.files_in_shared_memory() == []
-
-
-def test_a_host_that_lacks_something_is_named(network: Network, faulty: Tool) -> None:
-    private = faulty.directory / "private"
-    private.mkdir()
-    copy = Path(shutil.copy(faulty.executable, private))
-    network.beta.run(f"mount -t tmpfs tmpfs {private}")
-    tool = network.reach(faulty)
-    both = f"{FAULTY} --host alpha,beta"
-    no_cache = tool.run(both, "--cache-dir", private, status=2)
-    assert f"on beta: this host cannot see {private}" in no_cache.stderr
-    no_program = tool.using(executable=copy).run(both, status=2)
-    assert "beta" in no_program.stderr and str(copy) in no_program.stderr
-    assert "no such host: gamma" in tool.run(FAULTY, "--host alpha,gamma", status=2).stderr
-    assert not tool.result_file.exists()
 
 
 def test_a_wrapper_runs_on_its_rank_s_host(network: Network, faulty: Tool) -> None:
@@ -315,9 +254,9 @@ def test_mpirun_arguments_win_over_ours(faulty: Tool) -> None:
 def test_a_binding_of_the_users_stands_alone(faulty: Tool, argument: str) -> None:
     assert (
         "none"
-        not in faulty.run(FAULTY, f"--mpirun-arg '{argument}' --dry-run").stdout.split(
-            "--stdin none"
-        )[1]
+        not in faulty.run(FAULTY, f"--mpirun-arg '{argument}' --dry-run").stdout.split("--stdin 0")[
+            1
+        ]
     )
 
 

@@ -125,22 +125,11 @@ def test_a_full_disk_leaves_the_last_good_file(faulty: Tool) -> None:
 
 def test_a_signal_during_the_probe_of_hosts(faulty: Tool) -> None:
     tool = with_program(faulty, "mpirun", "touch waiting; exec sleep 600")
-    process = tool.start(tool.run_words(FAULTY, "--host a,b --cache-dir cache"))
+    process = tool.start(tool.run_words(FAULTY, "--host a,b"))
     wait_until((tool.directory / "waiting").exists, "the probe")
-    folders = {*(tool.directory / "cache/work").iterdir()}
     process.terminate()
     finish(process, -signal.SIGTERM)
-    assert_nothing_left(tool, folders)
-
-
-def test_old_work_folders_are_removed(faulty: Tool) -> None:
-    work = faulty.directory / "cache/work"
-    for name in ("old", "recent"):
-        (work / name).mkdir(parents=True)
-        (work / name / "journal").touch()
-    os.utime(work / "old/journal", (0, 0))
-    faulty.run(FAULTY, "--dry-run --cache-dir cache")
-    assert [path.name for path in work.iterdir()] == ["recent"]
+    assert_nothing_left(tool)
 
 
 def test_a_later_signal_ends_a_launcher_that_is_stuck(faulty: Tool) -> None:

@@ -52,7 +52,7 @@ class Slurm:
 
 
 @pytest.fixture(scope="module")
-def slurm(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Slurm]:
+def slurm(tmp_path_factory: pytest.TempPathFactory, cache_home: Path) -> Iterator[Slurm]:
     require_root_and("munged", "slurmctld", "slurmd", "srun")
     directory = tmp_path_factory.mktemp("slurm")
     configuration = directory / "slurm.conf"
@@ -62,10 +62,11 @@ def slurm(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Slurm]:
     (directory / "gres.conf").write_text(GPUS)
     with (
         host("login", directory) as login,
-        host("alpha", directory, own_processes=True) as alpha,
-        host("beta", directory, processes_of=alpha) as beta,
+        host("alpha", directory.parent, own_processes=True) as alpha,
+        host("beta", directory.parent, processes_of=alpha) as beta,
     ):
         connect(login, alpha, beta)
+        beta.run(f"mkdir -p {cache_home}; mount -t tmpfs tmpfs {cache_home}")
         for node, daemons in ((alpha, "slurmctld slurmd"), (beta, "slurmd")):
             node.run(
                 f"""cd /dev/shm; exec >{directory}/{node.name}.log 2>&1

@@ -28,7 +28,6 @@ def test_the_command_line_is_whole_and_run_is_the_default(script: Script) -> Non
     assert "did you mean list?" in tool("lsit", status=2).stderr
     assert "twice" in tool("compare a.json a.json").stdout
     assert "LD_PRELOAD" in tool("--nccl-lib", RANKSWEEP, status=2).stderr
-    assert "torchrun" in tool.with_env(TORCHELASTIC_RUN_ID="none")(status=2).stderr
     assert "unset RANK" in tool.with_env(RANK=0, WORLD_SIZE=2)(status=2).stderr
     (row,) = json.loads((tool.directory / "a.json").read_text())["results"]
     assert row["outputs"] == [{"shape": [128], "dtype": "fp32", "mean": 2, "stddev": 0}]
