@@ -9,7 +9,7 @@ ranksweep_add_library(report
 ranksweep_add_library(analysis
   SOURCES input/identify.cpp input/input.cpp input/json_input.cpp input/log_import.cpp
           input/log_table.cpp input/nccl_json.cpp input/nccl_log.cpp input/nccl_row.cpp
-          input/osu_log.cpp input/source.cpp compare/change.cpp compare/comparison.cpp
+          input/osu_log.cpp input/source.cpp compare/caveats.cpp compare/change.cpp compare/comparison.cpp
           compare/comparison_document.cpp compare/comparison_file.cpp compare/verdicts.cpp
           tune/bands.cpp tune/exports.cpp tune/functions.cpp tune/nccl_plugin.cpp
           tune/open_mpi_rules.cpp tune/rules.cpp tune/search.cpp tune/timing_table.cpp

@@ -1,7 +1,6 @@
 #include "analysis/text.hpp"
 
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -68,9 +67,9 @@ std::string format_number(double value) {
   return fmt::format("{:.{}f}", value, decimals);
 }
 
-std::size_t page_width() {
+std::size_t page_width(int descriptor) {
   std::int64_t width = parse_integer(variable("COLUMNS").value_or("")).value_or(0);
-  if (winsize size{}; width <= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
+  if (winsize size{}; width <= 0 && ioctl(descriptor, TIOCGWINSZ, &size) == 0) {
     width = size.ws_col;
   }
   // A narrower page has no room for a name and a value.
@@ -92,16 +91,23 @@ std::size_t width_of(std::string_view text) {
   return text.size() - std::size_t(std::count_if(text.begin(), text.end(), continues_character));
 }
 
+std::vector<std::string> pieces_of_line(std::string_view line, std::size_t first_width,
+                                        std::size_t width) {
+  std::vector<std::string> pieces;
+  while (!line.empty()) {
+    const std::size_t end = break_point(line, pieces.empty() ? first_width : width);
+    pieces.emplace_back(line.substr(0, end));
+    line.remove_prefix(std::min(end + 1, line.size()));
+  }
+  return pieces;
+}
+
 std::string wrapped(std::string_view text, std::size_t indent) {
+  const std::size_t width = page_width() - indent;
   std::string page;
   for (const std::string& line : printable_lines(text)) {
-    std::string_view rest = line;
-    if (rest.empty()) page += '\n';
-    for (std::size_t margin = indent; !rest.empty(); margin = indent + 2) {
-      const std::size_t end = break_point(rest, page_width() - margin);
-      page += fmt::format("{:{}}{}\n", "", margin, rest.substr(0, end));
-      rest.remove_prefix(std::min(end + 1, rest.size()));
-    }
+    const std::string margin(line.empty() ? 0 : indent, ' ');
+    page += margin + join(pieces_of_line(line, width, width - 2), "\n  " + margin) + '\n';
   }
   return page;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,8 +11,8 @@ namespace ranksweep {
 
 constexpr std::size_t number_width = 6;
 
-/// Returns COLUMNS, else the width of the terminal at standard output, else 100.
-std::size_t page_width();
+/// Returns COLUMNS, else the width of the terminal at that descriptor, else 100.
+std::size_t page_width(int descriptor = STDOUT_FILENO);
 
 /// Returns one line of valid UTF-8 in which control characters are spelled out, as in "\x1b".
 std::string printable(std::string_view text);
@@ -18,6 +20,9 @@ std::string printable(std::string_view text);
 std::vector<std::string> printable_lines(std::string_view text);
 /// Counts the characters of UTF-8 text.
 std::size_t width_of(std::string_view text);
+/// Breaks one printable line at spaces. The first piece fits `first_width`, and the others `width`.
+std::vector<std::string> pieces_of_line(std::string_view line, std::size_t first_width,
+                                        std::size_t width);
 /// Breaks text at spaces into printable lines that fit the page. Each ends in a newline.
 std::string wrapped(std::string_view text, std::size_t indent = 0);
 

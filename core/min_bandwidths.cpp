@@ -10,7 +10,7 @@ namespace {
 
 Warning shortfall(std::string_view what, double busbw, double floor, std::string_view source) {
   return make_warning("below_floor",
-                      fmt::format("{} is {:.4g} GB/s, {:.3g}% below the floor of {:g} GB/s ({})",
+                      fmt::format("{} is {:.4g} GB/s, {:.3g}% below the minimum of {:g} GB/s ({})",
                                   what, busbw, 100 * (1 - busbw / floor), floor, source));
 }
 
@@ -26,7 +26,7 @@ void MinBandwidths::add(std::string_view list) {
                   item);
     }
     if (by_size.emplace(size, floor).first->second != floor)
-      throw Error("--min-busbw has two floors for one size");
+      throw Error("--min-busbw has two values for one size");
   }
 }
 

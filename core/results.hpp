@@ -187,6 +187,8 @@ struct Row : RowId, RowOutcome, Summary {
 
   /// The variant as tables show it.
   std::string variant_text() const { return variant.text(); }
+  /// The cache state that the sweep asked for, whether or not the row got it.
+  std::string asked_cache() const { return cache == partly_cold ? "cold" : cache; }
   /// Whether it has intervals that leave out the variation between launches.
   bool is_within_launch() const { return median_interval_us && launches.size() < fewest_launches; }
 };

@@ -47,9 +47,9 @@ void add_bad_launch(Row& row, const RowOutcome& launch) {
   const bool has_summary = row.status == Status::ok && !row.launches.empty();
   const std::string when = "in " + next_repeat_name(row);
   if (has_summary && launch.status == Status::skipped) {
-    row.warn(make_warning(
-        "skipped_later",
-        fmt::format("skipped {}, so the figures are of those before: {}", when, launch.message)));
+    row.warn(make_warning("skipped_later",
+                          fmt::format("skipped {}, so the values come from the earlier ones: {}",
+                                      when, launch.message)));
     return;
   }
   row.status = launch.status;

@@ -33,6 +33,9 @@ struct Machine {
   /// Why NCCL cannot be used on them.
   std::string nccl_problem;
   TextByName versions;
+
+  /// Whether the driver is absent, as on any machine without a GPU, and not merely broken.
+  bool lacks_driver() const { return gpu_problem.starts_with("libcuda.so.1: cannot open"); }
 };
 
 Machine probe_machine(bool look_for_gpus);

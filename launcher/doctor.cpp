@@ -9,6 +9,7 @@
 #include "launcher/commands.hpp"
 #include "launcher/jobs/enclosing_job.hpp"
 #include "launcher/jobs/mpi_launcher.hpp"
+#include "launcher/output/console.hpp"
 
 namespace ranksweep {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 /// Prints what `look` found, or why it could not.
 bool finding(std::string_view subject, const std::function<std::string()>& look) {
   const auto print = [&](const char* verdict, const std::string& text) {
-    std::cout << fmt::format("{:<8}{:<13}{}\n", verdict, subject, text);
+    print_labelled(fmt::format("{:<8}{:<13}", verdict, subject), text);
   };
   try {
     print("ok", look());
@@ -36,7 +37,7 @@ std::string describe_mpirun() {
       fmt::format("{}, {}; built for {}", path.string(), version, Control::library_version());
   if (version.find("Open MPI") != std::string::npos || version.find("OpenRTE") != std::string::npos)
     return text;
-  throw Error("{}, so put the mpirun of that first on PATH", text);
+  throw Error("{}, so put that Open MPI's mpirun first on PATH", text);
 }
 
 std::string describe_cache(const fs::path& directory) {

@@ -4,6 +4,7 @@
 
 #include "analysis/report/display.hpp"
 #include "launcher/commands.hpp"
+#include "launcher/output/console.hpp"
 
 namespace ranksweep {
 namespace {
@@ -21,11 +22,11 @@ std::string summarize_values(const Axis& axis, const Values& values, std::size_t
 
 void list_benchmarks() {
   const auto line = [](std::string_view label, const std::string& text) {
-    std::cout << fmt::format("  {:<13} {}\n", printable(label), printable(text));
+    print_labelled(fmt::format("  {:<13} ", printable(label)), printable(text));
   };
   for (const BenchmarkDefinition& benchmark : benchmarks()) {
-    std::cout << printable(benchmark.name) << (benchmark.description.empty() ? "" : ": ")
-              << printable(benchmark.description) << '\n';
+    print_labelled(printable(benchmark.name) + (benchmark.description.empty() ? "" : ": "),
+                   printable(benchmark.description));
     std::vector<std::string> names;
     for (const Variant& variant : benchmark.variants) {
       names.push_back(variant.name == library_variant ? "nccl (mpi on host)" : variant.name);

@@ -9,6 +9,7 @@
 
 #include "analysis/report/display.hpp"
 #include "analysis/report/formats.hpp"
+#include "analysis/report/notes.hpp"
 #include "analysis/report/terminal_report.hpp"
 #include "core/errors.hpp"
 #include "core/program.hpp"
@@ -182,15 +183,17 @@ std::string describe_dry_run(const Sweep& sweep, const Cluster& cluster) {
   return text;
 }
 
-/// For each of the first broken rows, the command that runs it alone. Each command ends in
+/// For the first row of each failure, the command that runs it alone. Each command ends in
 /// `repeated_flags`. Empty if no row is broken.
 std::string repeat_commands(const Sweep& sweep, const std::vector<std::string>& repeated_flags,
                             const Cluster& cluster) {
   const std::vector<Row>& rows = sweep.results().rows;
   std::size_t broken = 0;
   std::string commands;
+  std::set<std::string_view> causes;
   for (std::size_t index = 0; index < rows.size(); ++index) {
-    if (is_broken(rows[index].status) && ++broken <= most_repeat_commands)
+    if (is_broken(rows[index].status) && causes.insert(failure_cause(rows[index].message)).second &&
+        ++broken <= most_repeat_commands)
       commands += "\n  " + repeat_command(sweep, index, repeated_flags);
   }
   if (broken == 0 || !this_program().can_be_repeated) return "";

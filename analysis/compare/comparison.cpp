@@ -42,14 +42,14 @@ struct Measured {
   }
 
   /// "skipped: needs peer access"
-  std::string fate() const {
+  std::string status_text() const {
     if (row->status == Status::planned) return "not run";
-    if (row->status == Status::ok) return is_bad() ? "its check failed" : "it has no figures";
+    if (row->status == Status::ok) return is_bad() ? "its check failed" : "it has no values";
     return fmt::format("{}{}{}", name_of(row->status), row->message.empty() ? "" : ": ",
                        row->message);
   }
 
-  /// One figure for each launch; none where the row lacks the metric.
+  /// One value for each launch; none where the row lacks the metric.
   std::vector<double> launches(const Metric* metric, bool use_means) const {
     if (!ran()) return {};
     const auto whole = metric != &compared_latency ? find_value(row->metrics, metric->name)
@@ -60,17 +60,17 @@ struct Measured {
     if (!whole) return {};
     if (metric == &metric::peak_memory || row->launches.size() < 2 || !basis) return {*whole};
 
-    std::vector<double> figures;
+    std::vector<double> values;
     for (const Measurement& launch : row->launches) {
       const double time = use_means ? mean(launch.samples_us) : median(launch.samples_us);
       const double rate = time > 0 ? *whole * *basis / time : 0;
-      figures.push_back(metric == &compared_latency ? time : rate);
+      values.push_back(metric == &compared_latency ? time : rate);
     }
-    return figures;
+    return values;
   }
 };
 
-/// The figure that the test is about, so that a verdict never contradicts the change beside it.
+/// The value that the test is about, so that a verdict never contradicts the change beside it.
 std::optional<double> typical(const std::vector<double>& launches) {
   if (launches.empty()) return std::nullopt;
   // The mean of equal values is exact, and the way through logarithms is not.
@@ -107,7 +107,7 @@ class Matcher {
       add_shown_metrics(rows);
       if (before.is_salvaged())
         ++remarks[fmt::format("Compared with the good launches of the before side ({})",
-                              before.fate())];
+                              before.status_text())];
       return;
     }
 
@@ -131,16 +131,16 @@ class Matcher {
         before.ran() || (before.row != nullptr && before.row->status != Status::skipped);
     if (after.is_bad()) {
       change.verdict = Verdict::broken;
-      change.message = after.fate();
+      change.message = after.status_text();
     } else if (before.ran() && after.ran()) {
       change.verdict = Verdict::missing;
-      change.message = "the two sides have no figure in common";
+      change.message = "the two sides have no metric in common";
     } else if (after.ran()) {
       change.verdict = Verdict::added;
-      if (before.row != nullptr) change.message = "before, " + before.fate();
+      if (before.row != nullptr) change.message = "before, " + before.status_text();
     } else if (was_due || rows.either().status == Status::planned) {
       change.verdict = Verdict::missing;
-      if (after.row != nullptr) change.message = after.fate();
+      if (after.row != nullptr) change.message = after.status_text();
     } else {
       ++remarks["Left out, because neither side runs them"];
       return;
@@ -205,15 +205,12 @@ std::vector<std::string> unlike_conditions(const Results& before, const Results&
   const auto models = [](const Results& side) {
     return std::set(side.environment.devices.begin(), side.environment.devices.end());
   };
-  // Older files say "cold" for rows that are partly cold.
-  const auto asked_cache = [](const Row& row) {
-    return row.cache == partly_cold ? "cold" : row.cache;
-  };
   add_if_unlike("devices", models(before), models(after));
   for (const auto& [old_row, new_row] : pairs) {
     if (old_row == nullptr || new_row == nullptr) continue;
     add_if_unlike("mode", old_row->mode, new_row->mode);
-    add_if_unlike("cache", asked_cache(*old_row), asked_cache(*new_row));
+    // Older files say "cold" for rows that are partly cold.
+    add_if_unlike("cache", old_row->asked_cache(), new_row->asked_cache());
   }
   const auto average = [](const Results& side) -> std::string {
     const auto found = side.settings.find("over_ranks");
@@ -253,11 +250,11 @@ bool RowPair::lost_its_check() const {
   return is_unchecked() && before != nullptr && before->check != Check::unchecked;
 }
 
-std::optional<double> FigurePair::delta() const {
+std::optional<double> ValuePair::delta() const {
   return before && after ? std::optional(*after - *before) : std::nullopt;
 }
 
-std::optional<double> FigurePair::pct_change() const {
+std::optional<double> ValuePair::pct_change() const {
   if (!before || !after) return std::nullopt;
   if (*after == *before) return 0;
   const double pct = 100 * (*after - *before) / std::abs(*before);

@@ -29,7 +29,7 @@ struct Names<Outcome> {
 
 inline constexpr Metric compared_latency{"latency_us", "latency", "us", Better::lower,
                                          Shown::always};
-/// The figures that get verdicts.
+/// The metrics that get verdicts.
 inline constexpr std::array judged_metrics{&compared_latency, &metric::tokens,
                                            &metric::peak_memory};
 
@@ -48,7 +48,7 @@ struct RowPair {
   const Row* before = nullptr;
   const Row* after = nullptr;
 
-  /// For the identity.
+  /// A row that is there, from which to read the identity.
   const Row& either() const { return after != nullptr ? *after : *before; }
   std::array<std::pair<std::string, const Row*>, 2> sides() const {
     return {{{"before", before}, {"after", after}}};
@@ -57,8 +57,8 @@ struct RowPair {
   bool lost_its_check() const;
 };
 
-/// One figure of one row, before and after.
-struct FigurePair {
+/// One metric of one row, before and after.
+struct ValuePair {
   RowPair rows;
   std::optional<double> before;
   std::optional<double> after;
@@ -67,7 +67,7 @@ struct FigurePair {
   std::optional<double> pct_change() const;
 };
 
-struct Change : FigurePair {
+struct Change : ValuePair {
   /// One of `judged_metrics`.
   const Metric* metric = &compared_latency;
   Verdict verdict = Verdict::inconclusive;
@@ -75,15 +75,15 @@ struct Change : FigurePair {
   std::optional<Interval> interval;
   /// Whether the test has shown that there is a change, of whatever size.
   bool is_significant = false;
-  /// For each side, to settle an inconclusive change.
+  /// How many launches of each side would settle an inconclusive change.
   std::optional<int> launches_needed;
-  /// The reason for a verdict that the figures do not explain.
+  /// The reason for a verdict that the values do not explain.
   std::string message;
 };
 
 /// Gets no verdict: a benchmark's own metric has no known better direction, and an error is for
 /// the check's tolerance to judge.
-struct ShownMetric : FigurePair {
+struct ShownMetric : ValuePair {
   std::string name;
 
   bool is_error() const { return name == metric::max_error.name || name == metric::rms_error.name; }
@@ -105,20 +105,20 @@ struct Comparison {
   std::vector<std::string> notes;
   /// Why it cannot pass, whatever the verdicts are: "the sides differ in mode".
   std::vector<std::string> doubts;
-  /// Those that have changes.
+  /// The rows that have an entry in `changes`.
   std::vector<RowPair> rows;
   std::vector<Change> changes;
   std::vector<ShownMetric> shown;
 
   Outcome outcome() const;
-  /// Over the rows that have the metric on both sides, in percent.
+  /// In percent, over the rows that have the metric on both sides.
   std::optional<double> geometric_mean_change(const Metric& metric) const;
 };
 
 /// Throws when `before` has no measured row.
 Comparison compare(const Results& before, const Results& after, const Criteria& criteria);
 
-/// In hardware, versions, settings and variables.
+/// Lists the differences in hardware, versions, settings and variables.
 std::vector<Difference> differences_between(const Results& before, const Results& after);
 
 /// Builds the report of `compare` and `ab`. `title` names the two sides.

@@ -1,108 +1,18 @@
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <string>
 #include <vector>
 
 #include <fmt/format.h>
 
+#include "analysis/compare/caveats.hpp"
 #include "analysis/compare/comparison.hpp"
 #include "analysis/groups.hpp"
-#include "analysis/report/display.hpp"
+#include "analysis/report/columns.hpp"
 #include "analysis/report/notes.hpp"
 
 namespace ranksweep {
 namespace {
-
-// What a reader must know before believing a verdict. None of it fails a comparison.
-
-/// Another order of additions moves an error by less; one bit less of precision, by this much.
-constexpr double notable_error_growth = 1.9;
-
-struct Caveat {
-  Rows rows;
-  /// Of the first row. Messages that quote a row's own figures are all different.
-  std::string text;
-  std::set<std::string> sides;
-
-  void add(const RowPair& pair, const std::string& message) {
-    if (rows.empty()) text = message;
-    if (rows.empty() || rows.back() != &pair.either()) rows.push_back(&pair.either());
-  }
-};
-
-/// Calls `visit(side, warning)`.
-template <typename Visit>
-void for_each_warning(const RowPair& pair, Visit visit) {
-  for (const auto& [side, row] : pair.sides()) {
-    if (row == nullptr) continue;
-    for (const Warning& warning : row->warnings) {
-      if (warning.calls_for_action()) visit(side, warning);
-    }
-  }
-}
-
-Groups<Caveat> caveats_by_name(const Comparison& comparison) {
-  Groups<Caveat> found;
-  for (const RowPair& pair : comparison.rows) {
-    if (!pair.is_unchecked()) continue;
-    const std::string& reason = pair.after->message;
-    found[pair.lost_its_check() ? "check lost" : "unchecked"].add(
-        pair, reason.empty() ? "nothing has shown that the results are right" : reason);
-  }
-  for (const Change& change : comparison.changes) {
-    const Row* before = change.rows.before;
-    if (change.verdict == Verdict::added && before != nullptr && is_broken(before->status))
-      found["no baseline"].add(change.rows, "it was broken before, so a slowdown cannot show");
-  }
-  for (const ShownMetric& shown : comparison.shown) {
-    if (!shown.is_error() || !shown.before || shown.after <= notable_error_growth * *shown.before) {
-      continue;
-    }
-    found["error grew"].add(shown.rows,
-                            fmt::format("{} went from {} to {}, which the check allows", shown.name,
-                                        format_number(*shown.before), format_number(*shown.after)));
-  }
-  for (const RowPair& pair : comparison.rows) {
-    for_each_warning(pair, [&](const std::string& side, const Warning& warning) {
-      found[warning.code].add(pair, warning.message);
-      found[warning.code].sides.insert(side);
-    });
-  }
-  return found;
-}
-
-/// Lost checks, unchecked rows, broken baselines, grown errors, and the warnings of either side.
-Notes caveats(const Comparison& comparison) {
-  Notes notes{"Warnings"};
-  for (const auto& [name, caveat] : caveats_by_name(comparison)) {
-    const std::string where = caveat.sides.empty()       ? ""
-                              : caveat.sides.size() == 1 ? " (" + *caveat.sides.begin() + ")"
-                                                         : " (before and after)";
-    notes.entries.push_back({{fmt::format("{}{}: {}", name, where, name_rows(caveat.rows))},
-                             (caveat.rows.size() > 1 ? "in the first: " : "") + caveat.text});
-  }
-  return notes;
-}
-
-/// The same for the headline: "check lost in 2 rows, throttled in 1 row".
-std::string caveat_summary(const Comparison& comparison) {
-  std::vector<std::string> pieces;
-  for (const auto& [name, caveat] : caveats_by_name(comparison)) {
-    pieces.push_back(fmt::format("{} in {}", name, count_of(caveat.rows.size(), "row")));
-  }
-  return join(pieces);
-}
-
-/// To follow a row's verdict: ", unchecked, throttled".
-std::string caveat_marks(const RowPair& rows) {
-  std::set<std::string> codes;
-  for_each_warning(rows,
-                   [&](const std::string&, const Warning& warning) { codes.insert(warning.code); });
-  std::string marks = rows.is_unchecked() ? ", unchecked" : "";
-  for (const std::string& code : codes) marks += ", " + code;
-  return marks;
-}
 
 /// "peak" alone says too little away from the heading of a column.
 std::string label_of(const Metric& metric) {
@@ -130,7 +40,7 @@ std::string delta_text(double delta, const std::string& before) {
 }
 
 /// A line of `value_table`.
-std::vector<std::string> value_cells(const Section& section, const FigurePair& pair, double scale) {
+std::vector<std::string> value_cells(const Section& section, const ValuePair& pair, double scale) {
   const auto text = [&](std::optional<double> value) {
     return value ? format_number(*value * scale) : "-";
   };
@@ -156,14 +66,25 @@ std::string verdict_cell(const Change& change) {
   return verdict + caveat_marks(change.rows);
 }
 
+/// The ends of such an interval say only that the row is noisy.
+bool is_too_wide(const Change& change) {
+  return change.verdict == Verdict::inconclusive && change.interval &&
+         100 + change.interval->high > widest_interval_ratio * (100 + change.interval->low);
+}
+
+std::string interval_cell(const Change& change) {
+  if (!change.interval) return "";
+  if (is_too_wide(change)) return wide_interval;
+  return percent_text(change.interval->low) + " to " + percent_text(change.interval->high);
+}
+
 Document::Block change_table(const Section& section, const std::vector<const Change*>& changes,
                              const ChangePlot& empty_plot) {
   const Metric& metric = *changes[0]->metric;
-  // Memory is the same to the byte in most comparisons, and would double their length.
-  const auto unchanged = [](const Change* change) { return change->delta() == 0; };
-  if (&metric == &metric::peak_memory && changes.size() > 1 &&
-      std::ranges::all_of(changes, unchanged)) {
-    return Paragraph{{fmt::format("Peak memory is unchanged in these {} rows.", changes.size())}};
+  if (std::ranges::none_of(changes, [](auto* change) { return change->before || change->after; })) {
+    Groups<bool> verdicts;
+    for (const Change* change : changes) verdicts[verdict_cell(*change)] = true;
+    return Paragraph{{section.title + ": " + join(verdicts.keys())}};
   }
   Table table = value_table(section, with_unit(label_of(metric), metric.unit));
   table.heads.insert(table.heads.end(), {"95% interval", "verdict"});
@@ -171,27 +92,17 @@ Document::Block change_table(const Section& section, const std::vector<const Cha
   table.plot = empty_plot;
   for (const Change* change : changes) {
     auto& line = table.lines.emplace_back(value_cells(section, *change, metric.scale));
-    const auto& interval = change->interval;
-    line.push_back(interval ? percent_text(interval->low) + " to " + percent_text(interval->high)
-                            : "");
+    line.push_back(interval_cell(*change));
     line.push_back(verdict_cell(*change));
-    table.plot.lines.push_back({change->pct_change(), interval,
+    table.plot.lines.push_back({change->pct_change(), change->interval,
                                 std::string(name_of(change->verdict)),
                                 join({line.end() - 3, line.end()}, "  ")});
   }
   return table;
 }
 
-Document::Block shown_table(const Section& section, const std::vector<const ShownMetric*>& values) {
-  const std::string& name = values[0]->name;
-  // Most results are exact, and tables of zeros would bury the rest.
-  const auto is_zero = [](const ShownMetric* shown) {
-    return shown->before == 0 && shown->after == 0;
-  };
-  if (values.size() > 1 && std::ranges::all_of(values, is_zero)) {
-    return Paragraph{{fmt::format("{} is 0 on both sides in {} rows.", name, values.size())}};
-  }
-  Table table = value_table(section, name);
+Table shown_table(const Section& section, const std::vector<const ShownMetric*>& values) {
+  Table table = value_table(section, values[0]->name);
   for (const ShownMetric* shown : values) table.lines.push_back(value_cells(section, *shown, 1));
   return table;
 }
@@ -250,6 +161,11 @@ void add_change_tables(std::vector<Document::Block>& tables, const Comparison& c
     shown_of[&shown.rows.either()].push_back(&shown);
 
   const ChangePlot plot{comparison.criteria.threshold_pct, plot_range(comparison)};
+  // Memory is usually the same to the byte, and most errors are 0. Their tables would bury the
+  // rest.
+  const auto is_unchanged = [](const Change* change) { return change->delta() == 0; };
+  const auto is_zero = [](auto* shown) { return shown->before == 0 && shown->after == 0; };
+  Groups<std::size_t> left_out;
   for (const Section& section : sections_of(rows)) {
     std::map<const Metric*, std::vector<const Change*>> judged;
     Groups<std::vector<const ShownMetric*>> unjudged;
@@ -258,10 +174,26 @@ void add_change_tables(std::vector<Document::Block>& tables, const Comparison& c
       for (const ShownMetric* shown : shown_of[row]) unjudged[shown->name].push_back(shown);
     }
     for (const Metric* metric : judged_metrics) {
-      if (judged.contains(metric)) tables.push_back(change_table(section, judged[metric], plot));
+      const std::vector<const Change*>& changes = judged[metric];
+      if (changes.empty()) continue;
+      if (metric == &metric::peak_memory && std::ranges::all_of(changes, is_unchanged)) {
+        left_out["Peak memory is unchanged"] += changes.size();
+      } else {
+        tables.push_back(change_table(section, changes, plot));
+      }
     }
-    for (const auto& entry : unjudged) tables.push_back(shown_table(section, entry.second));
+    for (const auto& [name, values] : unjudged) {
+      if (std::ranges::all_of(values, is_zero)) {
+        left_out[name + " is 0 on both sides"] += values.size();
+      } else {
+        tables.emplace_back(shown_table(section, values));
+      }
+    }
   }
+  Paragraph rest;
+  for (const auto& [what, count] : left_out)
+    rest.sentences.push_back(fmt::format("{} in {}.", what, count_of(count, "row")));
+  tables.emplace_back(std::move(rest));
 }
 
 Table difference_table(const Comparison& comparison) {
@@ -283,7 +215,8 @@ Notes verdict_reasons(const Comparison& comparison) {
   for (const Change& change : comparison.changes) {
     most_needed = std::max(most_needed, change.launches_needed.value_or(0));
     if (change.message.empty()) continue;
-    Reason& reason = reasons[fmt::format("{} {}", name_of(change.verdict), change.message)];
+    Reason& reason =
+        reasons[fmt::format("{} {}", name_of(change.verdict), failure_cause(change.message))];
     if (reason.rows.empty()) reason.first = &change;
     const Row* row = &change.rows.either();
     if (reason.rows.empty() || reason.rows.back() != row) reason.rows.push_back(row);
@@ -294,10 +227,15 @@ Notes verdict_reasons(const Comparison& comparison) {
     notes.entries.push_back(
         {{fmt::format("{}: {}", name_of(first->verdict), name_rows(rows))}, first->message});
   }
+  if (std::ranges::any_of(comparison.changes, is_too_wide)) {
+    notes.entries.push_back(
+        {{wide_interval},
+         fmt::format("the 95% interval spans more than a factor of {}", widest_interval_ratio)});
+  }
   if (most_needed > 0) {
     notes.entries.push_back(
         {{"inconclusive (N)"},
-         fmt::format("about N launches a side would settle that row; the largest N is {}",
+         fmt::format("about N launches of each side would settle that row; the largest N is {}",
                      most_needed)});
   }
   return notes;

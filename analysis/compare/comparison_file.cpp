@@ -7,7 +7,7 @@ RANKSWEEP_JSON_FIELDS(Difference, name, before, after)
 
 namespace {
 
-Json values_json(const FigurePair& pair, std::string_view metric) {
+Json values_json(const ValuePair& pair, std::string_view metric) {
   const Row& row = pair.rows.either();
   Json json;
   json["benchmark"] = row.benchmark;

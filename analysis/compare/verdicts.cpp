@@ -69,13 +69,15 @@ void fail_if_grossly_slower(Change& change, const Criteria& criteria) {
 
 std::optional<Speedup> speedup_between_launches(const Row& row, const Row& base, std::string over) {
   if (row.status != Status::ok || base.status != Status::ok) return {};
-  const std::vector<double> own = launch_medians(row.launches);
-  const std::vector<double> theirs = launch_medians(base.launches);
-  if (own.empty() || theirs.empty() || !have_logarithms(own) || !have_logarithms(theirs)) return {};
-  Speedup speedup{std::move(over),
-                  estimate_geometric_mean(theirs).value / estimate_geometric_mean(own).value};
-  if (std::min(own.size(), theirs.size()) >= fewest_launches) {
-    const Interval percent = WelchTest(own, theirs).interval();
+  const std::vector<double> medians = launch_medians(row.launches);
+  const std::vector<double> base_medians = launch_medians(base.launches);
+  if (medians.empty() || base_medians.empty() || !have_logarithms(medians) ||
+      !have_logarithms(base_medians))
+    return {};
+  Speedup speedup{std::move(over), estimate_geometric_mean(base_medians).value /
+                                       estimate_geometric_mean(medians).value};
+  if (std::min(medians.size(), base_medians.size()) >= fewest_launches) {
+    const Interval percent = WelchTest(medians, base_medians).interval();
     speedup.low = 1 + percent.low / 100;
     speedup.high = 1 + percent.high / 100;
   }
@@ -100,11 +102,11 @@ void judge(std::vector<Change>& changes, const std::vector<MetricSamples>& all_s
       change.verdict = by_threshold(change, criteria);
     } else if (samples.launches() < fewest_launches) {
       change.message = fmt::format(
-          "with fewer than {} launches a side, a change cannot be told from noise; "
+          "with fewer than {} launches of each side, a change cannot be told from noise; "
           "use run --launches 10 or ab, or --no-stats to judge by the threshold alone",
           fewest_launches);
     } else if (!have_logarithms(samples.before) || !have_logarithms(samples.after)) {
-      change.message = "a launch has a figure of 0";
+      change.message = "a launch has a value of 0";
     } else {
       tested.push_back(&samples);
       tests.push_back(samples.is_paired ? WelchTest::of_pairs(samples.before, samples.after)

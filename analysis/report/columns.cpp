@@ -34,7 +34,7 @@ std::string precision_text(const Row& row, double value, const std::optional<Int
   if (!interval || value <= 0) return unknown_precision;
   const double percent =
       100 * std::max(interval->high - value, value - interval->low) / value - 1e-6;
-  const std::string text = percent > 99 ? "±>99%"
+  const std::string text = percent > widest_interval_pct ? wide_interval
                            : percent > 9.9
                                ? fmt::format("±{:.0f}%", std::ceil(percent))
                                : fmt::format("±{:.1f}%", std::abs(std::ceil(percent * 10)) / 10);
@@ -95,6 +95,11 @@ std::string output_text(const OutputStatistics& output) {
 }
 
 }  // namespace
+
+bool has_wide_interval(const Row& row) {
+  return median_precision(row).starts_with(wide_interval) ||
+         speedup_precision(row).starts_with(wide_interval);
+}
 
 const Metric* main_rate(const Metrics& metrics) {
   for (const Metric* known : metric::all) {
@@ -213,7 +218,7 @@ std::string ColumnChooser::error() const {
     valid.push_back(name == column.name ? name : fmt::format("{} ({})", name, column.name));
   }
   return printable(fmt::format("--columns: no row has '{}'; {}{}", join(missing, "' or '"),
-                               valid.empty() ? "none has any figure" : "valid: ", join(valid)));
+                               valid.empty() ? "no row has any value" : "valid: ", join(valid)));
 }
 
 std::vector<std::string> detail_lines(const Row& row) {

@@ -12,8 +12,17 @@ constexpr char warning_mark = '!';
 constexpr char unclear_mark = '~';
 constexpr char within_launch_mark = '*';
 constexpr const char* unknown_precision = "±?";
+/// Stands for an interval whose ends say only that the row is noisy.
+constexpr const char* wide_interval = "wide";
+/// A table shows intervals up to this many percent on either side.
+constexpr int widest_interval_pct = 50;
+/// The same limit, as the ratio of an interval's ends.
+constexpr int widest_interval_ratio = (100 + widest_interval_pct) / (100 - widest_interval_pct);
 
-/// From --columns. Empty: those that the rows call for.
+/// Whether a table shows `wide_interval` for the row's median or for its speed-up.
+bool has_wide_interval(const Row& row);
+
+/// From --columns. If it is empty, the columns follow from the values that the rows have.
 using ColumnNames = std::vector<std::string>;
 
 /// The rate that says most about rows with these metrics. Null when there is none.

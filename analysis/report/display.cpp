@@ -139,6 +139,8 @@ bool has_warning_mark(const Row& row) {
   return std::ranges::any_of(row.warnings, &Warning::calls_for_action);
 }
 
+bool has_values(const Rows& rows) { return std::ranges::count(rows, Status::ok, &Row::status) > 0; }
+
 std::string_view status_word(Status status) {
   return status == Status::planned ? "not run" : name_of(status);
 }

@@ -29,7 +29,8 @@ Rows rows_of(const Section& section);
 
 /// Groups rows into sections, in the order they come. It reads only their identities.
 std::vector<Section> sections_of(const Rows& rows);
-/// Splits a section so that one axis varies in each piece: the size, if it can. Cases rise.
+/// Splits a section so that one axis varies in each piece: the size, if it can. Each piece has
+/// its cases in ascending order.
 std::vector<Section> curves_of(const Section& section);
 
 bool is_numeric(const Value& value);
@@ -49,8 +50,8 @@ bool is_unclear(const Speedup& speedup);
 /// Whether the row was measured, and nothing shows that its result is right.
 bool is_unchecked(const Row& row);
 bool has_warning_mark(const Row& row);
+/// Whether any of the rows was measured, so that a table of them has a value to show.
+bool has_values(const Rows& rows);
 std::string_view status_word(Status status);
-
-// Earlier names, which other folders still use.
 
 }  // namespace ranksweep

@@ -93,7 +93,7 @@ struct Table {
 };
 
 /// Every row of `results`. The terminal lays them out as a running sweep does, and other renderers
-/// show `tables()`.
+/// show `tables()`. A section without a measured row gets no table.
 struct ResultTables {
   const Results* results;
   std::vector<std::string> columns;
@@ -107,7 +107,7 @@ struct Figures {
   bool is_large = false;
 };
 
-/// Whether a document is built for text, or for a page, which has room for figures and details.
+/// Whether a document is built for text, or for a page, which has room for charts and details.
 enum class Medium { text, page };
 
 /// A reader starts a file at its top and a terminal at its bottom. Files therefore show the parts
@@ -117,12 +117,12 @@ struct Document {
   using Block = std::variant<Headline, Heading, Paragraph, Metadata, Notes, Commands, Table,
                              ResultTables, Figures>;
 
-  /// Of a page.
+  /// The title of the HTML page.
   std::string title;
   std::vector<Block> summary;
-  /// How the results came about.
+  /// The hardware, versions and settings behind the results.
   std::vector<Block> context;
-  /// The most important first.
+  /// Failures, warnings and winners, the most important first.
   std::vector<Block> findings;
   std::vector<Block> body;
 };

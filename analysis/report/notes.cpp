@@ -12,35 +12,46 @@
 namespace ranksweep {
 namespace {
 
-std::vector<std::string> values_in_use(const Results& results, std::string Row::*field) {
+std::vector<std::string> values_in_use(const Results& results,
+                                       const std::function<std::string(const Row&)>& field) {
   std::set<std::string> values;
-  for (const Row& row : results.rows) values.insert(row.*field);
+  for (const Row& row : results.rows) values.insert(field(row));
   values.erase("");
   return {values.begin(), values.end()};
 }
 
-/// What the sweep asked for. A row that got less has a warning.
-std::vector<std::string> asked_caches(const Results& results) {
-  std::set<std::string> asked;
-  for (const std::string& cache : values_in_use(results, &Row::cache))
-    asked.insert(cache == partly_cold ? "cold" : cache);
-  return {asked.begin(), asked.end()};
+/// Names rows that broke for the same reason. Many are counted, and only the first is described.
+std::vector<std::string> broken_subjects(const Rows& rows) {
+  constexpr std::size_t most_described = 3;
+  std::vector<std::string> subjects;
+  Rows counted;
+  for (const Row* row : rows) {
+    const std::string subject = fmt::format("{}: {}", name_of(row->status), describe(*row));
+    if (const auto kept = find_value(row->latency_us, "median")) {
+      subjects.push_back(fmt::format("{} (median {} us before {})", subject, format_number(*kept),
+                                     next_repeat_name(*row)));
+    } else if (row == rows.front() || rows.size() <= most_described) {
+      subjects.push_back(subject);
+    } else {
+      counted.push_back(row);
+    }
+  }
+  if (!counted.empty())
+    subjects.push_back(
+        fmt::format("{}: also {}", name_of(counted.front()->status), name_rows(counted)));
+  return subjects;
 }
 
 Notes broken_rows(const Results& results) {
-  // One compile error fails many rows; its log is worth reading once.
-  Groups<std::vector<std::string>> by_message;
+  Groups<Rows> by_cause;
   for (const Row& row : results.rows) {
-    if (!is_broken(row.status)) continue;
-    std::string subject = fmt::format("{}: {}", name_of(row.status), describe(row));
-    if (const auto kept = find_value(row.latency_us, "median")) {
-      subject +=
-          fmt::format(" (median {} us before {})", format_number(*kept), next_repeat_name(row));
-    }
-    by_message[row.message].push_back(std::move(subject));
+    if (is_broken(row.status))
+      by_cause[fmt::format("{} {}", name_of(row.status), failure_cause(row.message))].push_back(
+          &row);
   }
   Notes notes{.title = "Broken", .is_bad = true};
-  for (const auto& [message, rows] : by_message) notes.entries.push_back({rows, message});
+  for (const auto& [cause, rows] : by_cause)
+    notes.entries.push_back({broken_subjects(rows), rows.front()->message});
   return notes;
 }
 
@@ -115,14 +126,14 @@ Notes skipped_rows(const Results& results) {
 }
 
 Notes planned_rows(const Results& results) {
-  Groups<Rows> by_launch;
+  Groups<Rows> by_job;
   for (const Row& row : results.rows) {
     if (row.status != Status::planned) continue;
     const auto ranks = count_of(static_cast<std::size_t>(row.world_size), "rank");
-    by_launch[row.benchmark + ", " + ranks].push_back(&row);
+    by_job[row.benchmark + ", " + ranks].push_back(&row);
   }
   Notes notes{"Not run"};
-  for (const auto& [what, rows] : by_launch) {
+  for (const auto& [what, rows] : by_job) {
     notes.entries.push_back({{fmt::format("{}: {}", what, count_of(rows.size(), "row"))}, ""});
   }
   return notes;
@@ -134,7 +145,7 @@ Metadata main_metadata(const Results& results) {
   const Environment& environment = results.environment;
   std::vector<std::string> backends = values_in_use(results, &Row::backend);
   for (std::string& backend : backends) {
-    if (backend == name_of(Backend::host)) backend += " (CPU ranks: these are not GPU figures)";
+    if (backend == name_of(Backend::host)) backend += " (CPU ranks: these are not GPU results)";
   }
   std::string devices = counted_names(environment.devices);
   if (environment.hosts.size() > 1) devices += " on " + count_of(environment.hosts.size(), "host");
@@ -145,9 +156,9 @@ Metadata main_metadata(const Results& results) {
   }
   std::vector<std::string> method;
   for (const auto& mode : values_in_use(results, &Row::mode)) method.push_back(mode + " mode");
-  // A running sweep prints this before it knows whether every row can be cold.
-  for (const auto& cache : asked_caches(results))
-    method.push_back(cache + (cache == "cold" ? " cache unless a row warns" : " cache"));
+  // A running sweep prints this before it knows the rows. One that is partly warm has a warning.
+  for (const auto& cache : values_in_use(results, &Row::asked_cache))
+    method.push_back(cache + " cache");
   const auto launches = results.settings.find("launches");
   if (launches != results.settings.end() && launches->second != "1") {
     method.push_back(launches->second + " launches");
@@ -189,6 +200,12 @@ std::string name_rows(const Rows& rows) {
   return fmt::format("{} of {}", count_of(rows.size(), "row"), join(seen.keys()));
 }
 
+std::string_view failure_cause(std::string_view message) {
+  const std::size_t log = message.find('\n');
+  const bool has_log = log != std::string_view::npos && message.find("cannot compile ") < log;
+  return has_log ? message.substr(log) : message;
+}
+
 std::vector<Notes> problems(const Results& results) {
   std::vector<Notes> all{broken_rows(results),      warned_rows(results),  unchecked_rows(results),
                          rows_in_own_mode(results), skipped_rows(results), planned_rows(results)};
@@ -200,10 +217,12 @@ std::string legend(const Rows& rows) {
   bool warned = false;
   bool unclear = false;
   bool imprecise = false;
+  bool wide = false;
   bool within_launch = false;
   for (const Row* row : rows) {
     if (row->status != Status::ok) continue;
     within_launch |= row->is_within_launch();
+    wide |= has_wide_interval(*row);
     warned |= has_warning_mark(*row);
     unclear |= row->speedup && is_unclear(*row->speedup);
     imprecise |= (row->speedup && !interval_of(*row->speedup)) ||
@@ -215,6 +234,7 @@ std::string legend(const Rows& rows) {
                                 within_launch_mark));
   }
   if (unclear) marks.push_back(fmt::format("{} the 95% interval includes 1", unclear_mark));
+  if (wide) marks.push_back(fmt::format("{}: beyond ±{}%", wide_interval, widest_interval_pct));
   if (imprecise) {
     marks.push_back(fmt::format("{} too few samples for an interval", unknown_precision));
   }

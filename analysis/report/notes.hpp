@@ -16,6 +16,9 @@ Metadata all_metadata(const Results& results);
 
 /// "copy/memcpy, 2 ranks, bytes=4 KiB" for one row, "5 rows of all_reduce/push" for several.
 std::string name_rows(const Rows& rows);
+/// Returns the part of a message that is equal for equal failures. One mistake in a source fails
+/// each kernel that is made of it, with the same log under another first line.
+std::string_view failure_cause(std::string_view message);
 /// Says which variant is fastest over which range.
 Notes winners(const std::vector<Section>& sections);
 /// Says which algorithm the library chose over which range.

@@ -81,8 +81,9 @@ Table section_table(const Section& section, ColumnChooser chooser) {
 
 std::vector<Table> ResultTables::tables() const {
   std::vector<Table> all;
-  for (const Section& section : sections_of(rows_of(*results)))
-    all.push_back(section_table(section, {*results, columns}));
+  for (const Section& section : sections_of(rows_of(*results))) {
+    if (has_values(rows_of(section))) all.push_back(section_table(section, {*results, columns}));
+  }
   return all;
 }
 

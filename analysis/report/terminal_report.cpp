@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include <fmt/format.h>
 
+#include "analysis/groups.hpp"
 #include "analysis/report/formats.hpp"
 #include "analysis/report/notes.hpp"
 
@@ -167,13 +169,14 @@ TerminalReport::TerminalReport(const Results& results, ColumnNames columns)
 std::string TerminalReport::case_lines(std::size_t first_row, std::size_t row_count) {
   Rows rows;
   for (std::size_t i = 0; i < row_count; ++i) rows.push_back(&results_.rows.at(first_row + i));
-  return lines_of(sections_[section_of_.at(rows.at(0))], rows);
+  return lines_when_due(sections_[section_of_.at(rows.at(0))], rows);
 }
 
 std::string TerminalReport::lines_up_to(std::size_t first_row) {
   constexpr std::ptrdiff_t most_rows = 12;
   const Row* first = &results_.rows.at(first_row);
   const Section& section = sections_[section_of_.at(first)];
+  if (!has_values(rows_of(section))) return "";
   const auto last =
       std::ranges::find(section.cases, first, [](const Rows& rows) { return rows[0]; });
   const auto before = std::clamp<std::ptrdiff_t>(most_rows / std::ssize(*last) - 1, 0,
@@ -187,9 +190,26 @@ std::string TerminalReport::lines_up_to(std::size_t first_row) {
 std::string TerminalReport::all_lines() {
   std::string text;
   for (const Section& section : sections_) {
-    for (const Rows& rows : section.cases) text += lines_of(section, rows);
+    for (const Rows& rows : section.cases) text += lines_when_due(section, rows);
   }
   return text;
+}
+
+std::string TerminalReport::lines_when_due(const Section& section, const Rows& variants) {
+  std::vector<Rows>& held = held_[&section];
+  const bool is_due =
+      current_ == &section || has_values(held.empty() ? rows_of(section) : variants);
+  held.push_back(variants);
+  if (is_due) {
+    std::string text;
+    for (const Rows& rows : std::exchange(held, {})) text += lines_of(section, rows);
+    return text;
+  }
+  if (held.size() < section.cases.size()) return "";
+  Groups<bool> statuses;
+  for (const Row* row : rows_of(section)) statuses[std::string(status_word(row->status))] = true;
+  current_ = nullptr;
+  return '\n' + wrapped(printable(section.title + ": " + join(statuses.keys())));
 }
 
 std::string TerminalReport::lines_of(const Section& section, const Rows& variants) {

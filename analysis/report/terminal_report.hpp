@@ -48,7 +48,8 @@ class TerminalReport {
  public:
   explicit TerminalReport(const Results& results, ColumnNames columns = {});
 
-  /// The lines of one case, after a heading where its section or columns are new.
+  /// The lines of one case, after a heading where its section or columns are new. A table starts
+  /// only once it has a value, and a section that ends without any gets one line.
   std::string case_lines(std::size_t first_row, std::size_t row_count);
   /// A few lines that end with that case, under their heading.
   std::string lines_up_to(std::size_t first_row);
@@ -58,12 +59,15 @@ class TerminalReport {
   std::string summary() const;
 
  private:
+  std::string lines_when_due(const Section& section, const Rows& variants);
   std::string lines_of(const Section& section, const Rows& variants);
 
   const Results& results_;
   ColumnNames columns_;
   std::vector<Section> sections_;
   std::map<const Row*, std::size_t> section_of_;
+  /// The cases that wait for the first value of their section.
+  std::map<const Section*, std::vector<Rows>> held_;
 
   // The section that was printed last.
   const Section* current_ = nullptr;

@@ -102,7 +102,7 @@ std::string unpaired_lines(const Section& curve, const std::string& variant) {
     const Speedup& speedup = *(*row)->unpaired_speedup;
     ratios.push_back(speedup.ratio);
     over = speedup.over;
-    if (!speedup.low) return "  untested, as that takes --launches 3";
+    if (!speedup.low) return "  not tested for significance, which needs --launches 3";
     return is_unclear(speedup) ? "  no clear change" : speedup.ratio > 1 ? "  faster" : "  slower";
   });
   if (ratios.empty()) return "";

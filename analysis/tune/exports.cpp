@@ -91,7 +91,7 @@ std::string tuned_on(const Tuning& tuning) {
   };
   return fmt::format(
       "Tuned on {}{}, in {} mode with a {} cache.", counted_names(tuning.environment.devices),
-      setting("backend") == name_of(Backend::host) ? " (CPU ranks: these are not GPU figures)" : "",
+      setting("backend") == name_of(Backend::host) ? " (CPU ranks: these are not GPU results)" : "",
       setting("mode"), setting("cache"));
 }
 
@@ -129,7 +129,7 @@ std::vector<std::string> write_export(std::ostream& out, ExportKind kind, const 
   write_open_mpi_rules(out, tuning, chosen.rules);
   if (tuning.environment.hosts.size() > 1) {
     chosen.notes.emplace_back(
-        "between hosts, Open MPI 5 passes over these rules unless it has --mca coll ^han");
+        "between hosts, Open MPI 5 ignores these rules unless it has --mca coll ^han");
   }
   return chosen.notes;
 }

@@ -183,9 +183,9 @@ class Search {
       const Candidates best = contenders(size, 0.08, most_in_race);
       return best.empty() ? all : best;
     };
-    hold(Effort::race, "racing", finalists);
+    hold(Effort::race, "timing the candidates", finalists);
     // Those that were screened ahead may have failed their checks since.
-    while (hold(Effort::race, "racing the next best", [&](std::size_t size) {
+    while (hold(Effort::race, "timing the next best candidates", [&](std::size_t size) {
       const Candidates close = contenders(size, worth_a_launch, count());
       const auto has_raced = [&](auto own) { return table_.has_had(Effort::race, own, size); };
       return close.empty() || std::ranges::any_of(close, has_raced) ? Candidates{}
@@ -293,20 +293,22 @@ class Search {
       if (!prove_gain(band, table_.default_of(band.candidate), due) || !prove_gain(band, 0, due))
         has_unproven = true;
     }
-    hold(Effort::confirm, "confirming gains that are open", [&](auto size) { return due[size]; });
+    hold(Effort::confirm, "confirming gains that are not yet proven",
+         [&](auto size) { return due[size]; });
     return has_unproven;
   }
 
   /// Screening has no checks, and a chosen candidate may be wrong at a size where it is slow. False
   /// if none was left to check.
   bool check_chosen() {
-    return hold(Effort::check, "checking the chosen at the other sizes", [&](std::size_t size) {
-      Candidates due;
-      for (const Band& band : found_.bands) {
-        if (!table_.check(band.candidate, size)) due.push_back(band.candidate);
-      }
-      return due;
-    });
+    return hold(Effort::check, "checking the chosen candidates at the other sizes",
+                [&](std::size_t size) {
+                  Candidates due;
+                  for (const Band& band : found_.bands) {
+                    if (!table_.check(band.candidate, size)) due.push_back(band.candidate);
+                  }
+                  return due;
+                });
   }
 
   /// How many of the trials the first of their two candidates should have.

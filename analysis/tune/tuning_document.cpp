@@ -5,6 +5,7 @@
 
 #include "analysis/groups.hpp"
 #include "analysis/report/html/chart.hpp"
+#include "analysis/report/notes.hpp"
 #include "analysis/tune/exports.hpp"
 
 namespace ranksweep {
@@ -27,7 +28,7 @@ Table table_of_rules(const RuleTable& rules) {
       std::ranges::find_if(rules, [](auto* rule) { return rule->speedup.has_value(); });
   const std::string over =
       with_speedup == rules.end() ? "speedup" : "over " + (*with_speedup)->over;
-  Table table{rules.front()->title(), {rules.front()->axis, "use", over, "gives away"}, {0, 1}};
+  Table table{rules.front()->title(), {rules.front()->axis, "use", over, "worst loss"}, {0, 1}};
   for (std::size_t i = 0; i < rules.size(); ++i) {
     const TuningRule& rule = *rules[i];
     table.lines.push_back({range_text(rules, i),
@@ -39,13 +40,15 @@ Table table_of_rules(const RuleTable& rules) {
 }
 
 Notes broken_candidates(const Tuning& tuning) {
-  Groups<std::vector<std::string>> by_message;
+  Groups<Note> by_cause;
   for (const LostCandidate& lost : tuning.lost) {
-    by_message[fmt::format("{} {}", name_of(lost.status), lost.message)].push_back(
-        fmt::format("{} ({})", lost.name, lost.title()));
+    const std::string message = fmt::format("{} {}", name_of(lost.status), lost.message);
+    Note& note = by_cause[std::string(failure_cause(message))];
+    if (note.subjects.empty()) note.text = message;
+    note.subjects.push_back(fmt::format("{} ({})", lost.name, lost.title()));
   }
   Notes notes{.title = "Candidates that broke, and were left out", .is_bad = true};
-  for (const auto& [message, names] : by_message) notes.entries.push_back({names, message});
+  for (const auto& [cause, note] : by_cause) notes.entries.push_back(note);
   return notes;
 }
 
@@ -84,7 +87,7 @@ std::string chart_of_rules(const Tuning& tuning, const RuleTable& rules, bool is
 Document tuning_document(const Tuning& tuning, const std::string& title, Medium medium) {
   const std::string legend =
       "A speed-up is the geometric mean over the rule's sizes, in the launches that confirmed it. "
-      "A rule gives away this much, at worst, to the fastest candidate.";
+      "The worst loss is the most that the rule is slower than the fastest candidate at any size.";
   Document document{.title = title, .context = {Paragraph{{tuned_on(tuning)}}}};
   std::vector<Document::Block>& body = document.body;
   for (const RuleTable& rules : tuning.tables()) {

@@ -144,8 +144,10 @@ void Cluster::choose_backend(std::optional<Backend> wanted) {
   if (backend_ == Backend::host && this_program().sees_gpu())
     throw Error("torch sees a GPU, but ranksweep finds {}; for CPU ranks, use --backend host",
                 no_gpu);
+  const std::string why_host =
+      poorest.lacks_driver() ? poorest.name + " has no NVIDIA driver" : "there is " + no_gpu;
   console_.note(backend_ == Backend::host
-                    ? "back end: host (CPU ranks), since there is " + no_gpu
+                    ? "back end: host, since " + why_host
                     : fmt::format("back end: cuda, since {} has {}", poorest.name,
                                   count_of(poorest.gpus.size(), "GPU")));
 }

@@ -15,6 +15,15 @@
 
 namespace ranksweep {
 
+void print_labelled(const std::string& label, const std::string& text) {
+  const std::size_t indent = width_of(label);
+  // Scripts read one line for each label.
+  const bool wraps = isatty(STDOUT_FILENO) != 0 && indent < page_width();
+  const std::size_t width = wraps ? page_width() - indent : text.size();
+  std::cout << label << join(pieces_of_line(text, width, width), '\n' + std::string(indent, ' '))
+            << '\n';
+}
+
 Console::Console(std::string note_prefix)
     : note_prefix_(std::move(note_prefix)),
       is_terminal_(isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb") {}
@@ -28,7 +37,17 @@ void Console::note(std::string_view text) {
   if (is_quiet_) return;
   erase_progress();
   // A note may quote axis values and the output of ranks, which must not command the terminal.
-  std::cerr << note_prefix_ + join(printable_lines(text), "\n" + note_prefix_) + "\n";
+  std::vector<std::string> lines = printable_lines(text);
+  for (std::string& line : lines) {
+    // A terminal would break a line in mid-word. An indented one is a command or a log, to be
+    // copied.
+    const bool is_prose = is_terminal_ && !line.starts_with(' ');
+    line.insert(0, note_prefix_);
+    if (!is_prose) continue;
+    const std::size_t width = page_width(STDERR_FILENO);
+    line = join(pieces_of_line(line, width, width - 2), "\n  ");
+  }
+  std::cerr << join(lines, "\n") + "\n";
 }
 
 void Console::begin_stage(std::string_view name) {

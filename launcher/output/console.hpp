@@ -6,6 +6,9 @@
 
 namespace ranksweep {
 
+/// Prints a line of standard output. On a terminal, a long text continues below its own start.
+void print_labelled(const std::string& label, const std::string& text);
+
 /// Keeps results (stdout), notes and the progress line (stderr) out of each other's way.
 class Console {
  public:
@@ -26,7 +29,7 @@ class Console {
   /// Sets the lines above the progress line, which are erased with it.
   void preview(std::string text) { preview_ = std::move(text); }
 
-  /// A note, unless there is a progress line to say it.
+  /// Names the stage in the progress line, or in a note where there is no such line.
   void begin_stage(std::string_view name);
   /// Redraws the progress line, on a terminal.
   void progress(std::size_t done, std::size_t total, std::string_view things = "rows");

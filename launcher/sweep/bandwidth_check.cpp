@@ -50,17 +50,17 @@ bool BandwidthCheck::report_unused(Console& console) const {
   std::vector<std::string> gaps;
   if (has_idle_mean_)
     gaps.push_back(
-        fmt::format("{} held for no row, since none has a busbw", min_bandwidth_variable));
+        fmt::format("{} applied to no row, since none has a busbw", min_bandwidth_variable));
   for (const auto& [size, floor] : min_bandwidths_.by_size) {
     if (used_sizes_.contains(size)) continue;
-    gaps.push_back(fmt::format("the floor of {:g} GB/s held for no row: none{} has a busbw", floor,
-                               size > 0 ? " from " + format_size(size) : ""));
+    gaps.push_back(fmt::format("the minimum of {:g} GB/s applied to no row: none{} has a busbw",
+                               floor, size > 0 ? " from " + format_size(size) : ""));
   }
   for (const auto& [what, was_measured] : was_measured_) {
     if (!was_measured) gaps.push_back(what + ", which was skipped");
   }
   for (const std::string& gap : gaps) console.note(gap);
-  if (!gaps.empty()) console.note("give floors only for sizes that can be measured");
+  if (!gaps.empty()) console.note("give a minimum bandwidth only for sizes that can be measured");
   return gaps.empty();
 }
 

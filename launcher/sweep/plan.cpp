@@ -124,11 +124,12 @@ class Planner {
       if (!build.kernel_directories.empty() && !with_own_kernels_.contains(build.label))
         throw Error("the --kernel-dir of '{}' overrides no kernel that is timed", build.label);
       if (build.library != LibraryChoice{} && !with_own_library_.contains(build.label))
-        throw Error("'{}' bears on no row; add the library to --variant", build.label);
+        throw Error("'{}' applies to no row; add the library to --variant", build.label);
     }
     if (!selection_.algorithms.empty() &&
         std::ranges::none_of(plan_.jobs, &PlannedJob::has_algorithm))
-      throw Error("--algorithm bears on no row: it takes a library variant that has a choice");
+      throw Error(
+          "--algorithm applies to no row: it needs a library variant with a choice of algorithms");
   }
 
   std::pair<Plan, std::vector<Row>> take() { return {std::move(plan_), std::move(rows_)}; }

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <thread>
 
+#include "analysis/report/notes.hpp"
 #include "core/errors.hpp"
 #include "core/process.hpp"
 #include "kernels/cache.hpp"
@@ -100,7 +101,10 @@ int precompile_only(const Selection& selection,
   for (const Row& row : rows) {
     if (row.status == Status::failed) errors.insert(row.message);
   }
-  for (const std::string& error : errors) console.note(error);
+  std::set<std::string_view> causes;
+  for (const std::string& error : errors) {
+    if (causes.insert(failure_cause(error)).second) console.note(error);
+  }
   return errors.empty() ? exit_status::ok : exit_status::bad_result;
 }
 

@@ -77,7 +77,7 @@ SweepOutcome outcome_of(const Results& results, bool has_failed_wrapper, bool ar
   if (std::ranges::any_of(rows, is_broken, &Row::status)) return {exit_status::bad_result};
   if (const auto below = std::ranges::count_if(rows, is_below_floor); below > 0)
     return {exit_status::bad_result,
-            "a floor is not met, in " + count_of(std::size_t(below), "row")};
+            "the minimum bandwidth is not met in " + count_of(std::size_t(below), "row")};
   if (std::ranges::count(rows, Status::ok, &Row::status) == 0)
     return {exit_status::refused, "nothing could be measured"};
   if (has_failed_wrapper)

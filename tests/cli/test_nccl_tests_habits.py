@@ -86,10 +86,10 @@ def test_floors_by_size(ranksweep: Tool) -> None:
     args = f"all_gather -b 1K -e 4K -f 2 -g 3 {QUICK} --min-busbw"
     outcome = ranksweep.run(args, "2K=1e6,4K=1e-9", status=1)
     assert ["below_floor" in warning_codes(row) for row in outcome.rows] == [False, True, False]
-    assert "100% below the floor of 1e+06 GB/s" in flowing(outcome.stdout)
+    assert "100% below the minimum of 1e+06 GB/s" in flowing(outcome.stdout)
     # Floors are no setting of the file, so that they can be changed afterwards.
     assert "below_floor" not in ranksweep.run(args, "1e-9 --resume").stdout
-    assert "held for no row" in ranksweep.run(args, "1G=1 --resume", status=2).stderr
+    assert "applied to no row" in ranksweep.run(args, "1G=1 --resume", status=2).stderr
     assert "1M=50,1G=400" in ranksweep.run(args, "1M:50", status=2).stderr
 
 

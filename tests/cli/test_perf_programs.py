@@ -168,7 +168,7 @@ def test_floors(ranksweep: Tool, floor: str, flags: str, status: int, verdict: s
     tool = ranksweep.with_env(NCCL_TESTS_MIN_BW=floor)
     table, errors = perf(tool, f"all_reduce_perf {SMALL} -g 2 {flags}", status=status)
     assert table.footer["floor"] == verdict
-    assert ("100% below the floor" in table.text + errors) == (status == 1)
+    assert ("100% below the minimum" in table.text + errors) == (status == 1)
 
 
 @pytest.mark.parametrize("command", ["all_reduce_perf", f"run all_reduce --variant nccl {QUICK}"])

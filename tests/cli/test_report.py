@@ -48,7 +48,7 @@ def test_markdown(ranksweep: Tool) -> None:
     text = printed(ranksweep, SWEEP, "markdown")
     heads = "median (us) | 95% CI | min (us) | max (us) | busbw (GB/s) | speedup | 95% CI"
     assert f"| bytes | variant | {heads} |" in text
-    assert r"push | 5.00 | ±&gt;99%\* | 2.50 | 15.00 | 0.600 | 2.00x | ±5.0%\* |" in text
+    assert r"push | 5.00 | wide\* | 2.50 | 15.00 | 0.600 | 2.00x | ±5.0%\* |" in text
     assert "| 8 KiB | nccl | wrong |  |  |  |  |  |  |" in text
     assert text.index("37 wrong elements<br>the first") < text.index("| bytes |")
 
@@ -174,7 +174,7 @@ def test_a_tuning_or_diagnosis_in_every_format(ranksweep: Tool, kind: str, optio
     head = {"format": f"ranksweep-{kind}", "version": 1}
     (ranksweep.directory / "file.json").write_text(json.dumps(head | fields))
     text = ranksweep("report file.json", option).stdout
-    assert ("gives away" if kind == "tuning" else "state=drain") in text and "alert(1)" in text
+    assert ("worst loss" if kind == "tuning" else "state=drain") in text and "alert(1)" in text
     assert all(line.isprintable() for line in text.split("\n"))
     if option == "--format markdown":
         text = re.sub(r"\n\n(    .*\n)+", "\n", text)  # Indented code is never markup.

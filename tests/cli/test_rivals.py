@@ -123,7 +123,7 @@ def test_an_nccl_is_never_bound_to_a_preloaded_one(simulated: Tool, flag: str) -
     ("arguments", "cause"),
     [
         ("--algorithm tree", "valid: basic_linear"),
-        ("--variant push --algorithm ring", "bears on no row"),
+        ("--variant push --algorithm ring", "applies to no row"),
         ("--variant push --kernel-dir a=new", "overrides nothing"),
         ("--variant mpi@nothing", "has the label 'nothing'"),
         ("--variant one_shot:blocks=8", "valid: prefetch"),

@@ -113,7 +113,7 @@ def test_it_resumes_after_an_interruption(exact: Tool) -> None:
     assert_nothing_left(exact)
     assert not saved(exact)["complete"]
     resumed = exact(few, "--resume")
-    assert ": racing" not in resumed.stderr and saved(exact)["complete"]
+    assert ": timing" not in resumed.stderr and saved(exact)["complete"]
     again = exact(few, "--resume")
     assert again.stdout == resumed.stdout and "running" not in again.stderr
     assert "its seed is 0" in exact(few, "--resume --seed 1", status=2).stderr

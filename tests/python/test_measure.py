@@ -97,7 +97,7 @@ def test_save_backs_up_the_file_that_it_replaces() -> None:
 def test_a_row_that_is_not_cold_does_not_say_so() -> None:
     row = rs.measure(double, rs.Input(X, bound=True), reference=double, **FEW)
     assert (row["cache"], "cache_not_cold" in row["warnings"]) == ("partly_cold", True)
-    assert "cold cache unless a row warns" in str(row)
+    assert "cold cache\n" in str(row) and "cache_not_cold: " in str(row)
     row.save("new.json")
     new = Path("new.json").read_text()
     jsonschema.validate(json.loads(new), json.loads((ROOT / "docs/result.schema.json").read_text()))

@@ -93,12 +93,14 @@ class Scale {
 };
 
 constexpr double chart_height = 240;
-constexpr double plot_left = 40;
+constexpr double least_plot_left = 40;
 constexpr double plot_right = drawing_width - 10;
 constexpr double plot_top = 8;
 constexpr double plot_bottom = chart_height - 34;
 /// Of the widest common character, for lack of a way to measure text.
 constexpr double letter_width = 6.2;
+/// A tick's label is mostly digits, which are wider in the fallback fonts.
+constexpr double digit_width = 7.2;
 constexpr std::size_t most_tip_lines = 17;
 
 std::string pen_classes(Pen pen) {
@@ -123,6 +125,18 @@ double text_width(std::string_view text) {
   return letter_width * double(width_of(printable(text)));
 }
 
+double tick_width(std::string_view label) {
+  return digit_width * double(width_of(printable(label)));
+}
+
+/// Leaves room for the longest label of the y axis.
+double left_edge_for(const Scale& y) {
+  double left = least_plot_left;
+  for (const double tick : y.ticks())
+    left = std::max(left, std::ceil(tick_width(tick_label(tick))) + 6);
+  return left;
+}
+
 std::string key_entry(Pen pen, const std::string& name) {
   return fmt::format(R"(<span><svg class="{}" viewBox="0 0 26 10"><path class="line" d="M0 5H26"/>)"
                      R"(<path class="dots" d="{}"/></svg>{}</span>)",
@@ -131,6 +145,7 @@ std::string key_entry(Pen pen, const std::string& name) {
 
 struct Plot {
   const Chart& chart;
+  double plot_left;
   Scale x;
   Scale y;
 
@@ -144,13 +159,14 @@ struct Plot {
     }
     double spacing = 0;
     for (const auto& entry : chart.x_labels)
-      spacing = std::max(spacing, text_width(entry.second) + 8);
+      spacing = std::max(spacing, tick_width(entry.second) + 4);
     double last = -drawing_width;
     for (const auto& [value, label] : chart.x_labels) {
-      if (x(value) - last < spacing) continue;
-      last = x(value);
-      grid += fmt::format("M{:.1f} {}V{}", last, plot_top, plot_bottom + 3);
-      const double in_view = std::min(last, drawing_width - text_width(label) / 2 - 2);
+      const double half = tick_width(label) / 2 + 1;
+      const double in_view = std::max(half, std::min(x(value), drawing_width - half));
+      if (in_view - last < spacing) continue;
+      last = in_view;
+      grid += fmt::format("M{:.1f} {}V{}", x(value), plot_top, plot_bottom + 3);
       labels += svg_text(in_view, plot_bottom + 15, label, "middle");
     }
     if (chart.level) {
@@ -262,8 +278,9 @@ std::string draw_chart(Chart chart) {
     }
   }
 
-  const Plot plot{chart, Scale(xs, true, plot_left, plot_right),
-                  Scale(ys, chart.logarithmic, plot_bottom, plot_top)};
+  const Scale y(ys, chart.logarithmic, plot_bottom, plot_top);
+  const double left = left_edge_for(y);
+  const Plot plot{chart, left, Scale(xs, true, left, plot_right), y};
   std::string behind = plot.axes();
   for (const auto& [from, to, pen] : chart.zones) {
     const auto place = [&](double x) { return plot.x(std::clamp(x, xs.front(), xs.back())); };

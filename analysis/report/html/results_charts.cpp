@@ -142,7 +142,7 @@ class Plots {
       }
       Table table = section_table(of_file, {file.results, columns, ColumnChooser::Room::ample});
       if (table.lines.empty()) continue;
-      table.title = files_.size() == 1 ? "Figures" : "Figures in " + file.name;
+      table.title = files_.size() == 1 ? "Values" : "Values in " + file.name;
       // One case has a chart of its latency alone.
       table.fold = curve.axes.empty() ? Table::Fold::open : Table::Fold::closed;
       table.legend = {{legend(rows_of(of_file))}, true};
