@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "core/names.hpp"
+
 // How a setting is declared: its flag, how its value is read, and how results record it.
 namespace ranksweep {
 
@@ -14,9 +16,10 @@ struct Flag {
   /// What it means to give the flag again, with another value. `joins`: they make one list.
   enum Repeat { last_counts, refused, adds_up, joins };
 
-  /// The first is the one it goes by: "--batch,-n,--iters".
+  /// Messages and results use the first name: "--batch,-n,--iters".
   const char* names;
-  /// Null for a switch.
+  /// Null for a switch. Completion offers the choices of "cold|warm", files for a name that ends in
+  /// FILE or PATH, and folders for one that ends in DIR.
   const char* value_name;
   const char* help;
   Repeat repeat = last_counts;
@@ -25,6 +28,13 @@ struct Flag {
 
   std::string name() const;
 };
+
+/// The `value_name` of a flag that takes one of an enumeration's names: "cold|warm".
+template <typename Enum>
+const char* choices_of() {
+  static const std::string text = join({Names<Enum>::all.begin(), Names<Enum>::all.end()}, "|");
+  return text.c_str();
+}
 
 /// Each reading throws with the flag's name and the valid values.
 struct FlagValue {

@@ -10,11 +10,11 @@ ranksweep_add_library(launcher
           perf/perf_table.cpp sweep/bandwidth_check.cpp sweep/launch_loop.cpp sweep/mpi_settings.cpp
           sweep/plan.cpp sweep/precompile.cpp sweep/result_collector.cpp sweep/spec.cpp
           sweep/sweep.cpp sweep/variants.cpp tune/problems.cpp tune/tune.cpp
-          cli/analysis_commands.cpp cli/command_line.cpp
+          cli/examples.cpp cli/analysis_commands.cpp cli/command_line.cpp cli/completion.cpp
   LIBRARIES ranksweep_worker ranksweep_analysis $<BUILD_INTERFACE:CLI11::CLI11>)
 target_compile_definitions(ranksweep_launcher PRIVATE RANKSWEEP_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and parses one command line.
-set_source_files_properties(cli/analysis_commands.cpp cli/command_line.cpp
+set_source_files_properties(cli/analysis_commands.cpp cli/command_line.cpp cli/completion.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)
 
 ranksweep_add_library(main SOURCES default_main.cpp LIBRARIES ranksweep_launcher)

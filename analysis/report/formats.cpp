@@ -35,12 +35,9 @@ Renderer parse_renderer(const std::optional<std::string>& format) {
       parse_name<Format>(names[index_of_name("format", format.value_or("table"), names)]));
 }
 
-std::string format_help(bool has_rows) {
+std::string format_choices(bool has_rows) {
   const std::vector<std::string_view> names = format_names(has_rows);
-  std::string help = fmt::format("{} (default)", names.front());
-  for (std::size_t i = 1; i < names.size(); ++i)
-    help += fmt::format("{} {}", i + 1 < names.size() ? "," : " or", names[i]);
-  return help;
+  return join({names.begin(), names.end()}, "|");
 }
 
 ReportStyle parse_report_style(const std::optional<std::string>& format,

@@ -26,8 +26,8 @@ struct ReportStyle {
 Renderer renderer_of(Format format);
 /// Reads the --format of a command whose output is not rows. Throws unless it has a renderer.
 Renderer parse_renderer(const std::optional<std::string>& format);
-/// Lists the formats for --help: all for a command that prints rows, else those with a renderer.
-std::string format_help(bool has_rows);
+/// "table|markdown": all formats for a command that prints rows, else those with a renderer.
+std::string format_choices(bool has_rows);
 /// Reads --format and --columns.
 ReportStyle parse_report_style(const std::optional<std::string>& format,
                                const std::optional<std::string>& columns);

@@ -13,7 +13,7 @@
 namespace ranksweep {
 namespace {
 
-/// Launches settle a difference better than long cases do, since each has luck of its own.
+/// Launches settle a difference better than long cases do, since times vary from job to job.
 constexpr double paired_case_seconds = 0.2;
 constexpr const char* unpaired_algorithm =
     "--algorithm for one side needs sides that can be paired; here, use --env";
@@ -43,13 +43,14 @@ Arguments words_in(const FlagValue& value) {
   return words;
 }
 
-/// Launches print to nobody, so the flags that shape their output would have no effect.
+/// The tables of the launches are never shown, so the flags that shape their output would have no
+/// effect.
 void refuse_what_ab_cannot_honour(const TypedFlags& typed) {
   constexpr const char* for_ab = "ab takes {} itself: put it before the --";
   constexpr const char* afresh = "{} makes no sense for ab, which measures every launch afresh";
   constexpr const char* for_tables = "{} makes no sense for ab, which prints changes";
   constexpr const char* no_minimum =
-      "ab judges changes, and holds no row to a minimum bandwidth; `run` takes {}";
+      "ab judges changes, and checks no minimum bandwidth; `run` takes {}";
   static const std::map<std::string, const char*> reasons{
       {"--json", for_ab},
       {"--launches", for_ab},
@@ -138,11 +139,11 @@ SweepSpec sweep_of(RunFlags flags, const Side& side, bool with_build) {
 
 void refuse_other_builds(const Selection& selection) {
   if (selection.builds.size() > 1 || !selection.algorithms.empty())
-    throw Error("the rivals of ab are its sides: put labels and --algorithm in --old or --new");
+    throw Error("ab compares only its two sides: put labels and --algorithm in --old or --new");
   for (const VariantId& id :
        selection.benchmarks.front().variants.value_or(std::vector<VariantId>{})) {
     if (!id.label.empty())
-      throw Error("--variant {} names a rival, but ab's rivals are --old and --new", id.text());
+      throw Error("--variant {} has a label, but ab compares only --old and --new", id.text());
   }
 }
 
@@ -205,7 +206,7 @@ std::variant<PairedSides, SeparateSides> arrange(const RunFlags& shared,
   SweepSpec spec = sweep_of(shared, sides[0], false);
   refuse_other_builds(spec.selection);
   if (needs_own_processes(builds, spec.job)) {
-    Console().note("across hosts, each NCCL gets launches of its own");
+    Console().note("across hosts, each NCCL is measured in separate jobs");
     for (const std::size_t i : {0U, 1U}) separate.sweeps.at(i) = with_own_build(spec, builds.at(i));
     return separate;
   }
@@ -220,10 +221,11 @@ std::variant<PairedSides, SeparateSides> arrange(const RunFlags& shared,
 }  // namespace
 
 std::span<const Flag> ab_flags() {
-  static constexpr Flag flags[]{{"--old", "'RUN_ARGS'", "For the old side alone"},
-                                {"--new", "'RUN_ARGS'", "For the new side alone"},
-                                {"--labels", "OLD,NEW", "What to call the sides"},
-                                {"--launches", "N", "For each side (default 10)"}};
+  static constexpr Flag flags[]{
+      {"--old", "'RUN_ARGS'", "Arguments of run for the old side only"},
+      {"--new", "'RUN_ARGS'", "Arguments of run for the new side only"},
+      {"--labels", "OLD,NEW", "Names for the two sides in the report"},
+      {"--launches", "N", "Independent repetitions of each side (default: 10)"}};
   return flags;
 }
 
@@ -238,7 +240,7 @@ Arguments take_run_arguments(Arguments& words) {
 AbPlan ab_plan_from(const RunFlags& flags, Arguments operands, const Arguments& run_arguments) {
   refuse_inside_job("ab");
   if (!trim(variable(min_bandwidth_variable).value_or("")).empty())
-    throw Error("ab holds no row to {}; unset it", min_bandwidth_variable);
+    throw Error("ab checks no minimum bandwidth; unset {}", min_bandwidth_variable);
   const TypedFlags& typed = flags.typed;
   const bool has_sides = typed.has("--old") || typed.has("--new");
   const bool names_executables = !operands.empty() || !has_sides;

@@ -10,12 +10,13 @@ namespace ranksweep {
 namespace {
 
 constexpr Flag hint_flags[]{
-    {"--collective", "NAME", "What a log measured, where it does not say"},
-    {"--num-gpu,--num-gpus", "N", "How many ranks a log had, where it does not say"}};
+    {"--collective", "NAME", "The collective of a log that does not name it"},
+    {"--num-gpu,--num-gpus", "N", "The world size of a log that does not list its ranks"}};
 
-const Flag report_flags[]{{"--html", "FILE", "Write one page, with the files overlaid"},
-                          format_flag(true),
-                          {"--columns", "LIST", "The figures to show: median,busbw,max_error"}};
+const Flag report_flags[]{
+    {"--html", "FILE", "Write an HTML report, with all files in the same charts"},
+    format_flag(true),
+    {"--columns", "LIST", "The columns to show, such as median,busbw,max_error"}};
 
 void add_flags(CLI::App& command, std::span<const Flag> flags, TypedFlags& typed) {
   for (Flag flag : flags) {
@@ -50,10 +51,15 @@ CompareOptions compare_options_from(const TypedFlags& typed) {
 // Each command's operands live as long as the callback that holds them.
 
 void add_compare_command(CLI::App& app, TypedFlags& typed, int& status) {
-  CLI::App& command = *app.add_subcommand("compare", "Say whether results got worse");
+  CLI::App& command =
+      *app.add_subcommand("compare", "Test whether results got worse between two runs");
   const auto files = std::make_shared<std::array<std::string, 2>>();
-  command.add_option("BEFORE", files->front(), "A result file or a log")->required();
-  command.add_option("AFTER", files->back(), "The same, after the change")->required();
+  command.add_option("BEFORE", files->front(), "The baseline: a result file or a log")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("AFTER", files->back(), "The result file or log to compare with it")
+      ->required()
+      ->type_name("FILE");
   add_flags(command, compare_flags(), typed);
   add_flags(command, hint_flags, typed);
   command.callback(
@@ -61,9 +67,12 @@ void add_compare_command(CLI::App& app, TypedFlags& typed, int& status) {
 }
 
 void add_import_command(CLI::App& app, TypedFlags& typed, int& status) {
-  CLI::App& command = *app.add_subcommand("import", "Make a result file of nccl-tests or OSU logs");
+  CLI::App& command =
+      *app.add_subcommand("import", "Convert nccl-tests or OSU logs to a result file");
   const auto log = std::make_shared<std::vector<std::string>>();
-  command.add_option("LOG", *log, "Logs or folders of them: text or nccl-tests' JSON")->required();
+  command.add_option("LOG", *log, "Logs (text or nccl-tests' JSON), or their folders")
+      ->required()
+      ->type_name("PATH");
   add_flag(command, "Options", {"--json", "FILE", "The result file to write", Flag::refused}, typed)
       ->required();
   add_flags(command, hint_flags, typed);
@@ -73,10 +82,14 @@ void add_import_command(CLI::App& app, TypedFlags& typed, int& status) {
 
 void add_report_command(CLI::App& app, TypedFlags& typed, int& status) {
   CLI::App& command =
-      *app.add_subcommand("report", "Draw results, or print them in another format");
+      *app.add_subcommand("report", "Plot results, or print them in another format");
   const auto files = std::make_shared<std::vector<std::string>>();
-  command.add_option("FILE", *files, "Result files, logs or folders; or a tuning or a diagnosis")
-      ->required();
+  command
+      .add_option(
+          "FILE", *files,
+          help_lines("Result files, logs or folders of them, or one JSON file of tune or diagnose"))
+      ->required()
+      ->type_name("PATH");
   add_flags(command, report_flags, typed);
   add_flag(command, "Options", export_flag, typed);
   add_flags(command, hint_flags, typed);
@@ -91,10 +104,14 @@ void add_report_command(CLI::App& app, TypedFlags& typed, int& status) {
 }
 
 void add_diagnose_command(CLI::App& app, TypedFlags& typed, int& status) {
-  CLI::App& command = *app.add_subcommand("diagnose", "Name the bad host, GPU or link");
+  CLI::App& command = *app.add_subcommand("diagnose", "Find a slow or broken host, GPU or link");
   const auto files = std::make_shared<std::vector<std::string>>();
-  command.add_option("LOG_OR_FOLDER", *files,
-                     "Logs or result files; without any, it tests the hosts");
+  command
+      .add_option(
+          "LOG_OR_FOLDER", *files,
+          help_lines(
+              "Logs or result files to judge. Without any, diagnose runs tests on the hosts"))
+      ->type_name("PATH");
   for (const Flag& flag : diagnose_flags()) add_flag(command, "Options", flag, typed);
   add_flags(command, hint_flags, typed);
   for (const Flag& flag : live_diagnose_flags()) add_flag(command, "Live", flag, typed);
@@ -112,19 +129,23 @@ Criteria criteria_from(const TypedFlags& typed) {
 
 std::span<const Flag> compare_flags() {
   static const Flag flags[]{
-      {"--threshold", "PERCENT", "The smallest change that matters (default 5)"},
-      {"--no-stats", nullptr, "Judge by the threshold alone"},
-      {"--strict", nullptr, "Fail for an inconclusive row too"},
+      {"--threshold", "PERCENT", "The smallest change that counts as better or worse (default: 5)"},
+      {"--no-stats", nullptr, "Judge by the threshold alone, with no significance test"},
+      {"--strict", nullptr, "Also fail if a row is inconclusive"},
       format_flag(false),
-      {"--json", "FILE", "Write the changes and verdicts"},
-      {"--html", "FILE", "Draw the changes with their intervals"}};
+      {"--json", "FILE", "Write the changes and verdicts as JSON"},
+      {"--html", "FILE", "Write an HTML report of the changes and their intervals"}};
   return flags;
 }
 
 void add_ab_command(CLI::App& app, RunFlags& flags, int& status, const Arguments& run_arguments) {
-  CLI::App& command = *app.add_subcommand("ab", "Measure an old and a new side, and compare them");
+  CLI::App& command = *app.add_subcommand("ab", "Measure two builds or settings, and compare them");
   const auto operands = std::make_shared<std::vector<std::string>>();
-  command.add_option("OPERANDS", *operands, "[OLD_EXE NEW_EXE] -- RUN_ARGS");
+  command
+      .add_option("OPERANDS", *operands,
+                  help_lines("[OLD_EXE NEW_EXE] -- RUN_ARGS: two executables, unless --old or "
+                             "--new is given, and then the arguments of run for both sides"))
+      ->type_name("PATH");
   add_flags(command, ab_flags(), flags.typed);
   add_flags(command, compare_flags(), flags.typed);
   command.callback([&, operands] {

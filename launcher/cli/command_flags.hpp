@@ -16,7 +16,8 @@ class App;
 namespace ranksweep {
 
 constexpr Flag export_flag{"--export", "KIND=FILE",
-                           "The rules as python, cpp, open-mpi or nccl-plugin", Flag::adds_up};
+                           "Write the rules to FILE. KIND is python, cpp, open-mpi or nccl-plugin",
+                           Flag::adds_up};
 
 /// The flags that `tune` has besides those of `run`.
 std::span<const Flag> tune_flags();
@@ -42,7 +43,7 @@ DiagnoseOptions diagnose_options_from(const TypedFlags& typed, std::vector<std::
 bool is_perf_program(std::string_view path);
 /// The flags of nccl-tests that the programs take at any value.
 std::span<const Flag> perf_flags();
-/// The flags of `run` that they take too.
+/// The flags of `run` that the programs of nccl-tests take too.
 std::vector<Flag> own_perf_flags();
 
 /// `words` start with the program's name.

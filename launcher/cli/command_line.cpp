@@ -6,8 +6,11 @@
 
 #include "core/errors.hpp"
 #include "core/process.hpp"
+#include "core/program.hpp"
 #include "launcher/cli/add_flag.hpp"
 #include "launcher/cli/command_flags.hpp"
+#include "launcher/cli/completion.hpp"
+#include "launcher/cli/examples.hpp"
 #include "launcher/cli/settings.hpp"
 #include "launcher/commands.hpp"
 #include "launcher/jobs/child_sweeps.hpp"
@@ -20,7 +23,8 @@ namespace ranksweep {
 namespace {
 
 void add_selection_flags(CLI::App& command, RunFlags& flags) {
-  command.add_option("benchmark", flags.benchmarks, "See `list`")->type_name("NAME");
+  command.add_option("BENCHMARK", flags.benchmarks, "Benchmarks, as `list` names them")
+      ->type_name("NAME");
   using namespace selection_flag;
   for (const Flag& flag : {num_gpu, backend, ci, full, set, variant, cache_dir, kernel_dir})
     add_flag(command, "What to run", flag, flags.typed);
@@ -51,8 +55,18 @@ std::string suggestion_for_slip(const CLI::App& app) {
     for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
   }
   for (const std::string& word : app.remaining(true)) {
-    if (const auto name = similar_name(word.substr(0, word.find('=')), known))
-      return fmt::format("did you mean {}?", *name);
+    const std::string typed = word.substr(0, word.find('='));
+    std::vector<std::string> takers;
+    for (const CLI::App* command : app.get_subcommands({})) {
+      const CLI::Option* flag = command->get_option_no_throw(typed);
+      if (flag != nullptr && flag->nonpositional() && !flag->get_group().empty())
+        takers.push_back(command->get_name());
+    }
+    if (&chosen != &app && !takers.empty()) {
+      return fmt::format("{} does not take it, unlike {}; see --help", chosen.get_name(),
+                         join(takers));
+    }
+    if (const auto name = similar_name(typed, known)) return fmt::format("did you mean {}?", *name);
   }
   return "see --help";
 }
@@ -74,13 +88,27 @@ std::optional<int> size_of(const EnclosingJob* enclosing) {
   return enclosing != nullptr ? std::optional(enclosing->size()) : std::nullopt;
 }
 
-int parse_and_run_perf(const std::vector<std::string>& words, EnclosingJob* enclosing) {
-  CLI::App app("ranksweep in place of nccl-tests.", fs::path(words.front()).filename());
+void add_perf_flags(CLI::App& app, TypedFlags& typed) {
   app.set_version_flag("--version", "ranksweep " RANKSWEEP_VERSION);
-  TypedFlags typed;
   for (const Flag& flag : perf_flags()) add_flag(app, "As in nccl-tests", flag, typed);
   for (const FixedFlag& fixed : fixed_flags()) add_flag(app, "", fixed.flag, typed);
-  for (const Flag& flag : own_perf_flags()) add_flag(app, "Added", flag, typed);
+  for (const Flag& flag : own_perf_flags()) add_flag(app, "Added by ranksweep", flag, typed);
+}
+
+void print_completion(const CLI::App& app, const std::string& shell) {
+  CLI::App perf;
+  TypedFlags unused;
+  add_perf_flags(perf, unused);
+  std::cout << completion_script(parse_name<Shell>(shell), app, perf);
+}
+
+/// `invocation` is the program's name, or ranksweep's with the program as its command.
+int parse_and_run_perf(const std::vector<std::string>& words, const std::string& invocation,
+                       EnclosingJob* enclosing) {
+  CLI::App app("Measures one collective, with the flags and the output of nccl-tests.", invocation);
+  app.footer(examples_of("perf", invocation));
+  TypedFlags typed;
+  add_perf_flags(app, typed);
   if (!parse(app, words)) return exit_status::ok;
   return run_perf(perf_command_from(words, typed, size_of(enclosing)), enclosing);
 }
@@ -92,11 +120,15 @@ int parse_and_run(const std::vector<std::string>& words,
                fs::path(words.front()).filename());
   app.set_version_flag("--version", "ranksweep " RANKSWEEP_VERSION);
   app.require_subcommand(0, 1);
-  app.footer("all_reduce_perf and the other programs of nccl-tests are subcommands too.");
 
   RunFlags flags{.words = words, .default_benchmarks = default_benchmarks};
   TypedFlags& typed = flags.typed;
-  CLI::App& run = *app.add_subcommand("run", "Run a sweep");
+  CLI::Option* completion =
+      add_flag(app, "Options",
+               {"--completion", choices_of<Shell>(),
+                "Print a script for tab completion in that shell", Flag::refused},
+               typed);
+  CLI::App& run = *app.add_subcommand("run", "Time and check benchmarks over their cases");
   add_run_flags(run, flags);
   run.callback(
       [&] { status = run_benchmarks(run_command_from(flags, size_of(enclosing)), enclosing); });
@@ -109,31 +141,57 @@ int parse_and_run(const std::vector<std::string>& words,
   app.add_subcommand("list", "Show the benchmarks, their variants and axes")
       ->callback(list_benchmarks);
 
-  CLI::App& doctor = *app.add_subcommand("doctor", "Say what is installed, and what is missing");
+  CLI::App& doctor = *app.add_subcommand("doctor", "Show what is installed and what is missing");
   add_flag(doctor, "Options", selection_flag::cache_dir, typed);
   add_flag(doctor, "Options", flag_of_setting("--nccl-lib"), typed);
   doctor.callback(
       [&] { status = run_doctor(cache_directory(typed), typed.value_or("--nccl-lib", "").text); });
 
-  CLI::App& precompile = *app.add_subcommand("precompile", "Fill the kernel cache");
+  CLI::App& precompile =
+      *app.add_subcommand("precompile", "Compile the kernels of a sweep into the cache");
   add_selection_flags(precompile, flags);
-  add_flag(precompile, "Options", {"--arch", "LIST", "sm_90, say; needs no GPU", Flag::adds_up},
-           typed);
+  add_flag(
+      precompile, "Options",
+      {"--arch", "LIST",
+       "Compile for these architectures, such as sm_90, which needs no GPU (default: this host's)",
+       Flag::adds_up},
+      typed);
   precompile.callback(
       [&] { status = precompile_only(selection_from(flags), typed.all("--arch")); });
 
   std::string action;
   CLI::App& cache = *app.add_subcommand("cache", "Show or empty the kernel cache");
-  cache.add_option("action", action)->required()->check(CLI::IsMember({"info", "clear"}));
+  constexpr auto actions = name_list("info", "clear");
+  cache.add_option("ACTION", action, "Show the cache's size, or delete its kernels")
+      ->required()
+      ->type_name("info|clear");
   add_flag(cache, "Options", selection_flag::cache_dir, typed);
-  cache.callback([&] { (action == "clear" ? clear_cache : show_cache)(cache_directory(typed)); });
+  cache.callback([&] {
+    (actions[index_of_name("action", action, actions)] == "clear" ? clear_cache : show_cache)(
+        cache_directory(typed));
+  });
 
   std::vector<std::string> own_words = words;
   const std::vector<std::string> run_arguments = take_run_arguments(own_words);
   add_ab_command(app, flags, status, run_arguments);
   add_analysis_commands(app, typed, status);
 
+  // Python's own name is not among the words.
+  const std::string program = this_program().words.empty()
+                                  ? shell_quoted({app.get_name()})
+                                  : "python " + shell_quoted({words.front()});
+  for (CLI::App* command : app.get_subcommands({})) {
+    command->excludes(completion);
+    command->footer(examples_of(command->get_name(), program, default_benchmarks));
+  }
+  app.footer("all_reduce_perf and the other programs of nccl-tests are subcommands too.\n\n" +
+             examples_of("", program, default_benchmarks));
+
   if (!parse(app, own_words)) return exit_status::ok;
+  if (const auto shell = typed.text("--completion")) {
+    print_completion(app, *shell);
+    return exit_status::ok;
+  }
   if (!app.get_subcommands().empty()) return status;
   std::cerr << app.help();
   return exit_status::refused;
@@ -147,10 +205,14 @@ int dispatch(std::vector<std::string> words, const std::vector<std::string>& def
   if (command == variables_command) return classify_variables();
   if (command == wrapper_command) return run_wrapped({words.begin() + 2, words.end()});
 
-  if (is_perf_program(command)) words.erase(words.begin());
+  std::string invocation = fs::path(words.front()).filename();
+  if (is_perf_program(command)) {
+    invocation += " " + command;
+    words.erase(words.begin());
+  }
   const bool is_perf = is_perf_program(words.front());
   const auto run = [&](EnclosingJob* enclosing) {
-    return is_perf ? parse_and_run_perf(words, enclosing)
+    return is_perf ? parse_and_run_perf(words, invocation, enclosing)
                    : parse_and_run(words, defaults, enclosing);
   };
   const auto info = is_perf || command == "run" ? enclosing_rank_info() : std::nullopt;

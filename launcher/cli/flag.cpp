@@ -10,8 +10,8 @@
 namespace ranksweep {
 
 Flag format_flag(bool has_rows) {
-  static const std::array help{format_help(false), format_help(true)};
-  return {"--format", "FORMAT", help.at(has_rows ? 1 : 0).c_str()};
+  static const std::array choices{format_choices(false), format_choices(true)};
+  return {"--format", choices.at(has_rows ? 1 : 0).c_str(), "Output format (default: table)"};
 }
 
 LabelledPath LabelledPath::parse(const std::string& text) {

@@ -22,20 +22,33 @@ struct RunFlags {
 
 /// The flags that choose the rows.
 namespace selection_flag {
-constexpr Flag num_gpu{"--num-gpu,--num-gpus", "LIST", "World sizes: 2,4,8 or 2-8", Flag::adds_up};
-constexpr Flag backend{"--backend", "NAME", "auto (default), cuda or host"};
-constexpr Flag ci{"--ci", nullptr, "The short range (default when CI is true or 1)"};
-constexpr Flag full{"--full", nullptr, "The full range"};
-constexpr Flag set{"--set", "AXIS=V1,V2", "Override an axis; sizes as 4096, 1MiB or 4K..64K",
-                   Flag::adds_up};
-constexpr Flag variant{"--variant", "A,B", "The first is the reference; A,A adds a control",
+constexpr Flag num_gpu{"--num-gpu,--num-gpus", "LIST", "World sizes, such as 2,4,8 or 2-8",
                        Flag::adds_up};
-constexpr Flag env{"--env", "NAME=VALUE", "Set on all ranks; twice for an axis", Flag::adds_up};
-constexpr Flag cache_dir{"--cache-dir", "DIR", "Kernel cache and work folder (~/.cache/ranksweep)"};
-constexpr Flag kernel_dir{"--kernel-dir", "[LABEL=]DIR",
-                          "Take kernel sources from here first; with a label, as a rival",
-                          Flag::adds_up, true};
-constexpr Flag algorithm{"--algorithm", "A,B", "The library's algorithms as rivals, or all",
+constexpr Flag backend{
+    "--backend", "auto|cuda|host",
+    "Run on GPUs (cuda) or on CPU ranks (host). The default, auto, uses GPUs if there are any"};
+constexpr Flag ci{"--ci", nullptr,
+                  "Use the short range of each axis (the default if the variable CI is true or 1)"};
+constexpr Flag full{"--full", nullptr, "Use the full range of each axis"};
+constexpr Flag set{"--set", "AXIS=V1,V2",
+                   "Set the values of an axis. Sizes are written 4096, 1MiB or 4K..64K",
+                   Flag::adds_up};
+constexpr Flag variant{
+    "--variant", "A,B",
+    "The variants to use. Speed-ups are over the first, and A,A compares A with itself",
+    Flag::adds_up};
+constexpr Flag env{"--env", "NAME=VALUE",
+                   "Set a variable on all ranks. Several values for one name make it an axis",
+                   Flag::adds_up};
+constexpr Flag cache_dir{
+    "--cache-dir", "DIR",
+    "Folder for compiled kernels and saved results (default: ~/.cache/ranksweep)"};
+constexpr Flag kernel_dir{
+    "--kernel-dir", "[LABEL=]DIR",
+    "Look for kernel sources here first. With a label, they become additional variants",
+    Flag::adds_up, true};
+constexpr Flag algorithm{"--algorithm", "A,B",
+                         "Add a variant for each of these NCCL or MPI algorithms, or for all",
                          Flag::adds_up};
 constexpr Flag all[]{num_gpu, backend,   ci,         full,      set,
                      variant, cache_dir, kernel_dir, algorithm, env};
@@ -44,13 +57,14 @@ constexpr Flag all[]{num_gpu, backend,   ci,         full,      set,
 /// Parses the arguments that `ab` has for `run`. It also takes the flags of `compare`, so that they
 /// can be refused by name. Unless `is_strict`, unknown flags are passed over.
 RunFlags parse_run_arguments(Arguments arguments, bool is_strict);
-/// Adds to what the settings have put in `selection`.
+/// Returns `selection`, which holds what the settings chose, with the benchmarks, cases and
+/// variants.
 Selection selection_from(const RunFlags& flags, Selection selection = {});
 /// `enclosing_job_size` is absent unless this process is a rank of someone else's job.
 RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_size);
-/// The same for `run` itself, which alone spreads the samples over launches or passes by default.
+/// The options of `run` itself, which by default also spreads its samples over launches or passes.
 RunOptions run_command_from(const RunFlags& flags, std::optional<int> enclosing_job_size);
-/// Adds the value of --kernel-dir, --nccl-lib or --algorithm. Throws if it is no such thing.
+/// Adds the value of --kernel-dir, --nccl-lib or --algorithm. Throws if the path does not exist.
 void add_to_build(Build& build, const std::string& flag, const std::string& value);
 fs::path cache_directory(const TypedFlags& typed);
 

@@ -169,21 +169,21 @@ void apply_nccl_tests_variables(RunFlags& flags, SweepSpec& spec) {
 
 std::span<const Flag> nccl_tests_flags() {
   static constexpr Flag flags[]{
-      {"-b,--minbytes", "SIZE", "The first size"},
-      {"-e,--maxbytes", "SIZE", "The last size"},
-      {"-f,--stepfactor", "N", "Multiply the size by N"},
-      {"-i,--stepbytes", "SIZE", "Or add this to it"},
-      {"-d,--datatype", "TYPE", "--set dtype=TYPE"},
-      {"-o,--op", "OP", "--set op=OP"},
-      {"-r,--root", "RANK", "--set root=RANK, or all"},
-      {"-c,--check", "0|1", "0 is --no-check"},
-      {"-g,--ngpus", "N", "--num-gpu N; inside a job, 1 means all ranks"},
-      {"-t,--nthreads", "1", "Only 1"},
-      {"-p,--parallel_init", "0|1", "Ranks start in parallel either way"},
-      {"-G,--cudagraph", "N", "--samples N; 0 is --mode eager"},
-      {"-N,--run_cycles", "N", "--launches N"},
-      {"-R,--local_register", "N", "1: nccl_registered; 2: nccl_symmetric"},
-      {"-x,--cta_policy", "N", "--env NCCL_CTA_POLICY=N"}};
+      {"-b,--minbytes", "SIZE", "The smallest size"},
+      {"-e,--maxbytes", "SIZE", "The largest size"},
+      {"-f,--stepfactor", "N", "Multiply the size by N at each step"},
+      {"-i,--stepbytes", "SIZE", "Add this to the size at each step"},
+      {"-d,--datatype", "TYPE", "Same as --set dtype=TYPE"},
+      {"-o,--op", "OP", "Same as --set op=OP"},
+      {"-r,--root", "RANK", "Same as --set root=RANK; all means every rank"},
+      {"-c,--check", "0|1", "0 is the same as --no-check"},
+      {"-g,--ngpus", "N", "Same as --num-gpu N. Inside a job, 1 means all ranks"},
+      {"-t,--nthreads", "1", "Must be 1, since each GPU has its own process"},
+      {"-p,--parallel_init", "0|1", "Ranks initialise in parallel with either value"},
+      {"-G,--cudagraph", "N", "Same as --samples N; 0 is the same as --mode eager"},
+      {"-N,--run_cycles", "N", "Same as --launches N"},
+      {"-R,--local_register", "N", "1 selects the variant nccl_registered, and 2 nccl_symmetric"},
+      {"-x,--cta_policy", "N", "Same as --env NCCL_CTA_POLICY=N"}};
   return flags;
 }
 

@@ -169,37 +169,45 @@ PerfCommand perf_command_from(const std::vector<std::string>& words, const Typed
 
 std::span<const Flag> perf_flags() {
   static constexpr Flag flags[]{
-      {"-b,--minbytes", "SIZE", "The first size (32M)"},
-      {"-e,--maxbytes", "SIZE", "The last size (32M)"},
-      {"-f,--stepfactor", "N", "Multiply the size by N"},
-      {"-i,--stepbytes", "SIZE", "Or add this to it (1M)"},
-      {"-g,--ngpus", "N", "GPUs of this host, timed by the slowest (1); in a job, only 1"},
-      {"-t,--nthreads", "1", "Only 1"},
-      {"-d,--datatype", "TYPE", "Or all (float)"},
-      {"-o,--op", "OP", "sum (default), prod, max, min, avg or all"},
-      {"-r,--root", "RANK", "Or all (0)"},
-      {"-n,--iters", "N", "Timed iterations (20)"},
-      {"-m,--agg_iters", "N", "Calls in one iteration, as a group (1)"},
-      {"-w,--warmup_iters", "N", "Untimed calls (1)"},
-      {"-c,--check", "N", "Checked calls (1)"},
-      {"-N,--run_cycles", "N", "Go through the sizes N times; 0 is without end (1)"},
-      {"-G,--cudagraph", "N", "Capture the iterations, and launch the graph N times (0)"},
+      {"-b,--minbytes", "SIZE", "The smallest size (default: 32M)"},
+      {"-e,--maxbytes", "SIZE", "The largest size (default: 32M)"},
+      {"-f,--stepfactor", "N", "Multiply the size by N at each step"},
+      {"-i,--stepbytes", "SIZE", "Add this to the size at each step (default: 1M)"},
+      {"-g,--ngpus", "N",
+       "Use N GPUs of this host, and report the slowest one's time. Must be 1 under mpirun or srun "
+       "(default: 1)"},
+      {"-t,--nthreads", "1", "Must be 1, since each GPU has its own process"},
+      {"-d,--datatype", "TYPE", "The data type, or all (default: float)"},
+      {"-o,--op", "sum|prod|max|min|avg|all", "The reduction operator (default: sum)"},
+      {"-r,--root", "RANK", "The root rank, or all (default: 0)"},
+      {"-n,--iters", "N", "Timed iterations (default: 20)"},
+      {"-m,--agg_iters", "N", "Calls grouped into one iteration (default: 1)"},
+      {"-w,--warmup_iters", "N", "Untimed warm-up calls (default: 1)"},
+      {"-c,--check", "N", "Calls whose output is checked (default: 1)"},
+      {"-N,--run_cycles", "N", "Go through the sizes N times, or with 0 forever (default: 1)"},
+      {"-G,--cudagraph", "N",
+       "Capture the iterations in a CUDA graph, and replay it N times (default: 0, no graph)"},
       {"-z,--blocking", "N",
-       "1: wait and barrier after a call; 2: wait; 3: both after an iteration"},
+       "1 waits for each call and then runs a barrier, 2 only waits, and 3 does both after each "
+       "iteration (default: 0)"},
       {"-a,--average", "N",
-       "Over a job's ranks. 0: rank 0's time; 1: the mean (default); 2: the least; 3: the most"},
-      {"-R,--local_register", "N", "1: register the buffers; 2: as symmetric windows (0)"},
-      {"-x,--cta_policy", "N", "NCCL's policy for blocks: 0, 1 or 2"},
-      {"-u,--unalign", "N", "Move the buffers by N elements (0)"},
-      {"-p,--parallel_init", "0|1", "Ranks start in parallel either way"},
-      {"-T,--timeout", "SECONDS", "Without progress; 0 is none (120)"},
-      {"-J,--output_file", "FILE", "Write nccl-tests' JSON; a file that exists is kept"}};
+       "The time that a job reports: 0 is rank 0's, 1 the mean over ranks, 2 the fastest rank's, 3 "
+       "the slowest rank's (default: 1)"},
+      {"-R,--local_register", "N",
+       "1 registers the buffers with NCCL, and 2 registers them as symmetric windows (default: 0)"},
+      {"-x,--cta_policy", "N", "NCCL's CTA policy: 0, 1 or 2"},
+      {"-u,--unalign", "N", "Offset the buffers from alignment by N elements (default: 0)"},
+      {"-p,--parallel_init", "0|1", "Ranks initialise in parallel with either value"},
+      {"-T,--timeout", "SECONDS",
+       "Stop after this long without progress, or with 0 never (default: 120)"},
+      {"-J,--output_file", "FILE",
+       "Write nccl-tests' JSON. An existing file is never overwritten"}};
   return flags;
 }
 
 std::vector<Flag> own_perf_flags() {
   Flag backend = selection_flag::backend;
-  backend.help = "cuda (default), or host for CPU ranks";
+  backend.help = "Run on GPUs (cuda, the default) or on CPU ranks (host)";
   Flag dry_run = flag_of_setting("--dry-run");
   dry_run.help = "Show the rows, and run none";
   return {backend,

@@ -36,8 +36,7 @@ void refuse_what_needs_a_launch(const TypedFlags& typed, const SweepSpec& spec) 
         name);
   };
   if (spec.launches > 1)
-    refuse(typed.has("-N") ? "-N, which all_reduce_perf and its siblings take anywhere, here"
-                           : "--launches");
+    refuse(typed.has("-N") ? "-N of run, unlike that of all_reduce_perf," : "--launches");
   if (!spec.selection.variable_axes.empty()) refuse("--env with several values");
   for (const auto& [name, value] : spec.selection.variables) {
     if (name.starts_with("OMPI_") || name.starts_with("LD_")) refuse("--env for MPI or the loader");
@@ -96,7 +95,8 @@ RunOptions run_options_from(RunFlags flags, std::optional<int> enclosing_job_siz
   spec.settings = recorded_settings(spec);
 
   if (options.resume && options.json && is_stream(*options.json))
-    throw Error("{} needs the --json FILE to go on with", options.retry ? "--retry" : "--resume");
+    throw Error("{} needs the --json FILE of the earlier sweep",
+                options.retry ? "--retry" : "--resume");
   require_outputs({options.json}, {});
   if (enclosing_job_size) refuse_what_needs_a_launch(typed, spec);
   return options;

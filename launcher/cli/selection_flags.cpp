@@ -102,7 +102,7 @@ void add_variables(Selection& selection, const std::vector<std::string>& assignm
 }
 
 void add_kernel_directory(std::vector<fs::path>& directories, const std::string& directory) {
-  if (!fs::is_directory(directory)) throw Error("--kernel-dir '{}' is no directory", directory);
+  if (!fs::is_directory(directory)) throw Error("--kernel-dir '{}' is not a directory", directory);
   const fs::path path = fs::canonical(directory);
   if (std::ranges::count(directories, path) == 0) directories.push_back(path);
 }
@@ -124,7 +124,7 @@ std::vector<Build> builds_from(const TypedFlags& typed) {
 void add_to_build(Build& build, const std::string& flag, const std::string& value) {
   if (flag == "--kernel-dir") return add_kernel_directory(build.kernel_directories, value);
   const bool is_path = flag == "--nccl-lib";
-  if (is_path && !fs::is_regular_file(value)) throw Error("--nccl-lib '{}' is no file", value);
+  if (is_path && !fs::is_regular_file(value)) throw Error("--nccl-lib '{}' is not a file", value);
   std::string& choice = is_path ? build.library.path : build.library.algorithm;
   if (!choice.empty()) throw Error("'{}' has {} twice; it takes one value", build.label, flag);
   choice = is_path ? fs::absolute(value).string() : value;

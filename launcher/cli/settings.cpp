@@ -32,7 +32,7 @@ std::string quantiles_text(const SweepSpec& spec) {
 }
 
 void read_nccl_library(Options& options, Typed value) {
-  if (!fs::is_regular_file(value.text)) throw Error("--nccl-lib '{}' is no file", value.text);
+  if (!fs::is_regular_file(value.text)) throw Error("--nccl-lib '{}' is not a file", value.text);
   options.spec.job.nccl_library = fs::absolute(value.text);
 }
 
@@ -74,7 +74,8 @@ void read_wrapper(Options& options, Typed value) {
 
 std::vector<RunSetting> measuring_settings() {
   std::vector<RunSetting> all{
-      {{"--launches", "N", "New processes for each world size (3 to 6; with --ci, 1)"},
+      {{"--launches", "N",
+        "Repeat each row N times, each in a new job (default: 3 to 6, or 1 with --ci)"},
        [](Options& o, Typed value) { o.spec.launches = value.count(1, 10'000); },
        {"launches", [](const SweepSpec& s) {
           if (s.spread != Spread::launches) return std::to_string(s.launches);
@@ -91,73 +92,90 @@ std::vector<RunSetting> measuring_settings() {
 
 // clang-format off
 const std::vector<RunSetting> job_settings{
-    {{"--split", "RULE", "Run in groups at once: 'MOD 8' (rails), 'DIV 8' (hosts)", Flag::refused},
+    {{"--split", "RULE",
+      "Split the ranks into groups that run at the same time, such as 'MOD 8' (rails) or 'DIV "
+      "8' (hosts)",
+      Flag::refused},
      [](Options& o, Typed value) { o.spec.selection.split = Split::parse(value.text); },
      {"split", [](const SweepSpec& s) { return s.selection.split ? s.selection.split->text() : ""; }}},
-    {{"--nccl-lib", "[LABEL=]PATH", "The NCCL to use; with a label, as a rival", Flag::refused, true},
+    {{"--nccl-lib", "[LABEL=]PATH",
+      "The NCCL library to load. With a label, it becomes an additional variant",
+      Flag::refused, true},
      read_nccl_library,
      {"nccl_lib", nccl_library_text}},
     {{"--share-gpus", nullptr, "Allow several ranks on a GPU, to check correctness"},
      [](Options& o, Typed) { o.spec.job.share_gpus = true; },
      {"share_gpus", [](const SweepSpec& s) { return on_or_absent(s.job.share_gpus); }}},
-    {{"--host", "A:N,B:N", "Hosts, with or without rank counts", Flag::joins},
+    {{"--host", "A:N,B:N",
+      "The hosts to run on, each with an optional number of ranks",
+      Flag::joins},
      [](Options& o, Typed value) { o.spec.job.hosts = parse_host_lists({value.text}); },
      {"slots", slots_text}},
-    {{"--hostfile", "FILE", "The same from a file"},
+    {{"--hostfile", "FILE", "Read the hosts from this file"},
      [](Options& o, Typed path) {
         o.spec.job.hostfile = path.text;
         o.spec.job.hosts = parse_hostfile(read_file(path.text), path.text); },
      {"slots", slots_text}},
-    {{"--ranks-per-node", "N", "At most N ranks on each host"},
+    {{"--ranks-per-node", "N", "Put at most N ranks on each host"},
      [](Options& o, Typed value) { o.spec.job.ranks_per_host = value.whole_number(1, max_world_size); },
      {"ranks_per_node", [](const SweepSpec& s) { return text_of(s.job.ranks_per_host); }}},
-    {{"--launcher", "NAME", "mpirun (default) or srun"},
+    {{"--launcher", choices_of<MpiLauncher>(),
+      "The program that starts each job (default: mpirun)"},
      [](Options& o, Typed value) { o.spec.job.launcher = parse_name<MpiLauncher>(value.text); },
      {"launcher", [](const SweepSpec& s) {
         return std::string(s.job.launcher == MpiLauncher::srun ? "srun" : ""); }}},
-    {{"--mpirun-arg", "ARG", "Pass this on to mpirun or srun", Flag::adds_up},
+    {{"--mpirun-arg", "ARG", "Pass this argument to mpirun or srun", Flag::adds_up},
      read_launcher_argument,
      {"mpirun_arg", launcher_arguments_text}},
     {{"--wrap", "COMMAND", "Run each rank under a profiler or debugger; %r is the rank"},
      read_wrapper,
      {"wrap", [](const SweepSpec& s) { return s.job.wrapper; }}},
-    {{"--timeout", "SECONDS", "For one launch (none)"},
+    {{"--timeout", "SECONDS", "Stop a job that runs longer than this (default: no limit)"},
      [](Options& o, Typed value) { o.spec.job.timeout_seconds = value.seconds(); },
      not_recorded},
-    {{"--hang-timeout,-T", "SECONDS", "Without progress (120)"},
+    {{"--hang-timeout,-T", "SECONDS",
+      "Stop a job that makes no progress for this long (default: 120)"},
      [](Options& o, Typed value) { o.spec.job.hang_seconds = value.seconds(); },
      not_recorded},
-    {{"--fail-fast", nullptr, "Stop at the first bad row"},
+    {{"--fail-fast", nullptr, "Stop at the first row that is wrong, fails or times out"},
      [](Options& o, Typed) { o.spec.on_failure = OnFailure::stop; },
      not_recorded}};
 
 const std::vector<RunSetting> output_settings{
-    {{"--json,-J,--output_file", "FILE", "Keep the results here as they arrive; - is stdout"},
+    {{"--json,-J,--output_file", "FILE",
+      "Save the results to this file as they arrive, or with - to standard output"},
      [](Options& o, Typed value) { o.json = value.text; },
      not_recorded},
-    {{"--resume", nullptr, "Run only what that file, or the last such sweep, lacks"},
+    {{"--resume", nullptr,
+      "Run only the rows that are missing from the --json file, or from the last run of this "
+      "sweep"},
      [](Options& o, Typed) { o.resume = true; },
      not_recorded},
-    {{"--retry", nullptr, "The same, and run the cases of its bad rows again"},
+    {{"--retry", nullptr,
+      "Resume, and also rerun the cases that have a wrong, failed or timed-out row"},
      [](Options& o, Typed) { o.resume = o.retry = true; },
      not_recorded},
-    {{"--dry-run", nullptr, "Show the cases, kernels and commands"},
+    {{"--dry-run", nullptr, "Show the rows, kernels and commands, and run nothing"},
      [](Options& o, Typed) { o.dry_run = true; },
      not_recorded},
     {format_flag(true),
      [](Options& o, Typed value) { o.report.format = parse_report_style(value.text, {}).format; },
      not_recorded},
-    {{"--columns", "LIST", "The figures to show: median,busbw,max_error"},
+    {{"--columns", "LIST", "The columns to show, such as median,busbw,max_error"},
      [](Options& o, Typed value) {
         o.report = parse_report_style(std::string(name_of(o.report.format)), value.text); },
      not_recorded},
-    {{"--statistic", "NAME", "min, median (default) or mean"},
+    {{"--statistic", "min|median|mean",
+      "The latency that tables show and that rates are based on (default: median)"},
      read_statistic,
      {"statistic", [](const SweepSpec& s) { return s.summary.statistic; }}},
-    {{"--quantiles", "LIST", "Further quantiles: 0.9,0.99"},
+    {{"--quantiles", "LIST", "Also report these latency quantiles, such as 0.9,0.99"},
      read_quantiles,
      {"quantiles", quantiles_text}},
-    {{"--min-busbw", "FLOORS", "Fail below these GB/s: 400, or by size 1M=50,1G=400", Flag::adds_up},
+    {{"--min-busbw", "LIST",
+      "Fail below this bus bandwidth in GB/s: 400 for all sizes, or 1M=50,1G=400 from those "
+      "sizes up",
+      Flag::adds_up},
      [](Options& o, Typed value) { o.spec.min_bandwidths.add(value.text); },
      not_recorded},
     {{"--verbose", nullptr, "Show what the ranks print"},
@@ -177,7 +195,8 @@ Flag flag_of_setting(std::string_view name) {
   for (const SettingGroup& group : all_groups) {
     for (const RunSetting& setting : group.settings) {
       Flag flag = setting.flag;
-      if (std::exchange(flag.takes_labels, false)) flag.value_name = "PATH";
+      if (std::exchange(flag.takes_labels, false))
+        flag = {flag.names, "PATH", "The NCCL library to load", flag.repeat};
       if (flag.name() == name) return flag;
     }
   }

@@ -18,10 +18,11 @@ struct SettingGroup {
 };
 
 std::span<const SettingGroup> setting_groups();
-/// Without labels, which only a sweep takes.
+/// The flag of that name, for another command. It takes no label, since only a sweep has those.
 Flag flag_of_setting(std::string_view name);
 
-/// What `--resume` and `compare` see of a sweep. It belongs in `SweepSpec::settings`.
+/// The settings as results record them, for `SweepSpec::settings`. `--resume` and `compare` check
+/// them.
 TextByName recorded_settings(const SweepSpec& spec);
 
 }  // namespace ranksweep

@@ -10,11 +10,12 @@ namespace ranksweep {
 std::span<const Flag> tune_flags() {
   static const Flag flags[]{
       export_flag,
-      {"--axis", "NAME", "The axis that the rules divide (bytes)"},
-      {"--max-rules", "N", "For each table (5)"},
-      {"--time-budget", "SECONDS", "Try fewer candidates so as to end about then"},
+      {"--axis", "NAME", "The axis whose ranges the rules cover (default: bytes)"},
+      {"--max-rules", "N", "The most rules in one table (default: 5)"},
+      {"--time-budget", "SECONDS", "Try fewer candidates, to finish in about this time"},
       format_flag(false),
-      {"--html", "FILE", "Draw the rules and the measured curves", Flag::refused}};
+      {"--html", "FILE", "Write an HTML report of the rules and the measured curves",
+       Flag::refused}};
   return flags;
 }
 
@@ -43,11 +44,12 @@ TuneOptions tune_options_from(const RunFlags& flags) {
   if (!selection.variable_axes.empty())
     throw Error("tune takes one value for each --env: a variable cannot change with the size");
   if (options.spec.min_bandwidths.of_mean)
-    throw Error("tune holds nothing to {}; unset it", min_bandwidth_variable);
+    throw Error("tune checks no minimum bandwidth; unset {}", min_bandwidth_variable);
   if (options.dry_run &&
       (options.json || options.html || typed.has("--export") || typed.has("--format")))
     throw Error(
-        "--dry-run lists the candidates, and has nothing for --json, --html, --format or --export");
+        "--dry-run lists the candidates, and writes nothing for --json, --html, --format or "
+        "--export");
   if (const auto budget = typed.find("--time-budget")) options.budget_seconds = budget->seconds();
   for (const std::string& text : typed.all("--export"))
     options.exports.push_back(Export::parse(text));

@@ -12,7 +12,7 @@ from ranksweep._program import EXECUTABLE, engine_in_use
 from ranksweep._registry import benchmarks, declared_twice
 from ranksweep._script import Script
 
-_TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
+_TOP_LEVEL_FLAGS = ("-h", "--help", "--version", "--completion")
 
 
 def _prepare_process(restore: ExitStack) -> None:
@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
 
 def run_script(script: Script, argv: Sequence[str]) -> NoReturn:
     arguments = script.hidden_command or list(argv)
-    first = arguments[0] if arguments else "-"
+    first = arguments[0].partition("=")[0] if arguments else "-"
     if first in script.benchmarks or (first.startswith("-") and first not in _TOP_LEVEL_FLAGS):
         arguments.insert(0, "run")
     torch = sys.modules.get("torch")

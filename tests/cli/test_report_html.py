@@ -119,6 +119,23 @@ def test_a_crowd_of_variants_has_a_headline_and_few_colours(
     assert browser.evaluate(TEXTS % "td").count("unchecked") == 3
 
 
+def test_no_tick_is_clipped(ranksweep: Tool, browser: Browser) -> None:
+    rows = []
+    for name, sizes, time, error in (
+        ("tiny", (1, 2), 1.2345e-4, 2.5e-7),
+        ("huge", (10**15, 10**16, 10**17), 1234.5, 1.25e-3),
+    ):
+        for step, size in enumerate(sizes):
+            fields = {"params": {"elements": size}, "metrics": {"max_error": error * (step + 1)}}
+            rows.append(measured([time * (1 + step / 500)], benchmark=name, **fields))
+    save(ranksweep, "a.json", rows)
+    browser.open(page_of(ranksweep, "report a.json"), 1400)
+    ticks = browser.evaluate("""[...document.querySelectorAll('figure > svg > text')]
+        .map(node => [node.textContent, node.getBBox().x, node.getBBox().width])""")
+    assert {"1e-07", str(10**15)} <= {text for text, _, _ in ticks}
+    assert [text for text, x, width in ticks if not (0 <= x < x + width <= 360)] == []
+
+
 def test_a_comparison_draws_each_change_with_its_interval(
     ranksweep: Tool, browser: Browser
 ) -> None:

@@ -12,7 +12,6 @@ namespace ranksweep {
 namespace {
 
 using testing::HasSubstr;
-using testing::Not;
 
 Results planned(const std::vector<std::string>& variants, const std::vector<std::int64_t>& sizes) {
   setenv("COLUMNS", "100", 1);
@@ -73,16 +72,55 @@ Warnings
 )");
 }
 
-TEST(Table, ColumnsThatASkippedFirstCaseLackedComeWithANewHeading) {
+TEST(Table, StartsOnlyOnceItHasAValue) {
   Results results = planned({"mpi"}, {8, 16});
   TerminalReport table(results);
   results.rows[0].status = Status::skipped;
-  EXPECT_THAT(table.case_lines(0, 1), AllOf(HasSubstr("skipped"), Not(HasSubstr("busbw"))));
+  EXPECT_EQ(table.case_lines(0, 1), "");
   finish(results.rows[1], 4);
-  EXPECT_THAT(table.case_lines(1, 1), AllOf(HasSubstr("busbw"), Not(HasSubstr("2 ranks"))));
+  const std::string lines = table.case_lines(1, 1);
+  EXPECT_THAT(lines, testing::ContainsRegex("2 ranks.*busbw.* 8 B +skipped.*16 B +4.00"));
+  EXPECT_EQ(lines, TerminalReport(results).all_lines());
 }
 
-TEST(Table, ShowsTheChosenStatisticAndOptionalFigures) {
+TEST(Table, ASectionWithoutValuesIsOneLine) {
+  Results results = planned({"mpi", "push"}, {8, 16});
+  for (Row& row : results.rows) row.status = Status::skipped;
+  results.rows[3].status = Status::failed;
+  EXPECT_EQ(TerminalReport(results).all_lines(),
+            "\nall_reduce, 2 ranks, dtype=bf16: skipped, failed\n");
+  EXPECT_THAT(ResultTables{&results}.tables(), testing::IsEmpty());
+}
+
+TEST(Table, AWideIntervalIsAWord) {
+  Results results = planned({"mpi"}, {8, 16});
+  for (Row& row : results.rows) finish(row, 10);
+  results.rows[0].median_interval_us = {9, 15};
+  results.rows[1].median_interval_us = {9, 15.1};
+  TerminalReport table(results);
+  EXPECT_THAT(table.all_lines(), testing::ContainsRegex(" 8 B +10.00 +±50% .*16 B +10.00 +wide "));
+  EXPECT_THAT(table.summary(), HasSubstr("wide: beyond ±50%"));
+}
+
+TEST(Table, EqualFailuresAreSaidOnce) {
+  Results results = planned({"push"}, {1, 2, 4, 8, 16});
+  for (int kernel = 0; Row & row : results.rows) {
+    row.status = Status::failed;
+    row.message = "cannot compile push N=" + std::to_string(kernel++) + "\na.cu:1: error";
+  }
+  results.rows[4].message = "cannot compile push N=4\na.cu:2: error";
+  EXPECT_THAT(TerminalReport(results).summary(), HasSubstr(R"(Broken
+  failed: all_reduce/push, 2 ranks, bytes=1 B dtype=bf16
+  failed: also 3 rows of all_reduce/push
+    cannot compile push N=0
+    a.cu:1: error
+  failed: all_reduce/push, 2 ranks, bytes=16 B dtype=bf16
+    cannot compile push N=4
+    a.cu:2: error
+)"));
+}
+
+TEST(Table, ShowsTheChosenStatisticAndOptionalValues) {
   Results results = planned({"mpi"}, {8});
   results.settings = {{"statistic", "min"}, {"quantiles", "p99"}};
   finish(results.rows[0], 4);
@@ -104,7 +142,7 @@ TEST(Table, ShowsTheChosenStatisticAndOptionalFigures) {
 )"));
 }
 
-TEST(Table, SummaryNamesRangesAndEveryRowWithoutFigures) {
+TEST(Table, SummaryNamesRangesAndEveryRowWithoutValues) {
   Results results = planned({"mpi", "push"}, {1, 2, 4, 8, 16, 32, 64});
   for (std::size_t i = 0; i < 8; i += 2) {
     finish(results.rows[i], 10);
@@ -124,7 +162,7 @@ TEST(Table, SummaryNamesRangesAndEveryRowWithoutFigures) {
   EXPECT_THAT(summary, HasSubstr("14 rows: 8 ok, 2 skipped, 1 failed, 3 not run\n"));
 }
 
-TEST(Table, StaysOnThePageAndLosesNoFigure) {
+TEST(Table, StaysOnThePageAndLosesNoValue) {
   std::mt19937 random(3);
   for (int round = 0; round < 200; ++round) {
     std::vector<std::string> variants;
@@ -158,7 +196,7 @@ TEST(Table, TakesTenThousandVariants) {
   EXPECT_EQ(std::ranges::count(TerminalReport(results).all_lines(), '\n'), 4 + 10'000);
 }
 
-TEST(Banner, SaysWhenFiguresAreNotOfAGpu) {
+TEST(Banner, SaysWhenValuesAreNotOfAGpu) {
   Results results = planned({"mpi"}, {8});
   EXPECT_THAT(banner(results), HasSubstr("CPU ranks"));
   results.rows[0].backend = "cuda";
@@ -166,7 +204,7 @@ TEST(Banner, SaysWhenFiguresAreNotOfAGpu) {
   EXPECT_EQ(banner(results), "back end  cuda\ndevices   2 x GPU\n");
 }
 
-TEST(Display, FiguresFitTheirColumnAndReadBack) {
+TEST(Display, ValuesFitTheirColumnAndReadBack) {
   for (int step = -800; step < 1500; ++step) {
     for (const double nudge : {1.0, 0.99999, 0.9996}) {
       const double value = std::pow(10, step / 100.0) * nudge;
