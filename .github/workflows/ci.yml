@@ -32,10 +32,10 @@ jobs:
         shell: bash
     steps:
       # Without git, the checkout would have no repository, from which scripts/lint lists the files.
-      - name: Install git and pip
+      - name: Install git, pip and gdb
         run: |
           apt-get update -qq
-          apt-get install -y -qq --no-install-recommends ca-certificates git procps python3-pip
+          apt-get install -y -qq --no-install-recommends ca-certificates gdb git procps python3-pip
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
         with:

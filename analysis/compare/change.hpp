@@ -8,11 +8,12 @@
 namespace ranksweep {
 
 /// What two sets of launches say about a change. It works on logarithms, because noise grows with
-/// the figure: all values must be positive, and each side needs two.
+/// the value: all values must be positive, and each side needs two.
 class WelchTest {
  public:
   WelchTest(std::span<const double> before, std::span<const double> after);
-  /// For sides that shared each launch, whose luck then cancels: Student's test on the ratios.
+  /// For sides that shared each launch, so that the variation between launches cancels: Student's
+  /// test on the ratios.
   static WelchTest of_pairs(std::span<const double> before, std::span<const double> after);
 
   /// Lets each test draw on what all of them say about the noise between launches. Three launches

@@ -9,9 +9,9 @@
 
 namespace ranksweep {
 
-/// A change with a figure for each launch of each side, before it has a verdict.
+/// A change with a value for each launch of each side, before it has a verdict.
 struct MetricSamples {
-  /// Its place among the changes.
+  /// Its index among the changes.
   std::size_t index;
   std::vector<double> before;
   std::vector<double> after;

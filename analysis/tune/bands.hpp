@@ -6,7 +6,7 @@
 
 namespace ranksweep {
 
-/// The sizes from `first` up to `end`, by their places.
+/// A candidate, and the sizes that it is chosen for: the indices from `first` to before `end`.
 struct Band {
   std::size_t candidate;
   std::size_t first;

@@ -10,7 +10,7 @@
 namespace ranksweep {
 namespace {
 
-/// A rule, before its figures are worked out.
+/// A rule, before its values are worked out.
 struct Choice {
   std::size_t candidate;
   SizeRange range;
@@ -148,7 +148,7 @@ class RuleWriter {
     for (std::size_t size = first; size < size_count() && values[size] <= rule.to; ++size) {
       sizes.push_back(size);
       for (std::size_t other = 0; other < count(); ++other) {
-        if (!table_.has_had(Effort::race, other, size) || !table_.is_eligible(other, size))
+        if (!table_.has_had(Effort::measure, other, size) || !table_.is_eligible(other, size))
           continue;
         const double ratio =
             table_.entry(choice.candidate, size)->us / table_.entry(other, size)->us;
@@ -179,7 +179,7 @@ class RuleWriter {
       for (const std::size_t size : found_.sizes_in(band)) {
         for (std::size_t own = 0; own < count(); ++own) {
           if (table_.can_run(own, size) && !table_.is_eligible(own, size) &&
-              table_.has_had(Effort::race, own, size) &&
+              table_.has_had(Effort::measure, own, size) &&
               table_.entry(own, size)->us < table_.entry(band.candidate, size)->us)
             names.insert(problem_.candidates[own].name());
         }

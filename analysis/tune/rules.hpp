@@ -6,7 +6,7 @@ namespace ranksweep {
 
 /// What a search has settled on.
 struct SearchResult {
-  /// The sizes at which some candidate can be chosen. Bands count these.
+  /// The sizes at which some candidate can be chosen. Bands are ranges of this list.
   std::vector<std::size_t> covered;
   std::vector<Band> bands;
   /// The last value of the axis in each band.
@@ -21,7 +21,7 @@ struct SearchResult {
   }
 };
 
-/// Adds the rules, curves, losses and notes of a finished search to `tuning`.
+/// Adds the rules, curves, broken candidates and notes of a finished search to `tuning`.
 void add_rules(const TuningProblem& problem, const TimingTable& table, const SearchResult& found,
                const TrialRunner& runner, Tuning& tuning);
 

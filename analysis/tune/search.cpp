@@ -183,11 +183,11 @@ class Search {
       const Candidates best = contenders(size, 0.08, most_in_race);
       return best.empty() ? all : best;
     };
-    hold(Effort::race, "timing the candidates", finalists);
+    hold(Effort::measure, "timing the candidates", finalists);
     // Those that were screened ahead may have failed their checks since.
-    while (hold(Effort::race, "timing the next best candidates", [&](std::size_t size) {
+    while (hold(Effort::measure, "timing the next best candidates", [&](std::size_t size) {
       const Candidates close = contenders(size, worth_a_launch, count());
-      const auto has_raced = [&](auto own) { return table_.has_had(Effort::race, own, size); };
+      const auto has_raced = [&](auto own) { return table_.has_had(Effort::measure, own, size); };
       return close.empty() || std::ranges::any_of(close, has_raced) ? Candidates{}
                                                                     : finalists(size);
     })) {
@@ -196,7 +196,7 @@ class Search {
 
   /// Where all that raced are unchecked, races the best of each other variant, however slow.
   bool look_for_checked() {
-    return hold(Effort::race, "looking for a checked variant", [&](std::size_t size) {
+    return hold(Effort::measure, "looking for a checked variant", [&](std::size_t size) {
       Candidates due;
       if (table_.has_checked(size)) return due;
       std::set<std::size_t> variants;
@@ -343,7 +343,7 @@ class Search {
       starts.push_back(trials.size());
     }
     const TrialTimings timings =
-        trials.empty() ? TrialTimings{} : measure(trials, Effort::race, "finding crossovers");
+        trials.empty() ? TrialTimings{} : measure(trials, Effort::measure, "finding crossovers");
     for (std::size_t i = 0; i < trials.size(); ++i) {
       for (const std::size_t side : {0U, 1U}) {
         const std::size_t candidate = trials[i].candidates[side];

@@ -7,28 +7,27 @@
 #include "analysis/tune/tuning.hpp"
 #include "core/variant_id.hpp"
 
-// Finds the rules of one subject. It starts no rank, and the same timings always lead it the same
-// way.
+// Finds the rules of one subject. It starts no rank, and equal timings always give equal rules.
 namespace ranksweep {
 
 struct Candidate {
   VariantId id;
   Params config;
-  /// By size.
+  /// For each size, whether the candidate can run there.
   std::vector<bool> runs_at;
 
-  /// As in a `TuningRule`.
+  /// These match the fields `name` and `variant` of a `TuningRule`.
   std::string name() const { return id.text(); }
   std::string variant() const { return VariantId{.name = id.name, .label = id.label}.text(); }
 };
 
 struct TuningProblem {
   TuningSubject subject;
-  /// Rising.
+  /// In ascending order.
   std::vector<std::int64_t> sizes;
   /// The first is the reference, and the first of each variant has its defaults.
   std::vector<Candidate> candidates;
-  /// Whether sizes between those can run too.
+  /// Whether sizes between the listed ones can run too.
   bool takes_any_size = true;
   std::size_t most_rules = 5;
 };
@@ -39,23 +38,32 @@ struct Trial {
   std::vector<std::size_t> candidates;
 };
 
-/// A few samples without a check; a check whose times are not used; a case with both; the same in
-/// several launches.
-enum class Effort { screen, check, race, confirm };
+/// How thoroughly a trial measures.
+enum class Effort {
+  /// A few samples, and no check.
+  screen,
+  /// The check alone: its times are not used.
+  check,
+  /// Samples and the check, in one launch.
+  measure,
+  /// Samples and the check, in several launches.
+  confirm
+};
 
 struct TrialRunner {
-  /// `purpose` is for a line of progress.
+  /// Measures the trials. `purpose` is shown in the progress line.
   std::function<TrialTimings(const std::vector<Trial>&, Effort, const std::string& purpose)> run;
-  /// From then on, the search does only what it must.
+  /// Whether the time budget has run out. The search then skips all optional trials.
   std::function<bool()> is_late = [] { return false; };
   /// Whether the candidate's `skip_if` accepts the sizes of a range, as far as can be told.
   std::function<bool(std::size_t candidate, SizeRange)> accepts = [](auto...) { return true; };
 };
 
-/// Adds the problem's rules, curves, losses and notes. False if lateness has cut it short.
+/// Adds the problem's rules, curves, broken candidates and notes to `tuning`. Returns false if the
+/// time budget cut the search short.
 bool search_rules(const TuningProblem& problem, const TrialRunner& runner, Tuning& tuning);
 
-/// From the rows of one trial.
+/// Returns the timing of each candidate, from the rows of one trial.
 std::vector<Timing> timings_of(std::span<const Row> rows);
 
 }  // namespace ranksweep

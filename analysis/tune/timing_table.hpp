@@ -6,7 +6,8 @@
 
 namespace ranksweep {
 
-/// What the trials so far say of each candidate. Sizes go by their places in the problem.
+/// Each candidate's latency at each size, from the trials so far. A `size` is an index into the
+/// problem's sizes.
 class TimingTable {
  public:
   struct Entry {
@@ -28,12 +29,13 @@ class TimingTable {
   std::optional<Check> check(std::size_t candidate, std::size_t size) const;
   /// Whether a candidate that can run has passed its check.
   bool has_checked(std::size_t size) const;
-  /// It can run, and is not known to be unchecked beside a checked one.
+  /// Whether the candidate can run, and is not known to be unchecked where another one is checked.
   bool is_eligible(std::size_t candidate, std::size_t size) const;
   /// Null where it was not measured.
   const Entry* entry(std::size_t candidate, std::size_t size) const;
   bool has_had(Effort effort, std::size_t candidate, std::size_t size) const;
-  /// Measured, or else from the sizes on either side. Absent where it is not eligible.
+  /// The latency as measured, or else estimated from the neighbouring sizes. Absent where the
+  /// candidate is not eligible.
   std::optional<double> time(std::size_t candidate, std::size_t size) const;
   /// For each confirming launch that both had at all the sizes, the geometric mean over those.
   std::vector<double> speedups(std::size_t candidate, std::size_t over,

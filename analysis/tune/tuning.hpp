@@ -26,13 +26,13 @@ struct TuningSubject {
 };
 
 struct TuningRule : TuningSubject {
-  /// Both are included.
+  /// The range of the axis, with both ends included.
   std::int64_t from = 0;
   std::int64_t to = 0;
-  /// With its build's label, if it has one.
+  /// The variant's name, with its label if it has one.
   std::string variant;
   Params config;
-  /// Both together, as --variant takes them.
+  /// The variant with its tunables, as --variant takes them.
   std::string name;
   /// The geometric mean over its sizes, in the launches that confirmed it. Absent where the
   /// reference cannot run.
@@ -45,7 +45,7 @@ struct TuningRule : TuningSubject {
   std::optional<int> nccl_nodes = {};
 };
 
-/// The rules of one subject, rising.
+/// The rules of one subject, in ascending order of size.
 using RuleTable = std::vector<const TuningRule*>;
 
 struct TuningCurve : TuningSubject {
@@ -65,7 +65,8 @@ struct Timing {
   Status status = Status::skipped;
   Check check = Check::unchecked;
   std::string message;
-  /// For each launch. Those of one trial are in the proportions that their paired samples show.
+  /// One for each launch. Within a trial, they are scaled so that their ratios are the paired
+  /// speed-ups.
   std::vector<double> latency_us;
   std::optional<int> nccl_nodes = {};
 };
@@ -81,7 +82,7 @@ struct Tuning {
   std::vector<TuningCurve> curves;
   std::vector<LostCandidate> lost;
   std::vector<std::string> notes;
-  /// For --resume: what was measured, by a digest of what was asked.
+  /// For --resume: the timings of each step, by a digest of its trials.
   std::map<std::string, TrialTimings> steps;
 
   std::vector<RuleTable> tables() const;
@@ -92,7 +93,7 @@ struct Tuning {
 Tuning with_earlier_tables(Tuning tuning, const Tuning& earlier);
 
 void write_tuning(std::ostream& out, const Tuning& tuning);
-/// Both throw unless the file is a sound tuning.
+/// Both throw unless the file is a valid tuning.
 Tuning tuning_from(const JsonFile& file);
 Tuning load_tuning(const std::string& path);
 

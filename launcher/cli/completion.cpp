@@ -176,7 +176,7 @@ std::string completion_script(Shell shell, const CLI::App& app, const CLI::App& 
   std::ranges::replace_if(
       prefix, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   const bool is_zsh = shell == Shell::zsh;
-  return (is_zsh ? "#compdef " + printable(program) : "# shellcheck shell=bash") + '\n' +
+  return (is_zsh ? "#compdef " + printable(program) : "# Completion for bash.") + '\n' +
          fmt::format(lookup_function, prefix, branch_lines(lookup.values_of_flags, 4),
                      branch_lines(lookup.flags, 6) + branch_lines(lookup.operands, 6)) +
          fmt::format(fmt::runtime(is_zsh ? zsh_function : bash_function), prefix,

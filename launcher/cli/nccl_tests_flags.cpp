@@ -145,9 +145,9 @@ void apply_nccl_tests_variables(RunFlags& flags, SweepSpec& spec) {
     }
     chosen = split;
   }
-  if (const auto floor = nccl_tests_variable(typed, min_bandwidth_variable)) {
-    spec.min_bandwidths.of_mean = parse_real(floor->text);
-    if (!spec.min_bandwidths.of_mean) floor->refuse("a number of GB/s");
+  if (const auto minimum = nccl_tests_variable(typed, min_bandwidth_variable)) {
+    spec.min_bandwidths.of_mean = parse_real(minimum->text);
+    if (!spec.min_bandwidths.of_mean) minimum->refuse("a number of GB/s");
   }
 
   const auto names_alltoallv = [](const std::string& list) {

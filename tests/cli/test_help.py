@@ -73,8 +73,8 @@ def test_a_flag_of_another_command_is_refused_as_such(ranksweep: Tool) -> None:
 
 
 SHELLS = {
-    "bash": ("bash --norc --noprofile", "source script"),
-    "zsh": ("zsh -f", "autoload compinit; compinit -uD; source script"),
+    "bash": ("bash --norc --noprofile", "source ./script"),
+    "zsh": ("zsh -f", "autoload compinit; compinit -uD; source ./script"),
     "zsh from fpath": ("zsh -f", "fpath+=($PWD/functions); autoload compinit; compinit -uD"),
 }
 
