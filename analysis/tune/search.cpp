@@ -50,7 +50,7 @@ class Search {
 
   bool run() {
     if (count() > most_in_race + 3) screen();
-    race();
+    measure_finalists();
     // Whatever a step measures can change the bands, and so undo the steps before it.
     do {
       while (look_for_checked()) {
@@ -176,7 +176,7 @@ class Search {
     });
   }
 
-  void race() {
+  void measure_finalists() {
     Candidates all(count());
     std::iota(all.begin(), all.end(), 0);
     const auto finalists = [&](std::size_t size) {

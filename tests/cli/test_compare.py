@@ -387,3 +387,16 @@ def test_bad_usage(ranksweep: Tool, arguments: str, cause: str) -> None:
     save(ranksweep, "skips.json", [SKIPPED])
     save(ranksweep, "plan.json", [unmeasured("planned")])
     assert cause in ranksweep("compare", arguments, status=2).stderr
+
+
+def test_noise_and_repeats_are_left_out_of_the_text(ranksweep: Tool) -> None:
+    sizes = (8, 16)
+    failed = [
+        unmeasured("failed", f"cannot compile k N={size}\nk.cu:1: error", size, world_size=2)
+        for size in sizes
+    ]
+    save(ranksweep, "a.json", [measured([1, 10, 100]), *failed])
+    text = ranksweep("compare a.json a.json", status=1).stdout
+    assert re.search(r"0\.0% +wide +inconclusive", text)
+    assert "2 ranks, dtype=bf16 op=sum placement=out_of_place: broken\n" in text
+    assert text.count("k.cu:1: error") == 1

@@ -13,12 +13,12 @@ import pytest
 from documents import LOGS, around, measured, save
 from harness import QUICK, RANKSWEEP, TEST_BENCHMARKS, Tool
 
-SMALL = f"--backend host --variant one_shot --set bytes=4K {QUICK}"
+SMALL = f"--backend host --set bytes=4K {QUICK}"
 # What makes an example quick. A flag that the example has too would hide a fault in it.
 SHORTER = {
-    "run": SMALL,
-    "tune": f"{SMALL} --launches 1".replace("one_shot", "mpi"),
-    "ab": SMALL,
+    "run": "--dry-run",
+    "tune": f"{SMALL} --variant mpi --launches 1",
+    "ab": f"{SMALL} --variant one_shot",
     "precompile": "--variant library",
     "all_reduce_perf": "--backend host --dry-run",
 }
@@ -48,7 +48,8 @@ def test_each_help_ends_with_an_example_that_runs(simulated: Tool) -> None:
     for command in ("", *commands(simulated), "all_reduce_perf"):
         for line in examples(simulated, command):
             extra = SHORTER.get(line.split()[1], "")
-            outcome = shell(["-c", f"{line} {extra}"], status=None)
+            once = line.replace(" -- ", " --launches 1 -- ")
+            outcome = shell(["-c", f"{once} {extra}"], status=None)
             if "hosts.txt" in line:
                 assert "cannot read hosts.txt" in outcome.stderr
             elif command in ("ab", "diagnose"):

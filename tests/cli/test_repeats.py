@@ -22,9 +22,9 @@ def test_a_default_sweep_takes_three_launches_and_shows_the_first_early(either: 
         assert len(row["launches"]) == 3
         assert row["check"] == "passed" and "within_launch" not in row
     assert outcome.document["settings"]["launches"] == "3 to 6"
-    assert "%*" not in outcome.stdout and "so far" not in outcome.stdout
+    assert "*" not in outcome.stdout and "so far" not in outcome.stdout
     early, _ = outcome.stderr.split("launch 2 of 3")
-    assert "so far | copy, 1 rank" in early and "%*" in early
+    assert "so far | copy, 1 rank" in early and ("%*" in early or "wide*" in early)
 
 
 @pytest.mark.parametrize(
