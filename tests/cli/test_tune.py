@@ -173,7 +173,7 @@ def test_our_kernels_pass_at_each_value_of_their_tunables(either: Tool) -> None:
         ("--export rust=f", "valid: python, cpp"),
         ("--export python=no/f", "cannot write"),
         ("--format csv", "valid: table, markdown\n"),
-        ("--dry-run --html page.html", "has nothing for"),
+        ("--dry-run --html page.html", "writes nothing for"),
         ("--axis dtype", "valid: bytes"),
         ("--no-check", "--no-check"),
         ("--env A=1 --env A=2", "one value for each --env"),
