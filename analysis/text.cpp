@@ -104,10 +104,11 @@ std::vector<std::string> pieces_of_line(std::string_view line, std::size_t first
 
 std::string wrapped(std::string_view text, std::size_t indent) {
   const std::size_t width = page_width() - indent;
+  const std::string margin(indent, ' ');
   std::string page;
   for (const std::string& line : printable_lines(text)) {
-    const std::string margin(line.empty() ? 0 : indent, ' ');
-    page += margin + join(pieces_of_line(line, width, width - 2), "\n  " + margin) + '\n';
+    if (!line.empty()) page += margin;
+    page += join(pieces_of_line(line, width, width - 2), "\n  " + margin) + '\n';
   }
   return page;
 }
