@@ -33,6 +33,8 @@ struct Machine {
   /// Why NCCL cannot be used on them.
   std::string nccl_problem;
   TextByName versions;
+  /// Whether the rank that describes it can send its state to the launcher.
+  bool can_report = true;
 
   /// Whether the driver is absent, as on any machine without a GPU, and not merely broken.
   bool lacks_driver() const { return gpu_problem.starts_with("libcuda.so.1: cannot open"); }
