@@ -50,7 +50,7 @@ class Search {
 
   bool run() {
     if (count() > most_in_race + 3) screen();
-    race();
+    measure_finalists();
     // Whatever a step measures can change the bands, and so undo the steps before it.
     do {
       while (look_for_checked()) {
@@ -176,18 +176,18 @@ class Search {
     });
   }
 
-  void race() {
+  void measure_finalists() {
     Candidates all(count());
     std::iota(all.begin(), all.end(), 0);
     const auto finalists = [&](std::size_t size) {
       const Candidates best = contenders(size, 0.08, most_in_race);
       return best.empty() ? all : best;
     };
-    hold(Effort::race, "racing", finalists);
+    hold(Effort::measure, "timing the candidates", finalists);
     // Those that were screened ahead may have failed their checks since.
-    while (hold(Effort::race, "racing the next best", [&](std::size_t size) {
+    while (hold(Effort::measure, "timing the next best candidates", [&](std::size_t size) {
       const Candidates close = contenders(size, worth_a_launch, count());
-      const auto has_raced = [&](auto own) { return table_.has_had(Effort::race, own, size); };
+      const auto has_raced = [&](auto own) { return table_.has_had(Effort::measure, own, size); };
       return close.empty() || std::ranges::any_of(close, has_raced) ? Candidates{}
                                                                     : finalists(size);
     })) {
@@ -196,7 +196,7 @@ class Search {
 
   /// Where all that raced are unchecked, races the best of each other variant, however slow.
   bool look_for_checked() {
-    return hold(Effort::race, "looking for a checked variant", [&](std::size_t size) {
+    return hold(Effort::measure, "looking for a checked variant", [&](std::size_t size) {
       Candidates due;
       if (table_.has_checked(size)) return due;
       std::set<std::size_t> variants;
@@ -293,20 +293,22 @@ class Search {
       if (!prove_gain(band, table_.default_of(band.candidate), due) || !prove_gain(band, 0, due))
         has_unproven = true;
     }
-    hold(Effort::confirm, "confirming gains that are open", [&](auto size) { return due[size]; });
+    hold(Effort::confirm, "confirming gains that are not yet proven",
+         [&](auto size) { return due[size]; });
     return has_unproven;
   }
 
   /// Screening has no checks, and a chosen candidate may be wrong at a size where it is slow. False
   /// if none was left to check.
   bool check_chosen() {
-    return hold(Effort::check, "checking the chosen at the other sizes", [&](std::size_t size) {
-      Candidates due;
-      for (const Band& band : found_.bands) {
-        if (!table_.check(band.candidate, size)) due.push_back(band.candidate);
-      }
-      return due;
-    });
+    return hold(Effort::check, "checking the chosen candidates at the other sizes",
+                [&](std::size_t size) {
+                  Candidates due;
+                  for (const Band& band : found_.bands) {
+                    if (!table_.check(band.candidate, size)) due.push_back(band.candidate);
+                  }
+                  return due;
+                });
   }
 
   /// How many of the trials the first of their two candidates should have.
@@ -341,7 +343,7 @@ class Search {
       starts.push_back(trials.size());
     }
     const TrialTimings timings =
-        trials.empty() ? TrialTimings{} : measure(trials, Effort::race, "finding crossovers");
+        trials.empty() ? TrialTimings{} : measure(trials, Effort::measure, "finding crossovers");
     for (std::size_t i = 0; i < trials.size(); ++i) {
       for (const std::size_t side : {0U, 1U}) {
         const std::size_t candidate = trials[i].candidates[side];

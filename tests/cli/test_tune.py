@@ -113,7 +113,7 @@ def test_it_resumes_after_an_interruption(exact: Tool) -> None:
     assert_nothing_left(exact)
     assert not saved(exact)["complete"]
     resumed = exact(few, "--resume")
-    assert ": racing" not in resumed.stderr and saved(exact)["complete"]
+    assert ": timing" not in resumed.stderr and saved(exact)["complete"]
     again = exact(few, "--resume")
     assert again.stdout == resumed.stdout and "running" not in again.stderr
     assert "its seed is 0" in exact(few, "--resume --seed 1", status=2).stderr
@@ -173,7 +173,7 @@ def test_our_kernels_pass_at_each_value_of_their_tunables(either: Tool) -> None:
         ("--export rust=f", "valid: python, cpp"),
         ("--export python=no/f", "cannot write"),
         ("--format csv", "valid: table, markdown\n"),
-        ("--dry-run --html page.html", "has nothing for"),
+        ("--dry-run --html page.html", "writes nothing for"),
         ("--axis dtype", "valid: bytes"),
         ("--no-check", "--no-check"),
         ("--env A=1 --env A=2", "one value for each --env"),
