@@ -8,6 +8,10 @@ function(ranksweep_configure_target target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow
                                            -Wno-missing-field-initializers)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+    # Pages of notes on a change in GCC 10.
+    target_compile_options(${target} PRIVATE -Wno-psabi)
+  endif()
   if(RANKSWEEP_WERROR)
     target_compile_options(${target} PRIVATE -Werror)
   endif()

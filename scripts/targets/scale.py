@@ -12,21 +12,31 @@ from .bench import RANKSWEEP, Bench, Figure, timed
 SYNTHETIC_RANKS = 1024
 
 # Stands in for mpirun and its ranks: answers the order with made-up records, as fast as it can.
+# Every rank sends a heartbeat for each five cases.
 SYNTHETIC_MPIRUN = """
-import json, sys
-order = json.load(open(sys.argv[-1]))
+import base64, json, sys
+order = json.loads(input())
 size = order["world_size"]
 hosts = [{"rank": rank, "host": f"node{rank // 8}"} for rank in range(size)]
 ranks = [h | {"median_us": 5 + h["rank"] / 7, "min_us": 14 / 3, "max_us": 2000 / 7} for h in hosts]
 report = json.dumps({
     "status": "ok", "check": "passed", "ranks": ranks,
     "batch": 10, "samples_us": [200 + i / 7 for i in range(100)]})
-with open(order["directory"] + "/journal", "a") as journal:
-    print(json.dumps({"placements": [h | {"world_size": size} for h in hosts]}), file=journal)
-    for case in order["cases"]:
-        reports = ",".join(f'{{"row": {v["row"]}, "report": {report}}}' for v in case["variants"])
-        print(f'{{"reports": [{reports}]}}', file=journal, flush=True)
-    print('{"done": true}', file=journal)
+sent = [0] * size
+def send(rank, kind, data):
+    for start in range(0, len(data), 702):
+        text = base64.b64encode(data[start : start + 702]).decode()
+        print("@ranksweep", rank, sent[rank], kind, text, "+" if start + 702 < len(data) else ".")
+        sent[rank] += 1
+def record(text):
+    send(0, "j", text.encode() + b"\\n")
+record(json.dumps({"placements": [h | {"world_size": size} for h in hosts]}))
+for number, case in enumerate(order["cases"]):
+    reports = ",".join(f'{{"row": {v["row"]}, "report": {report}}}' for v in case["variants"])
+    record(f'{{"reports": [{reports}]}}')
+    for rank in range(size if number % 5 == 0 else 0):
+        send(rank, "s", b"\\1".ljust(280, b"\\0"))
+record('{"done": true}')
 """
 
 
@@ -44,7 +54,9 @@ def planning_seconds(rows: int) -> float:
     return seconds
 
 
-def merging_cost(scratch: Path, rows: int, *options: str) -> tuple[float, float]:
+def merging_cost(
+    scratch: Path, rows: int, *options: str, ranks: int = SYNTHETIC_RANKS
+) -> tuple[float, float]:
     """Seconds and peak GiB of a launcher that merges, prints and saves synthetic records."""
     mpirun = scratch / "mpirun"
     mpirun.write_text(f"#!{sys.executable}{SYNTHETIC_MPIRUN}")
@@ -52,7 +64,7 @@ def merging_cost(scratch: Path, rows: int, *options: str) -> tuple[float, float]
     result = scratch / "synthetic.json"
     start = time.perf_counter()
     with subprocess.Popen(
-        [*sweep_of(rows, SYNTHETIC_RANKS), *options, "--json", str(result)],
+        [*sweep_of(rows, ranks), *options, "--json", str(result)],
         env=os.environ | {"PATH": f"{scratch}:{os.environ['PATH']}"},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -62,7 +74,7 @@ def merging_cost(scratch: Path, rows: int, *options: str) -> tuple[float, float]
     with result.open() as lines:
         figures = sum(line.count('"median_us"') for line in lines)
     result.unlink()
-    if status != 0 or figures != rows * SYNTHETIC_RANKS:
+    if status != 0 or figures != rows * ranks:
         raise RuntimeError(f"wait status {status}, with the figures of {figures} ranks saved")
     return seconds, usage.ru_maxrss / 2**20
 
@@ -81,4 +93,6 @@ def measure(bench: Bench) -> Iterator[Figure]:
     )
     yield Figure("its peak memory, GiB", memory, at_most=2)
     yield Figure("its time over that of 100 rows", many / few, at_most=12)
+    eighth, _ = merging_cost(bench.scratch, 1000, "--samples=100", ranks=SYNTHETIC_RANKS // 8)
+    yield Figure("its time over that of 128 ranks", many / eighth, at_most=9.6)
     yield Figure("the default of three launches, seconds", merging_cost(bench.scratch, 1000)[0])
