@@ -155,6 +155,7 @@ class Worker {
                               stat(spec.inbox.c_str(), &inbox) == 0 &&
                               inbox.st_ino == spec.inbox_inode;
       (sees_inbox ? spec.inbox : relay.string()).copy(page.uplink, sizeof page.uplink - 1);
+      page.is_relayed = !sees_inbox;
     }
     page.shows_output = spec.shows_output;
     page.job_size = spec.job_size;

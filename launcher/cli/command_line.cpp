@@ -1,5 +1,6 @@
 #include <ranksweep/main.hpp>
 
+#include <pwd.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -198,6 +199,8 @@ int parse_and_run(const std::vector<std::string>& words,
 }
 
 int dispatch(std::vector<std::string> words, const std::vector<std::string>& defaults) {
+  // PMIx crashes for a user who has neither, as in some containers.
+  if (!variable("HOME") && getpwuid(geteuid()) == nullptr) setenv("HOME", "/", 1);
   const std::string command = words.size() > 1 ? words[1] : "";
   if (command == guardian_command) return guard({words.begin() + 2, words.end()});
   if (command == watchdog_command) return watch_rank({words.begin() + 2, words.end()});

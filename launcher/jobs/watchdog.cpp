@@ -146,8 +146,8 @@ class Watchdog {
     const auto patience = (compile_patience + 2) * page_.hang_seconds * 1s + 10s;
     const bool is_working = sent_.job != 0 && sent_.ending != Ending::finished;
     if (!is_working) stalled_ = {};
-    // Inside a job, the file goes when the launcher does.
-    const bool is_abandoned = uplink_file_ && access(page_.uplink, F_OK) != 0;
+    // Inside a job, the inbox goes when the launcher does.
+    const bool is_abandoned = uplink_file_ && !page_.is_relayed && access(page_.uplink, F_OK) != 0;
     if (is_working && (stalled_ > patience || is_abandoned)) ask_to_end(SIGTERM);
     if (!status_ && asked_to_end_ && Clock::now() > *asked_to_end_ + 2s) kill(child_, SIGKILL);
   }
@@ -238,8 +238,8 @@ class Watchdog {
 
   /// The end of this process ends the job and its launcher, which first needs time to report.
   void announce_fault() {
-    // A relay ends with the rank that runs it.
-    if (access(page_.uplink, F_OK) != 0) {
+    // MPI's relay ends with the rank that runs it.
+    if (page_.is_relayed && access(page_.uplink, F_OK) != 0) {
       const std::string fault =
           fmt::format("rank {} on {} {}", rank_, sent_.host, what_ended(sent_));
       fmt::print(stderr, "ranksweep: {}\n", SecretValues(all_variables(), {}).hide_in(fault));

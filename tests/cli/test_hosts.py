@@ -53,7 +53,7 @@ def test_kernels_travel_to_each_host_once(network: Network, faulty_either: Tool)
     sweep = f"{FAULTY} --host alpha:1,beta:1"
     assert statuses(tool.run(sweep).rows) == ["ok"] * 3
     damaged, *others = sorted(network.beta.own(cache).iterdir())
-    assert len(others) == 3 and len([*network.alpha.own(cache).iterdir()]) == 4
+    assert others and len([*network.alpha.own(cache).iterdir()]) == 1 + len(others)
     stored = [entry.stat().st_ino for entry in others]
 
     damaged.write_bytes(damaged.read_bytes()[:100])

@@ -9,6 +9,7 @@ import pytest
 from faults import (
     FAULTY,
     assert_nothing_left,
+    open_gate,
     processes_of,
     roles_of,
     saved,
@@ -119,10 +120,14 @@ def test_a_host_that_is_cut_off_costs_one_row(network: Network, faulty: Tool, st
 def test_no_remote_rank_is_orphaned(network: Network, faulty: Tool, role: str) -> None:
     process = start_to_gate(network.reach(faulty), "--host alpha:2,beta:1 --num-gpu 3 --fail-fast")
     assert network.alpha.files_in_shared_memory()
-    (pid,) = roles_of(faulty)[role]
-    send(pid, signal.SIGKILL)
-    assert_nothing_left(faulty)
+    roles = roles_of(faulty)
+    send(*roles[role], signal.SIGKILL)
+    ranks = {*roles["rank"], *roles["watchdog"]}
+    wait_until(lambda: not ranks & processes_of(faulty).keys(), "the ranks' end", seconds=10)
+    # A launcher that is still there may start the row again.
+    open_gate(faulty)
     finish(process, None)
+    assert_nothing_left(faulty)
     assert network.alpha.leftovers() + network.beta.leftovers() == []
 
 

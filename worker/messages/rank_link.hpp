@@ -30,6 +30,8 @@ struct RankPage {
   // From the rank, before `state.job` changes.
   /// Inside someone else's job, the file where frames go. Empty if the launcher cannot be reached.
   char uplink[64]{};
+  /// Whether that file is a relay's, and not the launcher's inbox.
+  bool is_relayed = false;
   /// Whether the launcher wants all output, or only the end of it.
   bool shows_output = false;
   int job_size = 0;
