@@ -1,139 +1,221 @@
 #include "analysis/diagnose/diagnosis.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/format.h>
 
-#include "analysis/diagnose/test_groups.hpp"
+#include "analysis/diagnose/evidence.hpp"
+#include "core/errors.hpp"
 
 namespace ranksweep {
 namespace {
 
-/// Each host's partners over bad links.
-using BadLinks = std::map<std::string, std::set<std::string>>;
-
-BadLinks without_hosts(BadLinks links, const std::set<std::string>& hosts) {
-  for (const std::string& host : hosts) {
-    const auto gone = links.extract(host);
-    if (gone.empty()) continue;
-    for (const std::string& partner : gone.mapped()) links.at(partner).erase(host);
+void find_causes(Evidence& evidence) {
+  // From the cause that needs the fewest assumptions to the one that needs the most. A setting
+  // comes before a host, since to drain a good host costs more than to try another setting.
+  for (const auto blame : {blame_missing_gpus, blame_sockets, blame_settings, blame_hosts,
+                           blame_islands, blame_usually_bad_hosts, blame_links, blame_circumstances,
+                           blame_unstable_hosts, report_the_rest}) {
+    for (const Health state : {Health::wrong, Health::dead, Health::slow}) {
+      evidence.state = state;
+      const auto& runs = evidence.survey.runs;
+      if (state == Health::slow || blame == blame_missing_gpus ||
+          std::ranges::count(runs, state, &GradedRun::health) > 0)
+        blame(evidence);
+    }
   }
-  std::erase_if(links, [](const auto& entry) { return entry.second.empty(); });
-  return links;
 }
 
-/// A vertex cover. It is the smallest unless `branches` run out, and the rest is then greedy.
-std::set<std::string> smallest_cover(const BadLinks& links, int& branches) {
-  if (links.empty()) return {};
-  const auto taking = [&](std::set<std::string> hosts) {
-    hosts.merge(smallest_cover(without_hosts(links, hosts), branches));
-    return hosts;
+/// Places whose runs of one test read slow, or are too noisy to show that they are not.
+std::vector<Indices> inconclusive_places(const Evidence& evidence) {
+  std::vector<Indices> places;
+  const double limit = evidence.survey.slow_limit;
+  for (const Indices& place : evidence.runs_by_place()) {
+    std::map<std::size_t, Indices> by_test;
+    for (const std::size_t index : place) by_test[evidence.run(index).test].push_back(index);
+    const auto is_unclear = [&](const auto& entry) {
+      const Weight weight = evidence.weigh(entry.second);
+      return weight.log_ratio < limit || weight.error > -2 * limit;
+    };
+    if (std::ranges::any_of(by_test, is_unclear)) places.push_back(evidence.run(place[0]).hosts);
+  }
+  return places;
+}
+
+std::vector<HostMeasurement> measurements_of(const Evidence& evidence, std::size_t host) {
+  std::map<std::string_view, std::vector<const GradedRun*>> by_test;
+  for (const std::size_t index : evidence.runs_of_host(host))
+    by_test[evidence.run(index).seen->test].push_back(&evidence.run(index));
+  std::vector<HostMeasurement> measurements;
+  for (const auto& [test, runs] : by_test) {
+    HostMeasurement measurement{
+        .test = std::string(test), .runs = runs.size(), .unit = runs[0]->seen->unit};
+    std::map<std::int64_t, std::vector<double>> rates;
+    std::vector<double> ratios;
+    for (const GradedRun* run : runs) {
+      measurement.failed_runs += run->health > Health::slow ? 1 : 0;
+      if (run->log_ratio) ratios.push_back(std::exp(*run->log_ratio));
+      if (run->health <= Health::slow && !run->seen->rates.empty())
+        rates[run->seen->rates.rbegin()->first].push_back(run->seen->rates.rbegin()->second);
+    }
+    if (!rates.empty()) {
+      measurement.bytes = rates.rbegin()->first;
+      measurement.rate = median(rates.rbegin()->second);
+    }
+    if (!ratios.empty()) {
+      measurement.ratio = median(ratios);
+      measurement.lowest_ratio = std::ranges::min(ratios);
+    }
+    measurements.push_back(std::move(measurement));
+  }
+  return measurements;
+}
+
+/// `why_none_is_healthy` is empty if a host that passes is healthy.
+void judge_hosts(const Evidence& evidence, const std::string& why_none_is_healthy,
+                 ClusterDiagnosis& diagnosis) {
+  const Survey& survey = evidence.survey;
+  for (std::size_t host = 0; host < survey.hosts.size(); ++host) {
+    const Indices& runs = evidence.runs_of_host(host);
+    const bool has_passed = std::ranges::any_of(runs, [&](std::size_t index) {
+      return evidence.run(index).is_compared && evidence.run(index).health == Health::ok;
+    });
+    const bool has_only_bad_runs = std::ranges::none_of(
+        runs, [&](std::size_t index) { return evidence.run(index).health == Health::ok; });
+    HostStatus& status = diagnosis.host_status.emplace_back(HostStatus{survey.hosts[host]});
+    status.measurements = measurements_of(evidence, host);
+    if (runs.empty()) {
+      status.reason = "No usable run names them.";
+    } else if (!has_passed) {
+      status.reason = has_only_bad_runs
+                          ? "Each of their runs was spoiled by a fault that lies elsewhere."
+                          : "None of their good runs has another like it to be compared with.";
+    } else if (!why_none_is_healthy.empty()) {
+      status.reason = why_none_is_healthy;
+    }
+  }
+  for (const Indices& hosts : inconclusive_places(evidence)) {
+    diagnosis.inconclusive.push_back(survey.names_of(hosts));
+    for (const std::size_t host : hosts)
+      diagnosis.host_status[host].reason =
+          "Some of their runs may be slow, but noise hides it. Repeat the tests.";
+  }
+  for (HostStatus& status : diagnosis.host_status)
+    status.state = status.reason ? HostState::not_judged : HostState::healthy;
+
+  const auto mark = [&](const HostNameList& hosts, HostState state) {
+    for (const std::string& name : hosts) {
+      HostStatus& status = diagnosis.host_status[survey.host_index(name)];
+      if (status.state != HostState::bad) status.state = state;
+      status.reason.reset();
+    }
   };
-  const auto [fewest, most] =
-      std::ranges::minmax_element(links, {}, [](const auto& entry) { return entry.second.size(); });
-  if (fewest->second.size() == 1) return taking(fewest->second);
-  // Either the host goes, or all its partners do.
-  std::set<std::string> with_it = taking({most->first});
-  if (most->second.size() >= with_it.size() || branches-- <= 0) return with_it;
-  const std::set<std::string> without_it = taking(most->second);
-  return without_it.size() < with_it.size() ? without_it : with_it;
+  mark(diagnosis.exclude, HostState::bad);
+  for (const Finding& finding : diagnosis.findings) {
+    mark(finding.hosts, HostState::suspect);
+    mark(finding.suspects, HostState::suspect);
+  }
 }
 
-std::vector<PairHealth> pair_healths(const GroupSurvey& survey) {
-  std::map<std::pair<std::size_t, std::size_t>, PairHealth> worst;
-  for (const TestGroup& group : survey.groups) {
-    if (group.ends.size() != 2) continue;
-    const auto [first, second] = std::pair(group.ends[0].host, group.ends[1].host);
-    PairHealth& pair =
-        worst.try_emplace({first, second}, PairHealth{first, second, Health::ok}).first->second;
-    pair.health = std::max(pair.health, group.health);
-    if (group.share) pair.share = std::min(*group.share, pair.share.value_or(*group.share));
-  }
+std::vector<PairHealth> pair_healths(const Evidence& evidence) {
   std::vector<PairHealth> pairs;
-  pairs.reserve(worst.size());
-  for (const auto& [hosts, pair] : worst) pairs.push_back(pair);
+  for (const Indices& place : evidence.runs_by_place()) {
+    const Indices& hosts = evidence.run(place[0]).hosts;
+    if (hosts.size() != 2) continue;
+    PairHealth& pair = pairs.emplace_back(PairHealth{hosts[0], hosts[1], Health::ok});
+    std::size_t failed = 0;
+    for (const std::size_t index : place) {
+      const GradedRun& run = evidence.run(index);
+      pair.health = std::max(pair.health, run.health);
+      failed += run.health > Health::slow ? 1 : 0;
+      if (run.log_ratio)
+        pair.ratio = std::min(std::exp(*run.log_ratio), pair.ratio.value_or(HUGE_VAL));
+    }
+    if (failed > 0 && 4 * failed < 3 * place.size()) pair.health = Health::unstable;
+  }
   return pairs;
 }
 
-std::vector<std::string> notes_on_coverage(const GroupSurvey& survey, const ClusterDiagnosis& found,
-                                           const HealthCriteria& criteria) {
-  std::vector<std::string> notes;
-  std::vector<bool> is_judged(survey.hosts.size());
-  for (const TestGroup& group : survey.groups) {
-    for (const GroupEnd& end : group.ends) {
-      if (group.share || group.health != Health::ok) is_judged[end.host] = true;
-    }
-  }
-  HostNameList unjudged;
-  for (std::size_t host = 0; host < is_judged.size(); ++host) {
-    if (!is_judged[host]) unjudged.push_back(survey.hosts[host]);
-  }
-  if (!unjudged.empty())
-    notes.push_back(fmt::format("No test of {} has another like it, so none was compared.",
-                                format_hosts(unjudged)));
-
-  std::set<std::string> blamed;
+void note_coverage(const Survey& survey, const HealthCriteria& criteria, ClusterDiagnosis& found) {
+  std::vector<bool> is_left(survey.hosts.size(), true);
   for (const Finding& finding : found.findings) {
-    if (finding.kind == Cause::host) blamed.insert(finding.hosts.front());
+    if (finding.kind == Cause::host && finding.is_confirmed)
+      is_left[survey.host_index(finding.hosts.front())] = false;
   }
   const auto measured = std::size_t(std::ranges::count_if(found.pairs, [&](const PairHealth& pair) {
-    return !blamed.contains(survey.hosts[pair.first]) &&
-           !blamed.contains(survey.hosts[pair.second]);
+    return is_left[pair.first] && is_left[pair.second];
   }));
-  const std::size_t others = survey.hosts.size() - blamed.size();
-  if (const std::size_t all = others * (others - 1) / 2; measured < all) {
-    notes.push_back(
+  const auto left = std::size_t(std::count(is_left.begin(), is_left.end(), true));
+  if (const std::size_t all = left * (left - 1) / 2; measured < all) {
+    found.notes.push_back(
         fmt::format("{} of the {} pairs of {}hosts were not measured on their own, so a bad link "
                     "among those would go unseen.",
-                    all - measured, all, blamed.empty() ? "" : "the other "));
+                    all - measured, all, left == survey.hosts.size() ? "" : "the other "));
   }
-  if (criteria.min_bandwidths.by_size.empty()) {
-    notes.emplace_back(
-        "Hosts are held against each other, so a cluster that is slow everywhere would pass; "
-        "--min-busbw sets a floor.");
-  } else if (!survey.has_used_floor) {
-    notes.emplace_back("--min-busbw held for no test: no collective has such a size.");
+  if (criteria.min_bandwidths.by_size.empty() && !criteria.baseline) {
+    found.notes.emplace_back(
+        "Hosts are held against each other, so a cluster that is slow everywhere may pass. "
+        "--min-busbw and --baseline guard against that.");
   }
-  return notes;
 }
 
 }  // namespace
 
-HostNameList hosts_to_exclude(const std::vector<Finding>& findings, std::size_t host_count) {
-  std::set<std::string> hosts;
-  BadLinks links;
-  for (const Finding& finding : findings) {
-    const HostNameList& own = finding.hosts;
-    if (finding.kind == Cause::link && own.size() == 2) {
-      links[own[0]].insert(own[1]);
-      links[own[1]].insert(own[0]);
-      continue;
-    }
-    // Where most hosts have the bad GPU, it is the GPU that jobs must do without.
-    const bool is_widespread = own.size() > 1 && 2 * own.size() > host_count;
-    if (finding.kind <= Cause::link && !is_widespread) hosts.insert(own.begin(), own.end());
+HostNameList ClusterDiagnosis::hosts_in(HostState state) const {
+  HostNameList names;
+  for (const HostStatus& status : host_status) {
+    if (status.state == state) names.push_back(status.name);
   }
-  int branches = 200;
-  hosts.merge(smallest_cover(without_hosts(std::move(links), hosts), branches));
-  return {hosts.begin(), hosts.end()};
+  return names;
+}
+
+int ClusterDiagnosis::exit_status() const {
+  if (!findings.empty()) return exit_status::bad_result;
+  return !hosts.empty() && hosts_in(HostState::healthy).size() == hosts.size()
+             ? exit_status::ok
+             : exit_status::refused;
+}
+
+std::string brief_hosts(const HostNameList& hosts) {
+  constexpr std::size_t longest = 80;
+  std::size_t count = hosts.size();
+  std::string text = format_hosts(hosts);
+  while (text.size() > longest && count > 1) {
+    count = count * 3 / 4;
+    text = format_hosts({hosts.begin(), hosts.begin() + std::ptrdiff_t(count)});
+  }
+  return count == hosts.size() ? text : fmt::format("{} and {} more", text, hosts.size() - count);
 }
 
 ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
                                   const HealthCriteria& criteria) {
-  const GroupSurvey survey = survey_groups(observations, criteria);
-  ClusterDiagnosis found{.hosts = survey.hosts,
-                         .findings = find_causes(survey, criteria),
-                         .pairs = pair_healths(survey),
-                         .levels = survey.levels};
-  std::ranges::copy(survey.below_floors, std::back_inserter(found.findings));
+  Survey survey = survey_runs(observations, criteria);
+  ClusterDiagnosis found;
+  found.hosts = survey.hosts;
+  found.levels = describe_levels(survey);
+  const bool has_used_minimum = hold_to_expectations(survey, criteria, found);
+  Evidence evidence(survey);
+  find_causes(evidence);
+  std::ranges::move(evidence.findings, std::back_inserter(found.findings));
+  std::ranges::stable_sort(found.findings, [](const Finding& a, const Finding& b) {
+    return std::tie(b.state, a.kind, a.hosts) < std::tie(a.state, b.kind, b.hosts);
+  });
+  found.pairs = pair_healths(evidence);
+  note_coverage(survey, criteria, found);
+
   found.exclude = hosts_to_exclude(found.findings, found.hosts.size());
-  found.notes = notes_on_coverage(survey, found, criteria);
-  const bool has_compared = std::ranges::any_of(
-      survey.groups, [](const TestGroup& group) { return group.share.has_value(); });
-  // Whoever gives a floor must not take a run that never met it for a pass.
-  found.has_judged_any = !found.findings.empty() || survey.has_used_floor ||
-                         (has_compared && criteria.min_bandwidths.by_size.empty());
+  if (found.hosts.size() > 10 && 10 * found.exclude.size() > 9 * found.hosts.size()) {
+    found.exclude.clear();
+    found.notes.emplace_back(
+        "No host is left out, since over 90% would be. Check what sets the good hosts apart.");
+  }
+  // Whoever gives a minimum must not take a run that never met it for a pass.
+  const bool is_minimum_unused = !criteria.min_bandwidths.by_size.empty() && !has_used_minimum;
+  judge_hosts(
+      evidence,
+      is_minimum_unused ? "--min-busbw held for no test: no collective has such a size." : "",
+      found);
+  if (criteria.baseline) compare_with_baseline(found, *criteria.baseline);
   return found;
 }
 

@@ -25,9 +25,18 @@ LiveRecord load_live_record(const std::string& path);
 /// Reads the findings as they were written. The file does not have the pairs.
 ClusterDiagnosis diagnosis_from(const JsonFile& file);
 
+/// `brief` sums up long lists of findings and of hosts.
+enum class Detail { brief, full };
+
 /// Builds the report of `diagnose`.
-Document diagnosis_document(const ClusterDiagnosis& diagnosis, Medium medium);
-/// Draws a <figure> with a cell for each pair of hosts.
+Document diagnosis_document(const ClusterDiagnosis& diagnosis, Medium medium,
+                            Detail detail = Detail::full);
+/// Writes the hosts' states and measurements for the text collector of Prometheus's node exporter.
+std::string diagnosis_metrics(const ClusterDiagnosis& diagnosis);
+
+/// Draws a <figure> with a cell for each pair of hosts, or for each block of pairs.
 std::string draw_pair_matrix(const ClusterDiagnosis& diagnosis);
+/// Draws a <figure> with a square for each host.
+std::string draw_host_states(const ClusterDiagnosis& diagnosis);
 
 }  // namespace ranksweep

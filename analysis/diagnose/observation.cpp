@@ -7,7 +7,9 @@
 #include <fmt/format.h>
 
 #include "analysis/groups.hpp"
+#include "analysis/input/log_import.hpp"
 #include "analysis/report/display.hpp"
+#include "core/secrets.hpp"
 
 namespace ranksweep {
 namespace {
@@ -60,6 +62,8 @@ Observation observation_on(const Row& row, const Places& places) {
       .model = join({models.begin(), models.end()})};
   for (const auto& [host, ranks] : by_host) {
     Endpoint& end = seen.ends.emplace_back(Endpoint{host});
+    // The ranks of our own runs are chosen, and say nothing of how many GPUs a host has.
+    if (row.ranks.empty() && row.backend != "host") end.gpus = ranks.size();
     for (const RankPlacement& place : ranks) {
       if (!place.pci_address.empty()) end.devices.push_back(bus_address(place.pci_address));
     }
@@ -100,9 +104,10 @@ class ObservationReader {
   /// Sizes and placements of one run make one observation.
   void keep(Observation seen, const Row& row, std::optional<double> rate) {
     std::string key = fmt::format("{}\n{}\n{}", seen.test, seen.conditions, name_of(seen.health));
-    for (const auto& [host, devices] : seen.ends) key += "\n" + host + " " + join(devices);
+    for (const Endpoint& end : seen.ends) key += "\n" + end.host + " " + join(end.devices);
     Observation& kept = found_[key];
     if (kept.ends.empty()) kept = std::move(seen);
+    kept.variables = without_per_job_variables(results_.environment.variables);
     kept.is_cut = !results_.complete && !row.hosts.empty();
     if (!rate) return;
     double& best = kept.rates[whole_param(row, "bytes", 0)];
@@ -174,6 +179,27 @@ class ObservationReader {
   Groups<Observation> found_;
 };
 
+std::pair<Health, std::string> outcome_of(const LogTable& table) {
+  std::int64_t last_size = 0;
+  for (const auto& [key, tally] : table.cells) {
+    if (tally.check == Check::failed)
+      return {Health::wrong, fmt::format("{} at {}", tally.message, format_size(key.bytes))};
+    last_size = std::max(last_size, key.bytes);
+  }
+  if (table.failed) return {Health::wrong, "its check failed"};
+  if (!table.failure_line.empty()) return {Health::dead, table.failure_line};
+  if (table.context.has_footer || table.context.has_sizes_left != true) return {Health::ok, ""};
+  return {Health::dead, last_size == 0 ? "its log stops before its first row"
+                                       : "its log stops after " + format_size(last_size)};
+}
+
+std::optional<double> busbw_of(const CellKey& key, const Tally& tally, double factor) {
+  // Two decimals say little of a small size, but its time does.
+  if (tally.total.busbw < 1 && tally.total.time_us > 0 && factor > 0)
+    return factor * double(key.bytes) * double(tally.count) / *tally.total.time_us / 1e3;
+  return tally.total.busbw;
+}
+
 }  // namespace
 
 std::vector<Observation> observations_in(const Results& results) {
@@ -182,19 +208,68 @@ std::vector<Observation> observations_in(const Results& results) {
   return reader.take();
 }
 
-void mark_silent_crashes(std::vector<Observation>& observations) {
-  // Of the logs that are whole, the one that ends first.
-  std::map<std::string, std::int64_t> last_sizes;
-  for (const Observation& seen : observations) {
-    if (seen.is_cut || seen.rates.empty()) continue;
-    std::int64_t& last =
-        last_sizes.try_emplace(seen.test + seen.conditions, INT64_MAX).first->second;
-    last = std::min(last, seen.rates.rbegin()->first);
+std::vector<Observation> observations_in(const LoggedRun& run) {
+  const LogTable& table = run.table;
+  const RunContext& context = table.context;
+  const auto observe = [&](const Row& row) {
+    Observation seen =
+        run.ranks.empty() ? Observation{row.benchmark} : observation_on(row, run.ranks);
+    seen.variables = context.variables;
+    seen.reported = context.reported;
+    seen.has_all_hosts = !run.ranks.empty() && table.world_size != 0;
+    return seen;
+  };
+  if (const auto [health, message] = outcome_of(table); health != Health::ok) {
+    Observation seen = observe(table.pattern);
+    std::tie(seen.health, seen.message) = std::tie(health, message);
+    if (!run.ranks.empty()) return {seen};
+    seen.is_local_failure = context.is_local_failure;
+    for (const std::string& host :
+         context.failed_hosts.empty() ? context.stopped_hosts : context.failed_hosts)
+      seen.ends.push_back({host});
+    return {seen};
   }
+  if (run.ranks.empty() || table.world_size == 0 || !run.error.empty()) return {};
+
+  const Collective shape = *shape_named(table.pattern.benchmark);
+  std::map<CellKey, Observation> by_kind;
+  for (const auto& [key, tally] : table.cells) {
+    const auto rate = busbw_of(key, tally, bus_factor(shape, table.world_size));
+    if (!rate) continue;
+    const auto [kind, is_new] = by_kind.try_emplace({key.type, key.op, false, key.root});
+    if (is_new) {
+      Row row = table.pattern;
+      row.params = {{"dtype", key.type}};
+      if (key.op && reduces(shape)) row.params.set("op", *key.op);
+      if (key.root && has_root(shape)) row.params.set("root", *key.root);
+      for (const auto& [name, value] : table.pattern.params) row.params.set(name, value);
+      kind->second = observe(row);
+      kind->second.is_busbw = true;
+      kind->second.is_cut = !context.has_footer && !context.has_sizes_left;
+      kind->second.has_missed_minimum = table.too_low_busbw.has_value();
+    }
+    double& best = kind->second.rates[key.bytes];
+    best = std::max(best, *rate);
+  }
+  std::vector<Observation> all;
+  all.reserve(by_kind.size());
+  for (auto& [kind, seen] : by_kind) all.push_back(std::move(seen));
+  return all;
+}
+
+void mark_silent_crashes(std::vector<Observation>& observations) {
+  std::map<std::string, std::vector<double>> last_sizes;
+  for (const Observation& seen : observations) {
+    if (!seen.is_cut && !seen.rates.empty())
+      last_sizes[seen.test + seen.conditions].push_back(double(seen.rates.rbegin()->first));
+  }
+  for (auto& [test, sizes] : last_sizes) sizes = {median(sizes)};
   for (Observation& seen : observations) {
-    if (!seen.is_cut || seen.rates.empty()) continue;
-    const auto usual = last_sizes.find(seen.test + seen.conditions);
-    if (usual == last_sizes.end() || seen.rates.rbegin()->first >= usual->second) continue;
+    const auto usual =
+        seen.is_cut ? last_sizes.find(seen.test + seen.conditions) : last_sizes.end();
+    if (usual == last_sizes.end() || seen.rates.empty()) continue;
+    seen.is_cut = false;
+    if (double(seen.rates.rbegin()->first) >= usual->second.front()) continue;
     seen.health = Health::dead;
     seen.message = "its log stops after " + format_size(seen.rates.rbegin()->first);
   }

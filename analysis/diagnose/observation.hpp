@@ -4,17 +4,18 @@
 #include <string>
 #include <vector>
 
+#include "analysis/input/log_table.hpp"
 #include "core/results.hpp"
 
 namespace ranksweep {
 
 /// From the mildest to the gravest.
-enum class Health { ok, slow, dead, wrong };
+enum class Health { ok, unstable, slow, dead, wrong };
 
 template <>
 struct Names<Health> {
   static constexpr auto what = "state";
-  static constexpr auto all = name_list("ok", "slow", "dead", "wrong");
+  static constexpr auto all = name_list("ok", "unstable", "slow", "dead", "wrong");
 };
 
 /// One host's part in a test.
@@ -22,8 +23,10 @@ struct Endpoint {
   std::string host;
   /// The PCI addresses of its GPUs, where they are known.
   std::vector<std::string> devices = {};
+  /// How many GPUs a log lists for it; 0 for other runs.
+  std::size_t gpus = 0;
 
-  bool operator==(const Endpoint&) const = default;
+  auto operator<=>(const Endpoint&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// One run of one test on some hosts.
@@ -31,7 +34,7 @@ struct Observation {
   /// "alltoall on 2 x 8 GPUs". A fault that slows one run of a test slows the others that touch it.
   std::string test;
   std::vector<Endpoint> ends;
-  /// Never `slow`, which only a comparison can show.
+  /// Never `slow` or `unstable`, which only a comparison can show.
   Health health = Health::ok;
   /// By size.
   std::map<std::int64_t, double> rates = {};
@@ -45,13 +48,28 @@ struct Observation {
   std::string model = {};
   /// What went wrong.
   std::string message = {};
-  /// Its log has no end.
+
+  // A live diagnosis does not store the rest.
+  std::string file = {};
+  /// See `RunContext`.
+  TextByName variables = {};
+  TextByName reported = {};
+  /// Its log has no end, and does not say how far it should go.
   bool is_cut = false;
+  /// False where `ends` are only those that error lines or a part of the list of ranks name.
+  bool has_all_hosts = true;
+  bool is_local_failure = false;
+  /// Its log says that it missed NCCL_TESTS_MIN_BW.
+  bool has_missed_minimum = false;
+  /// A live diagnosis ran it, perhaps beside other tests.
+  bool is_live = false;
 };
 
-/// From a log or from a result file of our own. Rows without hosts or rates give none.
+/// Reads a result file. Rows without hosts or rates give no observation.
 std::vector<Observation> observations_in(const Results& results);
-/// A log that stops short of the sizes that the others reach has crashed without a word.
+/// Reads one run of a log. A run that failed gives an observation even if it names no host.
+std::vector<Observation> observations_in(const LoggedRun& run);
+/// Marks a cut log as crashed if it stops short of the size that most whole logs reach.
 void mark_silent_crashes(std::vector<Observation>& observations);
 
 }  // namespace ranksweep

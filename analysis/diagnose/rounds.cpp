@@ -27,7 +27,7 @@ class Investigation {
     hold(alone);
     try_suspects_again();
     for (const Finding& finding : so_far().findings) {
-      if (finding.kind == Cause::host && finding.state != Health::slow)
+      if (finding.kind == Cause::host && finding.state > Health::slow)
         std::erase(hosts_, finding.hosts.front());
     }
 
@@ -46,7 +46,7 @@ class Investigation {
  private:
   bool hold(const Round& round) {
     if (round.groups.empty()) return false;
-    std::ranges::move(run_(round), std::back_inserter(seen_));
+    for (Observation& seen : run_(round)) seen_.emplace_back(std::move(seen)).is_live = true;
     for (const HostNameList& group : round.groups) {
       if (!round.is_together) ++tries_[group];
     }
@@ -112,18 +112,20 @@ class Investigation {
     return pairs;
   }
 
-  /// The best of a test's runs counts, so a passing disturbance blames nobody.
+  /// A fault must repeat before a host is left out for it.
   void try_suspects_again() {
     for (;;) {
       std::set<HostNameList> due;
       for (const Finding& finding : so_far().findings) {
-        if (finding.state == Health::wrong) continue;
         for (const HostNameList& group : finding.evidence_hosts) {
           const int most_tries = group.size() == 1 && finding.state == Health::slow ? 3 : 2;
-          if (finding.kind != Cause::islands && tries_.contains(group) &&
-              tries_.at(group) < most_tries)
+          if (finding.kind != Cause::islands && finding.kind != Cause::cluster &&
+              tries_.contains(group) && tries_.at(group) < most_tries)
             due.insert(group);
         }
+      }
+      for (const HostNameList& group : so_far().inconclusive) {
+        if (tries_.contains(group) && tries_.at(group) < 3) due.insert(group);
       }
       Round round{.title = "suspects again", .is_in_turn = due.size() <= most_in_turn};
       std::set<std::string> busy;
@@ -140,6 +142,7 @@ class Investigation {
   bool answers_disagree() {
     std::size_t blamed_in_pairs = 0;
     for (const Finding& finding : so_far().findings) {
+      if (finding.state == Health::unstable || finding.kind == Cause::cluster) continue;
       const bool is_between_hosts = std::ranges::any_of(
           finding.evidence_hosts, [](const auto& group) { return group.size() > 1; });
       if (is_between_hosts && finding.kind > Cause::device) return true;

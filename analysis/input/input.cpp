@@ -194,6 +194,18 @@ AnyInput open_input(const std::string& path, const LogHints& hints, HintUse& use
   return read_one(file.stream, path, file.size(), hints, use);
 }
 
+std::optional<AnyInput> open_runs(const std::string& path, const LogHints& hints, HintUse& use,
+                                  const RunSink& take) {
+  UnzippedFile file(path);
+  Source source(file.stream, path, file.size());
+  LogImport log(hints, use, take);
+  log.begin_file(path);
+  std::optional<AnyInput> other = read_any(source, log);
+  if (Input* input = other ? std::get_if<Input>(&*other) : nullptr)
+    return checked(std::move(*input), path);
+  return other;
+}
+
 Input load_logs(const std::vector<std::string>& paths, const LogHints& hints) {
   HintUse use;
   LogImport log(hints, use);

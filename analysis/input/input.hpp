@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <istream>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "analysis/input/log_table.hpp"
 #include "core/results_file.hpp"
 
 namespace ranksweep {
@@ -39,6 +41,11 @@ using AnyInput = std::variant<Input, JsonFile>;
 /// the content says which. Errors name the file, the place and the cause. Secrets are hidden.
 /// The caller checks `use` after the last file.
 AnyInput open_input(const std::string& path, const LogHints& hints, HintUse& use);
+using RunSink = std::function<void(const LoggedRun&)>;
+/// Like `open_input`, but gives each run of a log to `take`, also one that failed before its table,
+/// and then returns nothing.
+std::optional<AnyInput> open_runs(const std::string& path, const LogHints& hints, HintUse& use,
+                                  const RunSink& take);
 /// Throws for a file that holds no rows, and says which command takes it.
 Input require_rows(AnyInput input);
 /// Opens a file that must hold rows.

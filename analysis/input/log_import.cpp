@@ -1,7 +1,6 @@
 #include "analysis/input/log_import.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "analysis/input/source.hpp"
 #include "analysis/text.hpp"
@@ -13,41 +12,6 @@
 
 namespace ranksweep {
 namespace {
-
-/// The difference that nccl-tests allowed for each further rank, before it counted wrong elements.
-double tolerance_of(DataType type) {
-  if (!is_floating(type)) return 0;
-  return type == DataType::fp64 ? 1e-12 : type == DataType::fp32 ? 1e-5 : 1e-2;
-}
-
-/// Empty when the cell is right.
-std::string fault_message(const LogTable& table, DataType type, double fault, int world_size) {
-  if (fault == 0) return "";
-  if (table.from_osu()) return "the validation failed";
-  if (table.fault == LogTable::Fault::wrong_elements) {
-    return fmt::format("{:.0f} wrong element{}", fault, fault == 1 ? "" : "s");
-  }
-  // The difference is printed with one digit, so near the limit the footer decides.
-  const double limit = tolerance_of(type) * (world_size - 1);
-  if (fault <= limit * (table.failed ? 1.001 : 1.5)) return "";
-  return fmt::format("the result is off by {:g}, where {:g} is allowed", fault, limit);
-}
-
-/// Returns whether any cell is wrong.
-bool judge_cells(LogTable& table, int world_size) {
-  bool any_wrong = false;
-  for (auto& [key, tally] : table.cells) {
-    if (!tally.total.fault) continue;
-    tally.message = fault_message(table, key.type, *tally.total.fault, world_size);
-    tally.check = tally.message.empty() ? Check::passed : Check::failed;
-    if (tally.check == Check::passed) continue;
-    any_wrong = true;
-    if (table.fault == LogTable::Fault::wrong_elements) {
-      tally.wrong_elements = static_cast<std::uint64_t>(std::fmin(*tally.total.fault, 1e18));
-    }
-  }
-  return any_wrong;
-}
 
 Row imported_row(Row row, const CellKey& key, const Tally& tally, std::size_t most_launches) {
   const bool is_p2p = row.benchmark == "p2p";
@@ -175,11 +139,47 @@ void LogImport::require_room(const LogTable& table) const {
   throw Error("{}: the log has more than {} different rows", place_of(table), max_rows);
 }
 
+void LogImport::identify(LogTable& table) {
+  // The rows of sendrecv cannot show it, but those of an earlier table may have.
+  if (table.world_size != 0 &&
+      (table.world_size == cut_list_size_ || has_cut_rank_list(table, hints_))) {
+    cut_list_size_ = std::exchange(table.world_size, 0);
+    table.why_no_world_size =
+        fmt::format("its sizes or bandwidths need more than the {} that it lists", cut_list_size_);
+  }
+  table.pattern.world_size = world_size_of(table, hints_);
+  table.pattern.benchmark = benchmark_of(table, table.pattern.world_size, hints_);
+  note_hint_use(table);
+}
+
+void LogImport::hand_over(LoggedRun run) {
+  LogTable& table = run.table;
+  table.pattern.benchmark = table.collective.empty() ? "unknown" : table.collective;
+  try {
+    if (!table.collective.empty() && !shape_named(table.collective))
+      throw Error("ranksweep has no test named {}", table.collective);
+    if (!table.cells.empty()) identify(table);
+  } catch (const Error& error) {
+    run.error = fmt::format("{}: {}", place_of(table), error.what());
+  }
+  table.judge_cells(std::max(table.pattern.world_size, int(run.ranks.size())));
+  RunContext& context = table.context;
+  context.variables.merge(table.conditions);
+  if (!nccl_of_file_.empty()) context.reported["nccl"] = nccl_of_file_;
+  for (TextByName* settings : {&context.variables, &context.reported}) {
+    *settings = without_per_job_variables(std::move(*settings));
+    for (auto& [name, value] : *settings)
+      value = is_secret_name(name) ? std::string(hidden_value) : secrets_.hide_in(std::move(value));
+  }
+  take_run_(run);
+}
+
 void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
   has_tables_ = true;
   empty_rows_ += table.empty_rows;
   for (std::string* quoted : {&table.failure_line, &table.damage})
     *quoted = secrets_.hide_in(std::move(*quoted));
+  if (take_run_) return hand_over({std::move(table), std::move(ranks)});
   const std::string title = table.collective.empty() ? "" : " of " + table.collective;
   if (!table.collective.empty() && !shape_named(table.collective)) {
     return warn(table, fmt::format("the table{} is left out: ranksweep has no such test", title));
@@ -195,18 +195,9 @@ void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
   if (table.cells.empty() && table.failure_line.empty()) return;
   if (table.cells.empty() && table.world_size == 0 && !hints_.world_size)
     return warn(table, "a run on an unknown number of ranks failed: " + table.failure_line);
-  // The rows of sendrecv cannot show it, but those of an earlier table may have.
-  if (table.world_size != 0 &&
-      (table.world_size == cut_list_size_ || has_cut_rank_list(table, hints_))) {
-    cut_list_size_ = std::exchange(table.world_size, 0);
-    table.why_no_world_size =
-        fmt::format("its sizes or bandwidths need more than the {} that it lists", cut_list_size_);
-  }
   try {
+    identify(table);
     Row& pattern = table.pattern;
-    pattern.world_size = world_size_of(table, hints_);
-    pattern.benchmark = benchmark_of(table, pattern.world_size, hints_);
-    note_hint_use(table);
     const std::vector<HostUse> hosts = hosts_of(ranks);
     Params conditions{{"hosts", hosts_text(hosts)},
                       {"devices", devices_text(hosts)},
@@ -247,7 +238,7 @@ void LogImport::add_cells(LogTable& table, Series& series) {
   }
   const bool old_algbw = repeats_busbw(table, collective, world_size);
   if (old_algbw) warn(table, "algbw repeats busbw, as before mid-2020; it is converted");
-  const bool unexplained = !judge_cells(table, world_size) && table.failed;
+  const bool unexplained = !table.judge_cells(world_size) && table.failed;
   if (unexplained) warn(table, make_warning("check_failed").message);
   if (table.has_cpu_times)
     warn(table,

@@ -15,7 +15,11 @@ namespace ranksweep {
 /// number of distinct rows, and not with the length of the log.
 class LogImport {
  public:
-  LogImport(const LogHints& hints, HintUse& hint_use) : hints_(hints), hint_use_(hint_use) {}
+  /// With `take_run`, each table goes there, and no rows are made.
+  LogImport(const LogHints& hints, HintUse& hint_use, RunSink take_run = {})
+      : hints_(hints), hint_use_(hint_use), take_run_(std::move(take_run)) {}
+
+  bool takes_runs() const { return bool(take_run_); }
 
   void begin_file(std::string name);
   const std::string& name() const { return name_; }
@@ -50,6 +54,8 @@ class LogImport {
     std::string failure;
   };
 
+  void identify(LogTable& table);
+  void hand_over(LoggedRun run);
   void add_cells(LogTable& table, Series& series);
   void note_hint_use(const LogTable& table);
   void name_conditions();
@@ -60,6 +66,7 @@ class LogImport {
   std::string name_;
   LogHints hints_;
   HintUse& hint_use_;
+  RunSink take_run_;
   SecretValues secrets_;
   std::map<std::string, std::set<std::string>> versions_;
   Input input_{.results = {.complete = true}};

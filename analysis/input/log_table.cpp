@@ -1,6 +1,9 @@
 #include "analysis/input/log_table.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
 
 #include "analysis/input/source.hpp"
 #include "core/secrets.hpp"
@@ -17,6 +20,25 @@ void add_to_total(Cell& total, const Cell& cell) {
     if (cell.*field && time > 0) *rate += (*(cell.*field) - *rate) * time / *total.time_us;
   }
   total.fault = std::max(total.fault, cell.fault);
+}
+
+/// The difference that nccl-tests allowed for each further rank, before it counted wrong elements.
+double tolerance_of(DataType type) {
+  if (!is_floating(type)) return 0;
+  return type == DataType::fp64 ? 1e-12 : type == DataType::fp32 ? 1e-5 : 1e-2;
+}
+
+/// Empty when the cell is right.
+std::string fault_message(const LogTable& table, DataType type, double fault, int world_size) {
+  if (fault == 0) return "";
+  if (table.from_osu()) return "the validation failed";
+  if (table.fault == LogTable::Fault::wrong_elements) {
+    return fmt::format("{:.0f} wrong element{}", fault, fault == 1 ? "" : "s");
+  }
+  // The difference is printed with one digit, so near the limit the footer decides.
+  const double limit = tolerance_of(type) * (world_size - 1);
+  if (fault <= limit * (table.failed ? 1.001 : 1.5)) return "";
+  return fmt::format("the result is off by {:g}, where {:g} is allowed", fault, limit);
 }
 
 }  // namespace
@@ -57,6 +79,21 @@ bool LogTable::note_failure(std::string_view text) {
   if (failure_line.empty() || (is_cause && !has_any(failure_line, causes)))
     failure_line = without_secrets(text.substr(0, 4000)).substr(0, 500);
   return true;
+}
+
+bool LogTable::judge_cells(int ranks) {
+  bool any_wrong = false;
+  for (auto& [key, tally] : cells) {
+    if (!tally.total.fault) continue;
+    tally.message = fault_message(*this, key.type, *tally.total.fault, ranks);
+    tally.check = tally.message.empty() ? Check::passed : Check::failed;
+    if (tally.check == Check::passed) continue;
+    any_wrong = true;
+    if (fault == Fault::wrong_elements) {
+      tally.wrong_elements = static_cast<std::uint64_t>(std::fmin(*tally.total.fault, 1e18));
+    }
+  }
+  return any_wrong;
 }
 
 void LogTable::add(CellKey key, std::int64_t count, const std::optional<Cell>& out_of_place,

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -53,6 +54,22 @@ struct Tally {
   void add(const Tally& other);
 };
 
+/// What a log says around a table, about how its run was set up and how it ended.
+struct RunContext {
+  /// Those that the job's script echoed.
+  TextByName variables;
+  /// What NCCL printed: "nccl" (its version), "network", and the variables that it read.
+  TextByName reported;
+  /// Those that error lines name, except as the victims of another host's failure.
+  std::set<std::string> failed_hosts;
+  std::set<std::string> stopped_hosts;
+  /// The error arose on the host that printed it, as one of CUDA does.
+  bool is_local_failure = false;
+  bool has_footer = true;
+  /// Whether the header's range has sizes after the last row. Absent without such a header.
+  std::optional<bool> has_sizes_left;
+};
+
 /// One table of a log, as far as it has been read.
 struct LogTable {
   enum class Fault { wrong_elements, largest_difference, failed_validation };
@@ -79,6 +96,7 @@ struct LogTable {
   std::string failure_line;
   /// The time column is how long the CPU took to launch a call.
   bool has_cpu_times = false;
+  RunContext context;
 
   std::map<CellKey, Tally> cells;
   std::size_t empty_rows = 0;
@@ -95,9 +113,20 @@ struct LogTable {
   /// Keeps `text` if it says that the run failed, and says it best so far. Returns whether it says
   /// so.
   bool note_failure(std::string_view text);
+  /// Sets the check of each cell, and returns whether any is wrong.
+  bool judge_cells(int ranks);
   /// Adds a row, with the element count where the log has one.
   void add(CellKey key, std::int64_t count, const std::optional<Cell>& out_of_place,
            const std::optional<Cell>& in_place);
+};
+
+/// One table with its ranks, for a reader that needs each run and not the mean of the repeats.
+struct LoggedRun {
+  /// Its pattern has the benchmark and the world size, and its cells have their checks.
+  LogTable table;
+  std::vector<RankPlacement> ranks;
+  /// Why its rates cannot be used. Empty if they can.
+  std::string error;
 };
 
 }  // namespace ranksweep

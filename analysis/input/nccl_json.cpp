@@ -87,6 +87,7 @@ void read_json_outcome(const Json& document, LogTable& table) {
     table.failed = json_number(document.at("out_of_bounds"), "count") > 0;
   } else {
     table.damage = "it has no summary";
+    table.context.has_footer = false;
   }
   for (const Json& error : document.value("errors", Json::array())) {
     const auto text = error.get<std::string>();

@@ -73,6 +73,7 @@ void NcclLogReader::read(const Line& line) {
   if (const auto version = word_after(line.text, "NCCL version ");
       !version.empty() && std::isdigit(static_cast<unsigned char>(version.front())) != 0)
     log_.note_version("nccl", version.substr(0, version.find_first_not_of("0123456789.")));
+  if (log_.takes_runs()) read_context(line);
   const std::string_view text = without_nccl_message(line.text, run_ ? run_->hosts : no_hosts);
   if (run_ && run_->has_footer) {
     const Words mean = words_of(text_after(text_after(text, "Avg bus bandwidth"), ":"));
@@ -103,6 +104,25 @@ void NcclLogReader::read(const Line& line) {
   }
 }
 
+void NcclLogReader::read_context(const Line& line) {
+  if (contains(line.text, "NCCL INFO ")) {
+    if (run_) read_nccl_report(line.text, run_->table.context);
+    return;
+  }
+  if (line.text.starts_with('#')) {
+    const auto reduced = parse_real(word_after(line.text, "Reducing maxBytes to "));
+    if (reduced && run_ && run_->sizes) run_->sizes->largest = *reduced;
+    return;
+  }
+  echoed_.read(line.text);
+  if (RunContext unused; !read_failed_host(line.text, unused)) return;
+  // A program may die before it prints anything of its own.
+  LogTable& table = (run_ ? *run_ : run_at(line)).table;
+  read_failed_host(line.text, table.context);
+  if (table.failure_line.empty())
+    table.failure_line = without_secrets(line.text.substr(0, 4000)).substr(0, 500);
+}
+
 void NcclLogReader::read_heading(const Line& line, NcclColumns columns) {
   Run& run = run_at(line);
   columns.is_in_place = columns.placements == 1 && run.names_in_place && !run.names_out_of_place;
@@ -119,6 +139,7 @@ NcclLogReader::Run& NcclLogReader::run_at(const Line& line) {
     run_ = Run{};
     run_->table.line = line.number;
     run_->table.pattern = {{.variant = {"nccl"}, .backend = "cuda"}};
+    run_->table.context.variables = echoed_.take_for_run();
   }
   return *run_;
 }
@@ -126,7 +147,9 @@ NcclLogReader::Run& NcclLogReader::run_at(const Line& line) {
 bool NcclLogReader::read_preamble(const Line& line, std::string_view text) {
   // A run that died after its heading has no row to show that the next one has begun.
   const auto next_run = [&]() -> Run& {
-    if (run_ && (run_->columns || !run_->ranks.empty())) end_table();
+    if (run_ && (run_->columns || !run_->ranks.empty() ||
+                 (run_->has_header && !run_->table.failure_line.empty())))
+      end_table();
     return run_at(line);
   };
   if (const auto version = word_after(text, "nccl-tests version "); !version.empty()) {
@@ -139,6 +162,8 @@ bool NcclLogReader::read_preamble(const Line& line, std::string_view text) {
     next_run().table.collective = name;
   } else if (contains(text, "nThread ") && contains(text, " nGpus ")) {
     Run& run = next_run();
+    run.has_header = true;
+    run.sizes = AnnouncedSizes::from_header(text);
     if (parse_integer(word_after(text, " graph:")) > 0) run.table.pattern.mode = "graph";
   } else if (const auto label = text_after(text, "# ranksweep ");
              run_ && !run_->columns && !label.empty()) {
@@ -210,6 +235,7 @@ void NcclLogReader::add_row(const Words& row, std::size_t line_number) {
   if (!add_nccl_row(table, *run_->columns, row) && table.damage.empty()) {
     table.damage = fmt::format("the row on line {} is cut or unreadable", line_number);
   }
+  run_->last_size = parse_real(row.front()).value_or(0);
   log_.require_room(table);
 }
 
@@ -230,6 +256,8 @@ void NcclLogReader::end_table() {
   }
   if (!run_->has_rows && table.failure_line.empty() && !run_->ranks.empty())
     table.failure_line = "the log stops before its first row";
+  table.context.has_footer = run_->has_footer;
+  if (run_->sizes) table.context.has_sizes_left = run_->sizes->has_sizes_after(run_->last_size);
   std::vector<RankPlacement> ranks = run_->ranks.apply_to(run_->table);
   log_.add(std::move(table), std::move(ranks));
   run_.reset();

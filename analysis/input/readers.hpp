@@ -78,6 +78,34 @@ using HostNames = std::set<std::string, std::less<>>;
 /// space. Returns what stands before one.
 std::string_view without_nccl_message(std::string_view text, const HostNames& hosts);
 
+/// Keeps the variables that a job's script echoes, for the runs that follow.
+class EchoedVariables {
+ public:
+  void read(std::string_view text);
+  /// Those on a command line hold for one run, and exported ones for all.
+  TextByName take_for_run();
+
+ private:
+  TextByName exported_;
+  TextByName of_command_;
+};
+
+/// Keeps the network or the variable that one of NCCL's messages reports.
+void read_nccl_report(std::string_view text, RunContext& context);
+/// Keeps the host that an error of nccl-tests, srun, mpirun or ssh names. Returns whether `text` is
+/// such an error.
+bool read_failed_host(std::string_view text, RunContext& context);
+
+/// The sizes that the header of nccl-tests announces.
+struct AnnouncedSizes {
+  double largest = 0;
+  double step = 0;
+  bool is_factor = false;
+
+  static std::optional<AnnouncedSizes> from_header(std::string_view text);
+  bool has_sizes_after(double size) const;
+};
+
 /// Finds the tables of nccl-tests among the lines of a log. Lines are known by their words and not
 /// by how they begin, because launchers put labels before them and pastes lose the '#'.
 class NcclLogReader {
@@ -99,8 +127,12 @@ class NcclLogReader {
     bool names_out_of_place = false;
     bool names_in_place = false;
     bool has_footer = false;
+    bool has_header = false;
+    std::optional<AnnouncedSizes> sizes;
+    double last_size = 0;
   };
 
+  void read_context(const Line& line);
   bool read_preamble(const Line& line, std::string_view text);
   bool read_rank(const Line& line, std::string_view text);
   void read_heading(const Line& line, NcclColumns columns);
@@ -113,6 +145,7 @@ class NcclLogReader {
 
   LogImport& log_;
   std::optional<Run> run_;
+  EchoedVariables echoed_;
 
   /// The start of a row that other output has broken into.
   struct Pending {

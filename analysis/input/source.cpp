@@ -119,6 +119,7 @@ Source::Source(std::istream& in, std::string name, std::uintmax_t size)
 
 bool Source::read_block() {
   constexpr std::size_t block_size = 1 << 18;
+  if (in_.eof()) return false;
   const std::size_t kept = buffer_.size();
   buffer_.resize(kept + block_size);
   const auto count = static_cast<std::size_t>(in_.read(&buffer_[kept], block_size).gcount());

@@ -1,11 +1,17 @@
 #include "launcher/cli/command_flags.hpp"
 
 #include "core/errors.hpp"
+#include "core/process.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/cli/settings.hpp"
+#include "launcher/jobs/hosts.hpp"
 
 namespace ranksweep {
 namespace {
+
+[[noreturn]] void refuse_minimum_variable() {
+  throw Error("diagnose takes its minimum from --min-busbw; unset {}", min_bandwidth_variable);
+}
 
 /// The flags of `run` that hold for each sweep of a live diagnosis.
 std::vector<Flag> flags_for_sweeps() {
@@ -43,23 +49,60 @@ LiveOptions live_options_from(const TypedFlags& typed) {
   }
   const SweepSpec& spec = live.spec = run_options_from(flags, std::nullopt).spec;
   if (!spec.selection.variable_axes.empty()) throw Error("diagnose takes one value for each --env");
-  if (spec.selection.split || spec.min_bandwidths.of_mean)
-    throw Error(
-        "diagnose makes its own groups and has --min-busbw; unset NCCL_TESTS_SPLIT, its mask and "
-        "{}",
-        min_bandwidth_variable);
+  if (spec.selection.split)
+    throw Error("diagnose makes its own groups; unset NCCL_TESTS_SPLIT and its mask");
+  if (spec.min_bandwidths.of_mean) refuse_minimum_variable();
   return live;
+}
+
+Renderer diagnosis_renderer(const TypedFlags& typed) {
+  constexpr auto names = name_list("table", "markdown", "prometheus");
+  const std::string name(
+      names.at(index_of_name("format", typed.text("--format").value_or("table"), names)));
+  return name == "prometheus" ? nullptr : parse_renderer(name);
+}
+
+void read_fleet_flags(const TypedFlags& typed, DiagnoseOptions& options) {
+  try {
+    for (const HostSlots& host : parse_host_lists(typed.all("--expect"))) {
+      if (host.slots > 1 && join(typed.all("--expect")).find(':') != std::string::npos)
+        throw Error("--expect takes names alone, without numbers of ranks");
+      options.criteria.expected_hosts.push_back(host.name);
+    }
+  } catch (const Error& error) {
+    throw Error("{}", replace_all(error.what(), "--host; valid: NAME or NAME:RANKS",
+                                  "--expect; valid: names such as a,b or node[01-16]"));
+  }
+  if (typed.has("--expect") && options.criteria.expected_hosts.empty())
+    throw Error("--expect names no host");
+  if (const auto path = typed.text("--baseline")) {
+    HintUse unused;
+    const AnyInput input = open_input(*path, {}, unused);
+    if (!std::holds_alternative<JsonFile>(input))
+      throw Error("{} is no diagnosis; --baseline takes the file that `diagnose --json` writes",
+                  *path);
+    options.criteria.baseline = diagnosis_from(std::get<JsonFile>(input));
+    options.other_inputs.push_back(*path);
+  }
+  if (const auto path = typed.text("--host-map")) {
+    options.host_map.emplace(read_file(*path), *path);
+    options.other_inputs.push_back(*path);
+  }
 }
 
 }  // namespace
 
 std::vector<Flag> diagnose_flags() {
-  return {{"--threshold", "PERCENT",
-           "A host is slow if it is this far below the healthy level (15)", Flag::refused},
-          flag_of_setting("--min-busbw"),
-          format_flag(false),
-          {"--json", "FILE", "Write the findings, and what a live run measures", Flag::refused},
-          {"--html", "FILE", "Draw the matrix of pairs", Flag::refused}};
+  return {
+      {"--threshold", "PERCENT", "A host is slow if it is this far below the healthy level (15)",
+       Flag::refused},
+      flag_of_setting("--min-busbw"),
+      {"--expect", "HOSTS", "Hosts that need a verdict, such as node[01-16]", Flag::adds_up},
+      {"--baseline", "FILE", "Say what has changed since this earlier diagnosis", Flag::refused},
+      {"--host-map", "FILE", "The node of each pod, in lines of POD NODE", Flag::refused},
+      {"--format", "FORMAT", "table (default), markdown or prometheus"},
+      {"--json", "FILE", "Write the findings, and what a live run measures", Flag::refused},
+      {"--html", "FILE", "Write a page with the hosts and the matrix of pairs", Flag::refused}};
 }
 
 std::vector<Flag> live_diagnose_flags() {
@@ -76,12 +119,15 @@ std::vector<Flag> live_diagnose_flags() {
 
 DiagnoseOptions diagnose_options_from(const TypedFlags& typed, std::vector<std::string> files,
                                       const LogHints& hints) {
-  DiagnoseOptions options{.files = std::move(files),
-                          .hints = hints,
-                          .criteria = {typed.value_or("--threshold", "15").percentage() / 100},
-                          .render = parse_renderer(typed.text("--format")),
-                          .json = typed.text("--json"),
-                          .html = typed.text("--html")};
+  if (!trim(variable(min_bandwidth_variable).value_or("")).empty()) refuse_minimum_variable();
+  DiagnoseOptions options;
+  options.files = std::move(files);
+  options.hints = hints;
+  options.criteria.threshold = typed.value_or("--threshold", "15").percentage() / 100;
+  options.render = diagnosis_renderer(typed);
+  options.json = typed.text("--json");
+  options.html = typed.text("--html");
+  read_fleet_flags(typed, options);
   for (const std::string& min_bandwidths : typed.all("--min-busbw"))
     options.criteria.min_bandwidths.add(min_bandwidths);
   if (options.files.empty()) {

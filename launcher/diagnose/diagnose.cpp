@@ -6,44 +6,87 @@
 #include "analysis/report/display.hpp"
 #include "core/errors.hpp"
 #include "core/process.hpp"
+#include "core/secrets.hpp"
 
 namespace ranksweep {
 namespace {
 
-std::vector<Observation> observations_in_file(const std::string& path, const LogHints& hints,
-                                              HintUse& use) {
-  AnyInput input = open_input(path, hints, use);
-  if (auto* file = std::get_if<JsonFile>(&input); file && file->format == FileFormat::diagnosis)
-    return live_record_from(*file).observations();
-  std::vector<Observation> seen = observations_in(require_rows(std::move(input)).results);
-  if (seen.empty()) throw Error("{} names no host, or has no bandwidth", path);
-  return seen;
-}
+/// Reads a file at a time, so that only what was observed stays in memory.
+class FileObservations {
+ public:
+  explicit FileObservations(const LogHints& hints) : hints_(hints) {}
 
-/// A file at a time, so that only what was observed stays in memory.
-ClusterDiagnosis diagnose_files(const std::vector<std::string>& files,
-                                const DiagnoseOptions& options) {
-  constexpr std::size_t most_warnings = 10;
-  std::vector<Observation> all;
-  std::size_t left_out = 0;
-  HintUse use;
-  for (const std::string& file : files) {
+  void read(const std::string& path) {
+    const std::size_t first = observations.size();
     try {
-      std::ranges::move(observations_in_file(file, options.hints, use), std::back_inserter(all));
+      read_or_throw(path);
     } catch (const Error& error) {
-      if (files.size() == 1) throw;
-      if (++left_out <= most_warnings)
-        std::cerr << wrapped(fmt::format("warning: left out: {}", error.what()));
+      errors.emplace_back(error.what());
+    }
+    for (Observation& seen : std::span(observations).subspan(first)) {
+      seen.file = path;
+      if (!seen.message.empty()) seen.message = secrets_.hide_in(std::move(seen.message));
     }
   }
-  use.require_some_use();
-  if (all.empty()) throw Error("none of the files could be used");
-  mark_silent_crashes(all);
-  ClusterDiagnosis diagnosis = diagnose_cluster(all, options.criteria);
-  if (left_out > 0) {
-    diagnosis.notes.push_back(fmt::format(
-        "{} of {} could not be used. A run that died before it listed its hosts is such a file.",
-        left_out, count_of(files.size(), "file")));
+
+  std::vector<Observation> observations;
+  /// Those of runs that could not be used.
+  HostNameList other_hosts;
+  /// One for each file that could not be used, in whole or in part.
+  std::vector<std::string> errors;
+  HintUse hint_use;
+
+ private:
+  void read_or_throw(const std::string& path) {
+    const std::size_t first = observations.size();
+    const auto keep = [&](std::vector<Observation> seen) {
+      std::ranges::move(seen, std::back_inserter(observations));
+      return !seen.empty();
+    };
+    std::string error;
+    std::optional<AnyInput> input = open_runs(path, hints_, hint_use, [&](const LoggedRun& run) {
+      if (keep(observations_in(run))) return;
+      for (const RankPlacement& place : run.ranks) other_hosts.push_back(place.host);
+      if (error.empty()) error = run.error;
+    });
+    if (!error.empty()) throw Error("{}", error);
+    if (const auto* file = input ? std::get_if<JsonFile>(&*input) : nullptr;
+        file != nullptr && file->format == FileFormat::diagnosis) {
+      keep(live_record_from(*file).observations());
+    } else if (input) {
+      const Results results = require_rows(std::move(*input)).results;
+      keep(observations_in(results));
+      std::ranges::copy(results.environment.hosts, std::back_inserter(other_hosts));
+    }
+    if (observations.size() == first) throw Error("{} names no host, or has no bandwidth", path);
+  }
+
+  const LogHints& hints_;
+  SecretValues secrets_{all_variables(), {}};
+};
+
+/// `warnings` are left for the caller, so that they follow the verdict.
+ClusterDiagnosis diagnose_files(const std::vector<std::string>& files,
+                                const DiagnoseOptions& options, std::string& warnings) {
+  constexpr std::size_t most_warnings = 10;
+  FileObservations found(options.hints);
+  for (const std::string& file : files) found.read(file);
+  found.hint_use.require_some_use();
+  for (std::size_t i = 0; i < std::min(found.errors.size(), most_warnings); ++i)
+    warnings += wrapped("warning: left out: " + found.errors[i]);
+  if (found.observations.empty()) {
+    if (files.size() == 1) throw Error("{}", found.errors.front());
+    std::cerr << warnings;
+    throw Error("none of the files could be used");
+  }
+  mark_silent_crashes(found.observations);
+  ClusterDiagnosis diagnosis =
+      diagnose_observations(std::move(found.observations), options, found.other_hosts);
+  if (!found.errors.empty()) {
+    diagnosis.notes.push_back(
+        fmt::format("{} of {} could not be used, in whole or in part. --expect shows whether a "
+                    "host is missing.",
+                    found.errors.size(), count_of(files.size(), "file")));
   }
   if (options.json)
     write_with_backup(*options.json, OutputKind::diagnosis,
@@ -53,20 +96,55 @@ ClusterDiagnosis diagnose_files(const std::vector<std::string>& files,
 
 }  // namespace
 
+ClusterDiagnosis diagnose_observations(std::vector<Observation> observations,
+                                       const DiagnoseOptions& options,
+                                       const HostNameList& other_hosts) {
+  HealthCriteria criteria = options.criteria;
+  const std::optional<HostMap>& map = options.host_map;
+  const HostNameList unmapped = map ? map->apply(observations) : HostNameList{};
+  std::ranges::copy(other_hosts, std::back_inserter(criteria.expected_hosts));
+  for (std::string& host : criteria.expected_hosts) host = map ? map->node_of(host, "") : host;
+
+  ClusterDiagnosis diagnosis = diagnose_cluster(observations, criteria);
+  const bool is_in_pod = variable("KUBERNETES_SERVICE_HOST") && !variable("SLURM_JOB_ID");
+  if (map || is_in_pod) diagnosis.scheduler = Scheduler::kubernetes;
+  if (!unmapped.empty())
+    diagnosis.notes.push_back(fmt::format("--host-map has no node for {}.", brief_hosts(unmapped)));
+  if (!map && is_in_pod)
+    diagnosis.notes.emplace_back(
+        "If these are the names of pods, give their nodes with --host-map.");
+  return diagnosis;
+}
+
 int run_diagnose(const DiagnoseOptions& options) {
-  const std::vector<std::string> files = input_files(options.files, options.html, options.json);
+  std::vector<std::string> files = input_files(options.files, options.html, options.json);
+  // The baseline and the map may lie in a folder of logs.
+  std::erase_if(files, [&](const std::string& file) {
+    return std::ranges::count(options.files, file) == 0 &&
+           std::ranges::any_of(options.other_inputs, [&](const std::string& other) {
+             std::error_code absent;
+             return fs::equivalent(file, other, absent);
+           });
+  });
   const JobOptions& job = options.live.spec.job;
   std::vector<std::string> inputs = files.empty() ? job.launcher_arguments : files;
   inputs.insert(inputs.end(), {job.hostfile, job.nccl_library});
-  require_outputs({options.json, options.html}, inputs);
+  std::ranges::copy(options.other_inputs, std::back_inserter(inputs));
+  // Metrics on the standard error would never reach their collector.
+  require_outputs({options.json, options.html, options.render ? OptionalText{} : "-"}, inputs);
+
+  std::string warnings;
   const ClusterDiagnosis diagnosis =
-      options.files.empty() ? diagnose_live(options) : diagnose_files(files, options);
+      options.files.empty() ? diagnose_live(options) : diagnose_files(files, options, warnings);
   stream_beside({options.json, options.html})
-      << options.render(diagnosis_document(diagnosis, Medium::text));
+      << (options.render
+              ? options.render(diagnosis_document(diagnosis, Medium::text, Detail::brief))
+              : diagnosis_metrics(diagnosis));
+  require_printed();
+  std::cerr << warnings;
   if (options.html) write_page(*options.html, diagnosis_document(diagnosis, Medium::page));
   if (interrupting_signal() != 0) return exit_status::interrupted_by(interrupting_signal());
-  if (diagnosis.has_judged_any != true) return exit_status::refused;
-  return diagnosis.findings.empty() ? exit_status::ok : exit_status::bad_result;
+  return diagnosis.exit_status();
 }
 
 }  // namespace ranksweep

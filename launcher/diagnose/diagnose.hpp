@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/diagnose/diagnosis_output.hpp"
+#include "analysis/diagnose/host_map.hpp"
 #include "analysis/diagnose/rounds.hpp"
 #include "launcher/jobs/child_sweeps.hpp"
 #include "launcher/output/command_files.hpp"
@@ -23,6 +24,10 @@ struct DiagnoseOptions {
   LogHints hints;
   LiveOptions live;
   HealthCriteria criteria;
+  std::optional<HostMap> host_map;
+  /// The baseline and the map of hosts, which no output may replace.
+  std::vector<std::string> other_inputs;
+  /// Null for Prometheus's format, which is no document.
   Renderer render = render_terminal;
   OptionalText json;
   OptionalText html;
@@ -30,6 +35,12 @@ struct DiagnoseOptions {
 
 /// Returns the exit status.
 int run_diagnose(const DiagnoseOptions& options);
+
+/// Judges the observations under the names of their nodes, and chooses the scheduler.
+/// `other_hosts` need a verdict although they may be in no observation.
+ClusterDiagnosis diagnose_observations(std::vector<Observation> observations,
+                                       const DiagnoseOptions& options,
+                                       const HostNameList& other_hosts);
 
 /// Tests the hosts, and keeps `options.json` up to date. After an interrupt it returns what it has.
 ClusterDiagnosis diagnose_live(const DiagnoseOptions& options);

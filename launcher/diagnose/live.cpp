@@ -55,12 +55,17 @@ class LiveCluster {
       names_.push_back(name);
       if (slots) most_ranks_ = std::min(*slots, most_ranks_.value_or(*slots));
     }
+    // So that a map which has none of the hosts is refused before they are tested.
+    std::vector untested{outcome_of_group(names_, true, Health::ok, "")};
+    if (options.host_map) options.host_map->apply(untested);
   }
 
   ClusterDiagnosis diagnose() {
     try {
       begin();
-      investigate(names_, options_.criteria, options_.live.wants_all_pairs,
+      // Until the end, hosts go by the names that they are reached under.
+      const HealthCriteria criteria{options_.criteria.threshold, options_.criteria.min_bandwidths};
+      investigate(names_, criteria, options_.live.wants_all_pairs,
                   [&](const Round& round) { return hold(round); });
       record_.complete = true;
     } catch (const Interrupted&) {
@@ -229,7 +234,7 @@ class LiveCluster {
 
   ClusterDiagnosis save(bool is_last) {
     const Clock::time_point start = Clock::now();
-    ClusterDiagnosis diagnosis = diagnose_cluster(record_.observations(), options_.criteria);
+    ClusterDiagnosis diagnosis = diagnose_observations(record_.observations(), options_, names_);
     if (!record_.complete)
       diagnosis.notes.emplace_back(
           "It was interrupted, so suspects may not have been tried again.");

@@ -49,13 +49,16 @@ def cost_of_all_pairs(bench: Bench, hosts: int) -> tuple[float, int]:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     report = bench.scratch / "planted.json"
-    tests = "--gtest_filter=PlantedClusters.*:Rounds.FindOneBadHostAmong1024"
+    tests = "--gtest_filter=PlantedClusters.*:PlantedFleets.*:Rounds.FindOneBadHostAmong1024"
     timed(ROOT / "build/tests/report_tests", tests, f"--gtest_output=json:{report}")
-    clusters, rounds = (
-        suite["testsuite"][0] for suite in json.loads(report.read_text())["testsuites"]
-    )
+    suites = {s["name"]: s["testsuite"][0] for s in json.loads(report.read_text())["testsuites"]}
+    clusters, fleets, rounds = suites["PlantedClusters"], suites["PlantedFleets"], suites["Rounds"]
     yield Figure("planted faults named exactly, %", float(clusters["percent_exact"]), at_least=95)
     yield Figure("false alarms, %", float(clusters["percent_false_alarms"]), at_most=0.99)
+    yield Figure("untidy clusters: named exactly, %", float(fleets["percent_exact"]), at_least=90)
+    yield Figure("with a good host drained, %", float(fleets["percent_drains"]), at_most=0.99)
+    yield Figure("healthy, with a finding, %", float(fleets["percent_false_alarms"]), at_most=1.99)
+    yield Figure("healthy, but too noisy to judge, %", float(fleets["percent_not_judged"]))
     yield Figure("rounds to name one bad host of 1,024", float(rounds["rounds"]), at_most=4)
     yield Figure("with its second try, and all together", float(rounds["rounds_in_all"]))
 

@@ -3,8 +3,10 @@
 import gzip
 from pathlib import Path
 
-from harness import Tool
+from faults import saved
+from harness import Outcome, Tool
 
+MIB, GIB = 1 << 20, 1 << 30
 FAILURE = "node03: Test NCCL failure all_reduce.cu:1 'peer went away'"
 
 
@@ -41,6 +43,39 @@ def table(
     )
 
 
+def sweep_log(
+    hosts: list[str],
+    rate: float = 180,
+    *,
+    gpus: int = 2,
+    sizes: list[int] | None = None,
+    last_rate: float | None = None,
+    wrong: int = 0,
+    info: str = "#",
+) -> str:
+    """all_reduce at one bus bandwidth, by default from 1 MiB to 4 GiB."""
+    sizes = sizes or [MIB << 2 * step for step in range(7)]
+    ranks = len(hosts) * gpus
+    lines = [
+        "# Collective test starting: all_reduce_perf",
+        f"# nThread 1 nGpus 1 minBytes {sizes[0]} maxBytes {sizes[-1]} step: 4(factor)",
+        *(
+            f"#  Rank {rank} Group 0 Pid 1 on {hosts[rank // gpus]} device {rank % gpus} "
+            f"[0000:{rank % gpus + 1}a:00] NVIDIA H100 80GB HBM3"
+            for rank in range(ranks)
+        ),
+        info,
+        "#  size  count  type  redop  root" + "  time  algbw  busbw  #wrong" * 2,
+    ]
+    for size in sizes:
+        busbw = last_rate if last_rate and size == sizes[-1] else rate
+        algbw = busbw * ranks / (2 * ranks - 2)
+        cell = f"  {size / algbw / 1e3:.1f}  {algbw:.2f}  {busbw:.2f}  {wrong}"
+        lines.append(f"{size:12}  {size // 4}  float  sum  -1{cell * 2}")
+    footer = "1 FAILED" if wrong else "0 OK"
+    return "\n".join([*lines, f"# Out of bounds values : {footer}", "# Avg bus bandwidth : 1\n"])
+
+
 def crashed(text: str, last_words: str = FAILURE) -> str:
     return text[: text.index("    67108864  ")] + last_words + "\n"
 
@@ -50,3 +85,16 @@ def saved_as(tool: Tool, name: str, text: str) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
     return path
+
+
+def diagnosed(tool: Tool, *args: str, status: int) -> Outcome:
+    outcome = tool("diagnose", *args, "--json result.json", status=status)
+    outcome.document = saved(tool)
+    return outcome
+
+
+def causes(outcome: Outcome) -> list[str]:
+    return [
+        f"{f['state']} {f['kind']} {','.join(f['hosts'])}".strip()
+        for f in outcome.document["findings"]
+    ]

@@ -10,24 +10,11 @@ import pytest
 
 from documents import flowing
 from faults import assert_nothing_left, saved, wait_until
-from harness import ROOT, Outcome, Tool, finish
-from pair_logs import crashed, saved_as, table
+from harness import ROOT, Tool, finish
+from pair_logs import causes, crashed, diagnosed, saved_as, table
 
 REAL_LOGS = ROOT.parent / "shared/logs"
 HOSTS = [f"node0{number}" for number in range(1, 7)]
-
-
-def diagnosed(tool: Tool, *args: str, status: int) -> Outcome:
-    outcome = tool("diagnose", *args, "--json result.json", status=status)
-    outcome.document = saved(tool)
-    return outcome
-
-
-def causes(outcome: Outcome) -> list[str]:
-    return [
-        f"{f['state']} {f['kind']} {','.join(f['hosts'])}".strip()
-        for f in outcome.document["findings"]
-    ]
 
 
 def write_pairs(tool: Tool, log_of: Callable[[str], str]) -> None:
@@ -53,11 +40,12 @@ def test_several_faults_at_once(ranksweep: Tool) -> None:
         "dead link node02,node04",
         "slow host node03",
     ]
-    assert outcome.document["exclude"] == ["node02", "node03"]
+    # Each link failed in its only run, which is too little to drain a host for.
+    assert outcome.document["exclude"] == ["node03"]
     assert outcome.stdout.startswith("Found in 6 hosts: 2 dead links, 1 slow host.")
-    assert "'--exclude=node[02-03]'" in outcome.stdout
+    assert "--exclude=node03" in outcome.stdout
     assert "scontrol update nodename=node03 state=drain" in outcome.stdout
-    assert "10.00 GB/s, 50% below the healthy 20.00 (means of 2 sizes)" in flowing(outcome.stdout)
+    assert "10.00 GB/s from 64 MiB to 256 MiB, 50% below the healthy 20.00" in flowing(outcome.stdout)
     assert "notes.txt" in outcome.stderr and "1 of 16 files could not be used" in outcome.stdout
     page = (ranksweep.directory / "page.html").read_text()
     halved = re.findall(r"(node\d+) with (node\d+): 50%", page)
@@ -138,7 +126,9 @@ def test_markdown_is_that_of_the_saved_diagnosis(ranksweep: Tool) -> None:
         ("--num-gpu 2", "are for logs"),
         ("--backend gpu", "valid: cuda, host"),
         ("--resume --json /dev/null", "needs the --json FILE"),
-        ("--format csv", "valid: table, markdown"),
+        ("--format csv", "valid: table, markdown, prometheus"),
+        (". --expect a:4", "names alone"),
+        (". --expect a[1", "for --expect"),
         ("--threshold 0", "a percentage above 0"),
         ("--backend cuda --env CUDA_VISIBLE_DEVICES=-1", "no host could be tested"),
     ],

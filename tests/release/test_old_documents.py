@@ -46,5 +46,7 @@ def test_the_measurements_of_a_live_diagnosis_are_judged_again(ranksweep: Tool) 
     path = Path(__file__).parent / "0.2.0/diagnoses/live.json"
     old = json.loads(path.read_text())
     new = json.loads(ranksweep("diagnose", path, "--min-busbw 1000 --json -", status=1).stdout)
-    for field in ("exclude", "findings", "hosts", "levels"):
-        assert new[field] == old[field]
+    assert (new["exclude"], new["hosts"]) == (old["exclude"], old["hosts"])
+    assert sorted(new["levels"]) == sorted(old["levels"])
+    for before, now in zip(old["findings"], new["findings"], strict=True):
+        assert all(now[field] == before[field] for field in ("kind", "state", "hosts", "message"))

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "analysis/diagnose/rounds.hpp"
+#include "tests/report/fleet_model.hpp"
 
 namespace ranksweep {
 namespace {
@@ -16,20 +17,6 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 const std::vector<std::string> rails{"0000:1b:00", "0000:43:00"};
-
-std::string summary_of(const Finding& finding) {
-  std::set<std::string> groups;
-  for (const HostNameList& group : finding.groups) groups.insert(join(group, ","));
-  return fmt::format("{} {} {}{}{}", name_of(finding.state), name_of(finding.kind),
-                     join(finding.hosts, ","), finding.device.empty() ? "" : " " + finding.device,
-                     fmt::join(groups, "|"));
-}
-
-std::set<std::string> summaries_of(const std::vector<Finding>& findings) {
-  std::set<std::string> all;
-  for (const Finding& finding : findings) all.insert(summary_of(finding));
-  return all;
-}
 
 class PlantedCluster {
  public:
@@ -288,6 +275,7 @@ TEST(Exclusion, IsASmallestCoverOfTheBadLinks) {
       const auto a = unsigned(random() % 9);
       const auto b = unsigned(a + 1 + random() % 8) % 9;
       links.push_back({Cause::link, Health::dead, {std::to_string(a), std::to_string(b)}});
+      links.back().is_confirmed = true;
       masks.push_back(1U << a | 1U << b);
     }
     const auto covers = [&](unsigned hosts) {

@@ -88,6 +88,7 @@ figure text { fill: var(--muted); }
 .matrix { max-width: 620px; margin-top: 12px; }
 .pair-ok { fill: var(--blue); } .pair-slow { fill: var(--red); }
 .pair-dead { fill: var(--ink); } .pair-wrong { fill: #cc79a7; }
+.pair-unstable { fill: var(--amber); }
 .heat { fill: var(--red); }
 .heat rect:hover { stroke: var(--ink); }
 )css";

@@ -1,0 +1,72 @@
+// Tells what has changed since an earlier diagnosis.
+#include <algorithm>
+#include <set>
+
+#include "analysis/diagnose/diagnosis.hpp"
+
+namespace ranksweep {
+namespace {
+
+bool is_same_finding(const Finding& before, const Finding& now) {
+  // A file of release 0.2 names the test of a finding about the cluster only in its message.
+  const bool has_same_subject =
+      before.settings == now.settings ||
+      (before.settings.empty() && now.settings.size() == 1 &&
+       before.message.starts_with(replace_all(now.settings[0], "test=", "") + " "));
+  // The hosts of a job size are whichever ran it.
+  return before.kind == now.kind && before.state == now.state && before.device == now.device &&
+         before.groups == now.groups && has_same_subject &&
+         (before.hosts == now.hosts || now.kind == Cause::scale);
+}
+
+std::map<std::string, HostState> states_in(const ClusterDiagnosis& diagnosis) {
+  std::map<std::string, HostState> states;
+  for (const HostStatus& status : diagnosis.host_status) states[status.name] = status.state;
+  if (!states.empty()) return states;
+  for (const std::string& host : diagnosis.hosts) states[host] = HostState::healthy;
+  for (const Finding& finding : diagnosis.findings) {
+    for (const std::string& host : finding.hosts) states[host] = HostState::suspect;
+  }
+  return states;
+}
+
+}  // namespace
+
+void compare_with_baseline(ClusterDiagnosis& diagnosis, const ClusterDiagnosis& baseline) {
+  HostChanges& changes = diagnosis.changes.emplace();
+  std::map<std::string, std::pair<HostState, HostState>> hosts;
+  constexpr std::pair unknown(HostState::not_judged, HostState::not_judged);
+  for (const auto& [host, state] : states_in(baseline))
+    hosts.try_emplace(host, unknown).first->second.first = state;
+  for (const auto& [host, state] : states_in(diagnosis))
+    hosts.try_emplace(host, unknown).first->second.second = state;
+  const auto is_bad = [](HostState state) {
+    return state == HostState::bad || state == HostState::suspect;
+  };
+  for (const auto& [host, states] : hosts) {
+    const auto [before, now] = states;
+    if (is_bad(now)) {
+      (is_bad(before) ? changes.still_bad : changes.newly_bad).push_back(host);
+    } else if (now == HostState::healthy && is_bad(before)) {
+      changes.recovered.push_back(host);
+    } else if (now == HostState::not_judged && before != HostState::not_judged) {
+      changes.no_longer_judged.push_back(host);
+    }
+  }
+
+  std::set<const Finding*> found_again;
+  for (Finding& finding : diagnosis.findings) {
+    finding.is_new = true;
+    for (const Finding& before : baseline.findings) {
+      if (!is_same_finding(before, finding)) continue;
+      finding.is_new = false;
+      found_again.insert(&before);
+    }
+  }
+  for (const Finding& before : baseline.findings) {
+    if (before.hosts.empty() && !found_again.contains(&before))
+      changes.findings_gone.push_back(before.message);
+  }
+}
+
+}  // namespace ranksweep

@@ -1,0 +1,334 @@
+// Causes within one host: the host as a whole, or one of its GPUs.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "analysis/diagnose/evidence.hpp"
+
+namespace ranksweep {
+namespace {
+
+/// A cause stands only if chance would give fewer than so many like it in the whole cluster.
+constexpr double most_by_chance = 0.02;
+
+const Endpoint& end_on(const Observation& seen, const std::string& host) {
+  return *std::ranges::find(seen.ends, host, &Endpoint::host);
+}
+
+bool has_device(const Endpoint& end, const std::string& device) {
+  return std::ranges::find(end.devices, device) != end.devices.end();
+}
+
+/// A host, or one GPU of it.
+struct HostCandidate {
+  std::size_t host;
+  std::string device = {};
+  /// The bad runs of those families in which too little speaks for it.
+  Indices bad = {};
+  /// The lower, the worse.
+  double log_ratio = 0;
+  bool is_bad_alone = false;
+  /// The sets of hosts that are bad with it, and do well without it.
+  std::size_t partners = 0;
+};
+
+class HostBlame {
+ public:
+  HostBlame(Evidence& evidence, bool allows_exceptions)
+      : evidence_(evidence), survey_(evidence.survey), allows_exceptions_(allows_exceptions) {}
+
+  void blame() {
+    if (!allows_exceptions_) blame_positions();
+    std::vector<HostCandidate> candidates;
+    for (std::size_t host = 0; host < survey_.hosts.size(); ++host) {
+      HostCandidate candidate = weigh_host_and_gpus(host);
+      if (!candidate.bad.empty()) candidates.push_back(std::move(candidate));
+    }
+    // The worst goes first, and takes with it the runs that make its partners look bad.
+    std::ranges::stable_sort(candidates, {}, [](const HostCandidate& candidate) {
+      return std::pair(candidate.log_ratio, -std::ssize(candidate.bad));
+    });
+    for (const HostCandidate& candidate : candidates) is_candidate_.insert(candidate.host);
+    for (const HostCandidate& earlier : candidates) {
+      for (;;) {
+        const HostCandidate candidate = weigh_host_and_gpus(earlier.host);
+        if (!is_proven(candidate)) break;
+        candidate.device.empty() ? blame_host(candidate) : blame_device(candidate);
+      }
+    }
+  }
+
+ private:
+  const GradedRun& run(std::size_t index) const { return evidence_.run(index); }
+
+  bool shows_fault(const Weight& weight) const {
+    return weight.is_consistent() ||
+           (allows_exceptions_ && weight.is_usual() && weight.bad.size() >= 5);
+  }
+
+  /// Unless runs do well without a GPU, the GPU cannot be told from its host.
+  bool stands_out(const Weight& with, const Indices& without) const {
+    const Weight rest = evidence_.weigh(without);
+    if (evidence_.state != Health::slow) return rest.contradictions > rest.bad.size();
+    return !without.empty() && rest.bad.empty() &&
+           rest.log_ratio - with.log_ratio >
+               std::max(3 * std::hypot(with.error, rest.error), -survey_.slow_limit / 2);
+  }
+
+  /// Each family in each direction, and then the families together.
+  std::vector<Indices> views_of(const Indices& runs, const HostCandidate& candidate) const {
+    std::map<std::pair<std::size_t, bool>, Indices> families;
+    Indices together;
+    for (const std::size_t index : runs) {
+      if (!evidence_.counts(index)) continue;
+      const Observation& seen = *run(index).seen;
+      const bool is_sender = seen.is_directed &&
+                             seen.ends[0].host == survey_.hosts[candidate.host] &&
+                             (seen.ends.size() > 1 || seen.ends[0].devices.empty() ||
+                              seen.ends[0].devices[0] == candidate.device);
+      if (seen.has_all_hosts) families[{evidence_.family(index), is_sender}].push_back(index);
+      if (evidence_.state != Health::slow || seen.ends.size() > 1) together.push_back(index);
+    }
+    std::vector<Indices> views;
+    for (auto& [key, view] : families) {
+      // One failure, of a host that otherwise works, does not repeat.
+      if (view.size() < together.size() && evidence_.state != Health::slow && view.size() == 1)
+        continue;
+      if (view != together) views.push_back(std::move(view));
+    }
+    views.push_back(std::move(together));
+    return views;
+  }
+
+  HostCandidate weigh(HostCandidate candidate) const {
+    const std::string& name = survey_.hosts[candidate.host];
+    std::set<std::size_t> bad;
+    for (const Indices& view : views_of(evidence_.runs_of_host(candidate.host), candidate)) {
+      Indices with;
+      Indices without;
+      for (const std::size_t index : view) {
+        const bool is_in = candidate.device.empty() ||
+                           has_device(end_on(*run(index).seen, name), candidate.device);
+        (is_in ? with : without).push_back(index);
+      }
+      if (!candidate.device.empty() && without.empty()) continue;
+      const Weight weight = evidence_.weigh(with);
+      if (!shows_fault(weight) || (!candidate.device.empty() && !stands_out(weight, without)))
+        continue;
+      bad.insert(weight.bad.begin(), weight.bad.end());
+      candidate.log_ratio = std::min(candidate.log_ratio, weight.log_ratio);
+    }
+    candidate.bad = {bad.begin(), bad.end()};
+    std::set<std::size_t> places;
+    std::size_t named_alone = 0;
+    for (const std::size_t index : bad) {
+      const GradedRun& graded = run(index);
+      if (graded.hosts.size() == 1) {
+        // A launcher may name a host whose partner was at fault, so that must repeat.
+        candidate.is_bad_alone |=
+            graded.seen->has_all_hosts || graded.seen->is_local_failure || ++named_alone > 1;
+      } else if (graded.seen->has_all_hosts && have_others_passed(index, candidate.host)) {
+        places.insert(graded.place);
+      }
+    }
+    candidate.partners = places.size();
+    return candidate;
+  }
+
+  /// The GPU that explains the most, unless the host as a whole is bad in yet other runs.
+  HostCandidate weigh_host_and_gpus(std::size_t host) const {
+    const Indices& runs = evidence_.runs_of_host(host);
+    std::map<std::string_view, std::size_t> in_low_runs;
+    for (const std::size_t index : runs) {
+      if (!evidence_.is_bad(index) &&
+          !(evidence_.state == Health::slow && evidence_.counts(index) &&
+            *run(index).log_ratio < survey_.slow_limit))
+        continue;
+      ++in_low_runs[""];
+      for (const std::string& device : end_on(*run(index).seen, survey_.hosts[host]).devices)
+        ++in_low_runs[device];
+    }
+    if (in_low_runs.empty()) return {host};
+    HostCandidate best{host};
+    for (const auto& [device, count] : in_low_runs) {
+      if (device.empty()) continue;
+      HostCandidate gpu = weigh({host, std::string(device)});
+      if ((gpu.is_bad_alone || gpu.partners > 1) && gpu.bad.size() > best.bad.size())
+        best = std::move(gpu);
+    }
+    HostCandidate whole = weigh({host});
+    return best.bad.empty() || whole.log_ratio < best.log_ratio + survey_.slow_limit ? whole : best;
+  }
+
+  bool have_others_passed(std::size_t index, std::size_t host) const {
+    return std::ranges::all_of(run(index).hosts, [&](std::size_t other) {
+      return other == host || evidence_.has_passed(other, index);
+    });
+  }
+
+  /// How often runs of this family are bad on hosts that are not known or thought to be bad.
+  double background_rate(std::size_t like_run, std::size_t host) const {
+    double bad = 0;
+    double all = 0;
+    for (std::size_t index = 0; index < survey_.runs.size(); ++index) {
+      const GradedRun& other = run(index);
+      if (evidence_.family(index) != evidence_.family(like_run) || !evidence_.counts(index) ||
+          other.has_host(host) || !have_others_passed(index, host))
+        continue;
+      // Of a few hosts, one that is itself a candidate explains the run. Of many, some always are.
+      const auto is_candidate = [&](std::size_t each) { return is_candidate_.contains(each); };
+      if (other.hosts.size() == 2 && std::ranges::any_of(other.hosts, is_candidate)) continue;
+      ++all;
+      bad += evidence_.is_bad(index) ? 1 : 0;
+    }
+    // One other bad run may be one other fault.
+    return bad > 1 ? (bad - 1) / all : 0;
+  }
+
+  bool is_proven(const HostCandidate& candidate) const {
+    if (candidate.bad.empty()) return false;
+    if (candidate.is_bad_alone) {
+      // If no other host works, the cause is more likely the set-up.
+      return evidence_.state == Health::slow || survey_.hosts.size() == 1 ||
+             std::ranges::any_of(survey_.runs, [&](const GradedRun& other) {
+               return other.health <= Health::slow && !other.has_host(candidate.host);
+             });
+    }
+    // With one partner, it might as well be their link.
+    if (candidate.partners < 2) return false;
+    const double rate = background_rate(candidate.bad.front(), candidate.host);
+    return double(survey_.hosts.size()) * std::pow(rate, double(candidate.partners)) <
+           most_by_chance;
+  }
+
+  void blame_host(const HostCandidate& candidate) {
+    const Indices& runs = evidence_.runs_of_host(candidate.host);
+    const std::string& name = survey_.hosts[candidate.host];
+    const bool is_first_word = !run(candidate.bad.front()).seen->has_all_hosts;
+    Finding finding{.kind = Cause::host, .state = evidence_.state, .hosts = {name}};
+    finding.is_confirmed = true;
+    finding.message =
+        fmt::format("{} {}{}.", name, evidence_.predicate(),
+                    !candidate.is_bad_alone ? fmt::format(", with {} that do well without it",
+                                                          count_of(candidate.partners, "partner"))
+                    : is_first_word         ? " at the start of its runs"
+                                            : " on its own");
+    evidence_.explain(std::move(finding), runs);
+    // A host that is slow with most partners and fails with one has one fault, not two.
+    const Health state = evidence_.state;
+    for (const Health graver : {Health::dead, Health::wrong}) {
+      evidence_.state = graver;
+      const Indices failed = evidence_.weigh(runs).bad;
+      if (failed.empty()) continue;
+      Indices partners = survey_.hosts_of(failed);
+      std::erase(partners, candidate.host);
+      const std::string quoted = evidence_.explain({Cause::host, graver}, failed).evidence.front();
+      evidence_.findings.pop_back();
+      evidence_.findings.back().evidence.push_back(quoted);
+      evidence_.findings.back().message += fmt::format(
+          " It also {} {}.", evidence_.predicate(),
+          partners.empty() ? "on its own" : "with " + brief_hosts(survey_.names_of(partners)));
+    }
+    evidence_.state = state;
+  }
+
+  /// One finding for each address, however many hosts have it.
+  void add_device_finding(const std::string& device, const Indices& hosts, const Indices& runs,
+                          const std::vector<std::string>& twins) {
+    Finding finding{Cause::device, evidence_.state, {}, device};
+    const auto known = std::ranges::find_if(evidence_.findings, [&](const Finding& other) {
+      return other.kind == Cause::device && other.device == device && other.state == finding.state;
+    });
+    Indices all = hosts;
+    if (known != evidence_.findings.end()) {
+      finding = std::move(*known);
+      evidence_.findings.erase(known);
+      for (const std::string& host : finding.hosts) all.push_back(survey_.host_index(host));
+    }
+    finding.hosts = survey_.names_of(all);
+    finding.is_confirmed = true;
+    finding.message = fmt::format(
+        "The GPU at {}, or its path to the others, {} on {}.{}", device, evidence_.predicate(),
+        brief_hosts(finding.hosts),
+        twins.empty()
+            ? ""
+            : fmt::format(" It could be {}, which always ran with it.", join(twins, " or ")));
+    evidence_.explain(std::move(finding), runs);
+  }
+
+  void blame_device(const HostCandidate& candidate) {
+    const auto has = [&](std::size_t index, const std::string& device) {
+      return has_device(end_on(*run(index).seen, survey_.hosts[candidate.host]), device);
+    };
+    std::vector<std::string> twins;
+    for (const std::string& other :
+         end_on(*run(candidate.bad[0]).seen, survey_.hosts[candidate.host]).devices) {
+      if (other != candidate.device && weigh({candidate.host, other}).bad == candidate.bad)
+        twins.push_back(other);
+    }
+    add_device_finding(candidate.device, {candidate.host},
+                       runs_where(evidence_.runs_of_host(candidate.host),
+                                  [&](std::size_t index) { return has(index, candidate.device); }),
+                       twins);
+  }
+
+  /// A GPU that is bad at the same address on many hosts would otherwise be laid on the hosts that
+  /// were given it most often.
+  void blame_positions() {
+    std::map<std::size_t, Indices> families;
+    std::map<std::size_t, std::set<std::string_view>> in_bad_runs;
+    for (const std::size_t index : evidence_.counting_runs()) {
+      families[evidence_.family(index)].push_back(index);
+      if (!evidence_.is_bad(index)) continue;
+      for (const Endpoint& end : run(index).seen->ends)
+        in_bad_runs[evidence_.family(index)].insert(end.devices.begin(), end.devices.end());
+    }
+    for (const auto& [family, devices] : in_bad_runs) {
+      for (const std::string_view device : devices)
+        blame_position(std::string(device), families.at(family));
+    }
+  }
+
+  void blame_position(const std::string& device, const Indices& family) {
+    Indices with;
+    Indices without;
+    std::set<std::size_t> holders;
+    for (const std::size_t index : family) {
+      if (!evidence_.counts(index)) continue;
+      bool is_in = false;
+      for (const Endpoint& end : run(index).seen->ends) {
+        if (!has_device(end, device)) continue;
+        is_in = true;
+        holders.insert(survey_.host_index(end.host));
+      }
+      (is_in ? with : without).push_back(index);
+    }
+    if (holders.size() < 3 || without.empty()) return;
+    const Weight weight = evidence_.weigh(with);
+    const auto passes = std::ranges::count_if(
+        holders, [&](std::size_t host) { return evidence_.has_passed(host, with.front()); });
+    if (!weight.is_consistent() || !stands_out(weight, without) ||
+        2 * std::size_t(passes) < holders.size())
+      return;
+    // The runs may all share one host, and then that host's GPU is the simpler cause.
+    const auto is_in_all = [&](std::size_t host) {
+      return std::ranges::all_of(with,
+                                 [&](std::size_t index) { return run(index).has_host(host); });
+    };
+    if (std::ranges::any_of(holders, is_in_all)) return;
+    add_device_finding(device, {holders.begin(), holders.end()}, with, {});
+  }
+
+  Evidence& evidence_;
+  const Survey& survey_;
+  bool allows_exceptions_;
+  std::set<std::size_t> is_candidate_;
+};
+
+}  // namespace
+
+void blame_hosts(Evidence& evidence) { HostBlame(evidence, false).blame(); }
+
+void blame_usually_bad_hosts(Evidence& evidence) { HostBlame(evidence, true).blame(); }
+
+}  // namespace ranksweep
