@@ -13,9 +13,10 @@ namespace {
 void find_causes(Evidence& evidence) {
   // From the cause that needs the fewest assumptions to the one that needs the most. A setting
   // comes before a host, since to drain a good host costs more than to try another setting.
-  for (const auto blame : {blame_missing_gpus, blame_sockets, blame_settings, blame_hosts,
-                           blame_islands, blame_usually_bad_hosts, blame_links, blame_circumstances,
-                           blame_unstable_hosts, report_the_rest}) {
+  for (const auto blame :
+       {blame_missing_gpus, blame_sockets, blame_settings, blame_positions, blame_hosts,
+        blame_islands, blame_usually_bad_hosts, blame_common_positions, blame_links,
+        blame_circumstances, blame_unstable_hosts, report_the_rest}) {
     for (const Health state : {Health::wrong, Health::dead, Health::slow}) {
       evidence.state = state;
       const auto& runs = evidence.survey.runs;

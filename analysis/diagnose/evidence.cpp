@@ -147,6 +147,14 @@ Weight Evidence::weigh_slowness(Indices runs) const {
   return weight;
 }
 
+bool Evidence::stands_out(const Weight& with, const Indices& without) const {
+  const Weight rest = weigh(without);
+  if (state != Health::slow) return rest.contradictions > rest.bad.size();
+  return !without.empty() && rest.bad.empty() &&
+         rest.log_ratio - with.log_ratio >
+             std::max(3 * std::hypot(with.error, rest.error), -survey.slow_limit / 2);
+}
+
 Finding& Evidence::explain(Finding finding, const Indices& runs) {
   Indices worst = runs_where(runs, [&](std::size_t index) {
     return state == Health::slow ? counts(index) && *run(index).log_ratio < 0 : is_bad(index);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <algorithm>
 #include <set>
 
 #include "analysis/diagnose/survey.hpp"
@@ -55,6 +55,9 @@ class Evidence {
 
   Weight weigh(const Indices& runs) const;
 
+  /// Whether the runs `without` a cause do well, and clearly better than those with it.
+  bool stands_out(const Weight& with, const Indices& without) const;
+
   /// Adds a finding that explains these runs, and quotes the worst of them.
   Finding& explain(Finding finding, const Indices& runs);
   /// "is slow", "fails" or "gives wrong results"
@@ -85,17 +88,32 @@ Indices runs_where(const Indices& runs, Keep keep) {
   return kept;
 }
 
+inline bool has_device(const Endpoint& end, const std::string& device) {
+  return std::ranges::find(end.devices, device) != end.devices.end();
+}
+
+using AddressesByFamily = std::map<std::size_t, std::set<std::string>>;
+/// The PCI addresses that are in every bad run of a family, on any host, and not by chance.
+AddressesByFamily addresses_in_all_bad_runs(const Evidence& evidence);
+/// There is one finding for each address, however many hosts have it. `twins` always ran with it.
+void add_device_finding(Evidence& evidence, const std::string& device, const Indices& hosts,
+                        const Indices& runs, const std::vector<std::string>& twins);
+
 // Each of these adds the findings of one kind of cause. `find_causes` gives their order.
 
 void blame_missing_gpus(Evidence& evidence);
 void blame_sockets(Evidence& evidence);
 /// Settings and versions under which nearly every run is bad.
 void blame_settings(Evidence& evidence);
+/// A PCI address that is bad on every host.
+void blame_positions(Evidence& evidence);
 /// Hosts and GPUs that no run speaks for.
 void blame_hosts(Evidence& evidence);
 void blame_islands(Evidence& evidence);
 /// Hosts that do well in a few runs, and badly in most.
 void blame_usually_bad_hosts(Evidence& evidence);
+/// A PCI address without which no run is bad, although some with it do well.
+void blame_common_positions(Evidence& evidence);
 /// Links that are bad in repeated runs.
 void blame_links(Evidence& evidence);
 /// A job size or a test at which nearly every run is bad, or settings without which hardly any is.

@@ -33,10 +33,6 @@ std::optional<double> rate_near(const std::map<std::int64_t, double>& rates, std
   return found->second;
 }
 
-std::string_view collective_of(const Observation& seen) {
-  return std::string_view(seen.test).substr(0, seen.test.find(' '));
-}
-
 class Expectations {
  public:
   Expectations(Survey& survey, const HealthCriteria& criteria, ClusterDiagnosis& diagnosis)
@@ -113,7 +109,7 @@ class Expectations {
     const RunClass* smallest = nullptr;
     for (const RunClass& other : survey_.classes) {
       const Observation& like = *other.example;
-      const bool is_same_test = collective_of(like) == collective_of(seen) &&
+      const bool is_same_test = benchmark_in(like) == benchmark_in(seen) &&
                                 like.conditions == seen.conditions &&
                                 like.ends[0].devices.size() == seen.ends[0].devices.size();
       if ((is_same_test || (seen.is_live && like.is_live && like.is_directed)) &&

@@ -15,10 +15,6 @@ const Endpoint& end_on(const Observation& seen, const std::string& host) {
   return *std::ranges::find(seen.ends, host, &Endpoint::host);
 }
 
-bool has_device(const Endpoint& end, const std::string& device) {
-  return std::ranges::find(end.devices, device) != end.devices.end();
-}
-
 /// A host, or one GPU of it.
 struct HostCandidate {
   std::size_t host;
@@ -35,10 +31,12 @@ struct HostCandidate {
 class HostBlame {
  public:
   HostBlame(Evidence& evidence, bool allows_exceptions)
-      : evidence_(evidence), survey_(evidence.survey), allows_exceptions_(allows_exceptions) {}
+      : evidence_(evidence),
+        survey_(evidence.survey),
+        allows_exceptions_(allows_exceptions),
+        common_(addresses_in_all_bad_runs(evidence)) {}
 
   void blame() {
-    if (!allows_exceptions_) blame_positions();
     std::vector<HostCandidate> candidates;
     for (std::size_t host = 0; host < survey_.hosts.size(); ++host) {
       HostCandidate candidate = weigh_host_and_gpus(host);
@@ -66,13 +64,12 @@ class HostBlame {
            (allows_exceptions_ && weight.is_usual() && weight.bad.size() >= 5);
   }
 
-  /// Unless runs do well without a GPU, the GPU cannot be told from its host.
-  bool stands_out(const Weight& with, const Indices& without) const {
-    const Weight rest = evidence_.weigh(without);
-    if (evidence_.state != Health::slow) return rest.contradictions > rest.bad.size();
-    return !without.empty() && rest.bad.empty() &&
-           rest.log_ratio - with.log_ratio >
-               std::max(3 * std::hypot(with.error, rest.error), -survey_.slow_limit / 2);
+  /// Whether another address is in all bad runs of these families, and this GPU merely ran with it.
+  bool is_bystander(const std::string& device, const Indices& runs) const {
+    return std::ranges::any_of(runs, [&](std::size_t index) {
+      const auto common = common_.find(evidence_.family(index));
+      return common != common_.end() && !common->second.contains(device);
+    });
   }
 
   /// Each family in each direction, and then the families together.
@@ -111,9 +108,11 @@ class HostBlame {
                            has_device(end_on(*run(index).seen, name), candidate.device);
         (is_in ? with : without).push_back(index);
       }
-      if (!candidate.device.empty() && without.empty()) continue;
+      if (!candidate.device.empty() && (without.empty() || is_bystander(candidate.device, with)))
+        continue;
       const Weight weight = evidence_.weigh(with);
-      if (!shows_fault(weight) || (!candidate.device.empty() && !stands_out(weight, without)))
+      if (!shows_fault(weight) ||
+          (!candidate.device.empty() && !evidence_.stands_out(weight, without)))
         continue;
       bad.insert(weight.bad.begin(), weight.bad.end());
       candidate.log_ratio = std::min(candidate.log_ratio, weight.log_ratio);
@@ -232,30 +231,6 @@ class HostBlame {
     evidence_.state = state;
   }
 
-  /// One finding for each address, however many hosts have it.
-  void add_device_finding(const std::string& device, const Indices& hosts, const Indices& runs,
-                          const std::vector<std::string>& twins) {
-    Finding finding{Cause::device, evidence_.state, {}, device};
-    const auto known = std::ranges::find_if(evidence_.findings, [&](const Finding& other) {
-      return other.kind == Cause::device && other.device == device && other.state == finding.state;
-    });
-    Indices all = hosts;
-    if (known != evidence_.findings.end()) {
-      finding = std::move(*known);
-      evidence_.findings.erase(known);
-      for (const std::string& host : finding.hosts) all.push_back(survey_.host_index(host));
-    }
-    finding.hosts = survey_.names_of(all);
-    finding.is_confirmed = true;
-    finding.message = fmt::format(
-        "The GPU at {}, or its path to the others, {} on {}.{}", device, evidence_.predicate(),
-        brief_hosts(finding.hosts),
-        twins.empty()
-            ? ""
-            : fmt::format(" It could be {}, which always ran with it.", join(twins, " or ")));
-    evidence_.explain(std::move(finding), runs);
-  }
-
   void blame_device(const HostCandidate& candidate) {
     const auto has = [&](std::size_t index, const std::string& device) {
       return has_device(end_on(*run(index).seen, survey_.hosts[candidate.host]), device);
@@ -266,62 +241,16 @@ class HostBlame {
       if (other != candidate.device && weigh({candidate.host, other}).bad == candidate.bad)
         twins.push_back(other);
     }
-    add_device_finding(candidate.device, {candidate.host},
+    add_device_finding(evidence_, candidate.device, {candidate.host},
                        runs_where(evidence_.runs_of_host(candidate.host),
                                   [&](std::size_t index) { return has(index, candidate.device); }),
                        twins);
   }
 
-  /// A GPU that is bad at the same address on many hosts would otherwise be laid on the hosts that
-  /// were given it most often.
-  void blame_positions() {
-    std::map<std::size_t, Indices> families;
-    std::map<std::size_t, std::set<std::string_view>> in_bad_runs;
-    for (const std::size_t index : evidence_.counting_runs()) {
-      families[evidence_.family(index)].push_back(index);
-      if (!evidence_.is_bad(index)) continue;
-      for (const Endpoint& end : run(index).seen->ends)
-        in_bad_runs[evidence_.family(index)].insert(end.devices.begin(), end.devices.end());
-    }
-    for (const auto& [family, devices] : in_bad_runs) {
-      for (const std::string_view device : devices)
-        blame_position(std::string(device), families.at(family));
-    }
-  }
-
-  void blame_position(const std::string& device, const Indices& family) {
-    Indices with;
-    Indices without;
-    std::set<std::size_t> holders;
-    for (const std::size_t index : family) {
-      if (!evidence_.counts(index)) continue;
-      bool is_in = false;
-      for (const Endpoint& end : run(index).seen->ends) {
-        if (!has_device(end, device)) continue;
-        is_in = true;
-        holders.insert(survey_.host_index(end.host));
-      }
-      (is_in ? with : without).push_back(index);
-    }
-    if (holders.size() < 3 || without.empty()) return;
-    const Weight weight = evidence_.weigh(with);
-    const auto passes = std::ranges::count_if(
-        holders, [&](std::size_t host) { return evidence_.has_passed(host, with.front()); });
-    if (!weight.is_consistent() || !stands_out(weight, without) ||
-        2 * std::size_t(passes) < holders.size())
-      return;
-    // The runs may all share one host, and then that host's GPU is the simpler cause.
-    const auto is_in_all = [&](std::size_t host) {
-      return std::ranges::all_of(with,
-                                 [&](std::size_t index) { return run(index).has_host(host); });
-    };
-    if (std::ranges::any_of(holders, is_in_all)) return;
-    add_device_finding(device, {holders.begin(), holders.end()}, with, {});
-  }
-
   Evidence& evidence_;
   const Survey& survey_;
   bool allows_exceptions_;
+  AddressesByFamily common_;
   std::set<std::size_t> is_candidate_;
 };
 

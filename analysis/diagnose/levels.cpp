@@ -58,7 +58,7 @@ double noise_of_repeats(const std::vector<LogRate>& falling, double lowest) {
 
 }  // namespace
 
-UpperMode upper_mode(std::vector<LogRate> rates, double gap) {
+UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise) {
   std::ranges::sort(rates, std::greater<>(), &LogRate::value);
   std::vector<double> values;
   values.reserve(rates.size());
@@ -74,6 +74,11 @@ UpperMode upper_mode(std::vector<LogRate> rates, double gap) {
   }
   UpperMode mode{quantile_of_sorted(rest.first(count), 0.5), spread_of(rest.first(count))};
   auto degrees = double(count - 1);
+  // A few noisy values often lie close together by chance, and then seem a mode of their own.
+  if (mode.noise < usual_noise && std::pow(mode.noise / usual_noise, degrees) > 1e-4) {
+    count = mode_size(rest, std::max(gap, 3 * usual_noise));
+    return {quantile_of_sorted(rest.first(count), 0.5), usual_noise};
+  }
   if (count < 6 && count < rest.size()) {
     // So few say little of the noise, and the next group has the same.
     const auto next = rest.subspan(count, mode_size(rest.subspan(count), gap));

@@ -21,6 +21,7 @@ struct UpperMode {
 };
 
 /// Values that lie at least `gap` apart, and further than their spread, are in different groups.
-UpperMode upper_mode(std::vector<LogRate> rates, double gap);
+/// `usual_noise` is that of a like test with more runs. It holds unless these values refute it.
+UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise);
 
 }  // namespace ranksweep

@@ -39,13 +39,19 @@ std::size_t counting_among(const Evidence& evidence, const Indices& runs) {
 double random_failure_rate(const Evidence& evidence) {
   double bad = 0;
   double all = 0;
+  std::size_t lone_failures = 0;
+  std::size_t lone_runs = 0;
   for (const Indices& place : evidence.runs_by_place()) {
     const std::size_t failed = bad_among(evidence, place).size();
     const std::size_t counting = counting_among(evidence, place);
+    lone_failures += counting == 1 ? failed : 0;
+    lone_runs += counting == 1 ? 1 : 0;
     if (counting < 2 || 2 * failed > counting) continue;
     bad += double(failed);
     all += double(counting);
   }
+  // Where nothing was repeated, many scattered failures are more likely chance than so many faults.
+  if (lone_failures > 3) return (bad + double(lone_failures)) / (all + double(lone_runs));
   return bad > 0 ? bad / all : 0;
 }
 

@@ -14,11 +14,11 @@ struct RunSplit {
   std::vector<std::string> labels;
   Indices with = {};
   std::size_t bad_with = 0;
-  std::size_t without = 0;
+  Indices without = {};
   std::size_t bad_without = 0;
 
   void add(const Evidence& evidence, std::size_t index, bool has_it) {
-    has_it ? with.push_back(index) : void(++without);
+    (has_it ? with : without).push_back(index);
     (has_it ? bad_with : bad_without) += evidence.is_bad(index) ? 1 : 0;
   }
 
@@ -31,16 +31,18 @@ struct RunSplit {
     const std::size_t bad = bad_with + bad_without;
     double sum = 0;
     for (std::size_t count = bad_with; count <= std::min(bad, with.size()); ++count) {
-      sum += std::exp(log_ways(with.size(), count) + log_ways(without, bad - count) -
-                      log_ways(with.size() + without, bad));
+      sum += std::exp(log_ways(with.size(), count) + log_ways(without.size(), bad - count) -
+                      log_ways(with.size() + without.size(), bad));
     }
     return sum;
   }
 
-  bool is_nearly_always_bad() const { return without > 0 && 10 * bad_with >= 9 * with.size(); }
-  bool is_perfect() const { return without > 0 && bad_with == with.size() && bad_without == 0; }
+  bool is_nearly_always_bad() const { return !without.empty() && 10 * bad_with >= 9 * with.size(); }
+  bool is_perfect() const {
+    return !without.empty() && bad_with == with.size() && bad_without == 0;
+  }
   bool is_needed() const {
-    return without > 0 && 10 * bad_without * with.size() <= bad_with * without;
+    return !without.empty() && 10 * bad_without * with.size() <= bad_with * without.size();
   }
 };
 
@@ -91,19 +93,37 @@ std::vector<RunSplit> setting_splits(const Evidence& evidence, const Indices& ru
 }
 
 std::string counts_text(const Evidence& evidence, const RunSplit& split) {
+  if (evidence.state == Health::slow && !split.is_nearly_always_bad()) {
+    if (const Weight weight = evidence.weigh(split.with); weight.is_usual()) {
+      return fmt::format(
+          "{} such runs were {:.0f}% slower than the {} others", split.with.size(),
+          100 * (1 - std::exp(weight.log_ratio - evidence.weigh(split.without).log_ratio)),
+          split.without.size());
+    }
+  }
   return fmt::format("{} of {} such runs {}, and {} of the {} others", split.bad_with,
                      split.with.size(),
                      evidence.state == Health::slow   ? "were slow"
                      : evidence.state == Health::dead ? "failed"
                                                       : "gave wrong results",
-                     split.bad_without, split.without);
+                     split.bad_without, split.without.size());
 }
 
-/// The runs that count, or none if none of them is bad.
+/// The runs that count, or none if none of them is in doubt. A run that failed in another way
+/// counts too, or the few that are left of a setting's runs would seem to be all of them.
 Indices runs_to_split(const Evidence& evidence) {
-  Indices runs = evidence.counting_runs();
-  if (std::ranges::none_of(runs, [&](std::size_t index) { return evidence.is_bad(index); }))
-    runs.clear();
+  Indices runs;
+  bool is_in_doubt = false;
+  for (std::size_t index = 0; index < evidence.survey.runs.size(); ++index) {
+    const GradedRun& run = evidence.run(index);
+    const bool is_other_failure =
+        evidence.state > Health::slow && run.health > Health::slow && run.health != evidence.state;
+    if (evidence.counts(index) || is_other_failure) runs.push_back(index);
+    is_in_doubt |=
+        evidence.is_bad(index) ||
+        (evidence.state == Health::slow && run.log_ratio.value_or(0) < evidence.survey.slow_limit);
+  }
+  if (!is_in_doubt) runs.clear();
   return runs;
 }
 
@@ -111,11 +131,18 @@ Indices runs_to_split(const Evidence& evidence) {
 bool blame_one_setting(Evidence& evidence, bool must_nearly_always_fail) {
   std::vector<RunSplit> splits = setting_splits(evidence, runs_to_split(evidence));
   std::erase_if(splits, [&, count = double(splits.size())](const RunSplit& split) {
-    if (split.bad_with == 0) return true;
+    if (evidence.state == Health::slow) {
+      // Noise may cover each run, and not all of them together.
+      const Weight weight = evidence.weigh(split.with);
+      if (weight.is_usual() && 10 * weight.contradictions <= weight.bad.size() &&
+          evidence.stands_out(weight, split.without))
+        return false;
+    }
+    if (split.bad_with == 0 || 2 * split.bad_without > split.without.size()) return true;
     // However few such runs there are, they cannot be held against their hosts.
     if (split.is_perfect()) return false;
     return !(must_nearly_always_fail ? split.is_nearly_always_bad() : split.is_needed()) ||
-           split.chance() * count > 0.05;
+           split.chance() * count > (must_nearly_always_fail ? 0.05 : 0.01);
   });
   if (splits.empty()) return false;
   const RunSplit best = *std::ranges::min_element(splits, {}, &RunSplit::chance);

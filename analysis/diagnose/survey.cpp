@@ -57,12 +57,16 @@ std::vector<Endpoint> lane_of(const Observation& seen) {
   return ends;
 }
 
+using NoiseByBand = std::array<double, largest_size_band + 1>;
+
 /// Finds the healthy levels of one class, and grades its runs against them.
 class ClassGrader {
  public:
-  ClassGrader(Survey& survey, RunClass& like) : survey_(survey), like_(like) {}
+  ClassGrader(Survey& survey, RunClass& like, const NoiseByBand& usual_noise)
+      : survey_(survey), like_(like), noise_(usual_noise) {}
 
-  void grade() {
+  /// Returns the noise.
+  NoiseByBand grade() {
     find_levels();
     std::array<std::vector<LogRate>, largest_size_band + 1> ratios;
     for (Member& member : members_) {
@@ -74,10 +78,11 @@ class ClassGrader {
     }
     for (std::size_t band = 0; band < ratios.size(); ++band) {
       if (ratios[band].empty()) continue;
-      noise_[band] = upper_mode(std::move(ratios[band]), -survey_.slow_limit).noise;
+      noise_[band] = upper_mode(std::move(ratios[band]), -survey_.slow_limit, noise_[band]).noise;
     }
     for (const Member& member : members_) grade(member);
     dismiss_disturbed_runs();
+    return noise_;
   }
 
  private:
@@ -117,7 +122,8 @@ class ClassGrader {
       if (std::ranges::any_of(rates, [&](const LogRate& rate) { return rate.lane != lane; }))
         like_.compared_size = size;
       const bool has_repeats = rates.size() > 1;
-      const double level = upper_mode(std::move(rates), -survey_.slow_limit).level;
+      const double level =
+          upper_mode(std::move(rates), -survey_.slow_limit, noise_[size_band(size)]).level;
       like_.levels[size] = std::exp(level);
       if (has_repeats) log_levels_[size] = level;
     }
@@ -200,7 +206,7 @@ class ClassGrader {
   std::vector<Member> members_;
   /// At the sizes that more than one run has.
   std::map<std::int64_t, double> log_levels_;
-  std::array<double, largest_size_band + 1> noise_ = {};
+  NoiseByBand noise_;
 };
 
 }  // namespace
@@ -259,8 +265,16 @@ Survey survey_runs(std::span<const Observation> observations, const HealthCriter
     classes.try_emplace({seen.test, seen.conditions}, RunClass{&seen})
         .first->second.runs.push_back(index);
   }
-  for (auto& [key, like] : classes)
-    ClassGrader(survey, survey.classes.emplace_back(std::move(like))).grade();
+  for (auto& [key, like] : classes) survey.classes.push_back(std::move(like));
+  // The class with the most runs tells the noise of the smaller ones of its benchmark.
+  std::multimap<std::size_t, RunClass*, std::greater<>> largest_first;
+  for (RunClass& like : survey.classes) largest_first.emplace(like.runs.size(), &like);
+  std::map<std::string_view, NoiseByBand> usual_noise;
+  for (const auto& [count, like] : largest_first) {
+    const auto [usual, is_first] = usual_noise.try_emplace(benchmark_in(*like->example));
+    const NoiseByBand noise = ClassGrader(survey, *like, usual->second).grade();
+    if (is_first && like->compared_size) usual->second = noise;
+  }
   return survey;
 }
 

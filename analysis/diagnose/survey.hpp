@@ -69,6 +69,11 @@ struct Survey {
   Indices hosts_of(const Indices& of_runs) const;
 };
 
+/// "alltoall" for "alltoall on 2 x 8 GPUs".
+inline std::string_view benchmark_in(const Observation& seen) {
+  return std::string_view(seen.test).substr(0, seen.test.find(' '));
+}
+
 /// The survey refers to the observations.
 Survey survey_runs(std::span<const Observation> observations, const HealthCriteria& criteria);
 /// A line for each test, with what has been published for it.

@@ -115,7 +115,8 @@ void NcclLogReader::read_context(const Line& line) {
     return;
   }
   echoed_.read(line.text);
-  if (RunContext unused; !read_failed_host(line.text, unused)) return;
+  if (RunContext unused; !read_failed_host(line.text, unused) || (!run_ && has_failed_check_))
+    return;
   // A program may die before it prints anything of its own.
   LogTable& table = (run_ ? *run_ : run_at(line)).table;
   read_failed_host(line.text, table.context);
@@ -256,6 +257,7 @@ void NcclLogReader::end_table() {
   }
   if (!run_->has_rows && table.failure_line.empty() && !run_->ranks.empty())
     table.failure_line = "the log stops before its first row";
+  has_failed_check_ = table.failed || table.too_low_busbw;
   table.context.has_footer = run_->has_footer;
   if (run_->sizes) table.context.has_sizes_left = run_->sizes->has_sizes_after(run_->last_size);
   std::vector<RankPlacement> ranks = run_->ranks.apply_to(run_->table);

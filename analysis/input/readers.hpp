@@ -146,6 +146,8 @@ class NcclLogReader {
   LogImport& log_;
   std::optional<Run> run_;
   EchoedVariables echoed_;
+  /// The last run missed its check or its minimum, for which a launcher then reports an error.
+  bool has_failed_check_ = false;
 
   /// The start of a row that other output has broken into.
   struct Pending {

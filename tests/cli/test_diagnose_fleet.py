@@ -59,7 +59,8 @@ def wrong_without_a_variable() -> list[str]:
         return sweep_log([f"n{digit}" for digit in hosts], 90, gpus=1, wrong=wrong)
 
     fixed = ["+ export NCCL_CROSS_NIC=1\n" + log_of(h, 0) for h in ("2356", "278", "124", "128")]
-    return fixed + [log_of(hosts, 64) for hosts in ("1278", "278", "456", "148", "1268")]
+    aftermath = "srun: error: n8: task 3: Exited with exit code 1\n"
+    return fixed + [log_of(hosts, 64) + aftermath for hosts in ("1278", "278", "456", "148", "1268")]
 
 
 # The logs, the findings, the hosts' states, and words of the report.
@@ -152,7 +153,7 @@ CASES = {
     "a setting, and not a host": (
         wrong_without_a_variable(),
         ["wrong setting"],
-        "hhhhhhhh",
+        "hhnhnnhh",
         "With NCCL_CROSS_NIC unset, 5 of 5 such runs gave wrong results, and 0 of the 4 others.",
     ),
     "a pair crashed once": (crashed_once(), ["unstable link n1,n2"], "sshh", "1 of 2 runs"),
