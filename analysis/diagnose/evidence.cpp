@@ -126,7 +126,8 @@ Weight Evidence::weigh_slowness(Indices runs) const {
 
   // The mean of the repeats at one place can contradict where noise covers each of them.
   const auto contradicts = [&](double value, double noise) {
-    return value > survey.slow_limit / 2 && value > weight.log_ratio + 3 * noise;
+    return value > survey.slow_limit &&
+           value > weight.log_ratio + std::max(2 * noise, -survey.slow_limit / 2);
   };
   std::map<std::size_t, Indices> by_place;
   for (const std::size_t index : runs) by_place[run(index).place].push_back(index);

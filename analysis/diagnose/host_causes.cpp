@@ -165,14 +165,16 @@ class HostBlame {
     });
   }
 
-  /// How often runs of this family are bad on hosts that are not known or thought to be bad.
-  double background_rate(std::size_t like_run, std::size_t host) const {
+  /// How often such runs are bad on hosts that are not known or thought to be bad.
+  double background_rate(const HostCandidate& candidate) const {
+    const std::size_t host = candidate.host;
     double bad = 0;
     double all = 0;
     for (std::size_t index = 0; index < survey_.runs.size(); ++index) {
       const GradedRun& other = run(index);
-      if (evidence_.family(index) != evidence_.family(like_run) || !evidence_.counts(index) ||
-          other.has_host(host) || !have_others_passed(index, host))
+      if ((!candidate.is_bad_alone &&
+           evidence_.family(index) != evidence_.family(candidate.bad.front())) ||
+          !evidence_.counts(index) || other.has_host(host) || !have_others_passed(index, host))
         continue;
       // Of a few hosts, one that is itself a candidate explains the run. Of many, some always are.
       const auto is_candidate = [&](std::size_t each) { return is_candidate_.contains(each); };
@@ -186,17 +188,17 @@ class HostBlame {
 
   bool is_proven(const HostCandidate& candidate) const {
     if (candidate.bad.empty()) return false;
-    if (candidate.is_bad_alone) {
-      // If no other host works, the cause is more likely the set-up.
-      return evidence_.state == Health::slow || survey_.hosts.size() == 1 ||
-             std::ranges::any_of(survey_.runs, [&](const GradedRun& other) {
-               return other.health <= Health::slow && !other.has_host(candidate.host);
-             });
-    }
+    if (candidate.is_bad_alone && evidence_.state == Health::slow) return true;
     // With one partner, it might as well be their link.
-    if (candidate.partners < 2) return false;
-    const double rate = background_rate(candidate.bad.front(), candidate.host);
-    return double(survey_.hosts.size()) * std::pow(rate, double(candidate.partners)) <
+    if (!candidate.is_bad_alone && candidate.partners < 2) return false;
+    const auto passes = [&](std::size_t index) { return run(index).health <= Health::slow; };
+    if (candidate.is_bad_alone &&
+        std::ranges::none_of(evidence_.runs_of_host(candidate.host), passes)) {
+      // If no other host works, the cause is more likely the set-up.
+      return survey_.hosts.size() == 1 || std::ranges::any_of(evidence_.counting_runs(), passes);
+    }
+    const auto tries = double(candidate.is_bad_alone ? candidate.bad.size() : candidate.partners);
+    return double(survey_.hosts.size()) * std::pow(background_rate(candidate), tries) <
            most_by_chance;
   }
 

@@ -13,6 +13,17 @@ namespace {
 /// Healthy runs may lie 20% to either side of their level. A wider group holds a fault.
 const double widest_mode = std::log(1.25 / 0.8);
 
+/// Whether evenly spread values would hardly leave so wide a gap as the one after the first
+/// `count`.
+bool is_clear_gap(std::span<const double> falling, std::size_t count) {
+  const auto end = std::ranges::upper_bound(falling, falling[0] - widest_mode, std::greater<>());
+  const auto near = double(end - falling.begin());
+  // Fewer values cannot show a spread, so the threshold alone decides.
+  if (near < 6 || double(count) >= near) return true;
+  const double share = (falling[count - 1] - falling[count]) / (falling[0] - *(end - 1));
+  return near * std::pow(1 - share, near - 2) < 0.01;
+}
+
 /// How many of the falling values belong with the first.
 std::size_t mode_size(std::span<const double> falling, double gap) {
   double sum = 0;
@@ -24,7 +35,8 @@ std::size_t mode_size(std::span<const double> falling, double gap) {
     const double middle = sum / double(count);
     const double spread = std::sqrt(std::max(0.0, squares / double(count) - middle * middle));
     const double next = falling[0] - falling[count];
-    if (next - middle > std::max(gap, 3 * spread) || next > std::max(gap, widest_mode))
+    if ((next - middle > std::max(gap, 3 * spread) && is_clear_gap(falling, count)) ||
+        next > std::max(gap, widest_mode))
       return count;
   }
   return falling.size();
@@ -32,7 +44,7 @@ std::size_t mode_size(std::span<const double> falling, double gap) {
 
 double spread_of(std::span<const double> falling) {
   const double deviation = std::sqrt(variance(falling));
-  if (falling.size() < 10) return deviation;
+  if (falling.size() < 30) return deviation;
   // The upper half is the one that mild faults do not reach.
   const double upper = quantile_of_sorted(falling, 0.1) - quantile_of_sorted(falling, 0.5);
   return std::min(deviation, upper / 1.28);
@@ -75,7 +87,9 @@ UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise)
   UpperMode mode{quantile_of_sorted(rest.first(count), 0.5), spread_of(rest.first(count))};
   auto degrees = double(count - 1);
   // A few noisy values often lie close together by chance, and then seem a mode of their own.
-  if (mode.noise < usual_noise && std::pow(mode.noise / usual_noise, degrees) > 1e-4) {
+  // The bound is Chernoff's for the chi-squared distribution.
+  const double ratio = usual_noise > 0 ? mode.noise / usual_noise : 1;
+  if (ratio < 1 && std::pow(ratio * std::exp((1 - ratio * ratio) / 2), degrees) > 1e-6) {
     count = mode_size(rest, std::max(gap, 3 * usual_noise));
     return {quantile_of_sorted(rest.first(count), 0.5), usual_noise};
   }
