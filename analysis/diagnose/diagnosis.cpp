@@ -10,20 +10,44 @@
 namespace ranksweep {
 namespace {
 
-void find_causes(Evidence& evidence) {
-  // From the cause that needs the fewest assumptions to the one that needs the most. A setting
-  // comes before a host, since to drain a good host costs more than to try another setting.
-  for (const auto blame :
-       {blame_missing_gpus, blame_sockets, blame_settings, blame_positions, blame_hosts,
-        blame_islands, blame_usually_bad_hosts, blame_common_positions, blame_links,
-        blame_circumstances, blame_unstable_hosts, report_the_rest}) {
+void find_causes(Evidence& evidence, std::initializer_list<void (*)(Evidence&)> kinds) {
+  for (const auto blame : kinds) {
     for (const Health state : {Health::wrong, Health::dead, Health::slow}) {
       evidence.state = state;
-      const auto& runs = evidence.survey.runs;
       if (state == Health::slow || blame == blame_missing_gpus ||
-          std::ranges::count(runs, state, &GradedRun::health) > 0)
+          std::ranges::count(evidence.survey.runs, state, &GradedRun::health) > 0)
         blame(evidence);
     }
+  }
+}
+
+/// The order is from the cause that needs the fewest assumptions to the one that needs the most. A
+/// setting comes before a host, since to drain a good host costs more than to try another setting.
+void find_wide_causes(Evidence& evidence) {
+  find_causes(evidence, {blame_missing_gpus, blame_sockets, blame_settings, blame_positions,
+                         blame_hosts, blame_islands, blame_usually_bad_hosts});
+}
+
+/// Where noise blurs slow runs into healthy ones, it hides the milder faults. The level is then
+/// taken again without the runs of the faults found, until no more are.
+Survey settled_survey(std::span<const Observation> observations, const HealthCriteria& criteria) {
+  constexpr int most_passes = 4;
+  std::vector<bool> is_spoiled(observations.size());
+  for (int pass = 1;; ++pass) {
+    Survey survey = survey_runs(observations, criteria, is_spoiled);
+    const auto is_blurred = [&](const GradedRun& run) {
+      return 3 * run.noise > -survey.slow_limit;
+    };
+    if (pass == most_passes || std::ranges::none_of(survey.runs, is_blurred)) return survey;
+    Evidence evidence(survey);
+    find_wide_causes(evidence);
+    bool has_grown = false;
+    for (std::size_t index = 0; index < is_spoiled.size(); ++index) {
+      if (is_spoiled[index] || !evidence.is_explained(index) || !survey.runs[index].log_ratio)
+        continue;
+      is_spoiled[index] = has_grown = true;
+    }
+    if (!has_grown) return survey;
   }
 }
 
@@ -190,13 +214,15 @@ std::string brief_hosts(const HostNameList& hosts) {
 
 ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
                                   const HealthCriteria& criteria) {
-  Survey survey = survey_runs(observations, criteria);
+  Survey survey = settled_survey(observations, criteria);
   ClusterDiagnosis found;
   found.hosts = survey.hosts;
   found.levels = describe_levels(survey);
   const bool has_used_minimum = hold_to_expectations(survey, criteria, found);
   Evidence evidence(survey);
-  find_causes(evidence);
+  find_wide_causes(evidence);
+  find_causes(evidence, {blame_common_positions, blame_links, blame_circumstances,
+                         blame_unstable_hosts, report_the_rest});
   std::ranges::move(evidence.findings, std::back_inserter(found.findings));
   std::ranges::stable_sort(found.findings, [](const Finding& a, const Finding& b) {
     return std::tie(b.state, a.kind, a.hosts) < std::tie(a.state, b.kind, b.hosts);

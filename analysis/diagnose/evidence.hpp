@@ -99,7 +99,7 @@ AddressesByFamily addresses_in_all_bad_runs(const Evidence& evidence);
 void add_device_finding(Evidence& evidence, const std::string& device, const Indices& hosts,
                         const Indices& runs, const std::vector<std::string>& twins);
 
-// Each of these adds the findings of one kind of cause. `find_causes` gives their order.
+// Each of these adds the findings of one kind of cause. diagnosis.cpp gives their order.
 
 void blame_missing_gpus(Evidence& evidence);
 void blame_sockets(Evidence& evidence);

@@ -53,8 +53,8 @@ double spread_of(std::span<const double> falling) {
 /// The median distance of a run from its nearest repeat, among those above `lowest`.
 double noise_of_repeats(const std::vector<LogRate>& falling, double lowest) {
   std::map<std::size_t, std::vector<double>> by_lane;
-  for (const auto& [value, lane] : falling) {
-    if (value > lowest) by_lane[lane].push_back(value);
+  for (const LogRate& rate : falling) {
+    if (rate.value > lowest) by_lane[rate.lane].push_back(rate.value);
   }
   std::erase_if(by_lane, [](const auto& entry) { return entry.second.size() < 2; });
   if (by_lane.size() < 3) return 0;
@@ -71,6 +71,10 @@ double noise_of_repeats(const std::vector<LogRate>& falling, double lowest) {
 }  // namespace
 
 UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise) {
+  // Fewer than this would say less of the noise than all values together.
+  constexpr int fewest_sound = 6;
+  if (std::ranges::count(rates, false, &LogRate::is_spoiled) >= fewest_sound)
+    std::erase_if(rates, [](const LogRate& rate) { return rate.is_spoiled; });
   std::ranges::sort(rates, std::greater<>(), &LogRate::value);
   std::vector<double> values;
   values.reserve(rates.size());

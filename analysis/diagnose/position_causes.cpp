@@ -113,7 +113,7 @@ AddressesByFamily addresses_in_all_bad_runs(const Evidence& evidence) {
       };
       if (!std::ranges::all_of(bad, has_it)) continue;
       const double share = double(std::ranges::count_if(runs, has_it)) / double(runs.size());
-      if (double(devices.size()) * std::pow(share, double(bad.size())) < 0.01)
+      if (double(devices.size()) * std::pow(share, double(bad.size())) < 0.001)
         common[family].insert(device);
     }
   }

@@ -73,7 +73,8 @@ class ClassGrader {
       sum_bands(member);
       for (std::size_t band = 0; band < ratios.size(); ++band) {
         if (member.bands[band].count > 0)
-          ratios[band].push_back({member.bands[band].log_ratio(), member.lane});
+          ratios[band].push_back(
+              {member.bands[band].log_ratio(), member.lane, member.run->is_spoiled});
       }
     }
     for (std::size_t band = 0; band < ratios.size(); ++band) {
@@ -115,7 +116,7 @@ class ClassGrader {
       const std::size_t lane = lanes.try_emplace(lane_of(*run.seen), lanes.size()).first->second;
       members_.push_back({&run, lane, log_curve(*run.seen, do_sizes_differ)});
       for (const auto& [size, value] : members_.back().curve)
-        by_size[size].push_back({value, lane});
+        by_size[size].push_back({value, lane, run.is_spoiled});
     }
     for (auto& [size, rates] : by_size) {
       const std::size_t lane = rates.front().lane;
@@ -230,7 +231,8 @@ Indices Survey::hosts_of(const Indices& of_runs) const {
 
 bool GradedRun::has_host(std::size_t host) const { return std::ranges::binary_search(hosts, host); }
 
-Survey survey_runs(std::span<const Observation> observations, const HealthCriteria& criteria) {
+Survey survey_runs(std::span<const Observation> observations, const HealthCriteria& criteria,
+                   const std::vector<bool>& is_spoiled) {
   std::set<std::string> hosts(criteria.expected_hosts.begin(), criteria.expected_hosts.end());
   for (const Observation& seen : observations) {
     for (const Endpoint& end : seen.ends) hosts.insert(end.host);
@@ -256,6 +258,7 @@ Survey survey_runs(std::span<const Observation> observations, const HealthCriter
   for (std::size_t index = 0; index < survey.runs.size(); ++index) {
     GradedRun& run = survey.runs[index];
     const Observation& seen = *run.seen;
+    run.is_spoiled = index < is_spoiled.size() && is_spoiled[index];
     run.test = tests.try_emplace(seen.test, tests.size()).first->second;
     std::set<std::string> gpus;
     if (seen.is_directed && seen.ends.size() == 1)

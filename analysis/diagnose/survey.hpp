@@ -28,6 +28,8 @@ struct GradedRun {
   double noise = 0;
   /// Its largest sizes were compared with other GPUs or with a minimum, so that it can show health.
   bool is_compared = false;
+  /// A known fault slows it.
+  bool is_spoiled = false;
 
   /// The sizes that `log_ratio` is from, and its mean rate at them.
   std::int64_t first_size = 0;
@@ -74,8 +76,10 @@ inline std::string_view benchmark_in(const Observation& seen) {
   return std::string_view(seen.test).substr(0, seen.test.find(' '));
 }
 
-/// The survey refers to the observations.
-Survey survey_runs(std::span<const Observation> observations, const HealthCriteria& criteria);
+/// The survey refers to the observations. The runs that `is_spoiled` marks, by their indices in an
+/// earlier survey of the same observations, do not count towards the healthy levels.
+Survey survey_runs(std::span<const Observation> observations, const HealthCriteria& criteria,
+                   const std::vector<bool>& is_spoiled);
 /// A line for each test, with what has been published for it.
 std::vector<std::string> describe_levels(const Survey& survey);
 
