@@ -64,6 +64,24 @@ class HostBlame {
            (allows_exceptions_ && weight.is_usual() && weight.bad.size() >= 5);
   }
 
+  /// Unless its host does well without it, a GPU cannot be told from the host. Another fault, such
+  /// as islands, may spoil most of those runs; two partners that do well once it is left out
+  /// are then enough.
+  bool is_gpu_apart(const Weight& with, const Indices& without) const {
+    if (evidence_.stands_out(with, without)) return true;
+    if (evidence_.state != Health::slow || !with.is_consistent()) return false;
+    std::set<std::size_t> slow_places;
+    for (const std::size_t index : with.bad) {
+      if (evidence_.is_bad(index)) slow_places.insert(run(index).place);
+    }
+    std::set<std::size_t> cured;
+    for (const std::size_t index : without) {
+      if (*run(index).log_ratio > survey_.slow_limit / 2 && slow_places.contains(run(index).place))
+        cured.insert(run(index).place);
+    }
+    return cured.size() >= 2;
+  }
+
   /// Whether another address is in all bad runs of these families, and this GPU merely ran with it.
   bool is_bystander(const std::string& device, const Indices& runs) const {
     return std::ranges::any_of(runs, [&](std::size_t index) {
@@ -111,8 +129,7 @@ class HostBlame {
       if (!candidate.device.empty() && (without.empty() || is_bystander(candidate.device, with)))
         continue;
       const Weight weight = evidence_.weigh(with);
-      if (!shows_fault(weight) ||
-          (!candidate.device.empty() && !evidence_.stands_out(weight, without)))
+      if (!shows_fault(weight) || (!candidate.device.empty() && !is_gpu_apart(weight, without)))
         continue;
       bad.insert(weight.bad.begin(), weight.bad.end());
       candidate.log_ratio = std::min(candidate.log_ratio, weight.log_ratio);

@@ -71,11 +71,14 @@ double noise_of_repeats(const std::vector<LogRate>& falling, double lowest) {
 }  // namespace
 
 UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise) {
+  std::ranges::sort(rates, std::greater<>(), &LogRate::value);
+  const double repeats = noise_of_repeats(rates, rates[0].value - std::log(20));
+  const bool is_wild = repeats >= widest_mode / 2;
   // Fewer than this would say less of the noise than all values together.
   constexpr int fewest_sound = 6;
-  if (std::ranges::count(rates, false, &LogRate::is_spoiled) >= fewest_sound)
+  if (!is_wild && std::ranges::count(rates, false, &LogRate::is_spoiled) >= fewest_sound)
     std::erase_if(rates, [](const LogRate& rate) { return rate.is_spoiled; });
-  std::ranges::sort(rates, std::greater<>(), &LogRate::value);
+
   std::vector<double> values;
   values.reserve(rates.size());
   for (const LogRate& rate : rates) values.push_back(rate.value);
@@ -108,11 +111,8 @@ UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise)
   }
   // A spread from few values may be too small by chance.
   mode.noise *= 1 + 1 / (degrees + 1);
-  if (2 * count > values.size()) return mode;
-
-  // Most runs are slow or all are noisy, and only repeats can tell which.
-  const double repeats = noise_of_repeats(rates, values[0] - std::log(20));
-  if (repeats < widest_mode / 2) return mode;
+  // Where few runs are in the mode, most are slow or all are noisy, and only repeats tell which.
+  if (2 * count > values.size() || !is_wild) return mode;
   std::erase_if(values, [&, top = values[0]](double value) { return value < top - 3 * repeats; });
   return {quantile_of_sorted(values, 0.5), repeats};
 }

@@ -30,7 +30,8 @@ class PlantedCluster {
     std::ranges::shuffle(free, random_);
     std::set<Cause> kinds;
     while (std::ssize(faults) < count) {
-      const auto kind = static_cast<Cause>(random_() % 4);
+      const Cause kind =
+          std::array{Cause::host, Cause::device, Cause::link, Cause::islands}.at(random_() % 4);
       const Health state = random_() % 2 == 0 || kind == Cause::islands ? Health::slow
                            : random_() % 4 == 0                         ? Health::wrong
                                                                         : Health::dead;
@@ -186,7 +187,7 @@ TEST(Rounds, FindOneBadHostAmong1024) {
   std::size_t most_in_all = 0;
   for (const Health state : {Health::slow, Health::dead, Health::wrong}) {
     PlantedCluster cluster(1024, unsigned(state));
-    cluster.plant({Cause::host, state, {cluster.hosts[300 * std::size_t(state)]}});
+    cluster.plant({Cause::host, state, {cluster.hosts[200 * std::size_t(state)]}});
     const Inquiry inquiry = inquire(cluster);
     most = std::max(most, inquiry.settled_in);
     most_in_all = std::max(most_in_all, inquiry.rounds.size());
