@@ -31,7 +31,8 @@ def cache_home(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture
 def ranksweep(tmp_path: Path, cache_home: Path) -> Tool:
     """The executable with the built-in benchmarks, on CPU ranks."""
-    env = {name: value for name, value in os.environ.items() if name != "CI"}
+    ambient = ("CI", "KUBERNETES_SERVICE_HOST")
+    env = {name: value for name, value in os.environ.items() if name not in ambient}
     # Tests run side by side, so ranks share cores that each launcher takes for its own.
     env |= {"XDG_CACHE_HOME": str(cache_home), "OMPI_MCA_mpi_yield_when_idle": "1"}
     return Tool(tmp_path, env)

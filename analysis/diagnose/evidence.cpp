@@ -34,7 +34,7 @@ std::string rate_text(const GradedRun& run) {
       : run.first_size == run.last_size
           ? " at " + format_size(run.last_size)
           : fmt::format(" from {} to {}", format_size(run.first_size), format_size(run.last_size));
-  const std::string rate = fmt::format("{} {}{}", format_number(run.rate), run.seen->unit, sizes);
+  std::string rate = fmt::format("{} {}{}", format_number(run.rate), run.seen->unit, sizes);
   if (!run.log_ratio) return rate;
   if (run.reference == GradedRun::Reference::own_minimum)
     return fmt::format("{}, and the log says that it missed {}", rate, min_bandwidth_variable);
@@ -100,14 +100,14 @@ bool Evidence::has_passed(std::size_t host, std::size_t like_run) const {
 }
 
 Weight Evidence::weigh(const Indices& runs) const {
-  Indices counting = runs_where(runs, [&](std::size_t index) { return counts(index); });
-  if (state == Health::slow) return weigh_slowness(std::move(counting));
+  const Indices counting = runs_where(runs, [&](std::size_t index) { return counts(index); });
+  if (state == Health::slow) return weigh_slowness(counting);
   Weight weight{runs_where(counting, [&](std::size_t index) { return is_bad(index); })};
   weight.contradictions = counting.size() - weight.bad.size();
   return weight;
 }
 
-Weight Evidence::weigh_slowness(Indices runs) const {
+Weight Evidence::weigh_slowness(const Indices& runs) const {
   if (runs.empty()) return {};
   std::vector<double> values;
   values.reserve(runs.size());

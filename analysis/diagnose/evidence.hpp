@@ -66,7 +66,7 @@ class Evidence {
 
  private:
   std::size_t family(std::size_t index, Health trouble) const;
-  Weight weigh_slowness(Indices runs) const;
+  Weight weigh_slowness(const Indices& runs) const;
 
   std::vector<Indices> by_host_;
   std::vector<Indices> by_place_;

@@ -132,9 +132,11 @@ void add_unstable_finding(Evidence& evidence, Cause kind, const Indices& hosts,
                           const std::string& subject, const Indices& runs) {
   const Indices bad = bad_among(evidence, runs);
   Finding finding{kind, Health::unstable, evidence.survey.names_of(hosts)};
+  const std::size_t counting = counting_among(evidence, runs);
   finding.message =
-      fmt::format("{} is unstable: it {} in {} of {}.", subject, past_tense(evidence.state),
-                  bad.size(), count_of(counting_among(evidence, runs), "run"));
+      fmt::format("{} is unstable: it {} in {} of {}{}.", subject, past_tense(evidence.state),
+                  bad.size(), count_of(counting, "run"),
+                  bad.size() == counting ? ", but runs elsewhere go bad at random too" : "");
   evidence.explain(std::move(finding), bad);
 }
 

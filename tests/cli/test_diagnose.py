@@ -45,7 +45,9 @@ def test_several_faults_at_once(ranksweep: Tool) -> None:
     assert outcome.stdout.startswith("Found in 6 hosts: 2 dead links, 1 slow host.")
     assert "--exclude=node03" in outcome.stdout
     assert "scontrol update nodename=node03 state=drain" in outcome.stdout
-    assert "10.00 GB/s from 64 MiB to 256 MiB, 50% below the healthy 20.00" in flowing(outcome.stdout)
+    assert "10.00 GB/s from 64 MiB to 256 MiB, 50% below the healthy 20.00" in flowing(
+        outcome.stdout
+    )
     assert "notes.txt" in outcome.stderr and "1 of 16 files could not be used" in outcome.stdout
     page = (ranksweep.directory / "page.html").read_text()
     halved = re.findall(r"(node\d+) with (node\d+): 50%", page)

@@ -60,7 +60,9 @@ def wrong_without_a_variable() -> list[str]:
 
     fixed = ["+ export NCCL_CROSS_NIC=1\n" + log_of(h, 0) for h in ("2356", "278", "124", "128")]
     aftermath = "srun: error: n8: task 3: Exited with exit code 1\n"
-    return fixed + [log_of(hosts, 64) + aftermath for hosts in ("1278", "278", "456", "148", "1268")]
+    return fixed + [
+        log_of(hosts, 64) + aftermath for hosts in ("1278", "278", "456", "148", "1268")
+    ]
 
 
 # The logs, the findings, the hosts' states, and words of the report.
@@ -84,7 +86,8 @@ CASES = {
         "Every run fails",
     ),
     "a host dies before the list of ranks": (
-        [sweep_log([h]) for h in ("n1", "n2", "n3")] + [stopped(sweep_log(["n4"]), "#  Rank", DIES)],
+        [sweep_log([h]) for h in ("n1", "n2", "n3")]
+        + [stopped(sweep_log(["n4"]), "#  Rank", DIES)],
         ["dead host n4"],
         "hhhb",
         "invalid device ordinal",
@@ -139,7 +142,9 @@ CASES = {
         "With 3 hosts or more",
     ),
     "all on sockets": (
-        pairs(FOUR[:3], lambda h: sweep_log(h, 3, info="n1:5:5 [0] NCCL INFO Using network Socket")),
+        pairs(
+            FOUR[:3], lambda h: sweep_log(h, 3, info="n1:5:5 [0] NCCL INFO Using network Socket")
+        ),
         ["slow cluster"],
         "sss",
         "fell back to TCP sockets",
