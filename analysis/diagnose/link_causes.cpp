@@ -35,26 +35,6 @@ std::size_t counting_among(const Evidence& evidence, const Indices& runs) {
   return runs_where(runs, [&](std::size_t index) { return evidence.counts(index); }).size();
 }
 
-/// The rate of runs that are bad at random, as seen at the places that also pass.
-double random_failure_rate(const Evidence& evidence) {
-  double bad = 0;
-  double all = 0;
-  std::size_t lone_failures = 0;
-  std::size_t lone_runs = 0;
-  for (const Indices& place : evidence.runs_by_place()) {
-    const std::size_t failed = bad_among(evidence, place).size();
-    const std::size_t counting = counting_among(evidence, place);
-    lone_failures += counting == 1 ? failed : 0;
-    lone_runs += counting == 1 ? 1 : 0;
-    if (counting < 2 || 2 * failed > counting) continue;
-    bad += double(failed);
-    all += double(counting);
-  }
-  // Where nothing was repeated, many scattered failures are more likely chance than so many faults.
-  if (lone_failures > 3) return (bad + double(lone_failures)) / (all + double(lone_runs));
-  return bad > 0 ? bad / all : 0;
-}
-
 /// The runs that show a fault of the link at this place: all of them, or else those of one test in
 /// one direction.
 Indices runs_against_link(const Evidence& evidence, const Indices& place) {
@@ -74,6 +54,28 @@ Indices runs_against_link(const Evidence& evidence, const Indices& place) {
   // One slow run, of a link that otherwise works, does not repeat. A direction is a link of its
   // own.
   return bad.size() == 1 && !evidence.run(bad[0]).seen->is_directed ? Indices{} : bad;
+}
+
+/// The rate of runs that are bad at random, as seen at the places that also pass.
+double random_failure_rate(const Evidence& evidence) {
+  double bad = 0;
+  double all = 0;
+  std::size_t lone_failures = 0;
+  std::size_t lone_runs = 0;
+  for (const Indices& place : evidence.runs_by_place()) {
+    const std::size_t failed = bad_among(evidence, place).size();
+    const std::size_t counting = counting_among(evidence, place);
+    lone_failures += counting == 1 ? failed : 0;
+    lone_runs += counting == 1 ? 1 : 0;
+    if (counting < 2 || 2 * failed > counting) continue;
+    // A link that is always slow in one test or direction is no matter of chance.
+    if (failed > 1 && runs_against_link(evidence, place).size() >= failed) continue;
+    bad += double(failed);
+    all += double(counting);
+  }
+  // Where nothing was repeated, many scattered failures are more likely chance than so many faults.
+  if (lone_failures > 3) return (bad + double(lone_failures)) / (all + double(lone_runs));
+  return bad > 0 ? bad / all : 0;
 }
 
 void add_link_finding(Evidence& evidence, const Indices& place, const Indices& bad,
@@ -113,8 +115,10 @@ void blame_each_link(Evidence& evidence, bool takes_single_runs) {
     if (hosts == 0 || hosts > 2) continue;
     const Indices bad = runs_against_link(evidence, place);
     if (bad.empty() || !tests_link(evidence, bad.front())) continue;
-    const double by_chance = double(evidence.runs_by_place().size()) *
-                             chance_of_at_least(bad.size(), counting_among(evidence, place), rate);
+    const std::size_t tries =
+        evidence.state == Health::slow ? bad.size() : counting_among(evidence, place);
+    const double by_chance =
+        double(evidence.runs_by_place().size()) * chance_of_at_least(bad.size(), tries, rate);
     const bool is_confirmed = bad.size() > 1 && by_chance < 0.01;
     if (is_confirmed || (takes_single_runs && by_chance < 0.1))
       add_link_finding(evidence, place, bad, is_confirmed);

@@ -244,6 +244,22 @@ TEST(Causes, OneBadPairOfFewIsNotGuessedAt) {
   EXPECT_THAT(found.exclude, IsEmpty());
 }
 
+TEST(Causes, ALinkThatIsAlwaysSlowInOneDirectionIsNotUnstable) {
+  std::vector<Observation> seen;
+  for (int run = 0; run < 2 * 16; ++run) {
+    const std::string from(1, char('a' + run % 4));
+    const std::string to(1, char('a' + run / 4 % 4));
+    if (from == to) continue;
+    Observation& way = seen.emplace_back(Observation{"p2p", {{from}, {to}}});
+    way.is_directed = true;
+    way.rates = {{1, from == "b" && to == "d" ? 10 : 30}};
+  }
+  const ClusterDiagnosis found = diagnose_cluster(seen, {});
+  ASSERT_EQ(found.findings.size(), 1);
+  EXPECT_EQ(found.findings[0].message, "The link from b to d is slow, in that direction alone.");
+  EXPECT_EQ(found.exclude.size(), 1);
+}
+
 TEST(Causes, AGpuPositionIsNotLaidOnTheHostThatHadItMostOften) {
   std::mt19937 random(7);
   std::vector<Observation> seen;
