@@ -42,8 +42,13 @@ std::string diagnosis_headline(const ClusterDiagnosis& diagnosis, const FindingG
                                        unjudged, hosts);
   }
   std::vector<std::string> parts;
-  for (const auto& [kind, findings] : groups)
-    parts.push_back(counted_findings(*findings.front(), findings.size()));
+  for (const auto& [kind, findings] : groups) {
+    // One GPU position may have a finding for each of several tests.
+    std::set<std::string_view> devices;
+    for (const Finding* finding : findings) devices.insert(finding->device);
+    parts.push_back(counted_findings(
+        *findings[0], findings[0]->kind == Cause::device ? devices.size() : findings.size()));
+  }
   return fmt::format("Found in {}: {}.", hosts, join(parts));
 }
 

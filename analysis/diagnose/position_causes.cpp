@@ -113,7 +113,9 @@ AddressesByFamily addresses_in_all_bad_runs(const Evidence& evidence) {
       };
       if (!std::ranges::all_of(bad, has_it)) continue;
       const double share = double(std::ranges::count_if(runs, has_it)) / double(runs.size());
-      if (double(devices.size()) * std::pow(share, double(bad.size())) < 0.001)
+      // An address that is already known to be bad elsewhere needs less evidence.
+      const bool is_known = std::ranges::count(evidence.findings, device, &Finding::device) > 0;
+      if (std::pow(share, double(bad.size())) < (is_known ? 0.05 : 0.001 / double(devices.size())))
         common[family].insert(device);
     }
   }
