@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "analysis/diagnose/rounds.hpp"
+#include "tests/report/fleet_model.hpp"
 
 namespace ranksweep {
 namespace {
@@ -16,20 +17,6 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 const std::vector<std::string> rails{"0000:1b:00", "0000:43:00"};
-
-std::string summary_of(const Finding& finding) {
-  std::set<std::string> groups;
-  for (const HostNameList& group : finding.groups) groups.insert(join(group, ","));
-  return fmt::format("{} {} {}{}{}", name_of(finding.state), name_of(finding.kind),
-                     join(finding.hosts, ","), finding.device.empty() ? "" : " " + finding.device,
-                     fmt::join(groups, "|"));
-}
-
-std::set<std::string> summaries_of(const std::vector<Finding>& findings) {
-  std::set<std::string> all;
-  for (const Finding& finding : findings) all.insert(summary_of(finding));
-  return all;
-}
 
 class PlantedCluster {
  public:
@@ -43,7 +30,8 @@ class PlantedCluster {
     std::ranges::shuffle(free, random_);
     std::set<Cause> kinds;
     while (std::ssize(faults) < count) {
-      const auto kind = static_cast<Cause>(random_() % 4);
+      const Cause kind =
+          std::array{Cause::host, Cause::device, Cause::link, Cause::islands}.at(random_() % 4);
       const Health state = random_() % 2 == 0 || kind == Cause::islands ? Health::slow
                            : random_() % 4 == 0                         ? Health::wrong
                                                                         : Health::dead;
@@ -199,7 +187,7 @@ TEST(Rounds, FindOneBadHostAmong1024) {
   std::size_t most_in_all = 0;
   for (const Health state : {Health::slow, Health::dead, Health::wrong}) {
     PlantedCluster cluster(1024, unsigned(state));
-    cluster.plant({Cause::host, state, {cluster.hosts[300 * std::size_t(state)]}});
+    cluster.plant({Cause::host, state, {cluster.hosts[200 * std::size_t(state)]}});
     const Inquiry inquiry = inquire(cluster);
     most = std::max(most, inquiry.settled_in);
     most_in_all = std::max(most_in_all, inquiry.rounds.size());
@@ -256,6 +244,22 @@ TEST(Causes, OneBadPairOfFewIsNotGuessedAt) {
   EXPECT_THAT(found.exclude, IsEmpty());
 }
 
+TEST(Causes, ALinkThatIsAlwaysSlowInOneDirectionIsNotUnstable) {
+  std::vector<Observation> seen;
+  for (int run = 0; run < 2 * 16; ++run) {
+    const std::string from(1, char('a' + run % 4));
+    const std::string to(1, char('a' + run / 4 % 4));
+    if (from == to) continue;
+    Observation& way = seen.emplace_back(Observation{"p2p", {{from}, {to}}});
+    way.is_directed = true;
+    way.rates = {{1, from == "b" && to == "d" ? 10 : 30}};
+  }
+  const ClusterDiagnosis found = diagnose_cluster(seen, {});
+  ASSERT_EQ(found.findings.size(), 1);
+  EXPECT_EQ(found.findings[0].message, "The link from b to d is slow, in that direction alone.");
+  EXPECT_EQ(found.exclude.size(), 1);
+}
+
 TEST(Causes, AGpuPositionIsNotLaidOnTheHostThatHadItMostOften) {
   std::mt19937 random(7);
   std::vector<Observation> seen;
@@ -288,6 +292,7 @@ TEST(Exclusion, IsASmallestCoverOfTheBadLinks) {
       const auto a = unsigned(random() % 9);
       const auto b = unsigned(a + 1 + random() % 8) % 9;
       links.push_back({Cause::link, Health::dead, {std::to_string(a), std::to_string(b)}});
+      links.back().is_confirmed = true;
       masks.push_back(1U << a | 1U << b);
     }
     const auto covers = [&](unsigned hosts) {
