@@ -95,21 +95,21 @@ class JobRun {
   std::optional<CaseRun> case_run_;
 };
 
-/// Collective. Names all hosts at once, and before any rank acts on a job of another build.
-void require_same_build(const JobSpec& spec, const Control& job) {
-  if (job.all(spec.build == build_id())) return;
+/// Collective. Names the hosts whose program is not the launcher's. Empty if there are none.
+std::string why_builds_differ(const JobSpec& spec, const Control& job) {
+  if (job.all(spec.build == build_id())) return "";
   std::vector<std::string> hosts;
   for (std::string& host : job.all_gather(spec.build == build_id() ? "" : host_and_node())) {
     if (!host.empty() && (hosts.empty() || hosts.back() != host)) hosts.push_back(std::move(host));
   }
-  // Rank 0 says it once, and its end ends the others.
-  if (!job.is_root()) job.barrier_within();
   const Program& program = this_program();
-  throw Error(
-      "{} on {} is not the launcher's; copy the same {} to every host, and do not {} it "
-      "during a sweep",
-      program.words.empty() ? own_executable().string() : program.words.back(), join(hosts),
-      program.words.empty() ? "program" : "file, its modules and ranksweep", program.change_verb);
+  const bool is_script = !program.words.empty();
+  return fmt::format(
+      "{} on {} is not the launcher's{}; put the same on every host, and do not {} it during a "
+      "sweep",
+      is_script ? program.words.back() : own_executable().string(), join(hosts),
+      is_script ? ", or a module that it imports is not, or ranksweep itself" : "",
+      program.change_verb);
 }
 
 /// A process that a watchdog has started. It lasts for any number of jobs.
@@ -170,8 +170,11 @@ class Worker {
           count_of(static_cast<std::size_t>(job.size()), "rank"), spec.job_size);
     }
     if (this_program().payload != spec.payload) this_program().load(spec.payload);
-    require_same_build(spec, job);
     connect_watchdog(spec);
+    if (std::string reason = why_builds_differ(spec, job); !reason.empty()) {
+      if (job.is_root()) link_.report(JobRefused{std::move(reason)});
+      return;
+    }
     const std::optional<Control> control =
         job.first_ranks(spec.is_probe ? job.size() : spec.world_size);
     if (!control) return;

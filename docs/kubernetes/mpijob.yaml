@@ -1,8 +1,17 @@
 # A sweep on two nodes of eight GPUs, for Kubeflow's MPI Operator. The launcher needs no GPU.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: ranksweep-results
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 1Gi}
+---
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: ranksweep
+  name: ranksweep-sweep
 spec:
   slotsPerWorker: 8
   launcherCreationPolicy: WaitForWorkersReady
@@ -10,6 +19,7 @@ spec:
     cleanPodPolicy: Running
     # A wrong or failed row is a result, and no reason to start again.
     backoffLimit: 0
+    activeDeadlineSeconds: 7200
   mpiReplicaSpecs:
     Launcher:
       replicas: 1
@@ -19,21 +29,28 @@ spec:
           containers:
             - name: launcher
               image: ranksweep
+              # Set NCCL_* here. The launcher passes those variables on to the ranks.
               env:
                 - {name: WORLD_SIZES, value: "8,16"}
                 - {name: SIZES, value: "1K..1G"}
+                - {name: RESULT_FILE, value: /results/all_reduce.json}
               command: [ranksweep, run, all_reduce]
-              # The table and the result file both go to the pod's log.
               args:
                 - --hostfile=/etc/mpi/hostfile
                 - --backend=cuda
                 - --num-gpu=$(WORLD_SIZES)
                 - --set=bytes=$(SIZES)
-                - --json=-
+                - --json=$(RESULT_FILE)
+              # Only the launcher needs this volume.
+              volumeMounts:
+                - {name: results, mountPath: /results}
+          volumes:
+            - {name: results, persistentVolumeClaim: {claimName: ranksweep-results}}
     Worker:
       replicas: 2
       template:
         spec:
+          tolerations: [{key: nvidia.com/gpu, operator: Exists}]
           containers:
             - name: worker
               image: ranksweep

@@ -16,11 +16,14 @@ spec:
   completionMode: Indexed
   completions: 2
   parallelism: 2
-  backoffLimit: 0
+  # Not backoffLimit, under which another pod's failure deletes the first pod with its log.
+  backoffLimitPerIndex: 0
+  activeDeadlineSeconds: 3600
   template:
     spec:
       subdomain: ranksweep
       restartPolicy: Never
+      tolerations: [{key: nvidia.com/gpu, operator: Exists}]
       securityContext: {runAsNonRoot: true, runAsUser: 1000}
       containers:
         - name: ranks

@@ -84,7 +84,7 @@ class HostCompiler final : public Compiler {
 
   Finished run(std::vector<std::string> options) const {
     options.insert(options.begin(), command_.begin(), command_.end());
-    return run_to_end(options);
+    return run_to_end(options, {{"TMPDIR", temporary_folder()}});
   }
 
   std::vector<std::string> command_;

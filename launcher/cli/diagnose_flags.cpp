@@ -16,9 +16,9 @@ namespace {
 /// The flags of `run` that hold for each sweep of a live diagnosis.
 std::vector<Flag> flags_for_sweeps() {
   Flag hang_timeout = flag_of_setting("--hang-timeout");
-  hang_timeout.help = "Without progress, a test has failed (30)";
+  hang_timeout.help = "Fail a test after this long without progress (default: 30)";
   Flag env = selection_flag::env;
-  env.help = "Set on all ranks";
+  env.help = "Set a variable on all ranks";
   return {selection_flag::backend,
           selection_flag::cache_dir,
           env,
@@ -94,13 +94,13 @@ void read_fleet_flags(const TypedFlags& typed, DiagnoseOptions& options) {
 
 std::vector<Flag> diagnose_flags() {
   return {
-      {"--threshold", "PERCENT", "A host is slow if it is this far below the healthy level (15)",
-       Flag::refused},
+      {"--threshold", "PERCENT",
+       "A host is slow if it is this far below the healthy level (default: 15)", Flag::refused},
       flag_of_setting("--min-busbw"),
       {"--expect", "HOSTS", "Hosts that need a verdict, such as node[01-16]", Flag::adds_up},
       {"--baseline", "FILE", "Say what has changed since this earlier diagnosis", Flag::refused},
       {"--host-map", "FILE", "The node of each pod, in lines of POD NODE", Flag::refused},
-      {"--format", "FORMAT", "table (default), markdown or prometheus"},
+      {"--format", "table|markdown|prometheus", "How to print the diagnosis (default: table)"},
       {"--json", "FILE", "Write the findings, and what a live run measures", Flag::refused},
       {"--html", "FILE", "Write a page with the hosts and the matrix of pairs", Flag::refused}};
 }

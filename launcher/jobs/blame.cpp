@@ -1,6 +1,7 @@
 #include "launcher/jobs/blame.hpp"
 
 #include <algorithm>
+#include <csignal>
 
 #include <fmt/format.h>
 
@@ -59,7 +60,11 @@ std::string what_ended(const RankState& state) {
     case Ending::terminated:
       return fmt::format("was ended by {} during {}", describe_signal(state.code), phase);
     default:
-      return fmt::format("vanished during {}: SIGKILL (as when memory runs out), or _exit", phase);
+      return fmt::format("vanished during {}: {}", phase,
+                         state.code < 0    ? "it called _exit, as MPI does after a fatal error"
+                         : state.code == 0 ? "SIGKILL (as when memory runs out), or _exit"
+                         : state.code == SIGKILL ? "SIGKILL, as when memory runs out"
+                                                 : describe_signal(state.code));
   }
 }
 
@@ -79,10 +84,13 @@ std::optional<Blame> blame_fault(const std::vector<RankView>& ranks) {
     return Blame{first, state, names_of({first}, ranks) + " " + what_ended(state)};
   }
   // mpirun may kill the others so soon that the first cannot be told from them.
-  const std::vector<int> vanished = ranks_where(ranks, [&](const RankView& view) {
+  std::vector<int> vanished = ranks_where(ranks, [&](const RankView& view) {
     return view.state && view.state->is_gone && view.state->ending == Ending::none &&
            view.state->last_seen_ns < state.last_seen_ns + few_beats_ns;
   });
+  // Open MPI 5 ends the ranks that lose their connection to a killed one.
+  const auto was_killed = [&](int rank) { return ranks[std::size_t(rank)].state->code > 0; };
+  if (std::ranges::any_of(vanished, was_killed)) std::erase_if(vanished, std::not_fn(was_killed));
   // Those went on until they had to wait for it, perhaps in the next row.
   const int behind = std::ranges::min(
       vanished, {}, [&](int rank) { return ranks[static_cast<std::size_t>(rank)].state->phases; });

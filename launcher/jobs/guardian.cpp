@@ -52,13 +52,13 @@ class Child {
 
   bool has_ended() const { return has_ended_; }
 
-  /// Returns mpirun's status.
-  int end_all() {
+  /// Returns mpirun's status. It gets `patience` to remove its files.
+  int end_all(std::chrono::milliseconds patience) {
     if (!has_ended()) {
       // One signal: a second makes mpirun leave without cleaning up.
       kill(mpirun_, SIGTERM);
       kill(mpirun_, SIGCONT);
-      const auto deadline = std::chrono::steady_clock::now() + 2500ms;
+      const auto deadline = std::chrono::steady_clock::now() + patience;
       while (reap() && !has_ended() && std::chrono::steady_clock::now() < deadline) {
         std::this_thread::sleep_for(10ms);
       }
@@ -131,7 +131,8 @@ int guard(const std::vector<std::string>& arguments) {
                      .output = STDERR_FILENO,
                      .dies_with_parent = true}));
   watch(child, signals);
-  const int status = child.end_all();
+  // Only mpirun can remove what it has put on other hosts.
+  const int status = child.end_all(has_mpi_files ? 2500ms : 10s);
   std::error_code ignored;
   if (has_mpi_files) fs::remove_all(mpi_files, ignored);
   return write(STDOUT_FILENO, &status, sizeof status) > 0 ? exit_status::ok : exit_status::refused;

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "core/errors.hpp"
 #include "core/process.hpp"
 #include "launcher/jobs/blame.hpp"
 #include "launcher/jobs/job_output.hpp"
@@ -20,6 +21,9 @@ using Seconds = std::chrono::duration<double>;
 
 /// mpirun may need this long whatever --hang-timeout says of the cases.
 constexpr Seconds least_start_time = 20s;
+/// Open MPI 5 drops or repeats standard input that it reads in full blocks, and 4 has lost some
+/// too.
+constexpr std::size_t most_input_for_mpirun = 4000;
 
 class Supervisor {
  public:
@@ -72,7 +76,8 @@ class Supervisor {
 
   /// All waiting is done here, so that rows are saved and shown meanwhile.
   std::optional<int> follow() {
-    const std::optional<int> status = job_.wait(job_.channel.flush() ? 20ms : 1ms);
+    const bool is_sent = job_.channel.flush(job_.is_borrowed() ? SIZE_MAX : most_input_for_mpirun);
+    const std::optional<int> status = job_.wait(is_sent ? 20ms : 1ms);
     output_.add_from_mpirun(job_.channel.receive(std::bind_front(&Supervisor::take, this),
                                                  status && !job_.is_borrowed()));
     is_called_off_ = !listener_.keep_going() || interrupting_signal() != 0;
@@ -89,6 +94,9 @@ class Supervisor {
       case MessageKind::output:
         return output_.add(rank, bytes, !state || state->ending <= Ending::finished);
       case MessageKind::journal: return take_journal(bytes);
+      case MessageKind::receipt:
+        last_progress_ = SteadyClock::now();
+        return job_.channel.note_receipt(std::size_t(parse_integer(bytes).value_or(0)));
     }
   }
 
@@ -108,6 +116,8 @@ class Supervisor {
     for (const std::string& line : take_lines(journal_)) {
       if (line.empty() || !trusts_journal_) continue;
       JournalRecord record = parse_journal_record(line);
+      if (const auto* refusal = std::get_if<JobRefused>(&record))
+        throw Error("{}", refusal->reason);
       if (const auto* kernels = std::get_if<KernelsWanted>(&record)) {
         send_kernels(kernels->wanted);
       } else {
@@ -245,9 +255,13 @@ class Supervisor {
         std::ranges::all_of(ranks_, [](const RankView& view) { return view.state.has_value(); });
     const bool was_ended = ending == Ending::terminated || !fault.is_certain;
     if (status && !all_started && was_ended) return explain_early_end(*status);
-    const char* other_cause = is_wrapped() && ending == Ending::none
-                                  ? "; a debugger also ends a rank that crashed so"
-                                  : "";
+    const bool is_relayed = is_borrowed && spec_.spans_hosts;
+    const char* other_cause = "";
+    if (ending == Ending::none && is_wrapped()) {
+      other_cause = "; a debugger also ends a rank that crashed so";
+    } else if (ending == Ending::none && is_relayed && fault.state.code < 0) {
+      other_cause = "; if a rank on another host died first, standard error names it";
+    }
     return {JobEnd::Kind::fault,
             fault.message + other_cause +
                 (fault.is_certain ? output_.quote_rank(fault.rank) : output_.quote_mpirun()),

@@ -131,6 +131,7 @@ class Watchdog {
       const std::string orders = read_some(input_);
       if (orders.empty()) input_ = -1;
       orders_.file().write(orders.empty() ? "\n" : orders);
+      if (!is_inside_job()) send(MessageKind::receipt, std::to_string(orders.size()));
     }
   }
 
@@ -164,6 +165,8 @@ class Watchdog {
       state.ending = Ending::terminated;
       state.code = ending_signal_;
       state.output_bytes = INT64_MAX;
+    } else if (status_ && ending == Ending::none && !is_wrapped_) {
+      state.code = WIFSIGNALED(*status_) ? WTERMSIG(*status_) : -1;
     }
     return state;
   }
@@ -172,8 +175,8 @@ class Watchdog {
     std::string journal;
     for (std::string more; !(more = read_some(journal_.read_end())).empty();) journal += more;
     const RankState state = current_state();
-    if (state.job != 0 && is_inside_job() && page_.uplink[0] != '\0' && !uplink_file_ &&
-        access(page_.uplink, W_OK) == 0) {
+    if ((state.job != 0 || !journal.empty()) && is_inside_job() && page_.uplink[0] != '\0' &&
+        !uplink_file_ && access(page_.uplink, W_OK) == 0) {
       uplink_.connect(uplink_file_.emplace(page_.uplink, O_WRONLY | O_APPEND).number());
     }
     if (state.progress != sent_.progress || state.sync_points != sent_.sync_points) stalled_ = {};

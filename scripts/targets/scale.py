@@ -14,20 +14,25 @@ SYNTHETIC_RANKS = 1024
 # Stands in for mpirun and its ranks: answers the order with made-up records, as fast as it can.
 # Every rank sends a heartbeat for each five cases.
 SYNTHETIC_MPIRUN = """
-import base64, json, sys
-order = json.loads(input())
+import base64, collections, json, os
+sent = collections.Counter()
+def send(rank, kind, data):
+    for start in range(0, len(data), 702):
+        text = base64.b64encode(data[start : start + 702]).decode()
+        print("@ranksweep", rank, sent[rank], kind, text, "+" if start + 702 < len(data) else ".")
+        sent[rank] += 1
+text = b""
+while not text.endswith(b"\\n"):
+    text += (more := os.read(0, 1 << 16))
+    send(0, "r", b"%d" % len(more))
+    print(end="", flush=True)
+order = json.loads(text)
 size = order["world_size"]
 hosts = [{"rank": rank, "host": f"node{rank // 8}"} for rank in range(size)]
 ranks = [h | {"median_us": 5 + h["rank"] / 7, "min_us": 14 / 3, "max_us": 2000 / 7} for h in hosts]
 report = json.dumps({
     "status": "ok", "check": "passed", "ranks": ranks,
     "batch": 10, "samples_us": [200 + i / 7 for i in range(100)]})
-sent = [0] * size
-def send(rank, kind, data):
-    for start in range(0, len(data), 702):
-        text = base64.b64encode(data[start : start + 702]).decode()
-        print("@ranksweep", rank, sent[rank], kind, text, "+" if start + 702 < len(data) else ".")
-        sent[rank] += 1
 def record(text):
     send(0, "j", text.encode() + b"\\n")
 record(json.dumps({"placements": [h | {"world_size": size} for h in hosts]}))

@@ -43,7 +43,8 @@ class Host:
     def leftovers(self) -> list[Path]:
         """What ranksweep or MPI has left in its temporary folders."""
         entries = [*self.own("/dev/shm").iterdir(), *self.own("/tmp").iterdir()]
-        names = ("ranksweep", "vader", "sm_segment", "osc_")
+        entries += [*self.own("/dev/shm").glob("ompi.*/*")]
+        names = ("ranksweep", "vader", "sm_segment", "osc_", "jf.", "pid.")
         return [path for path in entries if path.name.startswith(names) and path.name != ROOT.name]
 
 

@@ -68,7 +68,9 @@ def test_behind_mpirun_a_fault_is_named_and_saved(
     options = f"--num-gpu 3 --set fault=none,{fault} --set culprit={culprit} -T {patience}"
     outcome = tool.run(FAULTY, options, status=None)
     assert statuses(outcome.rows)[:3] == ["ok"] * 3, outcome.stderr
-    assert message in outcome.rows[4]["message"] and outcome.status != 0
+    assert outcome.rows[4]["status"] in ("failed", "timeout") and outcome.status != 0
+    # After SIGKILL, Open MPI 5 may end the other ranks before the launcher can tell.
+    assert message in (outcome.stderr if fault == "kill" else outcome.rows[4]["message"])
 
 
 def test_behind_mpirun_a_remote_rank_s_output_arrives_whole(network: Network, faulty: Tool) -> None:
@@ -131,6 +133,15 @@ def test_no_remote_rank_is_orphaned(network: Network, faulty: Tool, role: str) -
     assert network.alpha.leftovers() + network.beta.leftovers() == []
 
 
+def test_ctrl_c_leaves_nothing_on_any_host(network: Network, faulty: Tool) -> None:
+    tool = network.reach(faulty).with_env(OMPI_MCA_odls_base_sigkill_timeout=1)
+    process = start_to_gate(tool, "--host alpha:1,beta:1")
+    process.send_signal(signal.SIGINT)
+    finish(process, 130)
+    assert_nothing_left(tool)
+    assert network.alpha.leftovers() + network.beta.leftovers() == []
+
+
 def test_a_host_with_another_program_or_none_is_named(network: Network, faulty: Tool) -> None:
     private = faulty.directory / "private"
     private.mkdir()
@@ -145,6 +156,6 @@ def test_a_host_with_another_program_or_none_is_named(network: Network, faulty: 
     different = f"{copy} on beta is not the launcher's"
     assert different in tool.run(both, status=2).stderr
     in_job = behind_mpirun(network, faulty).using(executable=copy).run(FAULTY, status=None)
-    assert different in in_job.stderr and in_job.status != 0
+    assert different in in_job.stderr and in_job.status != 0 and "unset" not in in_job.stderr
     assert "no such host: gamma" in tool.run(FAULTY, "--host alpha,gamma", status=2).stderr
     assert not tool.result_file.exists()

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 import yaml
 
-from faults import with_program, write_script
+from faults import saved, with_program, write_script
 from harness import BUILD, QUICK, ROOT, Tool, finish
 from namespaces import Network, host, require_root_and
 from perf_table import Table
@@ -32,7 +32,8 @@ def started_with(container: dict[str, Any], **values: str) -> tuple[list[str], d
 
 
 def test_the_mpijob_runs_as_written(network: Network, faulty_simulated: Tool) -> None:
-    pods = yaml.safe_load((MANIFESTS / "mpijob.yaml").read_text())["spec"]["mpiReplicaSpecs"]
+    _, job = yaml.safe_load_all((MANIFESTS / "mpijob.yaml").read_text())
+    pods = job["spec"]["mpiReplicaSpecs"]
     (launcher,), (worker,) = (
         pods[role]["template"]["spec"]["containers"] for role in ("Launcher", "Worker")
     )
@@ -43,13 +44,14 @@ def test_the_mpijob_runs_as_written(network: Network, faulty_simulated: Tool) ->
     }
     hostfile = faulty_simulated.directory / "hostfile"
     hostfile.write_text("alpha slots=1\nbeta slots=1\n")
-    words, _ = started_with(launcher, WORLD_SIZES="2", SIZES="1K")
+    words, _ = started_with(launcher, WORLD_SIZES="2", SIZES="1K", RESULT_FILE="result.json")
     words = [word.replace("/etc/mpi/hostfile", str(hostfile)) for word in words]
 
     tool = network.reach(faulty_simulated, **sessions).using(executable=BUILD / "bin" / words[0])
     # The operator sets these.
     tool = tool.with_env(OMPI_MCA_orte_default_hostfile=hostfile, OMPI_MCA_orte_set_default_slots=1)
-    document = json.loads(tool(words[1:], QUICK).stdout)
+    tool(words[1:], QUICK)
+    document = saved(tool)
     assert document["results"][0]["check"] == "passed"
     places = [(rank["host"], rank["node"]) for rank in document["environment"]["ranks"]]
     assert places == [("alpha", "gpu01"), ("beta", "gpu02")]

@@ -15,7 +15,9 @@ enum class MessageKind : char {
   /// Bytes that the rank has printed.
   output = 'o',
   /// Lines of the journal, from rank 0.
-  journal = 'j'
+  journal = 'j',
+  /// How many more bytes of the launcher's orders have arrived, from rank 0.
+  receipt = 'r'
 };
 
 /// Cuts one rank's messages into numbered lines.

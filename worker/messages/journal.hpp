@@ -26,6 +26,11 @@ struct KernelsWanted {
   std::vector<std::string> wanted;
 };
 
+/// The ranks cannot take any job from this launcher.
+struct JobRefused {
+  std::string reason;
+};
+
 struct RanksStarted {
   std::vector<RankPlacement> placements;
 };
@@ -37,7 +42,8 @@ struct CaseEnded {
 /// The last record, written once the ranks have freed their resources.
 struct JobDone {};
 
-using JournalRecord = std::variant<HostsProbed, KernelsWanted, RanksStarted, CaseEnded, JobDone>;
+using JournalRecord =
+    std::variant<HostsProbed, KernelsWanted, JobRefused, RanksStarted, CaseEnded, JobDone>;
 
 /// One line of JSON, with its newline.
 std::string serialize(const JournalRecord& record);

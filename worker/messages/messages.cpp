@@ -26,6 +26,7 @@ RANKSWEEP_MESSAGE_FIELDS(Machine, name, cpu_model, cpu_architecture, cpus, gpus,
 RANKSWEEP_MESSAGE_FIELDS(RowReport, row, report)
 RANKSWEEP_MESSAGE_FIELDS(HostsProbed, machines)
 RANKSWEEP_MESSAGE_FIELDS(KernelsWanted, wanted)
+RANKSWEEP_MESSAGE_FIELDS(JobRefused, reason)
 RANKSWEEP_MESSAGE_FIELDS(RanksStarted, placements)
 RANKSWEEP_MESSAGE_FIELDS(CaseEnded, reports)
 inline void to_json(Json& json, const JobDone& /*record*/) { json = {{"done", true}}; }
@@ -54,6 +55,7 @@ JournalRecord parse_journal_record(const std::string& line) {
   if (json.contains("placements")) return json.get<RanksStarted>();
   if (json.contains("machines")) return json.get<HostsProbed>();
   if (json.contains("wanted")) return json.get<KernelsWanted>();
+  if (json.contains("reason")) return json.get<JobRefused>();
   if (json.contains("done")) return JobDone{};
   throw Error("the journal holds a line that is no record");
 }

@@ -63,7 +63,8 @@ struct RankState {
   /// Wall-clock time of the last beat, or of the ending.
   std::int64_t last_seen_ns = 0;
   Ending ending = Ending::none;
-  /// The signal of a crash, or the status of an exit.
+  /// The signal of a crash, or the status of an exit. For a rank that is gone without an ending, it
+  /// is the signal that killed it, -1 after `_exit`, and 0 if that is not known.
   int code = 0;
   /// How much it had printed by its ending. Open MPI's stack trace follows.
   std::int64_t output_bytes = 0;
