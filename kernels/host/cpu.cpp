@@ -46,7 +46,7 @@ using CpuSet = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
 }  // namespace
 
 std::string cpu_model() {
-  const std::string model = named_field("/proc/cpuinfo", "model name");
+  std::string model = named_field("/proc/cpuinfo", "model name");
   if (!model.empty()) return model;
   // An Arm CPU has numbers in place of a name. Grace is 0x41 0xd4f.
   const std::string part = named_field("/proc/cpuinfo", "CPU part");

@@ -32,7 +32,8 @@ class Uplink {
   void connect(int descriptor) {
     descriptor_ = descriptor;
     struct stat facts {};
-    is_pipe_ = fstat(descriptor, &facts) == 0 && S_ISFIFO(facts.st_mode);
+    is_pipe_to_mpirun_ =
+        descriptor == STDERR_FILENO && fstat(descriptor, &facts) == 0 && S_ISFIFO(facts.st_mode);
   }
   bool is_connected() const { return descriptor_ >= 0; }
   std::size_t backlog() const { return lines_.size() - sent_; }
@@ -56,11 +57,11 @@ class Uplink {
  private:
   bool has_unread() const {
     int unread = 0;
-    return is_pipe_ && ioctl(descriptor_, FIONREAD, &unread) == 0 && unread > 0;
+    return is_pipe_to_mpirun_ && ioctl(descriptor_, FIONREAD, &unread) == 0 && unread > 0;
   }
 
   int descriptor_ = -1;
-  bool is_pipe_ = false;
+  bool is_pipe_to_mpirun_ = false;
   std::string lines_;
   std::size_t sent_ = 0;
 };
@@ -177,7 +178,8 @@ class Watchdog {
     const RankState state = current_state();
     if ((state.job != 0 || !journal.empty()) && is_inside_job() && page_.uplink[0] != '\0' &&
         !uplink_file_ && access(page_.uplink, W_OK) == 0) {
-      uplink_.connect(uplink_file_.emplace(page_.uplink, O_WRONLY | O_APPEND).number());
+      uplink_.connect(
+          uplink_file_.emplace(page_.uplink, O_WRONLY | O_APPEND | O_NONBLOCK).number());
     }
     if (state.progress != sent_.progress || state.sync_points != sent_.sync_points) stalled_ = {};
     const bool is_news = state.job != sent_.job || state.ending != sent_.ending || state.is_gone;

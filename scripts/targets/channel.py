@@ -29,7 +29,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
             seconds[side].append(bench.timed_sweep(SHORTEST_SWEEP, program=[programs[side]])[0])
 
     def ratio(sides: list[list[float]]) -> float:
-        return statistics.median(ours / theirs for ours, theirs in zip(*sides, strict=True))
+        return statistics.median(a / b for a, b in zip(sides[0], sides[1], strict=True))
 
     for name, sides in medians.items():
         yield Figure(f"{name}: median over the release's", ratio(sides), 0.99, 1.01)

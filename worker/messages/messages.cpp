@@ -35,7 +35,7 @@ std::string serialize(const JobSpec& spec) { return dump(spec); }
 JobSpec parse_job_spec(const std::string& text) { return Json::parse(text).get<JobSpec>(); }
 
 std::string serialize(CacheEntries entries) {
-  for (auto& [path, content] : entries) content = to_base64(content);
+  for (auto& entry : entries) entry.second = to_base64(entry.second);
   return dump(entries);
 }
 
