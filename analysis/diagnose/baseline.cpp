@@ -30,24 +30,63 @@ std::map<std::string, HostState> states_in(const ClusterDiagnosis& diagnosis) {
   return states;
 }
 
+bool counts_as_bad(HostState state) {
+  return state == HostState::bad || state == HostState::suspect;
+}
+
+/// The hosts that were bad when they were last judged, and the tests in which they were.
+auto bad_tests_in(const ClusterDiagnosis& baseline, double threshold) {
+  auto by_host = baseline.changes.value_or(HostChanges{}).to_retest;
+  for (const auto& [host, state] : states_in(baseline)) {
+    if (counts_as_bad(state)) by_host.try_emplace(host);
+  }
+  std::set<std::string> settings;
+  for (const Finding& finding : baseline.findings)
+    settings.insert(finding.settings.begin(), finding.settings.end());
+  for (const HostStatus& host : baseline.host_status) {
+    if (!counts_as_bad(host.state)) continue;
+    for (const HostMeasurement& ran : host.measurements) {
+      // A run that died before its list of ranks, or that lacked a GPU, is no test to repeat.
+      if (ran.test.find(" on ") == std::string::npos || ran.test.find(" + ") != std::string::npos ||
+          ran.test.starts_with("unknown"))
+        continue;
+      if (ran.failed_runs > 0 || ran.lowest_ratio.value_or(1) < 1 - threshold ||
+          settings.contains("test=" + ran.test))
+        by_host[host.name].push_back(ran.test);
+    }
+  }
+  return by_host;
+}
+
 }  // namespace
 
-void compare_with_baseline(ClusterDiagnosis& diagnosis, const ClusterDiagnosis& baseline) {
+void compare_with_baseline(ClusterDiagnosis& diagnosis, const HealthCriteria& criteria) {
+  const ClusterDiagnosis& baseline = *criteria.baseline;
   HostChanges& changes = diagnosis.changes.emplace();
+  changes.to_retest = bad_tests_in(baseline, criteria.threshold);
+  for (HostStatus& host : diagnosis.host_status) {
+    const auto due = changes.to_retest.find(host.name);
+    if (due == changes.to_retest.end() || host.state != HostState::healthy) continue;
+    for (const std::string& test : due->second) {
+      const auto ran = std::ranges::find(host.measurements, test, &HostMeasurement::test);
+      if (ran != host.measurements.end() && ran->rate) continue;
+      host.state = HostState::not_judged;
+      host.reason = "They were bad in " + test + ", and have not passed it since.";
+    }
+  }
   std::map<std::string, std::pair<HostState, HostState>> hosts;
   constexpr std::pair unknown(HostState::not_judged, HostState::not_judged);
   for (const auto& [host, state] : states_in(baseline))
     hosts.try_emplace(host, unknown).first->second.first = state;
   for (const auto& [host, state] : states_in(diagnosis))
     hosts.try_emplace(host, unknown).first->second.second = state;
-  const auto is_bad = [](HostState state) {
-    return state == HostState::bad || state == HostState::suspect;
-  };
   for (const auto& [host, states] : hosts) {
     const auto [before, now] = states;
-    if (is_bad(now)) {
-      (is_bad(before) ? changes.still_bad : changes.newly_bad).push_back(host);
-    } else if (now == HostState::healthy && is_bad(before)) {
+    const bool was_bad = changes.to_retest.contains(host);
+    if (now != HostState::not_judged) changes.to_retest.erase(host);
+    if (counts_as_bad(now)) {
+      (was_bad ? changes.still_bad : changes.newly_bad).push_back(host);
+    } else if (now == HostState::healthy && was_bad) {
       changes.recovered.push_back(host);
     } else if (now == HostState::not_judged && before != HostState::not_judged) {
       changes.no_longer_judged.push_back(host);

@@ -100,8 +100,18 @@ std::vector<HostMeasurement> measurements_of(const Evidence& evidence, std::size
 void judge_hosts(const Evidence& evidence, const std::string& why_none_is_healthy,
                  ClusterDiagnosis& diagnosis) {
   const Survey& survey = evidence.survey;
+  const auto uses_network = [&](std::size_t index) { return evidence.run(index).hosts.size() > 1; };
+  std::size_t on_network = 0;
+  std::size_t with_runs = 0;
   for (std::size_t host = 0; host < survey.hosts.size(); ++host) {
-    const Indices& runs = evidence.runs_of_host(host);
+    on_network += std::ranges::any_of(evidence.runs_of_host(host), uses_network) ? 1 : 0;
+    with_runs += evidence.runs_of_host(host).empty() ? 0 : 1;
+  }
+  for (std::size_t host = 0; host < survey.hosts.size(); ++host) {
+    // Where most hosts ran with others, a run alone does not make up for that.
+    const Indices runs = runs_where(evidence.runs_of_host(host), [&](std::size_t index) {
+      return 2 * on_network < with_runs || uses_network(index);
+    });
     const bool has_passed = std::ranges::any_of(runs, [&](std::size_t index) {
       return evidence.run(index).is_compared && evidence.run(index).health == Health::ok;
     });
@@ -110,11 +120,13 @@ void judge_hosts(const Evidence& evidence, const std::string& why_none_is_health
     HostStatus& status = diagnosis.host_status.emplace_back(HostStatus{survey.hosts[host]});
     status.measurements = measurements_of(evidence, host);
     if (runs.empty()) {
-      status.reason = "No usable run names them.";
+      status.reason = evidence.runs_of_host(host).empty()
+                          ? "No usable run names them."
+                          : "They ran only alone, so their network was not tested.";
     } else if (!has_passed) {
       status.reason = has_only_bad_runs
-                          ? "Each of their runs was spoiled by a fault that lies elsewhere."
-                          : "None of their good runs has another like it to be compared with.";
+                          ? "A fault that lies elsewhere spoiled the runs that could judge them."
+                          : "Their runs cannot be compared with like runs on other hosts.";
     } else if (!why_none_is_healthy.empty()) {
       status.reason = why_none_is_healthy;
     }
@@ -242,7 +254,7 @@ ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
       evidence,
       is_minimum_unused ? "--min-busbw held for no test: no collective has such a size." : "",
       found);
-  if (criteria.baseline) compare_with_baseline(found, *criteria.baseline);
+  if (criteria.baseline) compare_with_baseline(found, criteria);
   return found;
 }
 

@@ -97,6 +97,8 @@ struct HostChanges {
   HostNameList no_longer_judged;
   /// The messages of the baseline's findings about no single host that are not found again.
   std::vector<std::string> findings_gone;
+  /// The hosts that were bad and have not been judged since, with the tests that they must pass.
+  std::map<std::string, std::vector<std::string>> to_retest;
 };
 
 /// The worst that two hosts have shown together. They go by their places among the hosts.
@@ -147,8 +149,9 @@ ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
 
 /// The fewest hosts without which no confirmed fault of a host, a GPU or a link is left.
 HostNameList hosts_to_exclude(const std::vector<Finding>& findings, std::size_t host_count);
-/// Fills in `changes`, and which findings are new.
-void compare_with_baseline(ClusterDiagnosis& diagnosis, const ClusterDiagnosis& baseline);
+/// Fills in `changes`, and which findings are new. A host that was bad is not judged until it has
+/// run the tests again in which it was bad.
+void compare_with_baseline(ClusterDiagnosis& diagnosis, const HealthCriteria& criteria);
 /// "node[01-03,07]", or for a long list its start and "and 900 more".
 std::string brief_hosts(const HostNameList& hosts);
 

@@ -86,8 +86,10 @@ Commands remedies(const ClusterDiagnosis& diagnosis) {
     const Finding& cause = *simplest.at(host);
     by_reason[cause.kind == Cause::missing_gpu
                   ? "missing GPU"
-                  : fmt::format("{} {}", name_of(cause.state),
-                                cause.device.empty() ? name_of(cause.kind) : cause.device)]
+                  : fmt::format(
+                        "{} {}",
+                        cause.state == Health::wrong ? "wrong results from" : name_of(cause.state),
+                        cause.device.empty() ? name_of(cause.kind) : cause.device)]
         .push_back(host);
   }
   for (const auto& [reason, hosts] : by_reason) {

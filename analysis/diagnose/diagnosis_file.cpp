@@ -14,7 +14,8 @@ RANKSWEEP_JSON_FIELDS(HostMeasurement, test, runs, failed_runs, bytes, rate, uni
                       lowest_ratio)
 RANKSWEEP_JSON_FIELDS(HostStatus, name, state, reason, measurements)
 RANKSWEEP_JSON_FIELDS(ReferenceRates, test, conditions, rates)
-RANKSWEEP_JSON_FIELDS(HostChanges, newly_bad, still_bad, recovered, no_longer_judged, findings_gone)
+RANKSWEEP_JSON_FIELDS(HostChanges, newly_bad, still_bad, recovered, no_longer_judged, findings_gone,
+                      to_retest)
 
 inline void from_json(const Json& json, Finding& value) {
   json.at("kind").get_to(value.kind);

@@ -49,8 +49,11 @@ std::string rate_text(const GradedRun& run) {
 }  // namespace
 
 std::string GradedRun::describe() const {
-  return fmt::format("{}, {}: {}{}", seen->test, ends_text(*seen),
-                     health > Health::slow ? seen->message : rate_text(*this),
+  const std::string where = ends_text(*seen) + ": ";
+  const std::string what = health > Health::slow ? seen->message : rate_text(*this);
+  // A run that died at its start may not name its test, and its error may begin with its host.
+  return fmt::format("{}{}{}{}", seen->test == "unknown" ? "" : seen->test + ", ",
+                     what.starts_with(where) ? "" : where, what,
                      seen->file.empty() ? "" : " (" + seen->file + ")");
 }
 

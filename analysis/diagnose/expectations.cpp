@@ -47,6 +47,7 @@ class Expectations {
       }
       hold_to_baseline(like);
     }
+    if (criteria_.baseline) keep_untested_rates();
     return has_used_minimum_;
   }
 
@@ -61,6 +62,10 @@ class Expectations {
                     size > 0 ? "at " + format_size(size) + " " : "", format_number(level),
                     like.example->unit, 100 * (1 - level / expected), source);
     finding.suspects = survey_.names_of(survey_.hosts_of(like.runs));
+    if (!like.shared_hosts.empty() && like.shared_hosts.size() < finding.suspects.size()) {
+      finding.message += fmt::format(" All of these runs share {}, which may be the cause.",
+                                     brief_hosts(survey_.names_of(like.shared_hosts)));
+    }
     for (const std::size_t index : like.runs) {
       GradedRun shown{survey_.runs[index].seen};
       const auto rate = rate_near(shown.seen->rates, size);
@@ -187,6 +192,23 @@ class Expectations {
                 "the baseline's " + format_number(before));
     // Or the next diagnosis would take the slow rate for the healthy one.
     kept.rates = earlier;
+  }
+
+  /// Or one night without a test, or without its large sizes, would lose their healthy rates.
+  void keep_untested_rates() {
+    std::vector<ReferenceRates>& all = diagnosis_.reference_rates;
+    for (const ReferenceRates& earlier : criteria_.baseline->reference_rates) {
+      const auto kept = std::ranges::find_if(all, [&](const ReferenceRates& now) {
+        return now.test == earlier.test && now.conditions == earlier.conditions;
+      });
+      if (kept == all.end()) {
+        all.push_back(earlier);
+        continue;
+      }
+      for (const auto& [size, rate] : earlier.rates) {
+        if (!rate_near(kept->rates, size)) kept->rates.emplace(size, rate);
+      }
+    }
   }
 
   Survey& survey_;

@@ -1,5 +1,6 @@
 // Bad links, and the trouble that is left when no lasting cause explains it.
 #include <algorithm>
+#include <numeric>
 
 #include <fmt/format.h>
 
@@ -78,8 +79,30 @@ double random_failure_rate(const Evidence& evidence) {
   return bad > 0 ? bad / all : 0;
 }
 
+/// A label for each host, which is equal for those that a chain of good pairs of this family joins.
+Indices hosts_joined_in(const Evidence& evidence, std::size_t family) {
+  Indices labels(evidence.survey.hosts.size());
+  std::iota(labels.begin(), labels.end(), 0);
+  for (const Indices& place : evidence.runs_by_place()) {
+    const Indices& hosts = evidence.run(place.front()).hosts;
+    if (hosts.size() != 2 || labels[hosts[0]] == labels[hosts[1]]) continue;
+    const Indices runs = runs_where(place, [&](std::size_t index) {
+      return evidence.counts(index) && evidence.family(index) == family;
+    });
+    const Weight weight = evidence.weigh(runs);
+    // A pair that only just passes may cross the same border as those that do not.
+    const bool is_good = evidence.state == Health::slow
+                             ? !runs.empty() && weight.log_ratio > evidence.survey.slow_limit / 2
+                             : weight.contradictions > 0;
+    const auto [kept, joined] = std::pair(labels[hosts[0]], labels[hosts[1]]);
+    if (is_good) std::ranges::replace(labels, joined, kept);
+  }
+  return labels;
+}
+
+/// `doubt` is empty if the evidence is enough to leave a host out.
 void add_link_finding(Evidence& evidence, const Indices& place, const Indices& bad,
-                      bool is_confirmed) {
+                      const std::string& doubt) {
   const GradedRun& first = evidence.run(bad.front());
   const std::vector<Endpoint>& ends = first.seen->ends;
   const bool is_one_way = evidence.state == Health::slow && ends.size() == 2 &&
@@ -88,15 +111,13 @@ void add_link_finding(Evidence& evidence, const Indices& place, const Indices& b
                             return seen.is_directed && seen.ends[0].host == ends[0].host;
                           });
   Finding finding{Cause::link, evidence.state, evidence.survey.names_of(first.hosts)};
-  finding.is_confirmed = is_confirmed;
-  finding.message = fmt::format(
-      "The link {} {}{}.{}",
-      is_one_way ? fmt::format("from {} to {}", ends[0].host, ends[1].host)
-                 : link_name(evidence, first),
-      evidence.state == Health::dead ? "is dead" : evidence.predicate(),
-      is_one_way ? ", in that direction alone" : "",
-      is_confirmed ? ""
-                   : fmt::format(" That rests on {}; repeat it.", count_of(bad.size(), "run")));
+  finding.is_confirmed = doubt.empty();
+  finding.message =
+      fmt::format("The link {} {}{}.{}",
+                  is_one_way ? fmt::format("from {} to {}", ends[0].host, ends[1].host)
+                             : link_name(evidence, first),
+                  evidence.state == Health::dead ? "is dead" : evidence.predicate(),
+                  is_one_way ? ", in that direction alone" : "", doubt);
   // It also explains the larger jobs that have both ends.
   evidence.explain(std::move(finding),
                    ends.size() == 1
@@ -110,6 +131,7 @@ void add_link_finding(Evidence& evidence, const Indices& place, const Indices& b
 /// repeat.
 void blame_each_link(Evidence& evidence, bool takes_single_runs) {
   const double rate = random_failure_rate(evidence);
+  std::map<std::size_t, Indices> labels_by_family;
   for (const Indices& place : evidence.runs_by_place()) {
     const std::size_t hosts = evidence.run(place.front()).hosts.size();
     if (hosts == 0 || hosts > 2) continue;
@@ -120,8 +142,17 @@ void blame_each_link(Evidence& evidence, bool takes_single_runs) {
     const double by_chance =
         double(evidence.runs_by_place().size()) * chance_of_at_least(bad.size(), tries, rate);
     const bool is_confirmed = bad.size() > 1 && by_chance < 0.01;
-    if (is_confirmed || (takes_single_runs && by_chance < 0.1))
-      add_link_finding(evidence, place, bad, is_confirmed);
+    if (!is_confirmed && !(takes_single_runs && by_chance < 0.1)) continue;
+    const auto [labels, is_new] = labels_by_family.try_emplace(evidence.family(bad.front()));
+    if (is_new) labels->second = hosts_joined_in(evidence, labels->first);
+    const Indices& ends = evidence.run(bad.front()).hosts;
+    std::string doubt;
+    if (!is_confirmed) {
+      doubt = fmt::format(" That rests on {}; repeat it.", count_of(bad.size(), "run"));
+    } else if (labels->second[ends.front()] != labels->second[ends.back()]) {
+      doubt = " Its ends may lie in different islands; test all pairs.";
+    }
+    add_link_finding(evidence, place, bad, doubt);
   }
 }
 
@@ -137,10 +168,13 @@ void add_unstable_finding(Evidence& evidence, Cause kind, const Indices& hosts,
   const Indices bad = bad_among(evidence, runs);
   Finding finding{kind, Health::unstable, evidence.survey.names_of(hosts)};
   const std::size_t counting = counting_among(evidence, runs);
+  const std::string record = fmt::format("{} in {} of {}", past_tense(evidence.state), bad.size(),
+                                         count_of(counting, "run"));
   finding.message =
-      fmt::format("{} is unstable: it {} in {} of {}{}.", subject, past_tense(evidence.state),
-                  bad.size(), count_of(counting, "run"),
-                  bad.size() == counting ? ", but runs elsewhere go bad at random too" : "");
+      bad.size() < counting
+          ? fmt::format("{} is unstable: it {}.", subject, record)
+          : fmt::format("{} {}. Other runs were bad too, so repeat it to tell a fault from chance.",
+                        subject, record);
   evidence.explain(std::move(finding), bad);
 }
 
@@ -207,8 +241,9 @@ void report_the_rest(Evidence& evidence) {
   }
   add_unexplained_finding(evidence, Health::unstable, unstable,
                           ", although the same hosts did well in other runs.");
-  add_unexplained_finding(evidence, evidence.state, unnamed,
-                          ". Their logs name no host; --expect shows which hosts have no run.");
+  add_unexplained_finding(
+      evidence, evidence.state, unnamed,
+      ". The logs end before their lists of ranks; --expect shows which hosts lack a run.");
   add_unexplained_finding(evidence, evidence.state, unexplained,
                           ", and there is too little data to name a cause. Test each of these "
                           "hosts with two good ones.");

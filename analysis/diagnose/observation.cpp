@@ -80,6 +80,12 @@ Observation observation_on(const Row& row, const Places& places) {
   return seen;
 }
 
+/// A fault may slow the in-place or the out-of-place call alone.
+void keep_lowest(Observation& seen, std::int64_t size, double rate) {
+  double& kept = seen.rates.try_emplace(size, rate).first->second;
+  kept = std::min(kept, rate);
+}
+
 class ObservationReader {
  public:
   explicit ObservationReader(const Results& results) : results_(results) {}
@@ -110,8 +116,7 @@ class ObservationReader {
     kept.variables = without_per_job_variables(results_.environment.variables);
     kept.is_cut = !results_.complete && !row.hosts.empty();
     if (!rate) return;
-    double& best = kept.rates[whole_param(row, "bytes", 0)];
-    best = std::max(best, *rate);
+    keep_lowest(kept, whole_param(row, "bytes", 0), *rate);
   }
 
   void add_failure(const Row& row, const Places& places) {
@@ -204,8 +209,16 @@ std::optional<double> busbw_of(const CellKey& key, const Tally& tally, double fa
 
 std::vector<Observation> observations_in(const Results& results) {
   ObservationReader reader(results);
-  for (const Row& row : results.rows) reader.add(row);
-  return reader.take();
+  double times = 0;
+  for (const Row& row : results.rows) {
+    reader.add(row);
+    for (const auto& [name, us] : row.latency_us) times += us;
+  }
+  std::vector<Observation> all = reader.take();
+  for (Observation& seen : all) {
+    if (seen.health != Health::ok) seen.fingerprint = std::hash<double>()(times);
+  }
+  return all;
 }
 
 std::vector<Observation> observations_in(const LoggedRun& run) {
@@ -220,8 +233,14 @@ std::vector<Observation> observations_in(const LoggedRun& run) {
     return seen;
   };
   if (const auto [health, message] = outcome_of(table); health != Health::ok) {
+    if (health == Health::dead && !context.excuse.empty()) return {};
     Observation seen = observe(table.pattern);
+    seen.fingerprint = context.fingerprint;
     std::tie(seen.health, seen.message) = std::tie(health, message);
+    for (const auto& [key, tally] : table.cells) {
+      if (health == Health::wrong && tally.total.busbw)
+        keep_lowest(seen, key.bytes, *tally.total.busbw);
+    }
     if (!run.ranks.empty()) return {seen};
     seen.is_local_failure = context.is_local_failure;
     for (const std::string& host :
@@ -248,13 +267,30 @@ std::vector<Observation> observations_in(const LoggedRun& run) {
       kind->second.is_cut = !context.has_footer && !context.has_sizes_left;
       kind->second.has_missed_minimum = table.too_low_busbw.has_value();
     }
-    double& best = kind->second.rates[key.bytes];
-    best = std::max(best, *rate);
+    keep_lowest(kind->second, key.bytes, *rate);
   }
   std::vector<Observation> all;
   all.reserve(by_kind.size());
   for (auto& [kind, seen] : by_kind) all.push_back(std::move(seen));
   return all;
+}
+
+void drop_copies(std::vector<Observation>& observations) {
+  const auto content_of = [](const Observation& seen) {
+    return std::tie(seen.ends, seen.test, seen.conditions, seen.health, seen.rates, seen.message,
+                    seen.fingerprint, seen.variables);
+  };
+  std::ranges::stable_sort(observations, {}, [&](const Observation& seen) {
+    return std::tuple_cat(content_of(seen), std::tie(seen.file));
+  });
+  // Equal runs within one file are repeats.
+  std::vector<Observation> kept;
+  for (Observation& seen : observations) {
+    if (kept.empty() || kept.back().file == seen.file ||
+        content_of(kept.back()) != content_of(seen))
+      kept.push_back(std::move(seen));
+  }
+  observations = std::move(kept);
 }
 
 void mark_silent_crashes(std::vector<Observation>& observations) {

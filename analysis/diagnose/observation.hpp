@@ -63,6 +63,8 @@ struct Observation {
   bool has_missed_minimum = false;
   /// A live diagnosis ran it, perhaps beside other tests.
   bool is_live = false;
+  /// Tells a failure from another like it, as their rates do for other runs.
+  std::size_t fingerprint = 0;
 };
 
 /// Reads a result file. Rows without hosts or rates give no observation.
@@ -71,5 +73,7 @@ std::vector<Observation> observations_in(const Results& results);
 std::vector<Observation> observations_in(const LoggedRun& run);
 /// Marks a cut log as crashed if it stops short of the size that most whole logs reach.
 void mark_silent_crashes(std::vector<Observation>& observations);
+/// Keeps once what several files hold, so that a copy of a run does not pass for a repeat.
+void drop_copies(std::vector<Observation>& observations);
 
 }  // namespace ranksweep

@@ -36,7 +36,8 @@ class Investigation {
     // A host needs two good partners to be told from a link.
     for (int more = 0; more < 2; ++more) hold({"suspects with good hosts", pair_again(false)});
     try_suspects_again();
-    if (wants_all_pairs || answers_disagree()) try_all_pairs();
+    // Any two pairs of three hosts share a host, and so cannot vouch for each other.
+    if (wants_all_pairs || hosts_.size() == 3 || answers_disagree()) try_all_pairs();
     try_together();
     if (!answers_disagree()) return;
     try_all_pairs();

@@ -57,6 +57,28 @@ std::vector<Endpoint> lane_of(const Observation& seen) {
   return ends;
 }
 
+Indices hosts_in_every_run(const Survey& survey, const RunClass& like) {
+  Indices shared = survey.runs[like.runs.front()].hosts;
+  const auto keep_those_in = [&](const GradedRun& run) {
+    std::erase_if(shared, [&](std::size_t host) { return !run.has_host(host); });
+  };
+  for (const std::size_t index : like.runs) keep_those_in(survey.runs[index]);
+  if (!like.compared_size) return shared;
+  // A run with wrong results can still show that the test is no faster without them.
+  for (const GradedRun& run : survey.runs) {
+    if (shared.empty()) break;
+    if (run.health != Health::wrong || run.seen->test != like.example->test) continue;
+    const auto rate = run.seen->rates.find(*like.compared_size);
+    if (rate != run.seen->rates.end() &&
+        std::abs(std::log(rate->second / like.levels.at(rate->first))) < -survey.slow_limit)
+      keep_those_in(run);
+  }
+  // A live diagnosis compares the GPUs and directions of the few hosts that it has left.
+  const std::size_t all =
+      like.example->is_live ? survey.hosts_of(like.runs).size() : survey.hosts.size();
+  return shared.size() < all ? shared : Indices{};
+}
+
 using NoiseByBand = std::array<double, largest_size_band + 1>;
 
 /// Finds the healthy levels of one class, and grades its runs against them.
@@ -68,6 +90,7 @@ class ClassGrader {
   /// Returns the noise.
   NoiseByBand grade() {
     find_levels();
+    like_.shared_hosts = hosts_in_every_run(survey_, like_);
     std::array<std::vector<LogRate>, largest_size_band + 1> ratios;
     for (Member& member : members_) {
       sum_bands(member);
@@ -172,7 +195,7 @@ class ClassGrader {
     run.size_count = band.count;
     run.rate = std::exp(band.log_rates / double(band.count));
     // Those who ran only small sizes have not shown their bandwidth.
-    run.is_compared = !run.seen->is_cut && like_.compared_size &&
+    run.is_compared = !run.seen->is_cut && like_.compared_size && like_.shared_hosts.empty() &&
                       top >= std::min<std::size_t>(size_band(*like_.compared_size), 2) &&
                       member.curve.front().first <= *like_.compared_size;
     if (!is_slow(shown)) return;
@@ -295,7 +318,7 @@ std::vector<std::string> describe_levels(const Survey& survey) {
         by_test[fmt::format("{} {} {}", like.example->test, like.example->model, size)];
     std::tie(test.example, test.size) = std::pair(like.example, size);
     test.rates.push_back(like.levels.at(size));
-    test.is_compared |= like.compared_size.has_value();
+    test.is_compared |= like.compared_size && like.shared_hosts.empty();
   }
   std::vector<std::string> lines;
   for (const auto& [key, test] : by_test) {

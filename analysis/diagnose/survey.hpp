@@ -53,6 +53,9 @@ struct RunClass {
   std::map<std::int64_t, double> levels;
   /// The largest size that ran on several sets of GPUs.
   std::optional<std::int64_t> compared_size;
+  /// The hosts that are in all of its runs, unless there are no others. A fault of theirs would
+  /// lower the level itself, so to reach that level shows no health.
+  Indices shared_hosts;
 };
 
 struct Survey {

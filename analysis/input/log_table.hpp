@@ -65,6 +65,10 @@ struct RunContext {
   std::set<std::string> stopped_hosts;
   /// The error arose on the host that printed it, as one of CUDA does.
   bool is_local_failure = false;
+  /// A line that shows that the run ended through no fault of its hosts.
+  std::string excuse;
+  /// A hash of its ranks' and errors' lines, whose process ids tell a repeat from a copy.
+  std::size_t fingerprint = 0;
   bool has_footer = true;
   /// Whether the header's range has sizes after the last row. Absent without such a header.
   std::optional<bool> has_sizes_left;

@@ -27,6 +27,14 @@ bool names_data_type(std::string_view word) try {
   return false;
 }
 
+std::string quoted_line(const Line& line) {
+  return without_secrets(line.text.substr(0, 4000)).substr(0, 500);
+}
+
+void add_to_fingerprint(RunContext& context, const Line& line) {
+  context.fingerprint = 31 * context.fingerprint + std::hash<std::string_view>()(line.text);
+}
+
 }  // namespace
 
 void RankList::add(const RankPlacement& place, std::int64_t group) {
@@ -115,13 +123,28 @@ void NcclLogReader::read_context(const Line& line) {
     return;
   }
   echoed_.read(line.text);
-  if (RunContext unused; !read_failed_host(line.text, unused) || (!run_ && has_failed_check_))
+  if (run_) add_to_fingerprint(run_->table.context, line);
+  read_excuse(line);
+  if (RunContext named; !read_failed_host(line.text, named) ||
+                        (!run_ && has_failed_check_ && !named.is_local_failure))
     return;
   // A program may die before it prints anything of its own.
   LogTable& table = (run_ ? *run_ : run_at(line)).table;
   read_failed_host(line.text, table.context);
-  if (table.failure_line.empty())
-    table.failure_line = without_secrets(line.text.substr(0, 4000)).substr(0, 500);
+  if (table.failure_line.empty()) table.failure_line = quoted_line(line);
+}
+
+void NcclLogReader::read_excuse(const Line& line) {
+  // A run that had begun when the time ran out may have hung.
+  const bool is_cancelled =
+      contains(line.text, " DUE TO ") &&
+      (contains(line.text, "DUE TO PREEMPTION") || contains(line.text, "DUE TO JOB REQUEUE") ||
+       (!run_ && contains(line.text, "DUE TO TIME LIMIT")));
+  if (!is_cancelled &&
+      ((run_ && (run_->has_header || run_->columns)) || !reports_missing_program(line.text)))
+    return;
+  std::string& excuse = (run_ ? *run_ : run_at(line)).table.context.excuse;
+  if (excuse.empty()) excuse = quoted_line(line);
 }
 
 void NcclLogReader::read_heading(const Line& line, NcclColumns columns) {
@@ -148,8 +171,12 @@ NcclLogReader::Run& NcclLogReader::run_at(const Line& line) {
 bool NcclLogReader::read_preamble(const Line& line, std::string_view text) {
   // A run that died after its heading has no row to show that the next one has begun.
   const auto next_run = [&]() -> Run& {
-    if (run_ && (run_->columns || !run_->ranks.empty() ||
-                 (run_->has_header && !run_->table.failure_line.empty())))
+    if (!run_) return run_at(line);
+    // One that died at its start has only its errors, which the next run's footer would clear.
+    const RunContext& context = run_->table.context;
+    if (run_->columns || !run_->ranks.empty() ||
+        (run_->has_header && !run_->table.failure_line.empty()) || !context.excuse.empty() ||
+        !context.failed_hosts.empty() || !context.stopped_hosts.empty())
       end_table();
     return run_at(line);
   };
@@ -184,6 +211,7 @@ bool NcclLogReader::read_rank(const Line& line, std::string_view text) {
   if (host.empty() || !contains(address, "]")) return false;
   Run& run = run_at(line);
   run.hosts.insert(host);
+  add_to_fingerprint(run.table.context, line);
   run.ranks.add({.rank = static_cast<int>(*rank),
                  .host = host,
                  .device = std::string(text_after(address, "]")),
@@ -257,6 +285,8 @@ void NcclLogReader::end_table() {
   }
   if (!run_->has_rows && table.failure_line.empty() && !run_->ranks.empty())
     table.failure_line = "the log stops before its first row";
+  if (run_->has_footer || table.context.is_local_failure) table.context.excuse.clear();
+  if (!table.context.excuse.empty()) table.failure_line = table.context.excuse;
   has_failed_check_ = table.failed || table.too_low_busbw;
   table.context.has_footer = run_->has_footer;
   if (run_->sizes) table.context.has_sizes_left = run_->sizes->has_sizes_after(run_->last_size);

@@ -95,6 +95,8 @@ void read_nccl_report(std::string_view text, RunContext& context);
 /// Keeps the host that an error of nccl-tests, srun, mpirun or ssh names. Returns whether `text` is
 /// such an error.
 bool read_failed_host(std::string_view text, RunContext& context);
+/// Whether a launcher says that it could not find the program.
+bool reports_missing_program(std::string_view text);
 
 /// The sizes that the header of nccl-tests announces.
 struct AnnouncedSizes {
@@ -133,6 +135,7 @@ class NcclLogReader {
   };
 
   void read_context(const Line& line);
+  void read_excuse(const Line& line);
   bool read_preamble(const Line& line, std::string_view text);
   bool read_rank(const Line& line, std::string_view text);
   void read_heading(const Line& line, NcclColumns columns);

@@ -85,6 +85,7 @@ bool read_failed_host(std::string_view text, RunContext& context) {
     return keep(word_before(text, ": Test NCCL failure"), contains(text, "remote process"), false);
   if (contains(text, ": Test failure") && contains(text, " pid "))
     return keep(word_before(text, " pid "), true, false);
+  if (keep(word_after(text, "error: Node failure on "), false, true)) return true;
   if (contains(text, "srun: error: ") && contains(text, ": task")) {
     return keep(word_after(text, "srun: error: "),
                 contains(text, "Terminated") || contains(text, "Killed"), false);
@@ -92,6 +93,13 @@ bool read_failed_host(std::string_view text, RunContext& context) {
   if (contains(text, "exited on signal")) return keep(word_after(text, " on node "), false, false);
   return keep(word_after(text, "ssh: connect to host "), false, true) ||
          keep(word_after(text, "ssh: Could not resolve hostname "), false, true);
+}
+
+bool reports_missing_program(std::string_view text) {
+  constexpr auto phrases = name_list("error: execve()", "Exited with exit code 127",
+                                     "unable to find the specified executable",
+                                     "unable to launch the specified application");
+  return std::ranges::any_of(phrases, [&](auto phrase) { return contains(text, phrase); });
 }
 
 std::optional<AnnouncedSizes> AnnouncedSizes::from_header(std::string_view text) {

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "analysis/report/display.hpp"
+#include "analysis/text.hpp"
 #include "core/errors.hpp"
 #include "core/process.hpp"
 #include "core/secrets.hpp"
@@ -47,6 +48,11 @@ class FileObservations {
     std::optional<AnyInput> input = open_runs(path, hints_, hint_use, [&](const LoggedRun& run) {
       if (keep(observations_in(run))) return;
       for (const RankPlacement& place : run.ranks) other_hosts.push_back(place.host);
+      const RunContext& context = run.table.context;
+      std::ranges::copy(context.failed_hosts, std::back_inserter(other_hosts));
+      if (error.empty() && !context.excuse.empty())
+        error = fmt::format("{}: a run says nothing of its hosts: {}", path,
+                            printable(secrets_.hide_in(run.table.failure_line)));
       if (error.empty()) error = run.error;
     });
     if (!error.empty()) throw Error("{}", error);
@@ -102,6 +108,7 @@ ClusterDiagnosis diagnose_observations(std::vector<Observation> observations,
   HealthCriteria criteria = options.criteria;
   const std::optional<HostMap>& map = options.host_map;
   const HostNameList unmapped = map ? map->apply(observations) : HostNameList{};
+  drop_copies(observations);
   std::ranges::copy(other_hosts, std::back_inserter(criteria.expected_hosts));
   for (std::string& host : criteria.expected_hosts) host = map ? map->node_of(host, "") : host;
 

@@ -118,7 +118,7 @@ CASES = {
         "1 of 3 hosts could not be judged",
     ),
     "a host went bad": (
-        [sweep_log([h], 110 if h == "n3" and night else 370) for h in FOUR for night in range(3)],
+        [sweep_log([h], n + (110 if h == "n3" and n else 370)) for h in FOUR for n in range(3)],
         ["unstable host n3"],
         "hhsh",
         "it ran slowly in 2 of 3 runs",
