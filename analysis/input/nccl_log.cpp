@@ -135,9 +135,9 @@ void NcclLogReader::read_context(const Line& line) {
 }
 
 void NcclLogReader::read_excuse(const Line& line) {
-  // A run that had begun when the time ran out may have hung.
+  // A run may have failed before it was cancelled, or have hung until the time ran out.
   const bool is_cancelled =
-      contains(line.text, " DUE TO ") &&
+      contains(line.text, " DUE TO ") && (!run_ || run_->table.context.failed_hosts.empty()) &&
       (contains(line.text, "DUE TO PREEMPTION") || contains(line.text, "DUE TO JOB REQUEUE") ||
        (!run_ && contains(line.text, "DUE TO TIME LIMIT")));
   if (!is_cancelled &&

@@ -188,6 +188,10 @@ TEST_F(Verdicts, PreemptionAndAMissingProgramSayNothingOfAHost) {
   add_ring({});
   add(hung("cd") + "slurmstepd: error: *** JOB 5 ON c CANCELLED AT 1 DUE TO TIME LIMIT ***\n");
   EXPECT_EQ(states(), "hhsshh");
+  add_ring({});
+  add(hung("cd") + "c: Test NCCL failure common.cu:1 'internal error'\n" +
+      "slurmstepd: error: *** JOB 5 ON c CANCELLED AT 1 DUE TO PREEMPTION ***\n");
+  EXPECT_EQ(states(), "hhsshh");
 }
 
 TEST_F(Verdicts, AHostRecoversOnlyInTheTestInWhichItWasBad) {
