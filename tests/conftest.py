@@ -102,8 +102,9 @@ def network(tmp_path: Path) -> Iterator[Network]:
     require_root_and()
     with (
         host("login", tmp_path) as login,
-        host("alpha", tmp_path) as alpha,
-        host("beta", tmp_path) as beta,
+        # Or the launcher's guardian could end their processes, which it cannot do through ssh.
+        host("alpha", tmp_path, own_processes=True) as alpha,
+        host("beta", tmp_path, processes_of=alpha) as beta,
     ):
         connect(login, alpha, beta)
         yield Network(login, alpha, beta)

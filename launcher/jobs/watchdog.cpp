@@ -111,7 +111,17 @@ class Watchdog {
       report();
       end_rank_if_due();
     }
-    return finish(shell_status(*status_));
+    const int status = finish(shell_status(*status_));
+    // Open MPI 4 cuts the pause before its SIGKILL short as soon as one of its processes ends, and
+    // the launcher needs that pause to report.
+    if (page_.starter == Starter::mpi_launcher && asked_to_end_ && rank_ != 0)
+      std::this_thread::sleep_for(1s);
+    // Open MPI 4's daemon leaves its folder if it loses mpirun after its ranks have ended.
+    if (const auto folder = variable("OMPI_MCA_orte_jobfam_session_dir"); folder && is_cut_off_) {
+      std::error_code ignored;
+      fs::remove_all(*folder, ignored);
+    }
+    return status;
   }
 
  private:
@@ -150,7 +160,8 @@ class Watchdog {
     if (!is_working) stalled_ = {};
     // Inside a job, the inbox goes when the launcher does.
     const bool is_abandoned = uplink_file_ && !page_.is_relayed && access(page_.uplink, F_OK) != 0;
-    if (is_working && (stalled_ > patience || is_abandoned)) ask_to_end(SIGTERM);
+    is_cut_off_ = is_cut_off_ || stalled_ > patience;
+    if (is_working && (is_cut_off_ || is_abandoned)) ask_to_end(SIGTERM);
     if (!status_ && asked_to_end_ && Clock::now() > *asked_to_end_ + 2s) kill(child_, SIGKILL);
   }
 
@@ -269,6 +280,7 @@ class Watchdog {
   int ending_signal_ = 0;
   /// The sum of waits, and not a difference of times, so that a job may be suspended.
   Clock::duration stalled_{};
+  bool is_cut_off_ = false;
 
   FrameWriter frames_;
   Uplink uplink_;

@@ -68,7 +68,7 @@ def test_behind_mpirun_a_fault_is_named_and_saved(
     options = f"--num-gpu 3 --set fault=none,{fault} --set culprit={culprit} -T {patience}"
     outcome = tool.run(FAULTY, options, status=None)
     assert statuses(outcome.rows)[:3] == ["ok"] * 3, outcome.stderr
-    assert outcome.rows[4]["status"] in ("failed", "timeout") and outcome.status != 0
+    assert outcome.rows[4]["status"] in ("failed", "timeout") and outcome.status, outcome.stderr
     # After SIGKILL, Open MPI 5 may end the other ranks before the launcher can tell.
     assert message in (outcome.stderr if fault == "kill" else outcome.rows[4]["message"])
 

@@ -67,7 +67,7 @@ def test_a_dry_run_shows_cases_kernels_and_commands_and_compiles_nothing(rankswe
     assert "WORLD=8" not in outcome.stdout
     commands = [shlex.split(line) for line in outcome.stdout.splitlines() if "mpirun" in line]
     assert [words[words.index("-np") + 1] for words in commands] == ["2", "4"]
-    assert commands[0][-1].startswith(str(cache))
+    assert commands[0][-2:] == [str(ranksweep.executable), "_worker"]
 
 
 def test_the_full_range_is_the_default_outside_ci(ranksweep: Tool) -> None:
