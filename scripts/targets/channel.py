@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from .bench import RANKSWEEP, Bench, Figure
 
-TURNS = 60
+TURNS = 80
 SWEEP = (
     "all_reduce copy --variant mpi,one_shot,default --set bytes=4K,1M --num-gpu 2 --ci "
-    "--cache warm --samples 200 --batch 50"
+    "--cache warm --samples 100 --batch 10"
 )
 SHORTEST_SWEEP = "spin --set duration_us=1 --num-gpu 2 --samples 1 --batch 1"
 
