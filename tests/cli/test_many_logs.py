@@ -99,7 +99,8 @@ def test_links_in_a_folder_are_followed_and_each_log_counts_once(ranksweep: Tool
     assert not any("launches" in row for row in outcome.rows)
     for errors in (outcome.stderr, ranksweep("report all").stderr):
         assert re.findall(r"left out: cannot read \S*/(\w+):", errors) == ["loop", "x"]
-    assert "3 hosts" in ranksweep("diagnose all").stdout
+    # Both pairs have node01, so no host can be judged.
+    assert "judge 3 hosts" in ranksweep("diagnose all", status=2).stdout
 
 
 def test_collective_is_for_the_logs_that_need_it(ranksweep: Tool) -> None:
