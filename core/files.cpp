@@ -93,12 +93,17 @@ std::string read_file(const fs::path& path) {
   return rest_of(in);
 }
 
-std::string path_with_digest(const fs::path& path) {
+std::string digest_of_file(const fs::path& path) {
   std::ifstream in = open_for_reading(path);
   std::vector<std::string> digests;
   for (std::string chunk(1 << 20, '\0'); in.read(chunk.data(), std::ssize(chunk)).gcount() > 0;)
     digests.push_back(digest({chunk.data(), static_cast<std::size_t>(in.gcount())}));
-  return fmt::format("{} ({:.12})", fs::canonical(path).string(), digest_of_parts(digests));
+  return digest_of_parts(digests);
+}
+
+std::string path_with_digest(const fs::path& path) {
+  const std::string content = digest_of_file(path);
+  return fmt::format("{} ({:.12})", fs::canonical(path).string(), content);
 }
 
 std::string read_file_if_present(const fs::path& path) {

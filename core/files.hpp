@@ -19,6 +19,8 @@ fs::path behind_links(fs::path path);
 
 std::ifstream open_for_reading(const fs::path& path);
 std::string read_file(const fs::path& path);
+/// Reads it in pieces, since an executable may be large, and every rank asks.
+std::string digest_of_file(const fs::path& path);
 /// For a library: one that is built anew keeps its path and its version.
 std::string path_with_digest(const fs::path& path);
 /// Empty when the file cannot be read.

@@ -1,14 +1,9 @@
 #include "collectives/cuda/nccl_log.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 
-#include "core/errors.hpp"
 #include "core/process.hpp"
 #include "core/text.hpp"
 
@@ -69,15 +64,10 @@ void read_tuning_table(std::string_view log, CommunicatorFacts& facts) {
 
 }  // namespace
 
-NcclLog::NcclLog(NcclLogging logging)
-    : logging_(logging), file_(memfd_create("nccl-log", MFD_CLOEXEC)) {
-  if (file_ < 0) throw_file_error("create", "NCCL's log");
-}
-
 void NcclLog::offer() const {
   setenv("NCCL_DEBUG", "INFO", 1);
   setenv("NCCL_DEBUG_SUBSYS", logging_ == NcclLogging::calls ? "INIT,TUNING" : "INIT", 1);
-  setenv("NCCL_DEBUG_FILE", fmt::format("/proc/self/fd/{}", file_).c_str(), 1);
+  setenv("NCCL_DEBUG_FILE", text_.file().path().c_str(), 1);
 }
 
 NcclLog* NcclLog::of(const std::string& library_path, NcclLogging logging) {
@@ -85,17 +75,7 @@ NcclLog* NcclLog::of(const std::string& library_path, NcclLogging logging) {
   if (is_users || logging == NcclLogging::off) return nullptr;
   // One for each copy, since NCCL empties the file that it opens.
   static std::map<std::string, NcclLog> logs;
-  if (!logs.contains(library_path)) logs.emplace(library_path, NcclLog(logging));
-  return &logs.at(library_path);
-}
-
-std::string NcclLog::take_new_text() {
-  const long end = lseek(file_, 0, SEEK_END);
-  std::string text(static_cast<std::size_t>(end - read_to_), '\0');
-  if (pread(file_, text.data(), text.size(), read_to_) != std::ssize(text)) return "";
-  // A long sweep would otherwise keep all of it in memory.
-  fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, read_to_ = end);
-  return text;
+  return &logs.try_emplace(library_path, logging).first->second;
 }
 
 CommunicatorFacts facts_in(std::string_view log) {

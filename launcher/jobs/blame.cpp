@@ -54,17 +54,18 @@ std::string what_ended(const RankState& state) {
   switch (state.ending) {
     case Ending::error: return fmt::format("failed during {}: {}", phase, state.message);
     case Ending::skipped: return fmt::format("skipped it: {}", state.message);
-    case Ending::exited: return fmt::format("exited with status {} during {}", state.code, phase);
+    case Ending::exited:
+      return fmt::format("exited with status {} during {}", state.exit_status.value_or(0), phase);
     case Ending::crashed:
-      return fmt::format("crashed with {} during {}", describe_signal(state.code), phase);
+      return fmt::format("crashed with {} during {}", describe_signal(state.signal), phase);
     case Ending::terminated:
-      return fmt::format("was ended by {} during {}", describe_signal(state.code), phase);
+      return fmt::format("was ended by {} during {}", describe_signal(state.signal), phase);
     default:
       return fmt::format("vanished during {}: {}", phase,
-                         state.code < 0    ? "it called _exit, as MPI does after a fatal error"
-                         : state.code == 0 ? "SIGKILL (as when memory runs out), or _exit"
-                         : state.code == SIGKILL ? "SIGKILL, as when memory runs out"
-                                                 : describe_signal(state.code));
+                         state.exit_status   ? "it called _exit, as MPI does after a fatal error"
+                         : state.signal == 0 ? "SIGKILL (as when memory runs out), or _exit"
+                         : state.signal == SIGKILL ? "SIGKILL, as when memory runs out"
+                                                   : describe_signal(state.signal));
   }
 }
 
@@ -89,7 +90,7 @@ std::optional<Blame> blame_fault(const std::vector<RankView>& ranks) {
            view.state->last_seen_ns < state.last_seen_ns + few_beats_ns;
   });
   // Open MPI 5 ends the ranks that lose their connection to a killed one.
-  const auto was_killed = [&](int rank) { return ranks[std::size_t(rank)].state->code > 0; };
+  const auto was_killed = [&](int rank) { return ranks[std::size_t(rank)].state->signal != 0; };
   if (std::ranges::any_of(vanished, was_killed)) std::erase_if(vanished, std::not_fn(was_killed));
   // Those went on until they had to wait for it, perhaps in the next row.
   const int behind = std::ranges::min(

@@ -259,7 +259,7 @@ class Supervisor {
     const char* other_cause = "";
     if (ending == Ending::none && is_wrapped()) {
       other_cause = "; a debugger also ends a rank that crashed so";
-    } else if (ending == Ending::none && is_relayed && fault.state.code < 0) {
+    } else if (ending == Ending::none && is_relayed && fault.state.exit_status) {
       other_cause = "; if a rank on another host died first, standard error names it";
     }
     return {JobEnd::Kind::fault,

@@ -175,10 +175,11 @@ class Watchdog {
     state.is_gone = status_.has_value();
     if (state.is_gone && ending == Ending::none && asked_to_end_) {
       state.ending = Ending::terminated;
-      state.code = ending_signal_;
+      state.signal = ending_signal_;
       state.output_bytes = INT64_MAX;
     } else if (status_ && ending == Ending::none && !is_wrapped_) {
-      state.code = WIFSIGNALED(*status_) ? WTERMSIG(*status_) : -1;
+      if (WIFSIGNALED(*status_)) state.signal = WTERMSIG(*status_);
+      if (WIFEXITED(*status_)) state.exit_status = WEXITSTATUS(*status_);
     }
     return state;
   }

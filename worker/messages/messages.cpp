@@ -64,7 +64,7 @@ const std::string& build_id() {
   Program& program = this_program();
   if (program.digest_of_files.empty()) {
     std::string digests;
-    for (const fs::path& file : program.files) digests += digest(read_file(file));
+    for (const fs::path& file : program.files) digests += digest_of_file(file);
     if (!program.payload.empty()) digests += digest(program.payload);
     program.digest_of_files = program.files.size() == 1 ? digests : digest(digests);
   }

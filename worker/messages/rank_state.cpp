@@ -27,12 +27,13 @@ std::int64_t wall_clock_ns() {
 }
 
 /// The first ending stands: what follows it is a consequence.
-void record_ending(Ending ending, int code = 0) {
+void record_ending(Ending ending, int signal = 0, std::optional<int> status = std::nullopt) {
   RankState* state = published;
   // A child that a benchmark forks inherits the handlers and the mapping.
   if (state == nullptr || state->ending != Ending::none || state->pid != getpid()) return;
   state->last_seen_ns = wall_clock_ns();
-  state->code = code;
+  state->signal = signal;
+  state->exit_status = status;
   state->output_bytes = lseek(STDERR_FILENO, 0, SEEK_END);
   std::atomic_thread_fence(std::memory_order_release);
   state->ending = ending;
@@ -64,7 +65,7 @@ void install_ending_handlers() {
   }
   const auto on_any_exit = [](int status, void*) {
     std::fflush(stdout);
-    record_ending(Ending::exited, status);
+    record_ending(Ending::exited, 0, status);
   };
   on_exit(on_any_exit, nullptr);
 }

@@ -63,9 +63,9 @@ struct RankState {
   /// Wall-clock time of the last beat, or of the ending.
   std::int64_t last_seen_ns = 0;
   Ending ending = Ending::none;
-  /// The signal of a crash, or the status of an exit. For a rank that is gone without an ending, it
-  /// is the signal that killed it, -1 after `_exit`, and 0 if that is not known.
-  int code = 0;
+  /// The signal that ended it, or the status with which it exited, if either is known.
+  int signal = 0;
+  std::optional<int> exit_status;
   /// How much it had printed by its ending. Open MPI's stack trace follows.
   std::int64_t output_bytes = 0;
   /// Its process no longer exists.
