@@ -19,7 +19,7 @@ enum class Shown { on_request, always, first_of_unit, above_zero };
 struct Metric {
   /// In the JSON.
   const char* name;
-  /// In tables, with the unit of the figure times `scale`.
+  /// In tables, with the unit of the value times `scale`.
   const char* label;
   const char* unit;
   Better better;

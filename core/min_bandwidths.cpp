@@ -8,10 +8,10 @@
 namespace ranksweep {
 namespace {
 
-Warning shortfall(std::string_view what, double busbw, double floor, std::string_view source) {
+Warning shortfall(std::string_view what, double busbw, double minimum, std::string_view source) {
   return make_warning("below_floor",
                       fmt::format("{} is {:.4g} GB/s, {:.3g}% below the minimum of {:g} GB/s ({})",
-                                  what, busbw, 100 * (1 - busbw / floor), floor, source));
+                                  what, busbw, 100 * (1 - busbw / minimum), minimum, source));
 }
 
 }  // namespace
@@ -20,12 +20,12 @@ void MinBandwidths::add(std::string_view list) {
   for (const std::string& item : list_items(list)) {
     const std::vector<std::string> parts = split(item, '=');
     const std::int64_t size = parts.size() == 2 ? parse_size(parts.front()).value_or(-1) : 0;
-    const double floor = parse_real(parts.back()).value_or(0);
-    if (parts.size() > 2 || size < 0 || floor <= 0) {
+    const double minimum = parse_real(parts.back()).value_or(0);
+    if (parts.size() > 2 || size < 0 || minimum <= 0) {
       throw Error("bad value '{}' for --min-busbw; valid: GB/s above 0, as 400 or 1M=50,1G=400",
                   item);
     }
-    if (by_size.emplace(size, floor).first->second != floor)
+    if (by_size.emplace(size, minimum).first->second != minimum)
       throw Error("--min-busbw has two values for one size");
   }
 }

@@ -20,7 +20,7 @@ struct MinBandwidths {
   /// "400", or "1M=50,1G=400". Throws with the valid forms.
   void add(std::string_view list);
 
-  /// The size of the floor that holds for a measured row, if one does.
+  /// The size of the minimum that holds for a measured row, if one does.
   std::optional<std::int64_t> size_for(const Row& row) const;
   std::optional<Warning> judge(const Row& row) const;
   std::optional<Warning> judge_mean(double busbw) const;

@@ -31,7 +31,7 @@ std::optional<Speedup> paired_speedup(const Row& row, const Row& reference);
 /// The `ok` rows of one case, without parts, and without a control row ("a#2") beside its original.
 std::vector<const Row*> ranked_among(std::vector<const Row*> rows);
 
-/// Works out the median's interval and the standing of each row that has samples of its own. The
+/// Works out the median's interval and the ranking of each row that has samples of its own. The
 /// rows may be of many cases.
 void rank_variants(std::span<Row> rows);
 

@@ -60,13 +60,13 @@ const Metric* find_metric(std::string_view name) {
 }
 
 void merge_metrics(Metrics& kept, const Metrics& more) {
-  for (const auto& [name, figure] : more) {
-    double& own = kept.try_emplace(name, figure).first->second;
+  for (const auto& [name, value] : more) {
+    double& own = kept.try_emplace(name, value).first->second;
     const Metric* known = find_metric(name);
     switch (known != nullptr ? known->keep : Keep::latest) {
-      case Keep::latest: own = figure; break;
-      case Keep::largest: own = std::max(own, figure); break;
-      case Keep::smallest: own = std::min(own, figure); break;
+      case Keep::latest: own = value; break;
+      case Keep::largest: own = std::max(own, value); break;
+      case Keep::smallest: own = std::min(own, value); break;
     }
   }
 }

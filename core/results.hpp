@@ -90,7 +90,7 @@ struct Warning {
   std::string code;
   std::string message;
 
-  /// False for `noisy`: the precision that stands beside each figure says it better.
+  /// False for `noisy`: the precision that stands beside each value says it better.
   bool calls_for_action() const { return code != "noisy"; }
 };
 
@@ -240,7 +240,7 @@ struct KernelCacheUse {
 struct Results {
   bool complete = false;
   Environment environment;
-  /// The build and the options that bear on the figures; `--resume` requires the same ones.
+  /// The build and the options that affect the results; `--resume` requires the same ones.
   TextByName settings;
   std::optional<KernelCacheUse> kernel_cache;
   std::vector<Row> rows;

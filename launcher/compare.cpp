@@ -41,10 +41,12 @@ int run_ab(const AbPlan& plan, const CompareOptions& options) {
   criteria.paired = plan.is_paired();
   Comparison comparison = compare(sides[0], sides[1], criteria);
   comparison.labels = plan.labels;
-  comparison.notes.insert(comparison.notes.begin(),
-                          {"Before: " + plan.labels[0], "After: " + plan.labels[1],
-                           plan.is_paired() ? "Paired: each launch sampled both sides in turn."
-                                            : "Unpaired: each side had launches of its own."});
+  comparison.notes.insert(
+      comparison.notes.begin(),
+      {"Before: " + plan.labels[0], "After: " + plan.labels[1],
+       plan.is_paired()
+           ? "Paired: each launch sampled both sides in turn."
+           : "Unpaired: the sides ran in separate jobs, so small changes are harder to find."});
   const int status = report_comparison(comparison, comparison.labels, options);
   const bool is_complete = std::ranges::all_of(sides, &Results::complete);
   return status == exit_status::ok && !is_complete ? exit_status::refused : status;

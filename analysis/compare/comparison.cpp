@@ -217,6 +217,11 @@ std::vector<std::string> unlike_conditions(const Results& before, const Results&
     if (found != side.settings.end()) return found->second;
     return side.settings.contains("source") ? "" : "slowest";
   };
+  const auto shapes = [](const Results& side) {
+    const auto found = side.settings.find("input shapes");
+    return found == side.settings.end() ? "" : found->second;
+  };
+  add_if_unlike("input shapes", shapes(before), shapes(after));
   add_if_unlike("--average", average(before), average(after));
   return names;
 }

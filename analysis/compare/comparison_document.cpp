@@ -126,15 +126,19 @@ std::string verdict_counts(const Comparison& comparison) {
 }
 
 std::string way_to_settle(const Comparison& comparison) {
+  constexpr int most_launches = 100;
   std::vector<int> needed;
   for (const Change& change : comparison.changes) {
     if (change.verdict != Verdict::inconclusive) continue;
+    if (!change.interval && change.rows.either().benchmark == "measure")
+      return "time both functions in one measure_variants, or pass no_stats=True";
     if (!change.interval) return "measure both sides with --launches 10, or pass --no-stats";
     if (change.launches_needed) needed.push_back(*change.launches_needed);
   }
-  if (needed.empty()) return "use a quieter machine or another --threshold";
   // A row that lies on the threshold asks for any number, so the largest is no advice.
   std::ranges::sort(needed);
+  if (needed.empty() || needed[needed.size() / 2] > most_launches)
+    return "use a quieter machine or another --threshold";
   return fmt::format("measure both sides with --launches {} or more", needed[needed.size() / 2]);
 }
 
@@ -161,10 +165,8 @@ void add_change_tables(std::vector<Document::Block>& tables, const Comparison& c
     shown_of[&shown.rows.either()].push_back(&shown);
 
   const ChangePlot plot{comparison.criteria.threshold_pct, plot_range(comparison)};
-  // Memory is usually the same to the byte, and most errors are 0. Their tables would bury the
-  // rest.
-  const auto is_unchanged = [](const Change* change) { return change->delta() == 0; };
-  const auto is_zero = [](auto* shown) { return shown->before == 0 && shown->after == 0; };
+  // Memory and errors are usually the same on both sides, and their tables would bury the rest.
+  const auto is_unchanged = [](const ValuePair* pair) { return pair->delta() == 0; };
   Groups<std::size_t> left_out;
   for (const Section& section : sections_of(rows)) {
     std::map<const Metric*, std::vector<const Change*>> judged;
@@ -183,8 +185,8 @@ void add_change_tables(std::vector<Document::Block>& tables, const Comparison& c
       }
     }
     for (const auto& [name, values] : unjudged) {
-      if (std::ranges::all_of(values, is_zero)) {
-        left_out[name + " is 0 on both sides"] += values.size();
+      if (std::ranges::all_of(values, is_unchanged)) {
+        left_out[name + " is unchanged"] += values.size();
       } else {
         tables.emplace_back(shown_table(section, values));
       }

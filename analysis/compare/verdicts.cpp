@@ -63,8 +63,7 @@ void fail_if_grossly_slower(Change& change, const Criteria& criteria) {
   if (!is_gross || by_threshold(change, criteria) != Verdict::worse) return;
   change.verdict = Verdict::worse;
   change.launches_needed.reset();
-  change.message =
-      fmt::format("over {}x slower, which fails even where a test cannot prove it", gross_ratio);
+  change.message = fmt::format("a row that is over {}x slower always counts as worse", gross_ratio);
 }
 
 std::optional<Speedup> speedup_between_launches(const Row& row, const Row& base, std::string over) {

@@ -27,12 +27,12 @@ std::string winner_of(const Rows& rows) {
   for (const Row* row : competitors) {
     if (row->standing == Standing::fastest) return row->variant_text();
     if (row->standing == Standing::ahead)
-      return row->variant_text() + ", on too few launches to be sure";
+      return row->variant_text() + " (not proven: too few launches)";
     if (row->standing == Standing::tied) tied.push_back(row->variant_text());
   }
   if (!tied.empty()) {
     const bool is_early = std::ranges::all_of(competitors, &Row::is_within_launch);
-    return "tie of " + listed(tied) + (is_early ? ", on too few launches to tell" : "");
+    return "tie of " + listed(tied) + (is_early ? " (too few launches to prove a lead)" : "");
   }
   if (competitors.size() < 2) return "";
   const auto unchecked = static_cast<std::size_t>(std::ranges::count_if(competitors, lacks_check));
@@ -195,7 +195,7 @@ Notes algorithms(const std::vector<Section>& sections) {
 }
 
 Notes unpaired_speedups(const std::vector<Section>& sections) {
-  constexpr auto title = "Across --env values (unpaired: each had launches of its own)";
+  constexpr auto title = "Across --env values (unpaired: each value ran in separate jobs)";
   return note_for_each_curve(title, sections, [](const Section& curve) {
     std::vector<std::string> lines = curve.variants;
     for (std::string& line : lines) line = unpaired_lines(curve, line);

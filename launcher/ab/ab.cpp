@@ -94,7 +94,7 @@ std::array<Results, 2> measure_in_turn(const SeparateSides& sides,
   for (std::size_t turn = 0; turn < 2 * sides.launches; ++turn) {
     const std::size_t side = (turn + 1) / 2 % 2;
     const std::string label = printable(labels.at(side));
-    console.note(fmt::format("launch {} of {}: {}", turn + 1, 2 * sides.launches, label));
+    console.note(fmt::format("launch {} of {}: {}", turn / 2 + 1, sides.launches, label));
     std::visit([&](const auto& sweep) { children.start(0, sweep); }, sides.sweeps.at(side));
     ChildSweeps::Ended launch = children.wait();
     if (launch.exit_status > exit_status::bad_result || !launch.results) {

@@ -131,7 +131,8 @@ std::span<const Flag> compare_flags() {
   static const Flag flags[]{
       {"--threshold", "PERCENT", "The smallest change that counts as better or worse (default: 5)"},
       {"--no-stats", nullptr, "Judge by the threshold alone, with no significance test"},
-      {"--strict", nullptr, "Also fail if a row is inconclusive"},
+      {"--strict", nullptr,
+       "Also fail if a row is inconclusive, or if the sides are not comparable"},
       format_flag(false),
       {"--json", "FILE", "Write the changes and verdicts as JSON"},
       {"--html", "FILE", "Write an HTML report of the changes and their intervals"}};
@@ -142,9 +143,11 @@ void add_ab_command(CLI::App& app, RunFlags& flags, int& status, const Arguments
   CLI::App& command = *app.add_subcommand("ab", "Measure two builds or settings, and compare them");
   const auto operands = std::make_shared<std::vector<std::string>>();
   command
-      .add_option("OPERANDS", *operands,
-                  help_lines("[OLD_EXE NEW_EXE] -- RUN_ARGS: two executables, unless --old or "
-                             "--new is given, and then the arguments of run for both sides"))
+      .add_option(
+          "OPERANDS", *operands,
+          help_lines("[OLD NEW] -- RUN_ARGS. OLD and NEW are programs or Python benchmark files, "
+                     "which you can leave out if you give --old or --new. RUN_ARGS go to run on "
+                     "both sides"))
       ->type_name("PATH");
   add_flags(command, ab_flags(), flags.typed);
   add_flags(command, compare_flags(), flags.typed);

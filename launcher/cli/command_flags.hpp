@@ -15,9 +15,10 @@ class App;
 // The flags of each command other than `run`, and the options that are made of them.
 namespace ranksweep {
 
-constexpr Flag export_flag{"--export", "KIND=FILE",
-                           "Write the rules to FILE. KIND is python, cpp, open-mpi or nccl-plugin",
-                           Flag::adds_up};
+constexpr Flag export_flag{
+    "--export", "KIND=FILE",
+    "Write the rules that tune chose to FILE. KIND is python, cpp, open-mpi or nccl-plugin",
+    Flag::adds_up};
 
 /// The flags that `tune` has besides those of `run`.
 std::span<const Flag> tune_flags();

@@ -106,7 +106,7 @@ void Cluster::probe_hosts(const Selection& selection) {
 void Cluster::choose_backend(std::optional<Backend> wanted) {
   const Machine& poorest = *std::ranges::min_element(machines_, {}, gpu_count);
   const std::string no_gpu = fmt::format("no GPU on {} ({})", poorest.name, poorest.gpu_problem);
-  // One host whose GPUs are broken must not turn a cluster's sweep into CPU figures.
+  // One host whose GPUs are broken must not turn a cluster's sweep into CPU results.
   const bool any_gpu = std::ranges::any_of(machines_, gpu_count);
   backend_ = wanted.value_or(any_gpu ? Backend::cuda : Backend::host);
   if (backend_ == Backend::cuda) {
@@ -122,10 +122,9 @@ void Cluster::choose_backend(std::optional<Backend> wanted) {
                 no_gpu);
   const std::string why_host =
       poorest.lacks_driver() ? poorest.name + " has no NVIDIA driver" : "there is " + no_gpu;
-  console_.note(backend_ == Backend::host
-                    ? "back end: host, since " + why_host
-                    : fmt::format("back end: cuda, since {} has {}", poorest.name,
-                                  count_of(poorest.gpus.size(), "GPU")));
+  console_.note(backend_ == Backend::host ? "using CPU ranks, since " + why_host
+                                          : fmt::format("using GPUs, since {} has {}", poorest.name,
+                                                        count_of(poorest.gpus.size(), "GPU")));
 }
 
 /// Hosts cannot be told from their probes by name, so all count as the smallest.

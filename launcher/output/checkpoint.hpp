@@ -62,7 +62,7 @@ class History {
   fs::path folder_;
 };
 
-/// What must be equal for figures to belong in one file. Hosts need not: a job may get other nodes.
+/// What must be equal for results to belong in one file. Hosts need not: a job may get other nodes.
 TextByName conditions_of(const Environment& environment, TextByName settings);
 /// The same for the history, but without the build, the versions and the devices. So --resume finds
 /// a run that differs in those, and says why it refuses that.

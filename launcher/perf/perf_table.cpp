@@ -60,11 +60,11 @@ Json config_of(const PerfCommand& command) {
           {"devices", Json::array()}};
 }
 
-Json placement_json(const NcclValues& figures) {
-  return {{"time", figures.time_us.value_or(0)},
-          {"alg_bw", figures.algbw},
-          {"bus_bw", figures.busbw},
-          {"nwrong", figures.wrong ? Json(*figures.wrong) : Json()}};
+Json placement_json(const NcclValues& values) {
+  return {{"time", values.time_us.value_or(0)},
+          {"alg_bw", values.algbw},
+          {"bus_bw", values.busbw},
+          {"nwrong", values.wrong ? Json(*values.wrong) : Json()}};
 }
 
 /// In the order of Blocking, and in the words that parsers know.
@@ -105,15 +105,15 @@ void PerfJson::add_rank(const RankPlacement& place, std::int64_t group) {
                                             {"device_info", place.device}});
 }
 
-void PerfJson::add_line(const NcclCase& line, const std::array<NcclValues, 2>& figures) {
+void PerfJson::add_line(const NcclCase& line, const std::array<NcclValues, 2>& values) {
   const Json iterations = document_["config"]["iterations"];
   document_["results"].push_back({{"size", line.bytes},
                                   {"count", line.count},
                                   {"type", line.type},
                                   {"redop", line.op},
                                   {"root", fmt::format("{:>6}", line.root)},
-                                  {"out_of_place", placement_json(figures[0])},
-                                  {"in_place", placement_json(figures[1])},
+                                  {"out_of_place", placement_json(values[0])},
+                                  {"in_place", placement_json(values[1])},
                                   {"actual_iterations", iterations},
                                   {"experiment_name", ""}});
   if (!is_stream(path_) && std::chrono::steady_clock::now() >= next_save_) save();
@@ -195,16 +195,16 @@ void PerfTable::add_line(std::array<Row, 2> rows) {
     min_bandwidths_.judge(row);
     return comment(row, "skipped: " + row.message);
   }
-  std::array<NcclValues, 2> figures;
+  std::array<NcclValues, 2> values;
   for (std::size_t i = 0; Row & row : rows) {
     const double time_us = row.launches.front().samples_us.at(0);
     row.metrics = rates(row.work, time_us);
     min_bandwidths_.judge(row);
-    summary_.add(figures.at(i++) = nccl_values(row, time_us));
+    summary_.add(values.at(i++) = nccl_values(row, time_us));
   }
   const NcclCase line = *nccl_case(rows.front());
-  console_.results(line.columns() + figures[0].columns() + figures[1].columns() + '\n');
-  if (json_) json_->add_line(line, figures);
+  console_.results(line.columns() + values[0].columns() + values[1].columns() + '\n');
+  if (json_) json_->add_line(line, values);
 
   for (const Row& row : rows) {
     if (row.status == Status::wrong) comment(row, row.message);

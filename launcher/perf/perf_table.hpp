@@ -16,7 +16,7 @@ class PerfJson {
 
   const fs::path& path() const { return path_; }
   void add_rank(const RankPlacement& place, std::int64_t group);
-  void add_line(const NcclCase& line, const std::array<NcclValues, 2>& figures);
+  void add_line(const NcclCase& line, const std::array<NcclValues, 2>& values);
   void add_summary(const NcclSummary& summary);
   /// `error` is empty after a whole run.
   void close(const std::string& error);

@@ -16,12 +16,12 @@ void BandwidthCheck::note_size(const Row& row) {
   const Value* typed = row.params.find("bytes");
   const auto* bytes = typed != nullptr ? std::get_if<std::int64_t>(&typed->storage()) : nullptr;
   if (bytes == nullptr || *bytes <= 0 || row.status == Status::planned) return;
-  const auto note = [&](std::string_view floor) {
+  const auto note = [&](std::string_view minimum) {
     was_measured_[fmt::format(
-        "{} was not checked for {} at {} on {}", floor, row.benchmark, format_size(*bytes),
+        "{} was not checked for {} at {} on {}", minimum, row.benchmark, format_size(*bytes),
         count_of(std::size_t(row.world_size), "rank"))] |= row.status != Status::skipped;
   };
-  // A skipped row has no busbw, without which it has no floor.
+  // A skipped row has no busbw, without which it has no minimum.
   const Row measured{row, {}, {{.metrics = {{metric::busbw.name, 0}}}}};
   if (min_bandwidths_.size_for(measured)) note("--min-busbw");
   if (min_bandwidths_.of_mean > 0 && references_.at(row.benchmark) == row.variant_text())
@@ -51,10 +51,10 @@ bool BandwidthCheck::report_unused(Console& console) const {
   if (has_idle_mean_)
     gaps.push_back(
         fmt::format("{} applied to no row, since none has a busbw", min_bandwidth_variable));
-  for (const auto& [size, floor] : min_bandwidths_.by_size) {
+  for (const auto& [size, minimum] : min_bandwidths_.by_size) {
     if (used_sizes_.contains(size)) continue;
     gaps.push_back(fmt::format("the minimum of {:g} GB/s applied to no row: none{} has a busbw",
-                               floor, size > 0 ? " from " + format_size(size) : ""));
+                               minimum, size > 0 ? " from " + format_size(size) : ""));
   }
   for (const auto& [what, was_measured] : was_measured_) {
     if (!was_measured) gaps.push_back(what + ", which was skipped");

@@ -27,7 +27,7 @@ class BandwidthCheck {
   std::set<std::int64_t> used_sizes_;
   /// The first variant of each benchmark.
   std::map<std::string, std::string> references_;
-  /// Whether any row was measured, by the description of a floor and a size that it holds for.
+  /// Whether any row was measured, by the description of a minimum and a size that it holds for.
   std::map<std::string, bool> was_measured_;
   bool has_idle_mean_ = false;
 };

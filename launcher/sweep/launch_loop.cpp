@@ -95,7 +95,7 @@ class LaunchLoop {
   std::string describe_launch(std::size_t launch) const {
     if (spec_.spread == Spread::passes) return fmt::format(", in {} passes", spec_.least_repeats());
     if (launch >= spec_.least_repeats())
-      return fmt::format(", launch {}, since no variant has won yet", launch + 1);
+      return fmt::format(", extra launch {}, since no variant has won yet", launch + 1);
     return spec_.least_repeats() > 1
                ? fmt::format(", launch {} of {}", launch + 1, spec_.least_repeats())
                : "";

@@ -111,13 +111,13 @@ class CheckedCalls(Calls):
             if found.is_stale:
                 self.verdict.error = (
                     f"when its inputs change, the call keeps its earlier result: {found.error}; "
-                    "an input that it rightly does not read again is Input(..., constant=True)"
+                    "if it is meant to ignore changes to an input, pass Input(..., constant=True)"
                 )
             elif found.error and data is rolled:
                 self.verdict.why_unchecked = (
                     f"it passes on the timed data, but not when {rolled.describe()}: "
-                    f"{found.error}; that is a fault, unless it rightly relies on the form of an "
-                    "input, which then takes `constant=True` or a `fill`"
+                    f"{found.error}; that is probably a bug, but if the call needs structured "
+                    "data, give that input `constant=True` or a `fill`"
                 )
             if (yield from on_any_rank(found.is_stale)):
                 return True

@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ranksweep._case import Case
@@ -11,6 +11,7 @@ from ranksweep._in_process import run_in_process, words_in_process
 from ranksweep._keywords import in_keywords
 from ranksweep._registry import Declaration, Variant
 from ranksweep._results import Results, Row
+from ranksweep._trees import leaves
 from ranksweep._workload import Workload
 
 if TYPE_CHECKING:
@@ -62,8 +63,8 @@ def _peers_in(group: Any, local: bool) -> "Peers | None":
 
 def _declare(
     variants: Mapping[str, Measurable], inputs: Sequence[Any], keywords: Mapping[str, Any]
-) -> tuple[Declaration, list[str], int | None]:
-    """Returns the benchmark, its flags and its GPU."""
+) -> tuple[Declaration, list[str], int | None, str]:
+    """Returns the benchmark, its flags, its GPU and the shapes of its inputs."""
     if not (isinstance(variants, Mapping) and variants and all(type(n) is str for n in variants)):
         raise TypeError('give the variants by name, as in {"torch": f, "mine": g}')
     if inputs and all(isinstance(each, Workload) and each.inputs for each in variants.values()):
@@ -76,7 +77,14 @@ def _declare(
     timed = [vars(w).get(name) for w in workloads.values() for name in ("call", "inputs", "kwargs")]
     gpu = gpu_for(timed, flags.get("backend") or "auto")
     declared = Declaration("measure", variants={n: _variant(w) for n, w in workloads.items()})
-    return declared, words, gpu
+    return declared, words, gpu, _shapes_of(workloads.values())
+
+
+def _shapes_of(workloads: Iterable[Workload]) -> str:
+    """A measurement has no axes, so only these tell `compare` that two had different problems."""
+    inputs = leaves([(workload.inputs, workload.kwargs) for workload in workloads])
+    shapes = (list(leaf.shape) for _, leaf in inputs if hasattr(type(leaf), "shape"))
+    return " ".join(dict.fromkeys(map(str, shapes)))
 
 
 def measure_variants(
@@ -95,7 +103,7 @@ def measure_variants(
     """
     peers = _peers_in(group, local)
     try:
-        declared, words, gpu = _declare(variants, inputs, keywords)
+        declared, words, gpu, shapes = _declare(variants, inputs, keywords)
     except Exception as error:
         if peers is not None:
             peers.fail(error)
@@ -104,6 +112,8 @@ def measure_variants(
     for row in results:
         if row["status"] not in ("ok", "wrong"):
             raise RuntimeError(f"cannot measure {row['variant']}: {in_keywords(row['message'])}")
+    if shapes:
+        results[0]._origin.head["settings"]["input shapes"] = shapes
     if keywords.get("json") is not None and (peers is None or peers.rank == 0):
         results.save(keywords["json"])
     return results

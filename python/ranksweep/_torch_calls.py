@@ -202,6 +202,6 @@ def forbid_unwaited_collectives(call: Callable[..., object]) -> Iterator[None]:
         wait_for_results(list(unwaited))
         raise MisuseError(
             call,
-            f"does not wait for its {name}, so only the launch would be timed; wait for it, or "
+            f"does not wait for its {name}, so only its start would be timed; wait for it, or "
             "return its handle or its result",
         )

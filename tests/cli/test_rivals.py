@@ -176,4 +176,4 @@ def test_the_values_of_a_variable_are_compared_unpaired(exact: Tool) -> None:
     assert "unpaired_speedup" not in outcome.rows[0]
     speedup = outcome.rows[1]["unpaired_speedup"]
     assert speedup["over"] == "RANKSWEEP_SIM_LAUNCH_GAP_NS=0" and speedup["high"] < 0.6
-    assert "(unpaired: each had launches of its own)" in flowing(outcome.stdout)
+    assert "(unpaired: each value ran in separate jobs)" in flowing(outcome.stdout)

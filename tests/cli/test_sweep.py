@@ -109,14 +109,14 @@ def test_a_machine_without_a_driver_gets_one_short_line(ranksweep: Tool) -> None
     if "libcuda.so.1: cannot open" not in ranksweep("doctor").stdout:
         pytest.skip("needs a build with CUDA, and no NVIDIA driver")
     note = ranksweep("run --dry-run").stderr
-    assert note == f"back end: host, since {os.uname().nodename} has no NVIDIA driver\n"
+    assert note == f"using CPU ranks, since {os.uname().nodename} has no NVIDIA driver\n"
 
 
 def test_auto_says_what_it_chose_and_why(simulated: Tool) -> None:
-    assert "back end: cuda, since" in simulated("run --dry-run").stderr
+    assert "using GPUs, since" in simulated("run --dry-run").stderr
     no_gpu = simulated.with_env(RANKSWEEP_SIM_GPUS=0)
     note = no_gpu("run --dry-run").stderr
-    assert "back end: host" in note and "CUDA_ERROR_NO_DEVICE" in note
+    assert "using CPU ranks" in note and "CUDA_ERROR_NO_DEVICE" in note
     assert "CUDA_ERROR_NO_DEVICE" in no_gpu("run --backend cuda", status=2).stderr
 
 

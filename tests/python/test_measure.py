@@ -53,7 +53,7 @@ def test_a_function_is_timed_in_three_passes_and_checked(
     (launch,) = document["results"][0]["launches"]
     assert len(launch["passes"]) == 3
     assert rs.load("row.json") == [row] == [copy.deepcopy(row)]
-    assert "within a launch" in str(row)
+    assert "the interval is from one or two jobs" in str(row)
 
 
 def test_variants_are_paired_and_a_wrong_one_has_no_time() -> None:
@@ -86,6 +86,14 @@ def test_compare_takes_rows_results_and_files() -> None:
         rs.compare(1.5, wrong)
     with pytest.raises(ValueError, match="a percentage"):
         rs.compare(wrong, wrong, threshold=-1)
+
+
+def test_measurements_of_different_shapes_are_not_comparable() -> None:
+    large, small = (rs.measure(double, rs.Input(np.ones((n, 8))), **FEW) for n in (4096, 2))
+    comparison = rs.compare(large, small, no_stats=True, threshold=1000)
+    assert comparison.outcome != "passed"
+    assert "input shapes" in str(comparison) and "[4096, 8]" in str(comparison)
+    assert "no_stats=True" in " ".join(str(rs.compare(small, small)).split())
 
 
 def test_save_backs_up_the_file_that_it_replaces() -> None:

@@ -75,4 +75,4 @@ def test_a_file_needs_the_driver_of_its_torch(simulated_torch_script: Script) ->
     assert "torch sees a GPU" in refusal and "this torch needs CUDA 13" in refusal
     assert "warning: torch has started CUDA" in refusal
     chosen = tool.with_env(TORCH_CUDA="12.8")("--num-gpu 1 --dry-run", status=None).stderr
-    assert "back end: cuda" in chosen
+    assert "using GPUs" in chosen

@@ -103,7 +103,7 @@ inline std::vector<Setting<Method>> method_settings() {
      [](Method& m, Typed value) { m.seed = value.count(0, INT64_MAX); },
      {"seed", [](const Method& m) { return std::to_string(m.seed); }}},
     {{"--precision", "PERCENT",
-      "Sample until the 95% interval is within this many percent (default: 1)"},
+      "Sample until the 95% interval is within this percentage of the median (default: 1)"},
      [](Method& m, Typed value) { m.precision = value.percentage() / 100; },
      {"precision", [](const Method& m) { return fmt::format("{:g}", m.precision * 100); }}},
     {{"--max-time", "SECONDS",

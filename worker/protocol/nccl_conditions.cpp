@@ -30,7 +30,7 @@ std::string why_networks_differ(RecordedRun& run) {
     const CommunicatorFacts& second = bindings.communicators[split]->facts;
     if (second.nodes ? *second.nodes == 1 : !spans_hosts(rank, *bindings.groups[split])) continue;
     constexpr const char* remedy =
-        "compare them with `ab --new '--nccl-lib PATH'`, which gives each launches of its own";
+        "compare them with `ab --new '--nccl-lib PATH'`, which runs each in separate jobs";
     if (first.empty() || second.network.empty()) {
       return fmt::format(
           "a second NCCL may lose the network plugin to the first, and the log that would tell is "

@@ -135,8 +135,8 @@ class Cupti {
     std::size_t dropped = 0;
     cupti().cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped);
     const std::lock_guard lock(activities_mutex);
-    const Metrics figures = busy_figures(std::exchange(activities, {}));
-    return dropped == 0 ? figures : Metrics{};
+    const Metrics values = busy_figures(std::exchange(activities, {}));
+    return dropped == 0 ? values : Metrics{};
   }
 
  private:
