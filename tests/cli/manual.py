@@ -21,6 +21,7 @@ NEED_A_CLUSTER = (
     "ranksweep diagnose --host ",
     "ranksweep run all_reduce --host ",
     "mpirun -np 128 ",
+    "sbatch ",
 )
 
 

@@ -110,11 +110,11 @@ def test_the_reference_lists_exactly_the_flags_that_exist(ranksweep: Tool, comma
 
 
 def test_the_guide_to_qualifying_a_cluster_runs_as_written(simulated: Tool) -> None:
-    for a, b in combinations(range(4), 2):
-        saved_as(simulated, f"logs/{a}-{b}.log", table(f"node{a} node{b}"))
+    for a, b in combinations(range(1, 17), 2):
+        saved_as(simulated, f"logs/{a}-{b}.log", table(f"gpu{a:02} gpu{b:02}"))
     # On the virtual clock, noise cannot fail the guide's comparison.
     printed = follow("qualifying.md", simulated.with_env(RANKSWEEP_SIM_CLOCK="virtual"))
-    assert "3 rows: 3 ok" in printed and "4 hosts" in printed and "Passed" in printed
+    assert "3 rows: 3 ok" in printed and "16 hosts" in printed and "Passed" in printed
 
 
 def test_the_commands_that_need_a_cluster_use_flags_that_exist(ranksweep: Tool) -> None:

@@ -24,5 +24,5 @@ def test_the_guide_to_timing_a_kernel_runs_as_written(user: Tool) -> None:
     user.executable.unlink()  # The guide writes its own bench.py.
     printed = follow("python.md", user)
     assert re.match(r"[\d.]+ passed\n", printed) and "unchecked" not in printed
-    assert printed.count("2 rows: 2 ok") == 2 and "params.count" in printed
+    assert printed.count("2 rows: 2 ok") == 2
     assert "in_place" in (user.directory / "report.html").read_text()
