@@ -46,10 +46,7 @@ auto bad_tests_in(const ClusterDiagnosis& baseline, double threshold) {
   for (const HostStatus& host : baseline.host_status) {
     if (!counts_as_bad(host.state)) continue;
     for (const HostMeasurement& ran : host.measurements) {
-      // A run that died before its list of ranks, or that lacked a GPU, is no test to repeat.
-      if (ran.test.find(" on ") == std::string::npos || ran.test.find(" + ") != std::string::npos ||
-          ran.test.starts_with("unknown"))
-        continue;
+      if (!ran.is_repeatable) continue;
       if (ran.failed_runs > 0 || ran.lowest_ratio.value_or(1) < 1 - threshold ||
           settings.contains("test=" + ran.test))
         by_host[host.name].push_back(ran.test);

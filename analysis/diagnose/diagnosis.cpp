@@ -75,6 +75,7 @@ std::vector<HostMeasurement> measurements_of(const Evidence& evidence, std::size
   for (const auto& [test, runs] : by_test) {
     HostMeasurement measurement{
         .test = std::string(test), .runs = runs.size(), .unit = runs[0]->seen->unit};
+    measurement.is_repeatable = runs[0]->seen->is_repeatable;
     std::map<std::int64_t, std::vector<double>> rates;
     std::vector<double> ratios;
     for (const GradedRun* run : runs) {
@@ -130,6 +131,17 @@ void judge_hosts(const Evidence& evidence, const std::string& why_none_is_health
     } else if (!why_none_is_healthy.empty()) {
       status.reason = why_none_is_healthy;
     }
+  }
+  for (const auto& [host, reason] : hosts_short_of_gpus(evidence))
+    diagnosis.host_status[host].reason = reason;
+  for (std::size_t index = 0; index < survey.runs.size(); ++index) {
+    const GradedRun& run = evidence.run(index);
+    if (!run.doubtful_share || evidence.is_explained(index)) continue;
+    const std::string reason = fmt::format(
+        "Their {} reached only {:.0f}% of its rate on fewer hosts. The fabric may be faulty or "
+        "oversubscribed; --min-busbw says which rate is enough.",
+        run.seen->test, 100 * *run.doubtful_share);
+    for (const std::size_t host : run.hosts) diagnosis.host_status[host].reason = reason;
   }
   for (const Indices& hosts : inconclusive_places(evidence)) {
     diagnosis.inconclusive.push_back(survey.names_of(hosts));

@@ -71,6 +71,8 @@ struct HostMeasurement {
   /// The median and the lowest ratio of a run to the healthy level.
   std::optional<double> ratio = {};
   std::optional<double> lowest_ratio = {};
+  /// As in `Observation`.
+  bool is_repeatable = true;
 };
 
 struct HostStatus {

@@ -11,7 +11,7 @@ RANKSWEEP_JSON_FIELDS(Observation, test, ends, health, rates, conditions, is_dir
                       unit, model, message)
 RANKSWEEP_JSON_FIELDS(LiveRecord, complete, settings, runs)
 RANKSWEEP_JSON_FIELDS(HostMeasurement, test, runs, failed_runs, bytes, rate, unit, ratio,
-                      lowest_ratio)
+                      lowest_ratio, is_repeatable)
 RANKSWEEP_JSON_FIELDS(HostStatus, name, state, reason, measurements)
 RANKSWEEP_JSON_FIELDS(ReferenceRates, test, conditions, rates)
 RANKSWEEP_JSON_FIELDS(HostChanges, newly_bad, still_bad, recovered, no_longer_judged, findings_gone,
@@ -47,7 +47,11 @@ Json finding_json(const Finding& finding) {
 std::vector<Observation> LiveRecord::observations() const {
   std::vector<Observation> all;
   for (const auto& [key, seen] : runs) std::ranges::copy(seen, std::back_inserter(all));
-  for (Observation& seen : all) seen.is_live = true;
+  for (Observation& seen : all) {
+    seen.is_live = true;
+    // The others only say how the job of a group ended.
+    seen.is_repeatable = !seen.rates.empty();
+  }
   return all;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <boost/math/distributions/binomial.hpp>
 
 #include "analysis/text.hpp"
 
@@ -38,7 +39,8 @@ std::string rate_text(const GradedRun& run) {
   if (!run.log_ratio) return rate;
   if (run.reference == GradedRun::Reference::own_minimum)
     return fmt::format("{}, and the log says that it missed {}", rate, min_bandwidth_variable);
-  constexpr auto references = name_list("the healthy", "the floor of", "a smaller job's");
+  constexpr auto references =
+      name_list("the healthy", "the minimum bandwidth of", "a smaller job's");
   const double ratio = std::exp(*run.log_ratio);
   return fmt::format("{}, {} {} {}", rate,
                      ratio < 0.05 ? fmt::format("{:.0f} times slower than", 1 / ratio)
@@ -198,15 +200,10 @@ std::string Evidence::predicate_of(Health health) {
 
 double chance_of_at_least(std::size_t hits, std::size_t tries, double rate) {
   if (hits == 0 || rate >= 1) return 1;
-  if (rate <= 0) return 0;
-  double chance = 0;
-  const auto all = double(tries);
-  for (std::size_t count = hits; count <= tries; ++count) {
-    const auto some = double(count);
-    chance += std::exp(std::lgamma(all + 1) - std::lgamma(some + 1) - std::lgamma(all - some + 1) +
-                       some * std::log(rate) + (all - some) * std::log1p(-rate));
-  }
-  return chance;
+  if (hits > tries) return 0;
+  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const boost::math::binomial_distribution<double, InDoubles> chances(double(tries), rate);
+  return boost::math::cdf(boost::math::complement(chances, double(hits - 1)));
 }
 
 }  // namespace ranksweep

@@ -99,6 +99,9 @@ AddressesByFamily addresses_in_all_bad_runs(const Evidence& evidence);
 void add_device_finding(Evidence& evidence, const std::string& device, const Indices& hosts,
                         const Indices& runs, const std::vector<std::string>& twins);
 
+/// The hosts that never ran with as many GPUs as their peers, and why that leaves them unjudged.
+std::map<std::size_t, std::string> hosts_short_of_gpus(const Evidence& evidence);
+
 // Each of these adds the findings of one kind of cause. diagnosis.cpp gives their order.
 
 void blame_missing_gpus(Evidence& evidence);

@@ -9,9 +9,11 @@
 namespace ranksweep {
 namespace {
 
-/// More hosts may halve a collective's bus bandwidth by design, but do not take it below this.
+/// More hosts may halve a collective's bus bandwidth by design.
+constexpr double scaling_ratio = 0.5;
+/// An oversubscribed fabric may lower it further, but does not take it below this.
 constexpr double collapse_ratio = 0.25;
-/// Published figures are from other machines, versions and methods, so only a wide miss counts.
+/// Published rates are from other machines, versions and methods, so only a wide miss counts.
 constexpr double published_ratio = 0.6;
 
 void mark_slow(GradedRun& run, GradedRun::Reference reference, std::int64_t size, double rate,
@@ -104,7 +106,7 @@ class Expectations {
     }
     for (const auto& [from, size] : missed_everywhere) {
       add_finding(like, size, "is slow everywhere", minimums.at(from),
-                  fmt::format("the floor of {:g}", minimums.at(from)));
+                  fmt::format("the minimum bandwidth of {:g}", minimums.at(from)));
     }
   }
 
@@ -138,8 +140,14 @@ class Expectations {
       // With less than this for each rank, latency decides the time.
       if (size / ranks < 1 << 20 || above == smaller->levels.begin()) continue;
       const double level = std::prev(above)->second;
-      if (rate >= collapse_ratio * level) continue;
-      mark_slow(run, GradedRun::Reference::fewer_hosts, size, rate, level);
+      if (rate < collapse_ratio * level)
+        mark_slow(run, GradedRun::Reference::fewer_hosts, size, rate, level);
+      const double share = rate_near(like.levels, size).value_or(rate) / level;
+      const std::map<std::int64_t, double>& minimums = criteria_.min_bandwidths.by_size;
+      const bool has_minimum = minimums.upper_bound(size + size / 1000) != minimums.begin();
+      if (share < scaling_ratio * (1 - criteria_.threshold) && smaller->example->is_busbw &&
+          !has_minimum)
+        run.doubtful_share = share;
     }
   }
 

@@ -23,6 +23,7 @@ struct HostCandidate {
   Indices bad = {};
   /// The lower, the worse.
   double log_ratio = 0;
+  double error = 0;
   bool is_bad_alone = false;
   /// The sets of hosts that are bad with it, and do well without it.
   std::size_t partners = 0;
@@ -70,6 +71,13 @@ class HostBlame {
   bool is_gpu_apart(const Weight& with, const Indices& without) const {
     if (evidence_.stands_out(with, without)) return true;
     if (evidence_.state != Health::slow || !with.is_consistent()) return false;
+    // A partner that may be bad itself cannot show that the host does well.
+    const Indices with_good_partners = runs_where(without, [&](std::size_t index) {
+      return std::ranges::count_if(run(index).hosts, [&](std::size_t host) {
+               return is_candidate_.contains(host);
+             }) < 2;
+    });
+    if (evidence_.stands_out(with, with_good_partners)) return true;
     std::set<std::size_t> slow_places;
     for (const std::size_t index : with.bad) {
       if (evidence_.is_bad(index)) slow_places.insert(run(index).place);
@@ -132,7 +140,8 @@ class HostBlame {
       if (!shows_fault(weight) || (!candidate.device.empty() && !is_gpu_apart(weight, without)))
         continue;
       bad.insert(weight.bad.begin(), weight.bad.end());
-      candidate.log_ratio = std::min(candidate.log_ratio, weight.log_ratio);
+      if (weight.log_ratio < candidate.log_ratio)
+        std::tie(candidate.log_ratio, candidate.error) = std::tie(weight.log_ratio, weight.error);
     }
     candidate.bad = {bad.begin(), bad.end()};
     std::set<std::size_t> places;
@@ -173,7 +182,8 @@ class HostBlame {
         best = std::move(gpu);
     }
     HostCandidate whole = weigh({host});
-    return best.bad.empty() || whole.log_ratio < best.log_ratio + survey_.slow_limit ? whole : best;
+    const double margin = std::max(-survey_.slow_limit, 3 * std::hypot(whole.error, best.error));
+    return best.bad.empty() || whole.log_ratio < best.log_ratio - margin ? whole : best;
   }
 
   bool have_others_passed(std::size_t index, std::size_t host) const {
@@ -203,11 +213,22 @@ class HostBlame {
     return bad > 1 ? (bad - 1) / all : 0;
   }
 
+  /// Whether the runs with all but its worst partner could be noise.
+  bool rests_on_one_link(const HostCandidate& candidate) const {
+    if (evidence_.state != Health::slow) return false;
+    const std::size_t worst = std::ranges::min(
+        candidate.bad, {}, [&](std::size_t index) { return *run(index).log_ratio; });
+    const Weight rest = evidence_.weigh(runs_where(
+        candidate.bad, [&](std::size_t index) { return run(index).place != run(worst).place; }));
+    return rest.log_ratio > -3 * rest.error;
+  }
+
   bool is_proven(const HostCandidate& candidate) const {
     if (candidate.bad.empty()) return false;
     if (candidate.is_bad_alone && evidence_.state == Health::slow) return true;
     // With one partner, it might as well be their link.
-    if (!candidate.is_bad_alone && candidate.partners < 2) return false;
+    if (!candidate.is_bad_alone && (candidate.partners < 2 || rests_on_one_link(candidate)))
+      return false;
     const auto passes = [&](std::size_t index) { return run(index).health <= Health::slow; };
     if (candidate.is_bad_alone &&
         std::ranges::none_of(evidence_.runs_of_host(candidate.host), passes)) {

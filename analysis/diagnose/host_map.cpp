@@ -1,6 +1,7 @@
 #include "analysis/diagnose/host_map.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/input/source.hpp"
 #include "analysis/text.hpp"
@@ -57,28 +58,32 @@ void HostMap::add(const std::string& log, const std::string& pod, const std::str
   node_names_.insert(node);
 }
 
-std::string HostMap::node_of(const std::string& pod, std::string_view log) const {
+std::string HostMap::node_of(const std::string& pod, std::string_view log,
+                             const std::string& logged_node) const {
+  const std::string& otherwise = logged_node.empty() ? pod : logged_node;
   auto by_log = nodes_.find(pod);
   // A pod's host name may have its service's domain.
   if (by_log == nodes_.end()) by_log = nodes_.find(pod.substr(0, pod.find('.')));
-  if (by_log == nodes_.end()) return pod;
+  if (by_log == nodes_.end()) return otherwise;
   // The longest end of the path counts, and the empty one comes last.
   for (;;) {
     const auto found = by_log->second.find(std::string(log));
     if (found != by_log->second.end()) return found->second;
-    if (log.empty()) return pod;
+    if (log.empty()) return otherwise;
     log.remove_prefix(std::min(log.find('/'), log.size() - 1) + 1);
   }
 }
 
-std::vector<std::string> HostMap::apply(std::vector<Observation>& observations) const {
-  std::set<std::string> unknown;
-  bool is_used = false;
+HostMap::PodNames HostMap::apply(std::vector<Observation>& observations) const {
+  PodNames names;
+  bool is_used = path_.empty();
   for (Observation& seen : observations) {
     std::vector<Endpoint> nodes;
     for (Endpoint& end : seen.ends) {
-      end.host = node_of(end.host, seen.file);
-      node_names_.contains(end.host) ? void(is_used = true) : void(unknown.insert(end.host));
+      const bool is_in_file = node_names_.contains(node_of(end.host, seen.file));
+      is_used |= is_in_file;
+      (is_in_file || !end.node.empty() ? names.with_node : names.without_node).insert(end.host);
+      end.host = node_of(end.host, seen.file, std::exchange(end.node, {}));
       // Its count of GPUs stays that of one pod, which is what the job asked for.
       const auto same = std::ranges::find(nodes, end.host, &Endpoint::host);
       if (same == nodes.end()) {
@@ -91,10 +96,11 @@ std::vector<std::string> HostMap::apply(std::vector<Observation>& observations) 
     if (nodes.size() < seen.ends.size()) seen.test += " of " + count_of(nodes.size(), "node");
     seen.ends = std::move(nodes);
   }
-  if (!is_used && !unknown.empty())
+  const auto& examples = names.without_node.empty() ? names.with_node : names.without_node;
+  if (!is_used && !examples.empty())
     throw Error("{} has none of the hosts that ran, such as {}", path_,
-                printable(*unknown.begin()));
-  return {unknown.begin(), unknown.end()};
+                printable(*examples.begin()));
+  return names;
 }
 
 }  // namespace ranksweep

@@ -4,18 +4,26 @@
 
 namespace ranksweep {
 
-/// Gives the node of each pod, for logs that name pods.
+/// Gives the node of each pod, for logs that name pods. Its file wins over what a run says itself.
 class HostMap {
  public:
+  /// The names that runs gave their hosts.
+  struct PodNames {
+    std::set<std::string> with_node;
+    std::set<std::string> without_node;
+  };
+
+  /// Without a file.
+  HostMap() = default;
   /// Takes lines of "POD NODE" or "LOG POD NODE", or what `kubectl get pods -o wide` prints. `path`
   /// is for messages.
   HostMap(std::string_view text, std::string path);
 
-  /// Renames the hosts of the observations, and returns the names that it has no node for. Throws
-  /// if it knows none of the names.
-  std::vector<std::string> apply(std::vector<Observation>& observations) const;
-  /// The name itself if the map lacks it. `log` may be empty.
-  std::string node_of(const std::string& pod, std::string_view log) const;
+  /// Renames the hosts of the observations. Throws if its file has none of them.
+  PodNames apply(std::vector<Observation>& observations) const;
+  /// If the file lacks the pod, `logged_node`, or without that the pod itself. `log` may be empty.
+  std::string node_of(const std::string& pod, std::string_view log,
+                      const std::string& logged_node = "") const;
 
  private:
   void add(const std::string& log, const std::string& pod, const std::string& node, int line);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "core/statistics.hpp"
 
@@ -12,14 +14,19 @@ namespace {
 
 /// Healthy runs may lie 20% to either side of their level. A wider group holds a fault.
 const double widest_mode = std::log(1.25 / 0.8);
+/// Fewer values say little of their spread.
+constexpr int fewest_for_spread = 6;
+
+/// A spread from few values may be too small by chance, and is multiplied by this.
+double allowance_for(double degrees) { return 1 + 1 / (degrees + 1); }
 
 /// Whether evenly spread values would hardly leave so wide a gap as the one after the first
 /// `count`.
 bool is_clear_gap(std::span<const double> falling, std::size_t count) {
   const auto end = std::ranges::upper_bound(falling, falling[0] - widest_mode, std::greater<>());
   const auto near = double(end - falling.begin());
-  // Fewer values cannot show a spread, so the threshold alone decides.
-  if (near < 6 || double(count) >= near) return true;
+  // Without a spread, the threshold alone decides.
+  if (near < fewest_for_spread || double(count) >= near) return true;
   const double share = (falling[count - 1] - falling[count]) / (falling[0] - *(end - 1));
   return near * std::pow(1 - share, near - 2) < 0.01;
 }
@@ -68,16 +75,127 @@ double noise_of_repeats(const std::vector<LogRate>& falling, double lowest) {
   return median(std::move(distances));
 }
 
+/// The runs on the same hosts, which a known fault slows either all or not at all.
+struct Repeats {
+  std::vector<double> values;
+  bool is_spoiled = false;
+  double mean = 0;
+};
+
+/// The fastest first. A run far below its repeats is no noise, and is left out.
+std::vector<Repeats> repeats_by_place(const std::vector<LogRate>& falling) {
+  std::map<std::pair<std::size_t, bool>, std::vector<double>> by_place;
+  for (const LogRate& rate : falling) {
+    std::vector<double>& values = by_place[{rate.place, rate.is_spoiled}];
+    if (values.empty() || values[0] - rate.value < widest_mode) values.push_back(rate.value);
+  }
+  std::vector<Repeats> places;
+  places.reserve(by_place.size());
+  for (const auto& [key, values] : by_place) places.push_back({values, key.second, mean(values)});
+  std::ranges::stable_sort(places, std::greater<>(), &Repeats::mean);
+  return places;
+}
+
+/// Sums up the means of some places.
+struct PlaceGroup {
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+  double inverse_repeats = 0;
+
+  /// A weight of -1 takes the place out again.
+  void add(const Repeats& place, double weight = 1) {
+    count += weight;
+    sum += weight * place.mean;
+    squares += weight * place.mean * place.mean;
+    inverse_repeats += weight / double(place.values.size());
+  }
+  double mean() const { return sum / count; }
+  double spread() const { return std::sqrt(std::max(0.0, squares / count - mean() * mean())); }
+  /// The spread that noise alone would give them.
+  double error(double noise) const { return noise * std::sqrt(inverse_repeats / count); }
+};
+
+/// How many of the places belong with the first.
+std::size_t group_size(std::span<const Repeats> places, double gap, double noise) {
+  std::vector<double> means;
+  PlaceGroup all;
+  for (const Repeats& place : places) {
+    means.push_back(place.mean);
+    all.add(place);
+  }
+  // So little noise cannot hide a gap.
+  if (4 * all.error(noise) < gap) return mode_size(means, gap);
+
+  PlaceGroup group;
+  group.add(places[0]);
+  for (const Repeats& next : places.subspan(1)) {
+    PlaceGroup grown = group;
+    grown.add(next);
+    const double error = std::hypot(group.error(noise) / std::sqrt(group.count),
+                                    noise / std::sqrt(double(next.values.size())));
+    if (group.mean() - next.mean > std::max({gap, 3 * error, 3 * group.spread()})) break;
+    // Two groups that noise joins spread further than noise and the paths of healthy places do.
+    if (grown.spread() > std::hypot(grown.error(noise), 0.4 * gap)) break;
+    group = grown;
+  }
+  // The first few may stand out from the mean of the others, although not from the next one.
+  const auto count = std::size_t(group.count);
+  PlaceGroup top;
+  for (const Repeats& place : places.first(count - 1)) {
+    top.add(place);
+    group.add(place, -1);
+    if (top.mean() - group.mean() > std::max({gap, 3.5 * top.error(noise), 3 * group.spread()}))
+      return std::size_t(top.count);
+  }
+  return count;
+}
+
+/// Repeats fill the gaps between groups of values, so that mild faults would pass for noise. But
+/// they also show the noise itself, and the groups then show in their means. Absent if there are
+/// too few repeats, or only one group.
+std::optional<UpperMode> mode_of_repeats(std::vector<Repeats> places, double gap,
+                                         bool drops_spoiled) {
+  double squares = 0;
+  double degrees = 0;
+  for (const Repeats& place : places) {
+    for (const double value : place.values) squares += std::pow(value - place.mean, 2);
+    degrees += double(place.values.size() - 1);
+  }
+  if (degrees < fewest_for_spread - 1) return std::nullopt;
+  const double noise = std::sqrt(squares / degrees) * allowance_for(degrees);
+  if (drops_spoiled) std::erase_if(places, [](const Repeats& place) { return place.is_spoiled; });
+
+  std::span<const Repeats> rest = places;
+  std::size_t count = group_size(rest, gap, noise);
+  // A few places may have a shorter path. Two good hosts of eight are 1 of 28 pairs, and count.
+  while (30 * (places.size() - rest.size() + count) < places.size()) {
+    const std::size_t next = group_size(rest.subspan(count), gap, noise);
+    if (rest[0].mean - rest[count + next / 2].mean >= widest_mode) break;
+    rest = rest.subspan(std::exchange(count, next));
+  }
+  if (count == rest.size()) return std::nullopt;
+  std::vector<double> values;
+  for (const Repeats& place : rest.first(count))
+    values.insert(values.end(), place.values.begin(), place.values.end());
+  std::ranges::sort(values, std::greater<>());
+  return UpperMode{quantile_of_sorted(values, 0.5),
+                   std::max(noise, values.size() < fewest_for_spread ? 0 : spread_of(values))};
+}
+
 }  // namespace
 
 UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise) {
   std::ranges::sort(rates, std::greater<>(), &LogRate::value);
   const double repeats = noise_of_repeats(rates, rates[0].value - std::log(20));
   const bool is_wild = repeats >= widest_mode / 2;
-  // Fewer than this would say less of the noise than all values together.
-  constexpr int fewest_sound = 6;
-  if (!is_wild && std::ranges::count(rates, false, &LogRate::is_spoiled) >= fewest_sound)
-    std::erase_if(rates, [](const LogRate& rate) { return rate.is_spoiled; });
+  const bool drops_spoiled =
+      !is_wild && std::ranges::count(rates, false, &LogRate::is_spoiled) >= fewest_for_spread;
+  if (!is_wild) {
+    if (const auto mode = mode_of_repeats(repeats_by_place(rates), gap, drops_spoiled))
+      return *mode;
+  }
+  if (drops_spoiled) std::erase_if(rates, [](const LogRate& rate) { return rate.is_spoiled; });
 
   std::vector<double> values;
   values.reserve(rates.size());
@@ -100,7 +218,7 @@ UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise)
     count = mode_size(rest, std::max(gap, 3 * usual_noise));
     return {quantile_of_sorted(rest.first(count), 0.5), usual_noise};
   }
-  if (count < 6 && count < rest.size()) {
+  if (count < fewest_for_spread && count < rest.size()) {
     // So few say little of the noise, and the next group has the same.
     const auto next = rest.subspan(count, mode_size(rest.subspan(count), gap));
     const double more = std::min(double(next.size() - 1), 5 - degrees);
@@ -109,8 +227,7 @@ UpperMode upper_mode(std::vector<LogRate> rates, double gap, double usual_noise)
                   std::max(1.0, degrees + more));
     degrees += more;
   }
-  // A spread from few values may be too small by chance.
-  mode.noise *= 1 + 1 / (degrees + 1);
+  mode.noise *= allowance_for(degrees);
   // Where few runs are in the mode, most are slow or all are noisy, and only repeats tell which.
   if (2 * count > values.size() || !is_wild) return mode;
   std::erase_if(values, [&, top = values[0]](double value) { return value < top - 3 * repeats; });

@@ -11,6 +11,8 @@ struct LogRate {
   double value;
   /// Equal for the repeats of a test on the same GPUs.
   std::size_t lane;
+  /// Equal for runs on the same hosts.
+  std::size_t place;
   /// A known fault slows it.
   bool is_spoiled;
 };

@@ -62,6 +62,9 @@ Observation observation_on(const Row& row, const Places& places) {
       .model = join({models.begin(), models.end()})};
   for (const auto& [host, ranks] : by_host) {
     Endpoint& end = seen.ends.emplace_back(Endpoint{host});
+    end.node = ranks.front().node.value_or("");
+    seen.is_repeatable &=
+        row.benchmark != "unknown" && ranks.size() * by_host.size() == places.size();
     // The ranks of our own runs are chosen, and say nothing of how many GPUs a host has.
     if (row.ranks.empty() && row.backend != "host") end.gpus = ranks.size();
     for (const RankPlacement& place : ranks) {
@@ -230,6 +233,7 @@ std::vector<Observation> observations_in(const LoggedRun& run) {
     seen.variables = context.variables;
     seen.reported = context.reported;
     seen.has_all_hosts = !run.ranks.empty() && table.world_size != 0;
+    seen.is_repeatable &= !run.ranks.empty();
     return seen;
   };
   if (const auto [health, message] = outcome_of(table); health != Health::ok) {

@@ -25,6 +25,8 @@ struct Endpoint {
   std::vector<std::string> devices = {};
   /// How many GPUs a log lists for it; 0 for other runs.
   std::size_t gpus = 0;
+  /// Where `host` is a pod, and the run itself says which node it was on.
+  std::string node = {};
 
   auto operator<=>(const Endpoint&) const = default;  // NOLINT(modernize-use-nullptr)
 };
@@ -59,6 +61,9 @@ struct Observation {
   /// False where `ends` are only those that error lines or a part of the list of ranks name.
   bool has_all_hosts = true;
   bool is_local_failure = false;
+  /// Whether good hosts could pass a test of this name. That is not so if the run died before it
+  /// said what it was, or if one of its hosts had fewer GPUs than another.
+  bool is_repeatable = true;
   /// Its log says that it missed NCCL_TESTS_MIN_BW.
   bool has_missed_minimum = false;
   /// A live diagnosis ran it, perhaps beside other tests.

@@ -96,8 +96,8 @@ class ClassGrader {
       sum_bands(member);
       for (std::size_t band = 0; band < ratios.size(); ++band) {
         if (member.bands[band].count > 0)
-          ratios[band].push_back(
-              {member.bands[band].log_ratio(), member.lane, member.run->is_spoiled});
+          ratios[band].push_back({member.bands[band].log_ratio(), member.lane, member.run->place,
+                                  member.run->is_spoiled});
       }
     }
     for (std::size_t band = 0; band < ratios.size(); ++band) {
@@ -139,7 +139,7 @@ class ClassGrader {
       const std::size_t lane = lanes.try_emplace(lane_of(*run.seen), lanes.size()).first->second;
       members_.push_back({&run, lane, log_curve(*run.seen, do_sizes_differ)});
       for (const auto& [size, value] : members_.back().curve)
-        by_size[size].push_back({value, lane, run.is_spoiled});
+        by_size[size].push_back({value, lane, run.place, run.is_spoiled});
     }
     for (auto& [size, rates] : by_size) {
       const std::size_t lane = rates.front().lane;
@@ -327,8 +327,7 @@ std::vector<std::string> describe_levels(const Survey& survey) {
         "{}{}: {}{} {}{}", test.example->test, test.size > 0 ? " at " + format_size(test.size) : "",
         format_number(least), most > least ? " to " + format_number(most) : "", test.example->unit,
         test.is_compared ? "" : not_compared));
-    for (const std::string& figure : published_figures(*test.example))
-      line += "\n  published: " + figure;
+    for (const std::string& rate : published_rates(*test.example)) line += "\n  published: " + rate;
   }
   return lines;
 }

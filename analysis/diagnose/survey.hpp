@@ -30,6 +30,9 @@ struct GradedRun {
   bool is_compared = false;
   /// A known fault slows it.
   bool is_spoiled = false;
+  /// The share of a smaller job's rate that its test reaches, where that is too little to show
+  /// health and too much to prove a fault.
+  std::optional<double> doubtful_share = {};
 
   /// The sizes that `log_ratio` is from, and its mean rate at them.
   std::int64_t first_size = 0;
@@ -87,13 +90,13 @@ Survey survey_runs(std::span<const Observation> observations, const HealthCriter
 std::vector<std::string> describe_levels(const Survey& survey);
 
 /// Holds the runs to what is expected of them from elsewhere: --min-busbw, smaller jobs, published
-/// figures and the baseline. It marks single runs as slow, and adds the findings about all runs of
+/// rates and the baseline. It marks single runs as slow, and adds the findings about all runs of
 /// a test to `diagnosis`. Returns whether any run has a size that --min-busbw covers.
 bool hold_to_expectations(Survey& survey, const HealthCriteria& criteria,
                           ClusterDiagnosis& diagnosis);
 
 /// What others have published for such a test, with its source. Empty for unknown hardware.
-std::vector<std::string> published_figures(const Observation& like);
+std::vector<std::string> published_rates(const Observation& like);
 /// The lowest of them in GB/s, if the GPUs alone decide it, and no network or optional bridge.
 std::optional<double> lowest_published_rate(const Observation& like);
 

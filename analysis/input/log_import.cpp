@@ -191,7 +191,8 @@ void LogImport::add(LogTable table, std::vector<RankPlacement> ranks) {
   if (table.vague_cells > 0)
     warn(table, "rows are left out whose bandwidth has too few digits to give their time");
   if (table.has_cpu_times && table.collective == "hypercube")
-    return warn(table, "the table of hypercube is left out: it has only the CPU's launch times");
+    return warn(table,
+                "the table of hypercube is left out: its times are the CPU's, to enqueue a call");
   if (table.cells.empty() && table.failure_line.empty()) return;
   if (table.cells.empty() && table.world_size == 0 && !hints_.world_size)
     return warn(table, "a run on an unknown number of ranks failed: " + table.failure_line);
@@ -242,11 +243,12 @@ void LogImport::add_cells(LogTable& table, Series& series) {
   if (unexplained) warn(table, make_warning("check_failed").message);
   if (table.has_cpu_times)
     warn(table,
-         "its times are the CPU's for a launch, so the latency is taken from size and algbw");
+         "its times are the CPU's, to enqueue a call, so the latency is taken from size and algbw");
   if (table.too_low_busbw) {
     series.pattern.warn(make_warning(
-        "below_floor", fmt::format("the log's mean busbw of {:g} GB/s failed its floor, {}",
-                                   *table.too_low_busbw, min_bandwidth_variable)));
+        "below_floor",
+        fmt::format("the log's mean busbw of {:g} GB/s is below its minimum bandwidth, {}",
+                    *table.too_low_busbw, min_bandwidth_variable)));
   }
 
   const CollectiveCall one_byte{collective, DataType::uint8, 1, world_size};

@@ -60,6 +60,8 @@ struct RunContext {
   TextByName variables;
   /// What NCCL printed: "nccl" (its version), "network", and the variables that it read.
   TextByName reported;
+  /// The node of each pod, which ranksweep's own programs print under Kubernetes.
+  TextByName nodes;
   /// Those that error lines name, except as the victims of another host's failure.
   std::set<std::string> failed_hosts;
   std::set<std::string> stopped_hosts;
@@ -98,7 +100,7 @@ struct LogTable {
   std::optional<double> too_low_busbw;
   /// What the log says of why the run ended early.
   std::string failure_line;
-  /// The time column is how long the CPU took to launch a call.
+  /// The time column is how long the CPU took to enqueue a call.
   bool has_cpu_times = false;
   RunContext context;
 

@@ -65,7 +65,11 @@ std::vector<RankPlacement> RankList::apply_to(LogTable& table) const {
 
   std::vector<RankPlacement> ranks;
   ranks.reserve(places_.size());
-  for (const auto& entry : places_) ranks.push_back(entry.second);
+  for (const auto& entry : places_) {
+    RankPlacement& place = ranks.emplace_back(entry.second);
+    if (const auto node = table.context.nodes.find(place.host); node != table.context.nodes.end())
+      place.node = node->second;
+  }
   return ranks;
 }
 
@@ -117,6 +121,7 @@ void NcclLogReader::read_context(const Line& line) {
     if (run_) read_nccl_report(line.text, run_->table.context);
     return;
   }
+  if (run_ && !run_->columns) read_node_of_pod(line.text, run_->table.context);
   if (line.text.starts_with('#')) {
     const auto reduced = parse_real(word_after(line.text, "Reducing maxBytes to "));
     if (reduced && run_ && run_->sizes) run_->sizes->largest = *reduced;

@@ -32,7 +32,7 @@ std::size_t first_cell(const NcclColumns& columns, const Words& row) {
 std::optional<double> cell_number(std::string_view word) {
   if (word == "N/A") return std::nullopt;
   const auto number = parse_real(word);
-  if (!number || *number < 0 || *number > longest_time_us / 1e3) throw Error("bad figure");
+  if (!number || *number < 0 || *number > longest_time_us / 1e3) throw Error("bad value");
   return number;
 }
 

@@ -92,6 +92,8 @@ class EchoedVariables {
 
 /// Keeps the network or the variable that one of NCCL's messages reports.
 void read_nccl_report(std::string_view text, RunContext& context);
+/// "# Pod job-0 is on node gpu07"
+void read_node_of_pod(std::string_view text, RunContext& context);
 /// Keeps the host that an error of nccl-tests, srun, mpirun or ssh names. Returns whether `text` is
 /// such an error.
 bool read_failed_host(std::string_view text, RunContext& context);

@@ -68,6 +68,13 @@ void read_nccl_report(std::string_view text, RunContext& context) {
   }
 }
 
+void read_node_of_pod(std::string_view text, RunContext& context) {
+  const std::string_view pod = word_before(text, " is on node ");
+  const std::string_view node = word_after(text, " is on node ");
+  if (pod == word_after(text, "Pod ") && can_be_host(pod) && can_be_host(node))
+    context.nodes[std::string(pod)] = node;
+}
+
 bool read_failed_host(std::string_view text, RunContext& context) {
   if (!contains(text, ":") && !contains(text, "exited on signal")) return false;
   const auto keep = [&](std::string_view host, bool is_victim, bool is_local) {

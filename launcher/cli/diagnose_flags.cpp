@@ -85,7 +85,7 @@ void read_fleet_flags(const TypedFlags& typed, DiagnoseOptions& options) {
     options.other_inputs.push_back(*path);
   }
   if (const auto path = typed.text("--host-map")) {
-    options.host_map.emplace(read_file(*path), *path);
+    options.host_map = HostMap(read_file(*path), *path);
     options.other_inputs.push_back(*path);
   }
 }

@@ -15,7 +15,7 @@ namespace {
 /// Reads a file at a time, so that only what was observed stays in memory.
 class FileObservations {
  public:
-  explicit FileObservations(const LogHints& hints) : hints_(hints) {}
+  explicit FileObservations(const DiagnoseOptions& options) : options_(options) {}
 
   void read(const std::string& path) {
     const std::size_t first = observations.size();
@@ -44,17 +44,21 @@ class FileObservations {
       std::ranges::move(seen, std::back_inserter(observations));
       return !seen.empty();
     };
+    const auto expect = [&](const RankPlacement& place) {
+      other_hosts.push_back(options_.host_map.node_of(place.host, path, place.node.value_or("")));
+    };
     std::string error;
-    std::optional<AnyInput> input = open_runs(path, hints_, hint_use, [&](const LoggedRun& run) {
-      if (keep(observations_in(run))) return;
-      for (const RankPlacement& place : run.ranks) other_hosts.push_back(place.host);
-      const RunContext& context = run.table.context;
-      std::ranges::copy(context.failed_hosts, std::back_inserter(other_hosts));
-      if (error.empty() && !context.excuse.empty())
-        error = fmt::format("{}: a run says nothing of its hosts: {}", path,
-                            printable(secrets_.hide_in(run.table.failure_line)));
-      if (error.empty()) error = run.error;
-    });
+    std::optional<AnyInput> input =
+        open_runs(path, options_.hints, hint_use, [&](const LoggedRun& run) {
+          if (keep(observations_in(run))) return;
+          std::ranges::for_each(run.ranks, expect);
+          const RunContext& context = run.table.context;
+          std::ranges::copy(context.failed_hosts, std::back_inserter(other_hosts));
+          if (error.empty() && !context.excuse.empty())
+            error = fmt::format("{}: a run says nothing of its hosts: {}", path,
+                                printable(secrets_.hide_in(run.table.failure_line)));
+          if (error.empty()) error = run.error;
+        });
     if (!error.empty()) throw Error("{}", error);
     if (const auto* file = input ? std::get_if<JsonFile>(&*input) : nullptr;
         file != nullptr && file->format == FileFormat::diagnosis) {
@@ -62,12 +66,16 @@ class FileObservations {
     } else if (input) {
       const Results results = require_rows(std::move(*input)).results;
       keep(observations_in(results));
-      std::ranges::copy(results.environment.hosts, std::back_inserter(other_hosts));
+      const std::vector<RankPlacement>& ranks = results.environment.ranks;
+      for (const std::string& host : results.environment.hosts) {
+        const auto place = std::ranges::find(ranks, host, &RankPlacement::host);
+        expect(place != ranks.end() ? *place : RankPlacement{.host = host});
+      }
     }
     if (observations.size() == first) throw Error("{} names no host, or has no bandwidth", path);
   }
 
-  const LogHints& hints_;
+  const DiagnoseOptions& options_;
   SecretValues secrets_{all_variables(), {}};
 };
 
@@ -75,7 +83,7 @@ class FileObservations {
 ClusterDiagnosis diagnose_files(const std::vector<std::string>& files,
                                 const DiagnoseOptions& options, std::string& warnings) {
   constexpr std::size_t most_warnings = 10;
-  FileObservations found(options.hints);
+  FileObservations found(options);
   for (const std::string& file : files) found.read(file);
   found.hint_use.require_some_use();
   for (std::size_t i = 0; i < std::min(found.errors.size(), most_warnings); ++i)
@@ -106,20 +114,25 @@ ClusterDiagnosis diagnose_observations(std::vector<Observation> observations,
                                        const DiagnoseOptions& options,
                                        const HostNameList& other_hosts) {
   HealthCriteria criteria = options.criteria;
-  const std::optional<HostMap>& map = options.host_map;
-  const HostNameList unmapped = map ? map->apply(observations) : HostNameList{};
+  const HostMap& map = options.host_map;
+  const HostMap::PodNames pods = map.apply(observations);
   drop_copies(observations);
+  // A pod that ran gets its verdict under the name of its node.
+  std::erase_if(criteria.expected_hosts,
+                [&](const std::string& host) { return pods.with_node.contains(host); });
   std::ranges::copy(other_hosts, std::back_inserter(criteria.expected_hosts));
-  for (std::string& host : criteria.expected_hosts) host = map ? map->node_of(host, "") : host;
+  for (std::string& host : criteria.expected_hosts) host = map.node_of(host, "");
 
   ClusterDiagnosis diagnosis = diagnose_cluster(observations, criteria);
   const bool is_in_pod = variable("KUBERNETES_SERVICE_HOST") && !variable("SLURM_JOB_ID");
-  if (map || is_in_pod) diagnosis.scheduler = Scheduler::kubernetes;
-  if (!unmapped.empty())
-    diagnosis.notes.push_back(fmt::format("--host-map has no node for {}.", brief_hosts(unmapped)));
-  if (!map && is_in_pod)
-    diagnosis.notes.emplace_back(
-        "If these are the names of pods, give their nodes with --host-map.");
+  if (pods.with_node.empty() && !is_in_pod) return diagnosis;
+  diagnosis.scheduler = Scheduler::kubernetes;
+  if (!pods.without_node.empty()) {
+    diagnosis.notes.push_back(
+        fmt::format("No node is known for {}. If these are the names of pods, give their nodes "
+                    "with --host-map.",
+                    brief_hosts({pods.without_node.begin(), pods.without_node.end()})));
+  }
   return diagnosis;
 }
 

@@ -24,7 +24,7 @@ struct DiagnoseOptions {
   LogHints hints;
   LiveOptions live;
   HealthCriteria criteria;
-  std::optional<HostMap> host_map;
+  HostMap host_map;
   /// The baseline and the map of hosts, which no output may replace.
   std::vector<std::string> other_inputs;
   /// Null for Prometheus's format, which is no document.

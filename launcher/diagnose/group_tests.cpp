@@ -130,8 +130,10 @@ std::vector<Observation> observations_of_sweep(ChildSweeps::Ended sweep, const H
       return went(Health::dead, row.benchmark + " could not run: " + row.message);
   }
   // Under the names that the user gave, which are those that --exclude needs.
-  for (RankPlacement& place : results.environment.ranks)
+  for (RankPlacement& place : results.environment.ranks) {
     place.host = group.at(std::size_t(place.rank / shape.ranks));
+    place.node.reset();
+  }
   for (Row& row : results.rows) {
     for (RankTimes& times : row.ranks) times.host = group.at(std::size_t(times.rank / shape.ranks));
   }

@@ -57,7 +57,7 @@ class LiveCluster {
     }
     // So that a map which has none of the hosts is refused before they are tested.
     std::vector untested{outcome_of_group(names_, true, Health::ok, "")};
-    if (options.host_map) options.host_map->apply(untested);
+    options.host_map.apply(untested);
   }
 
   ClusterDiagnosis diagnose() {

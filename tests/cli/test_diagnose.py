@@ -64,7 +64,7 @@ def test_a_slow_host_that_also_crashed_once_is_one_fault(ranksweep: Tool) -> Non
     assert causes(outcome) == ["slow host node03"] and "also fails with node04" in outcome.stdout
 
 
-def test_the_threshold_and_the_floor(ranksweep: Tool) -> None:
+def test_the_threshold_and_the_minimum(ranksweep: Tool) -> None:
     write_pairs(ranksweep, lambda pair: table(pair, 18 if "node05" in pair else 20))
     assert diagnosed(ranksweep, "logs", status=0).stdout.startswith("No fault was found in 6 hosts")
     assert causes(diagnosed(ranksweep, "logs --threshold 5", status=1)) == ["slow host node05"]
@@ -77,7 +77,7 @@ def test_the_threshold_and_the_floor(ranksweep: Tool) -> None:
 def test_a_lone_log_is_not_judged_but_gets_the_published_figure(ranksweep: Tool) -> None:
     saved_as(ranksweep, "log", table("a " * 8, 400).replace("Example GPU", "NVIDIA H100"))
     text = flowing(diagnosed(ranksweep, "log", status=2).stdout)
-    assert text.startswith("There is too little data") and "a floor of 460 at 16 GiB" in text
+    assert text.startswith("There is too little data") and "a minimum of 460 at 16 GiB" in text
     saved_as(ranksweep, "log", table("a " * 8, 400).replace("Example GPU", "NVIDIA H100 PCIe"))
     assert "published" not in diagnosed(ranksweep, "log", status=2).stdout
 

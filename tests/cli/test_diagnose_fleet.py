@@ -212,6 +212,21 @@ def test_pods_are_mapped_to_their_nodes(ranksweep: Tool, reuses_names: bool) -> 
     assert "has none of the hosts" in ranksweep("diagnose logs --host-map other", status=2).stderr
 
 
+def test_logs_name_the_nodes_of_their_pods(ranksweep: Tool) -> None:
+    pods = ["worker-0", "worker-1"]
+    for job, nodes in enumerate(itertools.combinations(FOUR, 2)):
+        lines = sweep_log(pods, 60 if "n3" in nodes else 180).splitlines()
+        end = 1 + max(i for i, line in enumerate(lines) if " Rank " in line)
+        lines[end:end] = [f"# Pod {p} is on node {n}" for p, n in zip(pods, nodes, strict=True)]
+        saved_as(ranksweep, f"logs/{job}.log", "\n".join(lines) + "\n")
+    outcome = diagnosed(ranksweep, "logs --expect worker-[0-1],n1", status=1)
+    assert causes(outcome) == ["slow host n3"] and outcome.document["hosts"] == list(FOUR)
+    assert "kubectl cordon -- n3" in outcome.stdout and "--host-map" not in outcome.stdout
+    saved_as(ranksweep, "pods", "0.log worker-0 spare")
+    hosts = diagnosed(ranksweep, "logs --host-map pods", status=1).document["hosts"]
+    assert hosts == [*FOUR, "spare"]
+
+
 def test_an_expected_host_without_a_log_is_not_judged(ranksweep: Tool) -> None:
     write(ranksweep, pairs(FOUR, sweep_log))
     assert states(diagnosed(ranksweep, "logs --expect n[1-4]", status=0)) == "hhhh"

@@ -88,8 +88,14 @@ TEST(FleetProperties, TheOrderAndNamesOfFilesChangeNothing) {
 }
 
 TEST(FleetProperties, FurtherRunsOfTheSameClusterKeepEachTrueFinding) {
+  // Slow majorities and islands whose repeats fill the gap below the healthy runs,
+  std::vector<unsigned> seeds{369,  494,  674,  926,  965,  1050, 1147, 1326, 1470,
+                              1813, 1855, 2001, 2041, 2137, 2547, 2758, 6173, 7351};
+  // and links and GPUs that noise or a second fault makes look like another cause.
+  seeds.insert(seeds.end(), {1359, 2767, 4139, 5387});
+  for (unsigned seed = 0; seed < fleet_count / 10 + 8; ++seed) seeds.push_back(seed);
   std::size_t kept = 0;
-  for (unsigned seed = 0; seed < fleet_count / 10 + 8; ++seed) {
+  for (const unsigned seed : seeds) {
     FleetModel fleet(seed);
     std::vector<Observation> seen = fleet.run_all(1);
     const auto before = summaries_of(diagnose_cluster(seen, {}).findings);
@@ -102,6 +108,22 @@ TEST(FleetProperties, FurtherRunsOfTheSameClusterKeepEachTrueFinding) {
     }
   }
   EXPECT_GT(kept, 0);
+}
+
+TEST(FleetProperties, HealthyPairsMayDifferInEveryRepeat) {
+  std::vector<Observation> seen;
+  int pairs = 0;
+  for (char a = 'a'; a <= 'l'; ++a) {
+    for (char b = 'a'; b < a; ++b) {
+      const double rate = 87 + 26.0 * (++pairs * 29 % 66) / 65;
+      for (const double jitter : {0.99, 1.0, 1.01}) {
+        Observation& run = seen.emplace_back(Observation{"all_reduce on 2 hosts"});
+        for (const char host : {a, b}) run.ends.push_back({std::string(1, host)});
+        run.rates[1 << 30] = rate * jitter;
+      }
+    }
+  }
+  EXPECT_EQ(diagnose_cluster(seen, {}).exit_status(), exit_status::ok);
 }
 
 TEST(HostMaps, ReadListsAndKubectlHoweverTheyWereSaved) {

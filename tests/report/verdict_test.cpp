@@ -148,6 +148,30 @@ TEST_F(Verdicts, ALevelWhoseRunsShareAHostProvesNothing) {
   EXPECT_THAT(found.findings.at(0).message, HasSubstr("All of these runs share a,"));
 }
 
+TEST_F(Verdicts, HostsThatListHalfOfTheirGpusAreNotJudged) {
+  for (const char host : std::string("abCdEf")) add(log_of({host}));
+  EXPECT_EQ(states(), "hhnhnh");
+  EXPECT_THAT(found.host_status[2].reason.value_or(""),
+              HasSubstr("list 2 GPUs, and other hosts list 4"));
+  add_each_alone();
+  for (const char* host : {"C", "E"}) add(log_of(host));
+  EXPECT_EQ(states(), "hhhhhh");
+}
+
+TEST_F(Verdicts, ALargeJobMustKeepUpWithThePairs) {
+  const auto states_at = [&](double rate) {
+    add_ring({});
+    add(log_of("abcde", rate));
+    return states();
+  };
+  EXPECT_EQ(states_at(50), "hhhhhh");
+  EXPECT_EQ(states_at(20), "sssssh");
+  EXPECT_EQ(states_at(30), "nnnnnh");
+  EXPECT_THAT(found.host_status[0].reason.value_or(""), HasSubstr("only 30% of its rate"));
+  criteria.min_bandwidths.by_size[0] = 28;
+  EXPECT_EQ(states_at(30), "hhhhhh");
+}
+
 TEST_F(Verdicts, SlowLinksThatCouldBeIslandsDrainNothing) {
   for (const std::string& pair : ring(16)) {
     const bool is_in_leaf = (pair[0] - 'a') / 4 == (pair[1] - 'a') / 4;
@@ -202,6 +226,15 @@ TEST_F(Verdicts, AHostRecoversOnlyInTheTestInWhichItWasBad) {
   add_each_alone();
   EXPECT_EQ(night(), "hhnhhh");
   EXPECT_THAT(found.changes->recovered, testing::IsEmpty());
+  add_ring({});
+  EXPECT_EQ(night(), "hhhhhh");
+  EXPECT_THAT(found.changes->recovered, testing::ElementsAre("c"));
+}
+
+TEST_F(Verdicts, AHostNeedNotRepeatATestThatOnlyABadHostCanRun) {
+  add_ring([&](const std::string& pair) { return hung(replace_all(pair, "c", "C")); });
+  add("c: Test CUDA failure common.cu:1 'unknown error'\n");
+  EXPECT_EQ(night(), "hhbhhh");
   add_ring({});
   EXPECT_EQ(night(), "hhhhhh");
   EXPECT_THAT(found.changes->recovered, testing::ElementsAre("c"));
