@@ -8,6 +8,35 @@
 #include "core/errors.hpp"
 
 namespace ranksweep {
+namespace {
+
+/// Where a heading has each column, or `count` if it lacks it.
+struct MapColumns {
+  std::size_t count;
+  std::size_t log;
+  std::size_t pod;
+  std::size_t node;
+  bool is_from_kubectl;
+
+  explicit MapColumns(const Words& heads)
+      : count(heads.size()),
+        log(std::min(place_in(heads, "log"), place_in(heads, "file"))),
+        pod(std::min(place_in(heads, "pod"), place_in(heads, "name"))),
+        node(place_in(heads, "node")),
+        is_from_kubectl(place_in(heads, "name") < count) {}
+
+  static std::size_t place_in(const Words& heads, std::string_view name) {
+    return std::size_t(std::ranges::find(heads, name) - heads.begin());
+  }
+
+  /// An empty cell would shift the others. kubectl has none, but has heads of two words.
+  bool fit(const Words& words) const {
+    return is_from_kubectl ? std::max({pod, node, log < count ? log : 0}) < words.size()
+                           : words.size() == count;
+  }
+};
+
+}  // namespace
 
 HostMap::HostMap(std::string_view text, std::string path) : path_(std::move(path)) {
   if (contains(text, std::string_view("\0", 1)))
@@ -15,8 +44,7 @@ HostMap::HostMap(std::string_view text, std::string path) : path_(std::move(path
   std::string plain = replace_all(without_byte_order_mark(text), "\xc2\xa0", " ");
   std::ranges::replace_if(
       plain, [](char c) { return c == ',' || c == ';' || c == '"'; }, ' ');
-  // The columns of the pod and the node, under a heading of kubectl.
-  std::optional<std::pair<std::size_t, std::size_t>> columns;
+  std::optional<MapColumns> columns;
   for (int number = 0; std::string line : split(plain, contains(plain, "\n") ? '\n' : '\r')) {
     ++number;
     line.resize(std::min(line.find('#'), line.size()));
@@ -25,22 +53,22 @@ HostMap::HostMap(std::string_view text, std::string path) : path_(std::move(path
       line.erase(open, line.find(')', open) - open + 1);
     const std::string lower = lower_case(line);
     const Words heads = words_of(lower);
-    const auto column_of = [&](std::string_view head) {
-      return std::size_t(std::ranges::find(heads, head) - heads.begin());
-    };
     const Words words = words_of(line);
     if (words.empty()) continue;
-    if (std::max(column_of("node"), std::min(column_of("name"), column_of("pod"))) < heads.size()) {
-      if (column_of("name") < heads.size()) columns = {column_of("name"), column_of("node")};
-    } else if (columns && std::max(columns->first, columns->second) < words.size()) {
-      if (words[columns->second] != "<none>")
-        add("", std::string(words[columns->first]), std::string(words[columns->second]), number);
+    if (const MapColumns named(heads); std::max(named.pod, named.node) < heads.size()) {
+      // Under this heading, a line may still name its log.
+      columns = heads == Words{"pod", "node"} ? std::nullopt : std::optional(named);
+    } else if (columns && columns->fit(words)) {
+      if (words[columns->node] == "<none>") continue;
+      add(std::string(columns->log < columns->count ? words[columns->log] : ""),
+          std::string(words[columns->pod]), std::string(words[columns->node]), number);
     } else if (!columns && (words.size() == 2 || words.size() == 3)) {
       add(std::string(words.size() == 3 ? words[0] : ""), std::string(words[words.size() - 2]),
           std::string(words.back()), number);
     } else {
-      throw Error("{}, line {}: '{:.80}' is not POD NODE or LOG POD NODE", path_, number,
-                  printable(line));
+      throw Error("{}, line {}: '{:.80}' {}", path_, number, printable(line),
+                  columns ? "does not have one word for each column of the heading"
+                          : "is not POD NODE or LOG POD NODE");
     }
   }
   if (nodes_.empty()) throw Error("{} names no pod", path_);
@@ -48,6 +76,11 @@ HostMap::HostMap(std::string_view text, std::string path) : path_(std::move(path
 
 void HostMap::add(const std::string& log, const std::string& pod, const std::string& node,
                   int line) {
+  for (const std::string& name : {pod, node}) {
+    if (!can_be_host(name))
+      throw Error("{}, line {}: '{:.80}' cannot name a pod or a node", path_, line,
+                  printable(name));
+  }
   const std::string& known =
       nodes_[pod].try_emplace(log.starts_with("./") ? log.substr(2) : log, node).first->second;
   if (known != node) {

@@ -15,8 +15,8 @@ class HostMap {
 
   /// Without a file.
   HostMap() = default;
-  /// Takes lines of "POD NODE" or "LOG POD NODE", or what `kubectl get pods -o wide` prints. `path`
-  /// is for messages.
+  /// Takes lines of "POD NODE" or "LOG POD NODE", or a table with a heading, such as that of
+  /// `kubectl get pods -o wide`. `path` is for messages.
   HostMap(std::string_view text, std::string path);
 
   /// Renames the hosts of the observations. Throws if its file has none of them.

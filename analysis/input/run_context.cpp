@@ -14,12 +14,6 @@ std::string_view word_before(std::string_view text, std::string_view marker) {
   return text.substr(text.find_last_of(" \t:") + 1);
 }
 
-bool can_be_host(std::string_view name) {
-  return !name.empty() && name.size() < 256 && std::ranges::all_of(name, [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
-  });
-}
-
 }  // namespace
 
 void EchoedVariables::read(std::string_view text) {

@@ -210,4 +210,10 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool can_be_host(std::string_view name) {
+  return !name.empty() && name.size() < 256 && std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
+  });
+}
+
 }  // namespace ranksweep

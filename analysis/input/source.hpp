@@ -57,5 +57,6 @@ std::string_view text_after(std::string_view text, std::string_view marker);
 /// The first word of that.
 std::string_view word_after(std::string_view text, std::string_view marker);
 bool contains(std::string_view text, std::string_view part);
+bool can_be_host(std::string_view name);
 
 }  // namespace ranksweep

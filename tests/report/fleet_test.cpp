@@ -127,13 +127,15 @@ TEST(FleetProperties, HealthyPairsMayDifferInEveryRepeat) {
 }
 
 TEST(HostMaps, ReadListsAndKubectlHoweverTheyWereSaved) {
+  const char* wide =
+      "NAME   READY  STATUS   RESTARTS    AGE  IP        NODE    NOMINATED NODE\n"
+      "pod-0  1/1    Running  2 (5m ago)  1h   10.0.0.1  n1      <none>\n"
+      "pod-1  1/1    Running  0           1h   10.0.0.2  n2      <none>\n"
+      "pod-2  0/1    Pending  0           1h   <none>    <none>  <none>\n";
   for (const char* text :
        {"pod-0 n1\npod-1 n2\n", "\xef\xbb\xbfpod-0,n1 \r\n\r\n# a comment\r\npod-1\tn2",
-        "pod,node\n\"pod-0\",\"n1\"\npod-1;n2\n",
-        "NAME   READY  STATUS   RESTARTS    AGE  IP        NODE    NOMINATED NODE\n"
-        "pod-0  1/1    Running  2 (5m ago)  1h   10.0.0.1  n1      <none>\n"
-        "pod-1  1/1    Running  0           1h   10.0.0.2  n2      <none>\n"
-        "pod-2  0/1    Pending  0           1h   <none>    <none>  <none>\n"}) {
+        "pod,node\n\"pod-0\",\"n1\"\npod-1;n2\n", "Node,Rack,Pod\nn1,r1,pod-0\nn2,r1,pod-1\n",
+        wide}) {
     const HostMap map(text, "map");
     EXPECT_EQ(map.node_of("pod-0", "a.log"), "n1") << text;
     EXPECT_EQ(map.node_of("pod-1.job.svc", ""), "n2") << text;
@@ -143,7 +145,9 @@ TEST(HostMaps, ReadListsAndKubectlHoweverTheyWereSaved) {
   EXPECT_EQ(by_log.node_of("w", "logs/a.log"), "n1");
   EXPECT_EQ(by_log.node_of("w", "logs/old/a.log"), "n2");
   EXPECT_EQ(by_log.node_of("w", "logs/ba.log"), "n3");
-  for (const char* text : {"", "w\n", "w n1\nw n2\n", "a b c d\n"})
+  EXPECT_EQ(HostMap("node pod log\nn1 w a.log\nn2 w b.log\n", "map").node_of("w", "b.log"), "n2");
+  for (const char* text :
+       {"", "w\n", "w n1\nw n2\n", "a b c d\n", "pod/w n1\n", "pod,rack,node,row\nw,,n1,7\n"})
     EXPECT_THROW(HostMap(text, "map"), Error) << text;
 }
 
