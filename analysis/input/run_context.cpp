@@ -14,12 +14,6 @@ std::string_view word_before(std::string_view text, std::string_view marker) {
   return text.substr(text.find_last_of(" \t:") + 1);
 }
 
-bool can_be_host(std::string_view name) {
-  return !name.empty() && name.size() < 256 && std::ranges::all_of(name, [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
-  });
-}
-
 }  // namespace
 
 void EchoedVariables::read(std::string_view text) {
@@ -66,6 +60,13 @@ void read_nccl_report(std::string_view text, RunContext& context) {
     std::string& kept = context.reported[std::string(name)];
     kept = std::max(kept, std::string(value));
   }
+}
+
+void read_node_of_pod(std::string_view text, RunContext& context) {
+  const std::string_view pod = word_before(text, " is on node ");
+  const std::string_view node = word_after(text, " is on node ");
+  if (pod == word_after(text, "Pod ") && can_be_host(pod) && can_be_host(node))
+    context.nodes[std::string(pod)] = node;
 }
 
 bool read_failed_host(std::string_view text, RunContext& context) {

@@ -88,8 +88,14 @@ TEST(FleetProperties, TheOrderAndNamesOfFilesChangeNothing) {
 }
 
 TEST(FleetProperties, FurtherRunsOfTheSameClusterKeepEachTrueFinding) {
+  // Slow majorities and islands whose repeats fill the gap below the healthy runs,
+  std::vector<unsigned> seeds{369,  494,  674,  926,  965,  1050, 1147, 1326, 1470,
+                              1813, 1855, 2001, 2041, 2137, 2547, 2758, 6173, 7351};
+  // and links and GPUs that noise or a second fault makes look like another cause.
+  seeds.insert(seeds.end(), {1359, 2767, 4139, 5387});
+  for (unsigned seed = 0; seed < fleet_count / 10 + 8; ++seed) seeds.push_back(seed);
   std::size_t kept = 0;
-  for (unsigned seed = 0; seed < fleet_count / 10 + 8; ++seed) {
+  for (const unsigned seed : seeds) {
     FleetModel fleet(seed);
     std::vector<Observation> seen = fleet.run_all(1);
     const auto before = summaries_of(diagnose_cluster(seen, {}).findings);
@@ -104,14 +110,32 @@ TEST(FleetProperties, FurtherRunsOfTheSameClusterKeepEachTrueFinding) {
   EXPECT_GT(kept, 0);
 }
 
+TEST(FleetProperties, HealthyPairsMayDifferInEveryRepeat) {
+  std::vector<Observation> seen;
+  int pairs = 0;
+  for (char a = 'a'; a <= 'l'; ++a) {
+    for (char b = 'a'; b < a; ++b) {
+      const double rate = 87 + 26.0 * (++pairs * 29 % 66) / 65;
+      for (const double jitter : {0.99, 1.0, 1.01}) {
+        Observation& run = seen.emplace_back(Observation{"all_reduce on 2 hosts"});
+        for (const char host : {a, b}) run.ends.push_back({std::string(1, host)});
+        run.rates[1 << 30] = rate * jitter;
+      }
+    }
+  }
+  EXPECT_EQ(diagnose_cluster(seen, {}).exit_status(), exit_status::ok);
+}
+
 TEST(HostMaps, ReadListsAndKubectlHoweverTheyWereSaved) {
+  const char* wide =
+      "NAME   READY  STATUS   RESTARTS    AGE  IP        NODE    NOMINATED NODE\n"
+      "pod-0  1/1    Running  2 (5m ago)  1h   10.0.0.1  n1      <none>\n"
+      "pod-1  1/1    Running  0           1h   10.0.0.2  n2      <none>\n"
+      "pod-2  0/1    Pending  0           1h   <none>    <none>  <none>\n";
   for (const char* text :
        {"pod-0 n1\npod-1 n2\n", "\xef\xbb\xbfpod-0,n1 \r\n\r\n# a comment\r\npod-1\tn2",
-        "pod,node\n\"pod-0\",\"n1\"\npod-1;n2\n",
-        "NAME   READY  STATUS   RESTARTS    AGE  IP        NODE    NOMINATED NODE\n"
-        "pod-0  1/1    Running  2 (5m ago)  1h   10.0.0.1  n1      <none>\n"
-        "pod-1  1/1    Running  0           1h   10.0.0.2  n2      <none>\n"
-        "pod-2  0/1    Pending  0           1h   <none>    <none>  <none>\n"}) {
+        "pod,node\n\"pod-0\",\"n1\"\npod-1;n2\n", "Node,Rack,Pod\nn1,r1,pod-0\nn2,r1,pod-1\n",
+        wide}) {
     const HostMap map(text, "map");
     EXPECT_EQ(map.node_of("pod-0", "a.log"), "n1") << text;
     EXPECT_EQ(map.node_of("pod-1.job.svc", ""), "n2") << text;
@@ -121,7 +145,9 @@ TEST(HostMaps, ReadListsAndKubectlHoweverTheyWereSaved) {
   EXPECT_EQ(by_log.node_of("w", "logs/a.log"), "n1");
   EXPECT_EQ(by_log.node_of("w", "logs/old/a.log"), "n2");
   EXPECT_EQ(by_log.node_of("w", "logs/ba.log"), "n3");
-  for (const char* text : {"", "w\n", "w n1\nw n2\n", "a b c d\n"})
+  EXPECT_EQ(HostMap("node pod log\nn1 w a.log\nn2 w b.log\n", "map").node_of("w", "b.log"), "n2");
+  for (const char* text :
+       {"", "w\n", "w n1\nw n2\n", "a b c d\n", "pod/w n1\n", "pod,rack,node,row\nw,,n1,7\n"})
     EXPECT_THROW(HostMap(text, "map"), Error) << text;
 }
 
