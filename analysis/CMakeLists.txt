@@ -19,7 +19,7 @@ ranksweep_add_library(analysis
           diagnose/diagnosis_figures.cpp diagnose/diagnosis_file.cpp diagnose/evidence.cpp
           diagnose/exclusion.cpp diagnose/expectations.cpp diagnose/host_causes.cpp
           diagnose/host_map.cpp diagnose/islands.cpp diagnose/levels.cpp diagnose/link_causes.cpp
-          diagnose/missing_gpus.cpp diagnose/position_causes.cpp
+          diagnose/host_verdicts.cpp diagnose/missing_gpus.cpp diagnose/position_causes.cpp
           diagnose/observation.cpp diagnose/prometheus.cpp diagnose/published.cpp
           diagnose/rounds.cpp diagnose/setting_causes.cpp diagnose/survey.cpp
   LIBRARIES ranksweep_report ZLIB::ZLIB)

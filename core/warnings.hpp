@@ -29,6 +29,9 @@ inline constexpr WarningKind warning_kinds[]{
      "some ranks of this job are on one GPU or on MIG slices of one, so NCCL goes through the "
      "network between all ranks",
      "for its usual times, give each rank a whole GPU"},
+    {"nccl_sockets", "NCCL fell back to TCP sockets between the hosts",
+     "check the RDMA devices and NCCL's network plugin, or set NCCL_NET=Socket if the hosts have "
+     "no faster network"},
     {"gpu_shared", "ranks take turns on a GPU, so only the checks mean anything",
      "for times, drop --share-gpus"},
     {"throttled", "", "check its cooling and power limit, or lock its clocks lower"},

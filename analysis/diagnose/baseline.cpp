@@ -68,7 +68,7 @@ void compare_with_baseline(ClusterDiagnosis& diagnosis, const HealthCriteria& cr
       const auto ran = std::ranges::find(host.measurements, test, &HostMeasurement::test);
       if (ran != host.measurements.end() && ran->rate) continue;
       host.state = HostState::not_judged;
-      host.reason = "They were bad in " + test + ", and have not passed it since.";
+      host.reason = "An earlier run of " + test + " was bad, and none has passed since.";
     }
   }
   std::map<std::string, std::pair<HostState, HostState>> hosts;

@@ -51,121 +51,6 @@ Survey settled_survey(std::span<const Observation> observations, const HealthCri
   }
 }
 
-/// Places whose runs of one test read slow, or are too noisy to show that they are not.
-std::vector<Indices> inconclusive_places(const Evidence& evidence) {
-  std::vector<Indices> places;
-  const double limit = evidence.survey.slow_limit;
-  for (const Indices& place : evidence.runs_by_place()) {
-    std::map<std::size_t, Indices> by_test;
-    for (const std::size_t index : place) by_test[evidence.run(index).test].push_back(index);
-    const auto is_unclear = [&](const auto& entry) {
-      const Weight weight = evidence.weigh(entry.second);
-      return weight.log_ratio < limit || weight.error > -2 * limit;
-    };
-    if (std::ranges::any_of(by_test, is_unclear)) places.push_back(evidence.run(place[0]).hosts);
-  }
-  return places;
-}
-
-std::vector<HostMeasurement> measurements_of(const Evidence& evidence, std::size_t host) {
-  std::map<std::string_view, std::vector<const GradedRun*>> by_test;
-  for (const std::size_t index : evidence.runs_of_host(host))
-    by_test[evidence.run(index).seen->test].push_back(&evidence.run(index));
-  std::vector<HostMeasurement> measurements;
-  for (const auto& [test, runs] : by_test) {
-    HostMeasurement measurement{
-        .test = std::string(test), .runs = runs.size(), .unit = runs[0]->seen->unit};
-    measurement.is_repeatable = runs[0]->seen->is_repeatable;
-    std::map<std::int64_t, std::vector<double>> rates;
-    std::vector<double> ratios;
-    for (const GradedRun* run : runs) {
-      measurement.failed_runs += run->health > Health::slow ? 1 : 0;
-      if (run->log_ratio) ratios.push_back(std::exp(*run->log_ratio));
-      if (run->health <= Health::slow && !run->seen->rates.empty())
-        rates[run->seen->rates.rbegin()->first].push_back(run->seen->rates.rbegin()->second);
-    }
-    if (!rates.empty()) {
-      measurement.bytes = rates.rbegin()->first;
-      measurement.rate = median(rates.rbegin()->second);
-    }
-    if (!ratios.empty()) {
-      measurement.ratio = median(ratios);
-      measurement.lowest_ratio = std::ranges::min(ratios);
-    }
-    measurements.push_back(std::move(measurement));
-  }
-  return measurements;
-}
-
-/// `why_none_is_healthy` is empty if a host that passes is healthy.
-void judge_hosts(const Evidence& evidence, const std::string& why_none_is_healthy,
-                 ClusterDiagnosis& diagnosis) {
-  const Survey& survey = evidence.survey;
-  const auto uses_network = [&](std::size_t index) { return evidence.run(index).hosts.size() > 1; };
-  std::size_t on_network = 0;
-  std::size_t with_runs = 0;
-  for (std::size_t host = 0; host < survey.hosts.size(); ++host) {
-    on_network += std::ranges::any_of(evidence.runs_of_host(host), uses_network) ? 1 : 0;
-    with_runs += evidence.runs_of_host(host).empty() ? 0 : 1;
-  }
-  for (std::size_t host = 0; host < survey.hosts.size(); ++host) {
-    // Where most hosts ran with others, a run alone does not make up for that.
-    const Indices runs = runs_where(evidence.runs_of_host(host), [&](std::size_t index) {
-      return 2 * on_network < with_runs || uses_network(index);
-    });
-    const bool has_passed = std::ranges::any_of(runs, [&](std::size_t index) {
-      return evidence.run(index).is_compared && evidence.run(index).health == Health::ok;
-    });
-    const bool has_only_bad_runs = std::ranges::none_of(
-        runs, [&](std::size_t index) { return evidence.run(index).health == Health::ok; });
-    HostStatus& status = diagnosis.host_status.emplace_back(HostStatus{survey.hosts[host]});
-    status.measurements = measurements_of(evidence, host);
-    if (runs.empty()) {
-      status.reason = evidence.runs_of_host(host).empty()
-                          ? "No usable run names them."
-                          : "They ran only alone, so their network was not tested.";
-    } else if (!has_passed) {
-      status.reason = has_only_bad_runs
-                          ? "A fault that lies elsewhere spoiled the runs that could judge them."
-                          : "Their runs cannot be compared with like runs on other hosts.";
-    } else if (!why_none_is_healthy.empty()) {
-      status.reason = why_none_is_healthy;
-    }
-  }
-  for (const auto& [host, reason] : hosts_short_of_gpus(evidence))
-    diagnosis.host_status[host].reason = reason;
-  for (std::size_t index = 0; index < survey.runs.size(); ++index) {
-    const GradedRun& run = evidence.run(index);
-    if (!run.doubtful_share || evidence.is_explained(index)) continue;
-    const std::string reason = fmt::format(
-        "Their {} reached only {:.0f}% of its rate on fewer hosts. The fabric may be faulty or "
-        "oversubscribed; --min-busbw says which rate is enough.",
-        run.seen->test, 100 * *run.doubtful_share);
-    for (const std::size_t host : run.hosts) diagnosis.host_status[host].reason = reason;
-  }
-  for (const Indices& hosts : inconclusive_places(evidence)) {
-    diagnosis.inconclusive.push_back(survey.names_of(hosts));
-    for (const std::size_t host : hosts)
-      diagnosis.host_status[host].reason =
-          "Some of their runs may be slow, but noise hides it. Repeat the tests.";
-  }
-  for (HostStatus& status : diagnosis.host_status)
-    status.state = status.reason ? HostState::not_judged : HostState::healthy;
-
-  const auto mark = [&](const HostNameList& hosts, HostState state) {
-    for (const std::string& name : hosts) {
-      HostStatus& status = diagnosis.host_status[survey.host_index(name)];
-      if (status.state != HostState::bad) status.state = state;
-      status.reason.reset();
-    }
-  };
-  mark(diagnosis.exclude, HostState::bad);
-  for (const Finding& finding : diagnosis.findings) {
-    mark(finding.hosts, HostState::suspect);
-    mark(finding.suspects, HostState::suspect);
-  }
-}
-
 std::vector<PairHealth> pair_healths(const Evidence& evidence) {
   std::vector<PairHealth> pairs;
   for (const Indices& place : evidence.runs_by_place()) {
@@ -195,7 +80,10 @@ void note_coverage(const Survey& survey, const HealthCriteria& criteria, Cluster
     return is_left[pair.first] && is_left[pair.second];
   }));
   const auto left = std::size_t(std::count(is_left.begin(), is_left.end(), true));
-  if (const std::size_t all = left * (left - 1) / 2; measured < all) {
+  if (found.pairs.empty() && left > 1) {
+    found.notes.emplace_back(
+        "No pair of hosts was tested by itself, so a bad link would go unseen.");
+  } else if (const std::size_t all = left * (left - 1) / 2; measured < all) {
     found.notes.push_back(
         fmt::format("{} of the {} pairs of {}hosts were not measured on their own, so a bad link "
                     "among those would go unseen.",
@@ -203,9 +91,24 @@ void note_coverage(const Survey& survey, const HealthCriteria& criteria, Cluster
   }
   if (criteria.min_bandwidths.by_size.empty() && !criteria.baseline) {
     found.notes.emplace_back(
-        "Hosts are held against each other, so a cluster that is slow everywhere may pass. "
+        "Hosts are compared with each other, so a cluster that is slow everywhere may pass. "
         "--min-busbw and --baseline guard against that.");
   }
+}
+
+/// A setting such as NVLS makes hosts somewhat faster, so a fast minority may be what differs.
+void spare_slow_majority(ClusterDiagnosis& found) {
+  constexpr double mild_ratio = 0.6;
+  const auto is_mild = [](const Finding& finding) {
+    return finding.kind == Cause::host && finding.state == Health::slow &&
+           finding.ratio > mild_ratio;
+  };
+  const auto count = std::size_t(std::ranges::count_if(found.findings, is_mild));
+  if (count < 2 || 2 * count <= found.hosts.size()) return;
+  for (Finding& finding : found.findings) finding.is_confirmed &= !is_mild(finding);
+  found.notes.emplace_back(
+      "Most hosts are somewhat slower than the rest, and are not drained for that. Check what sets "
+      "the fast hosts apart, such as a setting of NCCL.");
 }
 
 }  // namespace
@@ -254,18 +157,14 @@ ClusterDiagnosis diagnose_cluster(std::span<const Observation> observations,
   found.pairs = pair_healths(evidence);
   note_coverage(survey, criteria, found);
 
+  spare_slow_majority(found);
   found.exclude = hosts_to_exclude(found.findings, found.hosts.size());
   if (found.hosts.size() > 10 && 10 * found.exclude.size() > 9 * found.hosts.size()) {
     found.exclude.clear();
     found.notes.emplace_back(
         "No host is left out, since over 90% would be. Check what sets the good hosts apart.");
   }
-  // Whoever gives a minimum must not take a run that never met it for a pass.
-  const bool is_minimum_unused = !criteria.min_bandwidths.by_size.empty() && !has_used_minimum;
-  judge_hosts(
-      evidence,
-      is_minimum_unused ? "--min-busbw held for no test: no collective has such a size." : "",
-      found);
+  judge_hosts(evidence, criteria, has_used_minimum, found);
   if (criteria.baseline) compare_with_baseline(found, criteria);
   return found;
 }

@@ -57,6 +57,8 @@ struct Finding {
   HostNameList suspects = {};
   /// Whether the evidence is enough to take a host out of service.
   bool is_confirmed = false;
+  /// Of a slow host: its share of the healthy rate.
+  double ratio = 0;
 };
 
 /// The runs of one test that a host took part in.

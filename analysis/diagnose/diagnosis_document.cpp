@@ -15,16 +15,20 @@ using FindingGroups = Groups<std::vector<const Finding*>>;
 
 /// "5 dead links"
 std::string counted_findings(const Finding& finding, std::size_t count) {
-  const std::string state(finding.state == Health::wrong ? "corrupting" : name_of(finding.state));
+  const auto with_state = [&](const std::string& noun) {
+    return finding.state == Health::wrong
+               ? count_of(count, noun) + " with wrong results"
+               : count_of(count, fmt::format("{} {}", name_of(finding.state), noun));
+  };
   switch (finding.kind) {
     case Cause::missing_gpu: return count_of(count, "host") + " with a missing GPU";
-    case Cause::device: return count_of(count, state + " GPU position");
+    case Cause::device: return with_state("GPU position");
     case Cause::islands: return fmt::format("{} islands", finding.groups.size());
     case Cause::scale: return "trouble in larger jobs";
     case Cause::setting: return "trouble that follows a setting";
     case Cause::cluster: return count_of(count, "fault") + " of the whole cluster";
-    case Cause::unexplained: return "trouble that nothing explains";
-    default: return count_of(count, fmt::format("{} {}", state, name_of(finding.kind)));
+    case Cause::unexplained: return "bad runs whose cause is unknown";
+    default: return with_state(std::string(name_of(finding.kind)));
   }
 }
 
@@ -72,7 +76,7 @@ Commands remedies(const ClusterDiagnosis& diagnosis) {
       commands.push_back("kubectl cordon -- " + shell_quoted({some.begin(), some.end()}));
       rest = rest.subspan(some.size());
     }
-    return {"What to do", {{"Keep new pods off these nodes (not done)", commands}}};
+    return {"What to do", {{"To keep new pods off these nodes, run", commands}}};
   }
   std::map<std::string_view, const Finding*> simplest;
   for (const Finding& finding : diagnosis.findings) {
@@ -99,8 +103,9 @@ Commands remedies(const ClusterDiagnosis& diagnosis) {
     }
   }
   return {"What to do",
-          {{"Leave out", {shell_quoted({"--exclude=" + format_hosts(diagnosis.exclude)})}},
-           {"or drain (not done)", commands}}};
+          {{"To leave the bad hosts out of a job, pass",
+            {shell_quoted({"--exclude=" + format_hosts(diagnosis.exclude)})}},
+           {"To drain them, run", commands}}};
 }
 
 Notes plain_list(const std::string& title, const std::vector<std::string>& lines) {

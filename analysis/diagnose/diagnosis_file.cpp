@@ -8,7 +8,7 @@ namespace ranksweep {
 
 RANKSWEEP_JSON_FIELDS(Endpoint, host, devices)
 RANKSWEEP_JSON_FIELDS(Observation, test, ends, health, rates, conditions, is_directed, is_busbw,
-                      unit, model, message)
+                      unit, model, message, reported)
 RANKSWEEP_JSON_FIELDS(LiveRecord, complete, settings, runs)
 RANKSWEEP_JSON_FIELDS(HostMeasurement, test, runs, failed_runs, bytes, rate, unit, ratio,
                       lowest_ratio, is_repeatable)

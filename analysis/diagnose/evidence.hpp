@@ -102,6 +102,10 @@ void add_device_finding(Evidence& evidence, const std::string& device, const Ind
 /// The hosts that never ran with as many GPUs as their peers, and why that leaves them unjudged.
 std::map<std::size_t, std::string> hosts_short_of_gpus(const Evidence& evidence);
 
+/// Fills in `host_status` and `inconclusive`, once the findings and `exclude` are known.
+void judge_hosts(const Evidence& evidence, const HealthCriteria& criteria, bool has_used_minimum,
+                 ClusterDiagnosis& diagnosis);
+
 // Each of these adds the findings of one kind of cause. diagnosis.cpp gives their order.
 
 void blame_missing_gpus(Evidence& evidence);

@@ -240,19 +240,33 @@ class HostBlame {
            most_by_chance;
   }
 
+  /// One bad run is enough if the host names its own fault, or is slow at several sizes. A job may
+  /// also be cancelled, still be running, ask for too much memory, or be disturbed for a moment.
+  std::string doubt_about(const HostCandidate& candidate) const {
+    const GradedRun& only = run(candidate.bad.front());
+    const Observation& seen = *only.seen;
+    if (candidate.bad.size() > 1 || seen.is_live) return "";
+    if (only.is_dip) return " That rests on 1 size of 1 run; repeat it.";
+    const bool is_own_fault =
+        seen.is_local_failure && seen.message.find("out of memory") == std::string::npos;
+    return only.health == Health::dead && !is_own_fault ? " That rests on 1 run; repeat it." : "";
+  }
+
   void blame_host(const HostCandidate& candidate) {
     const Indices& runs = evidence_.runs_of_host(candidate.host);
     const std::string& name = survey_.hosts[candidate.host];
     const bool is_first_word = !run(candidate.bad.front()).seen->has_all_hosts;
     Finding finding{.kind = Cause::host, .state = evidence_.state, .hosts = {name}};
-    finding.is_confirmed = true;
+    const std::string doubt = doubt_about(candidate);
+    finding.is_confirmed = doubt.empty();
+    finding.ratio = std::exp(candidate.log_ratio);
     finding.message =
         fmt::format("{} {}{}.", name, evidence_.predicate(),
                     !candidate.is_bad_alone ? fmt::format(", with {} that do well without it",
                                                           count_of(candidate.partners, "partner"))
                     : is_first_word         ? " at the start of its runs"
-                                            : " on its own");
-    evidence_.explain(std::move(finding), runs);
+                                            : " when tested alone");
+    evidence_.explain(std::move(finding), runs).message += doubt;
     // A host that is slow with most partners and fails with one has one fault, not two.
     const Health state = evidence_.state;
     for (const Health graver : {Health::dead, Health::wrong}) {
@@ -264,9 +278,10 @@ class HostBlame {
       const std::string quoted = evidence_.explain({Cause::host, graver}, failed).evidence.front();
       evidence_.findings.pop_back();
       evidence_.findings.back().evidence.push_back(quoted);
-      evidence_.findings.back().message += fmt::format(
-          " It also {} {}.", evidence_.predicate(),
-          partners.empty() ? "on its own" : "with " + brief_hosts(survey_.names_of(partners)));
+      evidence_.findings.back().message +=
+          fmt::format(" It also {} {}.", evidence_.predicate(),
+                      partners.empty() ? "when tested alone"
+                                       : "with " + brief_hosts(survey_.names_of(partners)));
     }
     evidence_.state = state;
   }

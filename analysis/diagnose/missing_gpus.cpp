@@ -100,7 +100,7 @@ std::map<std::size_t, std::string> hosts_short_of_gpus(const Evidence& evidence)
     for (const auto& [host, inventory] : hosts) {
       if (inventory.known() >= usual.gpus) continue;
       reasons[host] =
-          fmt::format("Their logs list {}, and {} {}. The rest are missing or were not tested.",
+          fmt::format("The logs list {}, and {} {}. The rest are missing or were not tested.",
                       count_of(inventory.known(), "GPU"), usual.who_lists(), usual.gpus);
     }
   }

@@ -118,6 +118,11 @@ class ObservationReader {
     if (kept.ends.empty()) kept = std::move(seen);
     kept.variables = without_per_job_variables(results_.environment.variables);
     kept.is_cut = !results_.complete && !row.hosts.empty();
+    if (std::ranges::count(row.warnings, "nccl_sockets", &Warning::code) > 0) {
+      kept.reported["network"] = "Socket";
+    } else if (row.nccl_nodes > 1) {
+      kept.reported.try_emplace("network", "another");
+    }
     if (!rate) return;
     keep_lowest(kept, whole_param(row, "bytes", 0), *rate);
   }
@@ -245,8 +250,8 @@ std::vector<Observation> observations_in(const LoggedRun& run) {
       if (health == Health::wrong && tally.total.busbw)
         keep_lowest(seen, key.bytes, *tally.total.busbw);
     }
-    if (!run.ranks.empty()) return {seen};
     seen.is_local_failure = context.is_local_failure;
+    if (!run.ranks.empty()) return {seen};
     for (const std::string& host :
          context.failed_hosts.empty() ? context.stopped_hosts : context.failed_hosts)
       seen.ends.push_back({host});
@@ -268,6 +273,7 @@ std::vector<Observation> observations_in(const LoggedRun& run) {
       for (const auto& [name, value] : table.pattern.params) row.params.set(name, value);
       kind->second = observe(row);
       kind->second.is_busbw = true;
+      kind->second.lacks_footer = !context.has_footer;
       kind->second.is_cut = !context.has_footer && !context.has_sizes_left;
       kind->second.has_missed_minimum = table.too_low_busbw.has_value();
     }
@@ -299,17 +305,20 @@ void drop_copies(std::vector<Observation>& observations) {
 
 void mark_silent_crashes(std::vector<Observation>& observations) {
   std::map<std::string, std::vector<double>> last_sizes;
+  std::set<std::string> with_footer;
   for (const Observation& seen : observations) {
-    if (!seen.is_cut && !seen.rates.empty())
-      last_sizes[seen.test + seen.conditions].push_back(double(seen.rates.rbegin()->first));
+    if (seen.is_cut || seen.rates.empty()) continue;
+    last_sizes[seen.test + seen.conditions].push_back(double(seen.rates.rbegin()->first));
+    if (!seen.lacks_footer) with_footer.insert(seen.test + seen.conditions);
   }
   for (auto& [test, sizes] : last_sizes) sizes = {median(sizes)};
   for (Observation& seen : observations) {
-    const auto usual =
-        seen.is_cut ? last_sizes.find(seen.test + seen.conditions) : last_sizes.end();
-    if (usual == last_sizes.end() || seen.rates.empty()) continue;
-    seen.is_cut = false;
-    if (double(seen.rates.rbegin()->first) >= usual->second.front()) continue;
+    if (!(seen.is_cut || seen.lacks_footer) || seen.rates.empty()) continue;
+    const auto usual = last_sizes.find(seen.test + seen.conditions);
+    if (usual == last_sizes.end()) continue;
+    const bool is_short = seen.is_cut && double(seen.rates.rbegin()->first) < usual->second.front();
+    seen.is_cut = !is_short && seen.lacks_footer && with_footer.contains(usual->first);
+    if (!is_short) continue;
     seen.health = Health::dead;
     seen.message = "its log stops after " + format_size(seen.rates.rbegin()->first);
   }

@@ -50,12 +50,14 @@ struct Observation {
   std::string model = {};
   /// What went wrong.
   std::string message = {};
+  /// See `RunContext`.
+  TextByName reported = {};
 
   // A live diagnosis does not store the rest.
   std::string file = {};
   /// See `RunContext`.
   TextByName variables = {};
-  TextByName reported = {};
+  bool lacks_footer = false;
   /// Its log has no end, and does not say how far it should go.
   bool is_cut = false;
   /// False where `ends` are only those that error lines or a part of the list of ranks name.
@@ -76,7 +78,8 @@ struct Observation {
 std::vector<Observation> observations_in(const Results& results);
 /// Reads one run of a log. A run that failed gives an observation even if it names no host.
 std::vector<Observation> observations_in(const LoggedRun& run);
-/// Marks a cut log as crashed if it stops short of the size that most whole logs reach.
+/// Marks a cut log as crashed if it stops short of the size that most whole logs reach. A log that
+/// lacks only the footer that others have may have hung at its end, so it is marked as cut.
 void mark_silent_crashes(std::vector<Observation>& observations);
 /// Keeps once what several files hold, so that a copy of a run does not pass for a repeat.
 void drop_copies(std::vector<Observation>& observations);

@@ -36,9 +36,9 @@ constexpr PublishedRate known_rates[]{
     {"H100", false, "reduce_scatter on 8 GPUs", "364", xxrjun, 364},
     {"H100", false, "alltoall on 8 GPUs", "348", xxrjun, 348},
     {"H200", false, "all_reduce on 8 GPUs", "a minimum of 431 at 16 GiB", azure_checks, 431},
-    {"H100", false, "all_reduce on N x 8 GPUs", "450 with SHARP; warn below 400, drain below 300", azure_levels},
-    {"GB300", false, "all_reduce on N x 4 GPUs", "937 within a rack; warn below 800, drain below 600", azure_levels},
-    {"GB300", false, "all_reduce on N x 4 GPUs", "200 over InfiniBand alone; warn below 180, drain below 150", azure_levels}};
+    {"H100", false, "all_reduce on N x 8 GPUs", "450 with SHARP; Azure warns below 400 and drains below 300", azure_levels},
+    {"GB300", false, "all_reduce on N x 4 GPUs", "937 within a rack; Azure warns below 800 and drains below 600", azure_levels},
+    {"GB300", false, "all_reduce on N x 4 GPUs", "200 over InfiniBand alone; Azure warns below 180 and drains below 150", azure_levels}};
 // clang-format on
 
 std::vector<PublishedRate> rates_for(const Observation& like) {

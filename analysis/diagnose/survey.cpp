@@ -200,10 +200,18 @@ class ClassGrader {
                       member.curve.front().first <= *like_.compared_size;
     if (!is_slow(shown)) return;
     run.health = Health::slow;
+    std::size_t sizes = 0;
+    std::size_t low_sizes = 0;
+    for (const auto& [size, value] : member.curve) {
+      if (size < std::min(band.first_size, band_limits[0]) || !log_levels_.contains(size)) continue;
+      ++sizes;
+      low_sizes += value - log_levels_.at(size) < survey_.slow_limit / 2 ? 1 : 0;
+    }
+    run.is_dip = low_sizes == 1 && sizes > 2;
     const auto is_fine = [&](std::size_t other) {
       return member.bands[other].count > 0 && ratio_of(other) > survey_.slow_limit;
     };
-    if (shown < top && is_fine(top)) run.slow_sizes = "small";
+    if (shown < top && is_fine(top)) run.slow_sizes = shown < 2 ? "small" : "medium";
     if (shown >= top && top > 0 && is_fine(top - 1)) run.slow_sizes = "large";
   }
 

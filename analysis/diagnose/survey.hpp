@@ -40,8 +40,10 @@ struct GradedRun {
   std::size_t size_count = 0;
   double rate = 0;
   Reference reference = Reference::level;
-  /// "large" or "small", where it is slow at those sizes alone.
+  /// "large", "medium" or "small", where it is slow at those sizes alone.
   std::string_view slow_sizes = {};
+  /// It is slow at only one of several sizes, as after a brief disturbance.
+  bool is_dip = false;
 
   bool has_host(std::size_t host) const;
   /// "alltoall on 2 x 8 GPUs, a with b, at 1 GiB: 13.6 GB/s, 42% below the healthy 23.4 (ab.log)"

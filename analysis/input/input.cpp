@@ -76,7 +76,7 @@ void read_log(Source& source, LogImport& log) {
   if (blank) throw Error("{} is empty", log.name());
   if (!log.has_tables()) {
     throw Error(
-        "{} is not one JSON object, and no line of it heads a table of nccl-tests or OSU. Other "
+        "{} holds no table of nccl-tests or OSU, and is not a JSON object. Other "
         "tools' formats are not read, and text must be UTF-8, plain or in gzip",
         log.name());
   }

@@ -121,7 +121,7 @@ void NcclLogReader::read_context(const Line& line) {
     if (run_) read_nccl_report(line.text, run_->table.context);
     return;
   }
-  if (run_ && !run_->columns) read_node_of_pod(line.text, run_->table.context);
+  read_node_of_pod(line.text, run_ && !run_->columns ? run_->table.context.nodes : next_nodes_);
   if (line.text.starts_with('#')) {
     const auto reduced = parse_real(word_after(line.text, "Reducing maxBytes to "));
     if (reduced && run_ && run_->sizes) run_->sizes->largest = *reduced;
@@ -169,6 +169,7 @@ NcclLogReader::Run& NcclLogReader::run_at(const Line& line) {
     run_->table.line = line.number;
     run_->table.pattern = {{.variant = {"nccl"}, .backend = "cuda"}};
     run_->table.context.variables = echoed_.take_for_run();
+    run_->table.context.nodes = std::exchange(next_nodes_, {});
   }
   return *run_;
 }

@@ -93,7 +93,7 @@ class EchoedVariables {
 /// Keeps the network or the variable that one of NCCL's messages reports.
 void read_nccl_report(std::string_view text, RunContext& context);
 /// "# Pod job-0 is on node gpu07"
-void read_node_of_pod(std::string_view text, RunContext& context);
+void read_node_of_pod(std::string_view text, TextByName& nodes);
 /// Keeps the host that an error of nccl-tests, srun, mpirun or ssh names. Returns whether `text` is
 /// such an error.
 bool read_failed_host(std::string_view text, RunContext& context);
@@ -151,6 +151,8 @@ class NcclLogReader {
   LogImport& log_;
   std::optional<Run> run_;
   EchoedVariables echoed_;
+  /// The nodes of pods that were named before a run began.
+  TextByName next_nodes_;
   /// The last run missed its check or its minimum, for which a launcher then reports an error.
   bool has_failed_check_ = false;
 

@@ -62,11 +62,11 @@ void read_nccl_report(std::string_view text, RunContext& context) {
   }
 }
 
-void read_node_of_pod(std::string_view text, RunContext& context) {
+void read_node_of_pod(std::string_view text, TextByName& nodes) {
   const std::string_view pod = word_before(text, " is on node ");
   const std::string_view node = word_after(text, " is on node ");
   if (pod == word_after(text, "Pod ") && can_be_host(pod) && can_be_host(node))
-    context.nodes[std::string(pod)] = node;
+    nodes[std::string(pod)] = node;
 }
 
 bool read_failed_host(std::string_view text, RunContext& context) {
@@ -86,6 +86,8 @@ bool read_failed_host(std::string_view text, RunContext& context) {
     return keep(word_before(text, ": Test NCCL failure"), contains(text, "remote process"), false);
   if (contains(text, ": Test failure") && contains(text, " pid "))
     return keep(word_before(text, " pid "), true, false);
+  if (keep(word_after(text, "cuda back end: no GPU on "), false, true)) return true;
+  if (keep(word_after(text, "ranksweep: no NCCL on "), false, true)) return true;
   if (keep(word_after(text, "error: Node failure on "), false, true)) return true;
   if (contains(text, "srun: error: ") && contains(text, ": task")) {
     return keep(word_after(text, "srun: error: "),

@@ -96,7 +96,10 @@ std::vector<Flag> diagnose_flags() {
   return {
       {"--threshold", "PERCENT",
        "A host is slow if it is this far below the healthy level (default: 15)", Flag::refused},
-      flag_of_setting("--min-busbw"),
+      {"--min-busbw", "LIST",
+       "The GB/s that a collective must reach at its largest size: 400, or 1M=50,1G=400 by range "
+       "of sizes",
+       Flag::adds_up},
       {"--expect", "HOSTS", "Hosts that need a verdict, such as node[01-16]", Flag::adds_up},
       {"--baseline", "FILE", "Say what has changed since this earlier diagnosis", Flag::refused},
       {"--host-map", "FILE", "The node of each pod, in lines of POD NODE", Flag::refused},
@@ -111,7 +114,7 @@ std::vector<Flag> live_diagnose_flags() {
       flag_of_setting("--hostfile"),
       flag_of_setting("--ranks-per-node"),
       {"--all-pairs", nullptr, "Test every pair, which finds a lone bad link"},
-      {"--ci", nullptr, "Small sizes: to try the set-up, or for a slow network"},
+      {"--ci", nullptr, "Use small sizes, for a quick trial or a slow network"},
       {"--resume", nullptr, "Go on with the run in --json FILE, or the last such run"}};
   std::ranges::copy(flags_for_sweeps(), std::back_inserter(flags));
   return flags;

@@ -55,7 +55,7 @@ class FileObservations {
           const RunContext& context = run.table.context;
           std::ranges::copy(context.failed_hosts, std::back_inserter(other_hosts));
           if (error.empty() && !context.excuse.empty())
-            error = fmt::format("{}: a run says nothing of its hosts: {}", path,
+            error = fmt::format("{}: a run is ignored, since its hosts are not at fault: {}", path,
                                 printable(secrets_.hide_in(run.table.failure_line)));
           if (error.empty()) error = run.error;
         });
@@ -94,13 +94,16 @@ ClusterDiagnosis diagnose_files(const std::vector<std::string>& files,
     throw Error("none of the files could be used");
   }
   mark_silent_crashes(found.observations);
+  const HealthCriteria& criteria = options.criteria;
+  if (criteria.baseline && criteria.expected_hosts.empty())
+    std::ranges::copy(criteria.baseline->hosts, std::back_inserter(found.other_hosts));
   ClusterDiagnosis diagnosis =
       diagnose_observations(std::move(found.observations), options, found.other_hosts);
   if (!found.errors.empty()) {
-    diagnosis.notes.push_back(
-        fmt::format("{} of {} could not be used, in whole or in part. --expect shows whether a "
-                    "host is missing.",
-                    found.errors.size(), count_of(files.size(), "file")));
+    diagnosis.notes.push_back(fmt::format(
+        "{} of {} could not be used, in whole or in part.{}", found.errors.size(),
+        count_of(files.size(), "file"),
+        criteria.expected_hosts.empty() ? " --expect shows whether a host is missing." : ""));
   }
   if (options.json)
     write_with_backup(*options.json, OutputKind::diagnosis,

@@ -53,8 +53,9 @@ bool BandwidthCheck::report_unused(Console& console) const {
         fmt::format("{} applied to no row, since none has a busbw", min_bandwidth_variable));
   for (const auto& [size, minimum] : min_bandwidths_.by_size) {
     if (used_sizes_.contains(size)) continue;
-    gaps.push_back(fmt::format("the minimum of {:g} GB/s applied to no row: none{} has a busbw",
-                               minimum, size > 0 ? " from " + format_size(size) : ""));
+    gaps.push_back(fmt::format(
+        "the minimum of {:g} GB/s applied to no row, since no collective{} was measured", minimum,
+        size > 0 ? " of " + format_size(size) + " or more" : ""));
   }
   for (const auto& [what, was_measured] : was_measured_) {
     if (!was_measured) gaps.push_back(what + ", which was skipped");

@@ -71,7 +71,7 @@ def test_the_threshold_and_the_minimum(ranksweep: Tool) -> None:
     assert causes(diagnosed(ranksweep, "logs --min-busbw 19", status=1)) == ["slow host node05"]
     outcome = diagnosed(ranksweep, "logs --min-busbw 40", status=1)
     assert causes(outcome) == ["slow cluster"] and outcome.document["exclude"] == []
-    assert "held for no test" in diagnosed(ranksweep, "logs --min-busbw 8G=40", status=2).stdout
+    assert "was not applied" in diagnosed(ranksweep, "logs --min-busbw 8G=40", status=2).stdout
 
 
 def test_a_lone_log_is_not_judged_but_gets_the_published_figure(ranksweep: Tool) -> None:

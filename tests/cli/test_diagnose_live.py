@@ -16,7 +16,7 @@ FAULTS = {
     "slow host": "n2 is slow, with",
     "slow direction": "The link from n4 to n6 is slow, in that direction alone.",
     "cut link": "The link between n1 and n7 is dead.",
-    "dead host": "n8 fails on its own.",
+    "dead host": "n8 fails when tested alone.",
     "corrupting host": "n5 gives wrong results, with",
 }
 CORRUPTER = """#include <mpi.h>

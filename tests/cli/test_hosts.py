@@ -113,6 +113,17 @@ def test_windows_across_hosts_are_a_default_only_in_an_nvlink_domain(gpu_hosts: 
     assert "NVLink is not known to join" in unknown["message"]
 
 
+def test_a_fall_back_to_sockets_is_a_warning_and_a_finding(gpu_hosts: Tool) -> None:
+    args = f"{TWO_GPUS} --variant nccl"
+    broken = gpu_hosts.with_env(RANKSWEEP_SIM_NO_RDMA=1, RANKSWEEP_SIM_CLOCK="virtual")
+    assert "TCP sockets" in warning_text(broken.run(args).row(), "nccl_sockets")
+    for quiet in (gpu_hosts, broken.with_env(NCCL_NET="Socket")):
+        assert "nccl_sockets" not in str(quiet.run(args).row()["warnings"])
+    live = "diagnose --host alpha,beta --ranks-per-node 1 --backend cuda --ci --json live.json"
+    for command in (live, "diagnose live.json"):
+        assert "NCCL fell back to TCP sockets" in flowing(broken(command, status=1).stdout)
+
+
 def test_groups_that_differ_in_their_nodes_have_no_count(gpu_hosts: Tool) -> None:
     args = "all_gather --variant nccl --set bytes=4K --host alpha:3,beta:1 --num-gpu 4"
     (row,) = gpu_hosts.run(args, "--split 'DIV 2'", QUICK).rows

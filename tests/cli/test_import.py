@@ -228,7 +228,7 @@ ROW = '{"benchmark": "b", "variant": "v", "backend": "host", "world_size": 1, "s
 BAD_FILES = {
     "empty": ("", "is empty"),
     "blank": ("\ufeff \r\n\n", "is empty"),
-    "prose": ("Dear all,\n4 8 float\n", "no line of it heads a table"),
+    "prose": ("Dear all,\n4 8 float\n", "holds no table of nccl-tests"),
     "foreign JSON": ('{"name": "x"}', "is JSON, but neither"),
     "cut JSON": ((LOGS / "nccl_v3.json").read_text()[:300], "at line 5, column"),
     "cut result": ((OURS % (1, ROW % ""))[:-9], "at line 1, column"),

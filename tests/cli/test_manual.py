@@ -1,12 +1,13 @@
 """The manual agrees with the product. tests/python and tests/install follow the other guides."""
 
 import re
+import shutil
 from itertools import combinations
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, Tool
+from harness import BUILD, RANKSWEEP, ROOT, Tool
 from manual import DOCS, FENCE, NEED_A_CLUSTER, code_blocks, commands, follow, section
 from pair_logs import saved_as, table
 
@@ -115,6 +116,22 @@ def test_the_guide_to_qualifying_a_cluster_runs_as_written(simulated: Tool) -> N
     # On the virtual clock, noise cannot fail the guide's comparison.
     printed = follow("qualifying.md", simulated.with_env(RANKSWEEP_SIM_CLOCK="virtual"))
     assert "3 rows: 3 ok" in printed and "16 hosts" in printed and "Passed" in printed
+
+
+def test_the_nightly_script_starts_without_a_baseline_and_then_keeps_one(ranksweep: Tool) -> None:
+    (script,) = code_blocks("diagnosing.md", "sh", "Every night")
+    path = f"{RANKSWEEP.parent}:{ranksweep.env['PATH']}"
+    shell = ranksweep.using(prefix="", executable=Path("bash")).with_env(
+        PATH=path, TEXTFILE_DIR="."
+    )
+    for hosts, status in ((16, 0), (15, 2)):
+        shutil.rmtree(ranksweep.directory / "logs", ignore_errors=True)
+        for a, b in combinations(range(1, hosts + 1), 2):
+            saved_as(ranksweep, f"logs/today/{a}-{b}.log", table(f"gpu{a:02} gpu{b:02}"))
+        shell(["-euc", script])
+        metrics = (ranksweep.directory / "ranksweep.prom").read_text()
+        assert f"ranksweep_diagnosis_status {status}\n" in metrics
+    assert "no_longer_judged" in (ranksweep.directory / "yesterday.json").read_text()
 
 
 def test_the_commands_that_need_a_cluster_use_flags_that_exist(ranksweep: Tool) -> None:

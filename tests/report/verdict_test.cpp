@@ -78,6 +78,7 @@ class Verdicts : public testing::Test {
 
   /// Diagnoses and forgets the logs so far. Returns a letter for each host's state.
   std::string states() {
+    mark_silent_crashes(seen);
     drop_copies(seen);
     found = diagnose_cluster(std::exchange(seen, {}), criteria);
     std::string letters;
@@ -130,6 +131,53 @@ TEST_F(Verdicts, AHostWhoseNetworkWasNotTestedIsNotJudged) {
   EXPECT_EQ(found.exit_status(), 2);
   add_each_alone();
   EXPECT_EQ(states(), "hhhhhh");
+}
+
+TEST_F(Verdicts, AHostWhoseOwnTestLeftNoWholeLogIsNotHealthy) {
+  const std::string whole = log_of("c");
+  const std::pair<std::string, const char*> logs_of_c[]{
+      {whole, "hhhhhh"},
+      {"", "hhnhhh"},
+      {whole.substr(0, whole.find("# Out of bounds")), "hhnhhh"},
+      {"ranksweep: cannot use the cuda back end: no GPU on c (no driver)\n", "hhshhh"}};
+  for (const auto& [log, expected] : logs_of_c) {
+    for (const char host : std::string("abdef")) add(log_of({host}));
+    if (!log.empty()) add(log);
+    add_ring({});
+    EXPECT_EQ(states(), expected) << log;
+  }
+}
+
+TEST_F(Verdicts, OneRunThatStopsDrainsAHostOnlyIfItNamesAFault) {
+  const std::pair<const char*, const char*> endings[]{
+      {"", "hhshhh"},
+      {"slurmstepd: error: *** JOB 7 ON c CANCELLED AT 1 ***\n", "hhshhh"},
+      {"c: Test CUDA failure common.cu:915 'out of memory'\n", "hhshhh"},
+      {"c: Test CUDA failure common.cu:915 'uncorrectable ECC error encountered'\n", "hhbhhh"}};
+  for (const auto& [ending, expected] : endings) {
+    for (const char host : std::string("abdef")) add(log_of({host}));
+    add(hung("c") + ending);
+    EXPECT_EQ(states(), expected) << ending;
+  }
+}
+
+TEST_F(Verdicts, OneSlowSizeDrainsAHostOnlyIfItRepeats) {
+  for (const int repeats : {1, 2}) {
+    for (int repeat = 0; repeat < repeats; ++repeat) add_each_alone();
+    for (Observation& run : seen) {
+      const double rate = run.rates.at(1 << 30);
+      run.rates.insert({{1 << 29, rate}, {1 << 28, rate}});
+      if (run.ends[0].host == "c") run.rates[1 << 30] /= 2;
+    }
+    EXPECT_EQ(states(), repeats == 1 ? "hhshhh" : "hhbhhh");
+  }
+}
+
+TEST_F(Verdicts, AFewFastHostsDrainTheRestOnlyIfTheGapIsWide) {
+  for (const auto& [rate, expected] : {std::pair(77, "hhssss"), std::pair(25, "hhbbbb")}) {
+    for (const char host : std::string("abcdef")) add(log_of({host}, host < 'c' ? 100 : rate));
+    EXPECT_EQ(states(), expected);
+  }
 }
 
 TEST_F(Verdicts, ALevelWhoseRunsShareAHostProvesNothing) {
@@ -222,7 +270,7 @@ TEST_F(Verdicts, AHostRecoversOnlyInTheTestInWhichItWasBad) {
   add_ring([&](const std::string& pair) { return log_of(pair, 50); });
   EXPECT_EQ(night(), "hhbhhh");
   for (const char* host : {"a", "b"}) add(log_of(host));
-  EXPECT_EQ(night(), "hh");
+  EXPECT_EQ(night(), "nn");
   add_each_alone();
   EXPECT_EQ(night(), "hhnhhh");
   EXPECT_THAT(found.changes->recovered, testing::IsEmpty());
@@ -240,11 +288,26 @@ TEST_F(Verdicts, AHostNeedNotRepeatATestThatOnlyABadHostCanRun) {
   EXPECT_THAT(found.changes->recovered, testing::ElementsAre("c"));
 }
 
+TEST_F(Verdicts, HostsThatSlowDownUnderAnotherModelNameAreNotHealthy) {
+  add_each_alone();
+  EXPECT_EQ(night(), "hhhhhh");
+  for (const char host : std::string("abcd")) add(log_of({host}));
+  for (const char host : std::string("ef"))
+    add(replace_all(log_of({host}, 10), "] GPU", "] Graphics Device"));
+  EXPECT_EQ(night(), "hhhhnn");
+}
+
+TEST_F(Verdicts, TheNodeOfAPodMayBeNamedBeforeItsRun) {
+  add("# Pod a is on node n1\n" + log_of("a") + "# Pod a is on node n2\n" + log_of("a"));
+  ASSERT_EQ(seen.size(), 2U);
+  EXPECT_EQ(seen[0].ends[0].node + seen[1].ends[0].node, "n1n2");
+}
+
 TEST_F(Verdicts, AReferenceRateOutlastsANightWithoutItsTest) {
   add_ring({});
   night();
   add_each_alone();
-  EXPECT_EQ(night(), "hhhhhh");
+  EXPECT_EQ(night(), "nnnnnn") << "the tests between hosts went missing";
   add_ring({}, 50);
   EXPECT_EQ(night(), "ssssss");
 }

@@ -116,6 +116,11 @@ std::string why_ll128_is_unsafe(RecordedRun& run) {
   return rank.control().first_of(reason);
 }
 
+bool calls_library(const Operation& operation) {
+  return std::holds_alternative<CollectiveOperation>(operation.what) ||
+         std::holds_alternative<ExchangeOperation>(operation.what);
+}
+
 /// Whether two operations on different communicators can run at the same time.
 bool overlaps_communicators(const std::vector<Operation>& operations, const Bindings& bindings) {
   std::vector<const Operation*> calls;
@@ -125,9 +130,7 @@ bool overlaps_communicators(const std::vector<Operation>& operations, const Bind
     std::set<const Operation*>& before = awaited[operation.stream];
     if (const auto* follow = std::get_if<FollowOperation>(&operation.what))
       before.insert(awaited[follow->stream].begin(), awaited[follow->stream].end());
-    const bool calls_library = std::holds_alternative<CollectiveOperation>(operation.what) ||
-                               std::holds_alternative<ExchangeOperation>(operation.what);
-    if (!calls_library || bindings.groups[operation.group]->ranks.size() == 1) continue;
+    if (!calls_library(operation) || bindings.groups[operation.group]->ranks.size() == 1) continue;
     for (const Operation* other : calls) {
       if (!before.contains(other) &&
           bindings.communicators[other->group] != bindings.communicators[operation.group])
@@ -137,6 +140,19 @@ bool overlaps_communicators(const std::vector<Operation>& operations, const Bind
     before.insert(&operation);
   }
   return false;
+}
+
+bool has_fallen_back_to_sockets(RecordedRun& run) {
+  if (lower_case(variable("NCCL_NET").value_or("")) == "socket" ||
+      variable("NCCL_IB_DISABLE") == "1")
+    return false;
+  const Bindings& bindings = run.resources().bindings();
+  return std::ranges::any_of(run.variant().call, [&](const Operation& operation) {
+    if (!calls_library(operation)) return false;
+    const CommunicatorFacts& facts = bindings.communicators[operation.group]->facts;
+    return facts.network == "Socket" && facts.nodes != 1 &&
+           spans_hosts(run.rank(), *bindings.groups[operation.group]);
+  });
 }
 
 /// Once it has made a communicator, NCCL has copied its configuration files to the environment.
@@ -165,6 +181,8 @@ void check_nccl_conditions(RecordedRun& run) {
       return run.set_status({Status::skipped, reason});
     run.report.warn(make_warning("unsafe_ll128", reason));
   }
+  if (has_fallen_back_to_sockets(run))
+    run.findings.warnings.push_back(make_warning("nccl_sockets"));
   if (overlaps_communicators(run.variant().call, run.resources().bindings()) &&
       !orders_its_communicators(run.library())) {
     run.findings.warnings.push_back(make_warning("concurrent_communicators"));

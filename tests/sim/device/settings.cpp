@@ -98,6 +98,7 @@ Settings read_settings() {
   }
   read.nvlink_domain = number("RANKSWEEP_SIM_NVLINK_DOMAIN", 0);
   read.ll128_is_safe = read.peer_access && !number("RANKSWEEP_SIM_NO_LL128", false);
+  read.has_rdma = !number("RANKSWEEP_SIM_NO_RDMA", false);
   read.has_net_plugin = number("RANKSWEEP_SIM_NET_PLUGIN", false);
   read.slow_gpu = number("RANKSWEEP_SIM_SLOW", -1);
   read.throttled_gpu = number("RANKSWEEP_SIM_THROTTLED", -1);

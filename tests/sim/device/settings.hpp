@@ -48,6 +48,7 @@ struct Settings {
   std::optional<InjectedError> nccl_error;
   int nvlink_domain;  // 0: this host is a domain of its own
   bool ll128_is_safe;
+  bool has_rdma;
   bool has_net_plugin;
   int throttled_gpu;
   int slow_gpu;

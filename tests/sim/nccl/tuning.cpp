@@ -93,7 +93,8 @@ void open_log() { the_log(); }
 void log_start(const Fabric& fabric) {
   const int version = settings().nccl_version;
   static const bool has_plugin = start_net_plugin();
-  info("INIT", fmt::format("Using network {}", has_plugin ? "Libfabric" : "Socket"));
+  const char* built_in = settings().has_rdma && !settings().has_net_plugin ? "IB" : "Socket";
+  info("INIT", fmt::format("Using network {}", has_plugin ? "Libfabric" : built_in));
   if (version >= 22000) {
     const int local = fabric.ranks() / fabric.nodes();
     info(
