@@ -63,7 +63,10 @@ void fail_if_grossly_slower(Change& change, const Criteria& criteria) {
   if (!is_gross || by_threshold(change, criteria) != Verdict::worse) return;
   change.verdict = Verdict::worse;
   change.launches_needed.reset();
-  change.message = fmt::format("a row that is over {}x slower always counts as worse", gross_ratio);
+  change.message = fmt::format(
+      "a row that is over {}x slower always counts as worse; if the machine is noisy, confirm it "
+      "with `ab`",
+      gross_ratio);
 }
 
 std::optional<Speedup> speedup_between_launches(const Row& row, const Row& base, std::string over) {

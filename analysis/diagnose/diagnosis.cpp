@@ -89,6 +89,19 @@ void note_coverage(const Survey& survey, const HealthCriteria& criteria, Cluster
                     "among those would go unseen.",
                     all - measured, all, left == survey.hosts.size() ? "" : "the other "));
   }
+  std::map<std::string, bool> is_checked;
+  for (const GradedRun& run : survey.runs) {
+    for (const Endpoint& end : run.seen->ends) is_checked[end.host] |= !run.seen->is_unchecked;
+  }
+  HostNameList unchecked;
+  for (const auto& [host, has_check] : is_checked) {
+    if (!has_check) unchecked.push_back(host);
+  }
+  if (!unchecked.empty()) {
+    found.notes.push_back(
+        fmt::format("No run of {} checked its results, so wrong results would go unseen.",
+                    brief_hosts(unchecked)));
+  }
   if (criteria.min_bandwidths.by_size.empty() && !criteria.baseline) {
     found.notes.emplace_back(
         "Hosts are compared with each other, so a cluster that is slow everywhere may pass. "

@@ -245,6 +245,13 @@ class HostBlame {
   std::string doubt_about(const HostCandidate& candidate) const {
     const GradedRun& only = run(candidate.bad.front());
     const Observation& seen = *only.seen;
+    const bool were_all_cancelled = std::ranges::all_of(candidate.bad, [&](std::size_t index) {
+      const std::string& message = run(index).seen->message;
+      return message.find("CANCELLED AT") != std::string::npos &&
+             message.find("DUE TO") == std::string::npos;
+    });
+    if (were_all_cancelled)
+      return " Someone cancelled those jobs, perhaps for another reason; repeat them.";
     if (candidate.bad.size() > 1 || seen.is_live) return "";
     if (only.is_dip) return " That rests on 1 size of 1 run; repeat it.";
     const bool is_own_fault =

@@ -76,14 +76,14 @@ std::optional<std::string> why_unproven(const Evidence& evidence, std::size_t ho
   return "No complete run has the same test, sizes and GPUs as a run on other hosts.";
 }
 
-/// A host whose own test left no usable log must not pass on its runs with others.
-void require_usual_solo_tests(const Evidence& evidence, std::vector<HostStatus>& hosts) {
+/// A host must not pass on other runs if a test of most hosts, alone or in pairs, left it no log.
+void require_usual_tests(const Evidence& evidence, std::vector<HostStatus>& hosts) {
   std::map<std::string_view, std::set<std::size_t>> by_model;
   std::map<std::pair<std::string_view, std::string_view>, std::set<std::size_t>> tested;
   for (const GradedRun& run : evidence.survey.runs) {
     by_model[run.seen->model].insert(run.hosts.begin(), run.hosts.end());
-    if (run.hosts.size() == 1 && run.is_compared)
-      tested[{run.seen->model, run.seen->test}].insert(run.hosts[0]);
+    if (run.hosts.size() <= 2 && run.is_compared)
+      tested[{run.seen->model, run.seen->test}].insert(run.hosts.begin(), run.hosts.end());
   }
   for (const auto& [key, with_test] : tested) {
     const auto& [model, test] = key;
@@ -137,7 +137,7 @@ void judge_hosts(const Evidence& evidence, const HealthCriteria& criteria, bool 
     if (!status.reason && !criteria.min_bandwidths.by_size.empty() && !has_used_minimum)
       status.reason = "--min-busbw was not applied, since no collective ran at such a size.";
   }
-  require_usual_solo_tests(evidence, diagnosis.host_status);
+  require_usual_tests(evidence, diagnosis.host_status);
   if (criteria.baseline) hold_to_own_past(evidence, *criteria.baseline, diagnosis.host_status);
   for (const auto& [host, reason] : hosts_short_of_gpus(evidence))
     diagnosis.host_status[host].reason = reason;

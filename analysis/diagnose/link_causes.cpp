@@ -243,7 +243,7 @@ void report_the_rest(Evidence& evidence) {
                           ", although the same hosts did well in other runs.");
   add_unexplained_finding(
       evidence, evidence.state, unnamed,
-      ". The logs end before their lists of ranks; --expect shows which hosts lack a run.");
+      ". The logs end before their lists of ranks, so their hosts are unknown. Repeat those jobs.");
   add_unexplained_finding(evidence, evidence.state, unexplained,
                           ", and there is too little data to name a cause. Test each of these "
                           "hosts with two good ones.");

@@ -273,10 +273,12 @@ std::vector<Observation> observations_in(const LoggedRun& run) {
       for (const auto& [name, value] : table.pattern.params) row.params.set(name, value);
       kind->second = observe(row);
       kind->second.is_busbw = true;
+      kind->second.is_unchecked = true;
       kind->second.lacks_footer = !context.has_footer;
       kind->second.is_cut = !context.has_footer && !context.has_sizes_left;
       kind->second.has_missed_minimum = table.too_low_busbw.has_value();
     }
+    kind->second.is_unchecked &= tally.check != Check::passed;
     keep_lowest(kind->second, key.bytes, *rate);
   }
   std::vector<Observation> all;

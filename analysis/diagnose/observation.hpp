@@ -58,6 +58,8 @@ struct Observation {
   /// See `RunContext`.
   TextByName variables = {};
   bool lacks_footer = false;
+  /// It ran without a check of its results.
+  bool is_unchecked = false;
   /// Its log has no end, and does not say how far it should go.
   bool is_cut = false;
   /// False where `ends` are only those that error lines or a part of the list of ranks name.

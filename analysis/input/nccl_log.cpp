@@ -140,11 +140,13 @@ void NcclLogReader::read_context(const Line& line) {
 }
 
 void NcclLogReader::read_excuse(const Line& line) {
-  // A run may have failed before it was cancelled, or have hung until the time ran out.
+  // A run that hangs at its start may have printed nothing when the time runs out.
+  if (!run_ && contains(line.text, "DUE TO TIME LIMIT"))
+    run_at(line).table.failure_line = quoted_line(line);
+  // A run may have failed before it was cancelled.
   const bool is_cancelled =
-      contains(line.text, " DUE TO ") && (!run_ || run_->table.context.failed_hosts.empty()) &&
-      (contains(line.text, "DUE TO PREEMPTION") || contains(line.text, "DUE TO JOB REQUEUE") ||
-       (!run_ && contains(line.text, "DUE TO TIME LIMIT")));
+      (contains(line.text, "DUE TO PREEMPTION") || contains(line.text, "DUE TO JOB REQUEUE")) &&
+      (!run_ || run_->table.context.failed_hosts.empty());
   if (!is_cancelled &&
       ((run_ && (run_->has_header || run_->columns)) || !reports_missing_program(line.text)))
     return;

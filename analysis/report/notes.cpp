@@ -230,9 +230,9 @@ std::string legend(const Rows& rows) {
   }
   std::vector<std::string> marks;
   if (within_launch) {
-    marks.push_back(
-        fmt::format("{} the interval is from one or two jobs, so another run may fall outside it",
-                    within_launch_mark));
+    marks.push_back(fmt::format(
+        "{} the interval leaves out the variation between runs, so another run may differ",
+        within_launch_mark));
   }
   if (unclear) marks.push_back(fmt::format("{} the 95% interval includes 1", unclear_mark));
   if (wide) marks.push_back(fmt::format("{}: beyond ±{}%", wide_interval, widest_interval_pct));

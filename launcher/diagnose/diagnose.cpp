@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "analysis/report/display.hpp"
 #include "analysis/text.hpp"
@@ -123,6 +124,14 @@ ClusterDiagnosis diagnose_observations(std::vector<Observation> observations,
   // A pod that ran gets its verdict under the name of its node.
   std::erase_if(criteria.expected_hosts,
                 [&](const std::string& host) { return pods.with_node.contains(host); });
+  // A scheduler knows a host by its short name, and a log may have its full one.
+  std::set<std::string> short_names;
+  for (const Observation& seen : observations) {
+    for (const Endpoint& end : seen.ends)
+      short_names.insert(end.host.substr(0, end.host.find('.')));
+  }
+  std::erase_if(criteria.expected_hosts,
+                [&](const std::string& host) { return short_names.contains(host); });
   std::ranges::copy(other_hosts, std::back_inserter(criteria.expected_hosts));
   for (std::string& host : criteria.expected_hosts) host = map.node_of(host, "");
 

@@ -10,7 +10,7 @@ import pytest
 
 from documents import flowing
 from harness import ROOT, Outcome, Tool
-from pair_logs import GIB, MIB, causes, diagnosed, saved_as, sweep_log
+from pair_logs import GIB, MIB, causes, diagnosed, saved_as, sweep_log, table
 
 FOUR = ["n1", "n2", "n3", "n4"]
 SIX = [*FOUR, "n5", "n6"]
@@ -297,3 +297,9 @@ def test_a_thousand_hosts_fit_a_screen_and_a_page(ranksweep: Tool) -> None:
     page = (ranksweep.directory / "page.html").read_text()
     assert all(finding["message"] in page for finding in outcome.document["findings"])
     assert min(map(float, re.findall(r'd="M[\d.]+ [\d.]+h([\d.]+)v', page))) > 4
+
+
+def test_expected_short_names_match_the_full_names_in_logs(ranksweep: Tool) -> None:
+    for a, b in itertools.combinations(range(1, 4), 2):
+        saved_as(ranksweep, f"logs/{a}-{b}.log", table(f"n{a}.example n{b}.example"))
+    assert "No fault was found in 3 hosts" in ranksweep("diagnose logs --expect n[1-3]").stdout

@@ -1,7 +1,6 @@
 """The manual agrees with the product. tests/python and tests/install follow the other guides."""
 
 import re
-import shutil
 from itertools import combinations
 from pathlib import Path
 
@@ -124,8 +123,7 @@ def test_the_nightly_script_starts_without_a_baseline_and_then_keeps_one(rankswe
     shell = ranksweep.using(prefix="", executable=Path("bash")).with_env(
         PATH=path, TEXTFILE_DIR="."
     )
-    for hosts, status in ((16, 0), (15, 2)):
-        shutil.rmtree(ranksweep.directory / "logs", ignore_errors=True)
+    for hosts, status in ((16, 0), (0, 2), (15, 2)):
         for a, b in combinations(range(1, hosts + 1), 2):
             saved_as(ranksweep, f"logs/today/{a}-{b}.log", table(f"gpu{a:02} gpu{b:02}"))
         shell(["-euc", script])

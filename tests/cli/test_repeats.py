@@ -36,7 +36,7 @@ def test_one_launch_marks_its_intervals(ranksweep: Tool, options: str, passes: i
     (launch,) = row["launches"]
     assert len(launch.get("passes", [])) == passes
     assert row["within_launch"]
-    assert "* the interval is from one or two jobs" in flowing(outcome.stdout)
+    assert "* the interval leaves out the variation" in flowing(outcome.stdout)
     (line,) = csv.DictReader(ranksweep("report result.json --format csv").stdout.splitlines())
     assert line["within_launch"] == "true"
 

@@ -53,7 +53,7 @@ def test_a_function_is_timed_in_three_passes_and_checked(
     (launch,) = document["results"][0]["launches"]
     assert len(launch["passes"]) == 3
     assert rs.load("row.json") == [row] == [copy.deepcopy(row)]
-    assert "the interval is from one or two jobs" in str(row)
+    assert "the interval leaves out the variation" in str(row)
 
 
 def test_variants_are_paired_and_a_wrong_one_has_no_time() -> None:

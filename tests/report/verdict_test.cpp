@@ -125,7 +125,7 @@ TEST_F(Verdicts, ErrorsBetweenTheTablesOfOneLogCount) {
 TEST_F(Verdicts, AHostWhoseNetworkWasNotTestedIsNotJudged) {
   add_each_alone();
   add_ring([](auto&) {
-    return "slurmstepd: error: *** STEP 1 ON a CANCELLED AT 1 DUE TO TIME LIMIT\n";
+    return "slurmstepd: error: *** STEP 1 ON a CANCELLED AT 1 DUE TO PREEMPTION\n";
   });
   EXPECT_EQ(states(), "hhnhhh");
   EXPECT_EQ(found.exit_status(), 2);
@@ -159,6 +159,37 @@ TEST_F(Verdicts, OneRunThatStopsDrainsAHostOnlyIfItNamesAFault) {
     add(hung("c") + ending);
     EXPECT_EQ(states(), expected) << ending;
   }
+}
+
+TEST_F(Verdicts, CancelledJobsDrainNothing) {
+  add_ring([&](const std::string& pair) {
+    return hung(pair) + "slurmstepd: error: *** JOB 7 ON c CANCELLED AT 1 ***\n";
+  });
+  EXPECT_EQ(states(), "hhshhh");
+}
+
+TEST_F(Verdicts, AJobThatRunsOutOfTimeWithoutOutputIsAFinding) {
+  add_ring({});
+  add("slurmstepd: error: *** JOB 7 ON a CANCELLED AT 1 DUE TO TIME LIMIT ***\n");
+  states();
+  EXPECT_EQ(found.exit_status(), 1);
+  EXPECT_THAT(found.exclude, testing::IsEmpty());
+}
+
+TEST_F(Verdicts, AHostThatLacksOneOfTwoPairTestsIsNotJudged) {
+  add_ring({});
+  for (const std::string& pair : ring()) {
+    if (pair.find('c') == std::string::npos)
+      add(replace_all(log_of(pair), "all_reduce_perf", "reduce_scatter_perf"));
+  }
+  EXPECT_EQ(states(), "hhnhhh");
+}
+
+TEST_F(Verdicts, HostsWhoseResultsWereNeverCheckedAreNamed) {
+  for (const char host : std::string("abdef")) add(log_of({host}));
+  add(replace_all(replace_all(log_of("c"), " 0\n# Out", " N/A\n# Out"), " 0 1", " N/A 1"));
+  states();
+  EXPECT_THAT(found.notes, testing::Contains(HasSubstr("No run of c checked its results")));
 }
 
 TEST_F(Verdicts, OneSlowSizeDrainsAHostOnlyIfItRepeats) {
