@@ -265,7 +265,7 @@ class Supervisor {
     return {JobEnd::Kind::fault,
             fault.message + other_cause +
                 (fault.is_certain ? output_.quote_rank(fault.rank) : output_.quote_mpirun()),
-            row_of(fault.state)};
+            row_of(fault.state), fault.is_certain};
   }
 
   JobEnd explain_early_end(int status) const {

@@ -25,6 +25,8 @@ struct JobEnd {
   std::string message = {};
   /// The row that the rank to blame was working on.
   std::optional<std::size_t> row = {};
+  /// False if the job ended before that rank's last state arrived, so `row` may be an earlier one.
+  bool is_row_certain = true;
 };
 
 struct JobListener {

@@ -140,7 +140,10 @@ class LaunchLoop {
       }
       if (end.kind == done || end.kind == stopped) return collector_.publish();
 
-      const bool blamed = end.row && is_due(*end.row, last_repeat_of(launch));
+      const bool is_suspect = end.row && is_due(*end.row, last_repeat_of(launch));
+      const bool tries_again = is_suspect && !end.is_row_certain && executor_.can_relaunch() &&
+                               tried_again_.insert(*end.row).second;
+      const bool blamed = is_suspect && !tries_again;
       if (blamed) {
         const Status status = end.kind == fault  ? Status::failed
                               : end.kind == skip ? Status::skipped
@@ -161,7 +164,7 @@ class LaunchLoop {
       collector_.publish();
 
       // Without a row to blame or a case finished, another try would end the same way.
-      if (end.kind == out_of_time || (!blamed && !has_results)) abandoned_.insert(&job);
+      if (end.kind == out_of_time || (!is_suspect && !has_results)) abandoned_.insert(&job);
       has_given_up_ = !executor_.can_relaunch() || (!any_job_started_ && end.kind != out_of_time);
     }
   }
@@ -177,6 +180,8 @@ class LaunchLoop {
   JobErrors errors_;
   /// Jobs that could not start, or ran out of time. They are not tried again.
   std::set<const PlannedJob*> abandoned_;
+  /// Rows that were suspected of a fault on old evidence, and got one more job.
+  std::set<std::size_t> tried_again_;
 };
 
 }  // namespace

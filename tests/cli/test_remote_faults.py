@@ -89,7 +89,8 @@ def test_in_place_of_nccl_tests(network: Network, faulty_either: Tool) -> None:
 def test_a_ucx_without_threads_is_not_asked_for_them(network: Network, faulty: Tool) -> None:
     (faulty.directory / "ucp.c").write_text("char ucp_lib_query(void* attributes) { return 0; }")
     faulty.using(executable=Path("cc"))("-shared -fPIC ucp.c -o libucp.so.0")
-    tool = faulty.with_env(LD_LIBRARY_PATH=faulty.directory)
+    paths = [str(faulty.directory), *filter(None, [faulty.env.get("LD_LIBRARY_PATH")])]
+    tool = faulty.with_env(LD_LIBRARY_PATH=":".join(paths))
     tool = behind_mpirun(network, tool, more="--mca pml ob1 --mca osc sm --mca btl tcp,self")
     outcome = tool.run(FAULTY, "--set fault=none,hang -T 2", status=None)
     assert statuses(outcome.rows) == ["ok"] * 3 + ["planned", "timeout", "planned"]

@@ -29,6 +29,7 @@ class FakeExecutor final : public Executor {
     return 10.0 + double(call.job);
   };
   bool starts = true;
+  bool knows_row = true;
   bool is_borrowed = false;
   std::vector<JobSpec> jobs;
 
@@ -48,7 +49,7 @@ class FakeExecutor final : public Executor {
         const Call call{variant.name, next.params.at("size").as<std::int64_t>(), spec.world_size,
                         jobs.size() - 1};
         if (const JobEnd::Kind kind = ending(call); kind != JobEnd::Kind::done)
-          return {kind, "planted", variant.row};
+          return {kind, "planted", variant.row, knows_row};
         ended.reports.push_back({variant.row, report_of(call)});
       }
       listener.on_record(std::move(ended));

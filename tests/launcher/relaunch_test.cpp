@@ -32,6 +32,19 @@ TEST_F(Relaunch, EachEndingGivesTheBlamedRowItsStatus) {
   }
 }
 
+TEST_F(Relaunch, ARowThatIsOnlySuspectedGetsOneMoreJob) {
+  executor.knows_row = false;
+  executor.ending = [](const Call& call) { return call.job == 0 ? Kind::fault : Kind::done; };
+  EXPECT_EQ(run().exit_status, exit_status::ok);
+  EXPECT_EQ(statuses(), "ooo ooo ooo");
+
+  executor.jobs.clear();
+  plant(Kind::fault, 2);
+  run();
+  EXPECT_EQ(statuses(), "ooo ofo ooo");
+  EXPECT_EQ(executor.jobs.size(), 3);
+}
+
 TEST_F(Relaunch, LaterLaunchesLeaveOutTheFailedVariantAndKeepTheBatch) {
   spec.launches = 3;
   plant(Kind::fault, 1);
