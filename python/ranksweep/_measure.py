@@ -10,7 +10,7 @@ from ranksweep._devices import gpu_for
 from ranksweep._in_process import run_in_process, words_in_process
 from ranksweep._keywords import in_keywords
 from ranksweep._registry import Declaration, Variant
-from ranksweep._results import Results, Row
+from ranksweep._results import Results, Row, record_setting
 from ranksweep._trees import leaves
 from ranksweep._workload import Workload
 
@@ -113,7 +113,7 @@ def measure_variants(
         if row["status"] not in ("ok", "wrong"):
             raise RuntimeError(f"cannot measure {row['variant']}: {in_keywords(row['message'])}")
     if shapes:
-        results[0]._origin.head["settings"]["input shapes"] = shapes
+        record_setting(results, "input shapes", shapes)
     if keywords.get("json") is not None and (peers is None or peers.rank == 0):
         results.save(keywords["json"])
     return results

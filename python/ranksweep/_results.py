@@ -114,6 +114,10 @@ def results_in(text: str, columns: str | None = None) -> Results:
     return Results(Row(record, origin) for record in records)
 
 
+def record_setting(results: Results, name: str, value: str) -> None:
+    results[0]._origin.head["settings"][name] = value
+
+
 def read(path: Path) -> str:
     text, remarks = _engine.load(os.fsencode(path))
     for remark in remarks:

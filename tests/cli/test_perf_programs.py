@@ -175,7 +175,7 @@ def test_floors(ranksweep: Tool, floor: str, flags: str, status: int, verdict: s
 @pytest.mark.parametrize(
     ("variable", "floors", "status", "words"),
     [
-        ("", "1K=1e-9,1G=1e-9", 2, "none from 1 GiB has a busbw"),
+        ("", "1K=1e-9,1G=1e-9", 2, "no collective of 1 GiB or more"),
         ("", "1e-9", 2, "--min-busbw was not checked for all_reduce at 1 GiB on 2 ranks"),
         ("1e-9", "", 2, "NCCL_TESTS_MIN_BW was not checked for all_reduce at 1 GiB on 2 ranks"),
         ("", "", 0, ""),
