@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "analysis/diagnose/evidence.hpp"
+#include "analysis/input/source.hpp"
 
 namespace ranksweep {
 namespace {
@@ -247,15 +248,13 @@ class HostBlame {
     const Observation& seen = *only.seen;
     const bool were_all_cancelled = std::ranges::all_of(candidate.bad, [&](std::size_t index) {
       const std::string& message = run(index).seen->message;
-      return message.find("CANCELLED AT") != std::string::npos &&
-             message.find("DUE TO") == std::string::npos;
+      return contains(message, "CANCELLED AT") && !contains(message, "DUE TO");
     });
     if (were_all_cancelled)
       return " Someone cancelled those jobs, perhaps for another reason; repeat them.";
     if (candidate.bad.size() > 1 || seen.is_live) return "";
     if (only.is_dip) return " That rests on 1 size of 1 run; repeat it.";
-    const bool is_own_fault =
-        seen.is_local_failure && seen.message.find("out of memory") == std::string::npos;
+    const bool is_own_fault = seen.is_local_failure && !contains(seen.message, "out of memory");
     return only.health == Health::dead && !is_own_fault ? " That rests on 1 run; repeat it." : "";
   }
 
