@@ -1,7 +1,6 @@
 """Tunings and diagnoses as earlier releases wrote them."""
 
 import json
-import re
 import runpy
 from pathlib import Path
 
@@ -51,4 +50,5 @@ def test_the_measurements_of_a_live_diagnosis_are_judged_again(ranksweep: Tool) 
     assert sorted(new["levels"]) == sorted(old["levels"])
     for before, now in zip(old["findings"], new["findings"], strict=True):
         assert all(now[field] == before[field] for field in ("kind", "state", "hosts"))
-        assert re.findall(r"[\d.]+", now["message"]) == re.findall(r"[\d.]+", before["message"])
+        reworded = before["message"].replace("the floor of", "the minimum bandwidth of")
+        assert now["message"] == reworded.replace("on its own", "when tested alone")
